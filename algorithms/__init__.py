@@ -1,0 +1,19 @@
+"""Learning rules: the contract that they follow, the registry, and the built-in ones."""
+
+from algorithms.contract import Array, NetworkRule, Optimiser, PCARule, Rule, Setup
+from algorithms.kernels.jit import kernel
+from algorithms.parameters import param
+from algorithms.registry import register, rules
+
+__all__ = [
+    "Array",
+    "NetworkRule",
+    "Optimiser",
+    "PCARule",
+    "Rule",
+    "Setup",
+    "kernel",
+    "param",
+    "register",
+    "rules",
+]

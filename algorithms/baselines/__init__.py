@@ -1,0 +1,1 @@
+"""Library routines that the rules are compared with."""

@@ -1,0 +1,113 @@
+"""What an algorithm is: typed parameters, explicit state, and start, advance and read-out.
+
+The harness owns the loop, the clock, the order of the data and the truth. `start` and `advance` are on
+the clock; the other methods are not, and must leave the course of learning unchanged. Advancing in many
+short steps gives the same weights as one long step.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, ClassVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from algorithms.parameters import Configurable
+
+if TYPE_CHECKING:
+    from algorithms.networks.model import Network
+    from algorithms.optimisers.objective import Objective
+
+Array = NDArray[np.float64]
+
+
+@dataclass(frozen=True, slots=True)
+class Setup:
+    """What a rule is told before it starts."""
+
+    weights: Array
+    """The starting weights, the rule's own copy: m×n for PCA, otherwise one flat vector."""
+    samples: int
+    """The samples in one epoch."""
+    seed: int = 0
+    """For any random numbers of the rule's own."""
+    network: Network | None = None
+    """The architecture, on a network problem."""
+    frozen: int = 0
+    """For a rule that grows: this many leading rows of `weights` are finished, and must not change."""
+    epochs: float | None = None
+    """The budget, told to one-shot rules alone, so that a short run is the start of a long one."""
+
+
+class Rule(Configurable):
+    """What all algorithms share. Subclass `PCARule`, `NetworkRule` or `Optimiser`."""
+
+    family: ClassVar[str]
+    one_shot: ClassVar[bool] = False
+    """It cannot stop and go on: `advance` is called once, with all the data, and has one checkpoint."""
+    baseline: ClassVar[bool] = False
+    """A library routine, run only where it is named."""
+    requires: ClassVar[tuple[str, ...]] = ()
+    """Modules that the rule imports when it runs. The harness imports them first, off the clock."""
+
+    def start(self, setup: Setup) -> Any:
+        """The state before any learning. By default it is just the weights."""
+        return setup.weights
+
+    def weights(self, state: Any) -> Array:
+        """The weights, shaped as `setup.weights`. The harness copies them."""
+        return state
+
+    def finished(self, state: Any) -> bool:
+        """Whether further work would change nothing, so that the run may end within its budget."""
+        return False
+
+    def diagnostics(self, state: Any) -> dict[str, float]:
+        """Numbers from inside the rule, recorded at each checkpoint as columns of their own."""
+        return {}
+
+    def passes(self, state: Any) -> float:
+        """For a one-shot rule, the epochs that it spent."""
+        return 1.0
+
+
+class PCARule(Rule):
+    """Learns principal components from a stream of centred samples."""
+
+    family = "pca"
+    ordered: ClassVar[bool] = True
+    """True if row i tends to eigenvector i; False if the rows only span the principal subspace."""
+    grows: ClassVar[bool] = False
+    """It can add components to a finished fit, and so honours `setup.frozen`."""
+
+    def advance(self, state: Any, X: Array) -> float | None:
+        """Learn from each row of X in turn, and return the flops executed, or None if uncounted.
+
+        X is C-contiguous, lies within one epoch, and is valid only during the call.
+        """
+        raise NotImplementedError
+
+
+class NetworkRule(Rule):
+    """Trains a network from a stream of samples."""
+
+    family = "network"
+
+    def advance(self, state: Any, X: Array, T: Array) -> float | None:
+        """As `PCARule.advance`, with the rows' targets T, which are one-hot for classification."""
+        raise NotImplementedError
+
+
+class Optimiser(Rule):
+    """Minimises any objective that gives loss and gradient, a network's among them."""
+
+    family = "network"
+
+    def advance(self, state: Any, objective: Objective, evaluations: int) -> float | None:
+        """Do as many whole iterations as `evaluations` further calls of the objective allow.
+
+        Return the optimiser's own flops, or None if uncounted. The harness counts the calls, adds their
+        flops, and offers unspent calls again.
+        """
+        raise NotImplementedError

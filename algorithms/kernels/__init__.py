@@ -1,0 +1,1 @@
+"""Compilation and the vector primitives that rules share."""

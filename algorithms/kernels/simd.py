@@ -1,0 +1,254 @@
+"""Explicit vector code, written as Python arithmetic.
+
+A function decorated with `emitted` runs once, while its caller compiles. Its arguments are symbols, and
+arithmetic on them emits LLVM's portable vector instructions, so its own `for` loops unroll and its lists
+of values live in registers.
+
+Every multiply and add pair may be fused, but nothing is reordered.
+"""
+
+import contextlib
+import inspect
+import os
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+from llvmlite import binding, ir
+from numba.core import cgutils, config, types
+from numba.extending import intrinsic
+from numpy.typing import NDArray
+
+
+def _machine_lanes() -> int:
+    features = config.CPU_FEATURES
+    if features is None:
+        features = binding.get_host_cpu_features().flatten()
+    return 8 if "+avx512f" in features else 4 if "+avx" in features else 2
+
+
+LANES = int(os.environ.get("LEARNBENCH_LANES") or _machine_lanes())
+"""The doubles in one vector register. Results agree to rounding for 1, 2, 4 and 8."""
+
+_DOUBLE, _INDEX, _INT32 = ir.DoubleType(), ir.IntType(64), ir.IntType(32)
+_VECTOR = ir.VectorType(_DOUBLE, LANES)
+_LANE_NUMBERS = ir.Constant(ir.VectorType(_INDEX, LANES), list(range(LANES)))
+
+
+def padded(count: int) -> int:
+    """`count` rounded up to whole vectors."""
+    return -(-count // LANES) * LANES
+
+
+def aligned_zeros(*shape: int) -> NDArray[np.float64]:
+    """An array of zeros that starts on a cache line."""
+    size = 1
+    for extent in shape:
+        size *= extent
+    spare = np.zeros(size + 8)
+    offset = -spare.__array_interface__["data"][0] % 64 // 8
+    return spare[offset : offset + size].reshape(shape)
+
+
+def _element(kind: ir.Type) -> ir.Type:
+    return kind.element if isinstance(kind, ir.VectorType) else kind
+
+
+def _operator(floats: str, integers: str = "", *, swap: bool = False) -> Callable[["Value", Any], "Value"]:
+    def apply(self: "Value", other: Any) -> "Value":
+        left, right = self.code.alike(*((other, self) if swap else (self, other)))
+        if _element(left.type) == _DOUBLE:
+            return Value(self.code, getattr(self.code.builder, floats)(left, right, flags=("contract",)))
+        return Value(self.code, getattr(self.code.builder, integers)(left, right))
+
+    return apply
+
+
+def _comparison(symbol: str) -> Callable[["Value", Any], "Value"]:
+    def apply(self: "Value", other: Any) -> "Value":
+        left, right = self.code.alike(self, other)
+        builder = self.code.builder
+        compare = builder.fcmp_ordered if _element(left.type) == _DOUBLE else builder.icmp_signed
+        return Value(self.code, compare(symbol, left, right))
+
+    return apply
+
+
+class Value:
+    """An integer, a double or a vector of either. A scalar that meets a vector fills its lanes."""
+
+    def __init__(self, code: "Code", raw: ir.Value) -> None:
+        self.code, self.raw = code, raw
+
+    __add__, __radd__ = _operator("fadd", "add"), _operator("fadd", "add", swap=True)
+    __sub__, __rsub__ = _operator("fsub", "sub"), _operator("fsub", "sub", swap=True)
+    __mul__, __rmul__ = _operator("fmul", "mul"), _operator("fmul", "mul", swap=True)
+    __truediv__, __rtruediv__ = _operator("fdiv"), _operator("fdiv", swap=True)
+    __floordiv__, __mod__ = _operator("", "sdiv"), _operator("", "srem")
+    __lt__, __le__, __gt__, __ge__ = map(_comparison, ("<", "<=", ">", ">="))
+    equals = _comparison("==")
+
+    def __neg__(self) -> "Value":
+        return Value(self.code, self.code.builder.fneg(self.raw, flags=("contract",)))
+
+    def __bool__(self) -> bool:
+        raise TypeError("a symbol has no truth value while compiling: use Code.when or Code.select")
+
+
+class Memory:
+    """A C-contiguous array of doubles. Indexing reads and writes scalars; `load` and `store`, vectors."""
+
+    def __init__(self, code: "Code", pointer: ir.Value, shape: tuple[Value, ...] = ()) -> None:
+        self.code, self.pointer, self.shape = code, pointer, shape
+
+    def at(self, offset: Value | int) -> "Memory":
+        """The memory from a flat offset on."""
+        return Memory(self.code, self.code.builder.gep(self.pointer, [self.code.raw(offset)], inbounds=True))
+
+    def row(self, index: Value | int) -> "Memory":
+        """One row of a matrix."""
+        return Memory(self.code, self.at(self.shape[1] * index).pointer, self.shape[1:])
+
+    def __getitem__(self, offset: Value | int) -> Value:
+        return Value(self.code, self.code.builder.load(self.at(offset).pointer))
+
+    def __setitem__(self, offset: Value | int, value: Value | float) -> None:
+        self.code.builder.store(self.code.raw(value), self.at(offset).pointer)
+
+    def load(self, offset: Value | int) -> Value:
+        """The vector at `offset`."""
+        return Value(self.code, self.code.builder.load(self._vector_at(offset), align=8))
+
+    def store(self, offset: Value | int, value: Value | float) -> None:
+        """Write a vector at `offset`."""
+        self.code.builder.store(self.code.splat(value).raw, self._vector_at(offset), align=8)
+
+    def load_first(self, offset: Value | int, count: Value) -> Value:
+        """As `load`, but lanes from `count` on are zero, and their memory is not touched."""
+        mask = (Value(self.code, _LANE_NUMBERS) < count).raw
+        arguments = [self._vector_at(offset), _INT32(8), mask, self.code.splat(0.0).raw]
+        return self.code.call(f"llvm.masked.load.v{LANES}f64.p0", _VECTOR, arguments)
+
+    def _vector_at(self, offset: Value | int) -> ir.Value:
+        return self.code.builder.bitcast(self.at(offset).pointer, _VECTOR.as_pointer())
+
+
+class Variable:
+    """A register that keeps its `value` from one turn of an emitted loop to the next."""
+
+    def __init__(self, code: "Code", first: Value | float) -> None:
+        self._code, self._slot = code, cgutils.alloca_once(code.builder, code.raw(first).type)
+        code.builder.store(code.raw(first), self._slot)
+
+    @property
+    def value(self) -> Value:
+        return Value(self._code, self._code.builder.load(self._slot))
+
+    @value.setter
+    def value(self, value: Value) -> None:
+        self._code.builder.store(value.raw, self._slot)
+
+
+class Code:
+    """The function being emitted: control flow, and operations that are not operators."""
+
+    def __init__(self, builder: ir.IRBuilder) -> None:
+        self.builder = builder
+
+    def raw(self, value: Value | float) -> ir.Value:
+        """LLVM's form of a symbol or a Python number."""
+        if isinstance(value, Value):
+            return value.raw
+        return _INDEX(value) if isinstance(value, int) else _DOUBLE(value)
+
+    def alike(self, *values: Value | float) -> list[ir.Value]:
+        """The values' raw forms, all vectors if any is one."""
+        raws = [self.raw(value) for value in values]
+        if any(isinstance(raw.type, ir.VectorType) for raw in raws):
+            return [self.splat(value).raw for value in values]
+        return raws
+
+    def splat(self, value: Value | float) -> Value:
+        """A vector with `value` in every lane."""
+        raw = self.raw(value)
+        if not isinstance(raw.type, ir.VectorType):
+            empty = ir.Constant(ir.VectorType(raw.type, LANES), ir.Undefined)
+            first = self.builder.insert_element(empty, raw, _INT32(0))
+            raw = self.builder.shuffle_vector(first, empty, ir.Constant(ir.VectorType(_INT32, LANES), None))
+        return Value(self, raw)
+
+    def total(self, vector: Value) -> Value:
+        """The sum of a vector's lanes."""
+        raw, width = vector.raw, LANES
+        while width > 1:
+            width //= 2
+            masks = [ir.VectorType(_INT32, width)(list(range(at, at + width))) for at in (0, width)]
+            low, high = (self.builder.shuffle_vector(raw, raw, mask) for mask in masks)
+            raw = self.builder.fadd(low, high, flags=("contract",))
+        return Value(self, self.builder.extract_element(raw, _INT32(0)))
+
+    def select(self, condition: Value, chosen: Value | float, otherwise: Value | float) -> Value:
+        """`chosen` where the condition holds, lane by lane."""
+        return Value(self, self.builder.select(*self.alike(condition, chosen, otherwise)))
+
+    def call(self, name: str, result: ir.Type, arguments: list[ir.Value]) -> Value:
+        """Call one of LLVM's intrinsics."""
+        kind = ir.FunctionType(result, [argument.type for argument in arguments])
+        function = cgutils.get_or_insert_function(self.builder.module, kind, name)
+        return Value(self, self.builder.call(function, arguments))
+
+    def math(self, name: str, *values: Value | float) -> Value:
+        """LLVM's function of that name, such as sqrt, fabs or copysign, on scalars or vectors."""
+        raws = self.alike(*values)
+        suffix = f"v{LANES}f64" if raws[0].type == _VECTOR else "f64"
+        return self.call(f"llvm.{name}.{suffix}", raws[0].type, raws)
+
+    @contextlib.contextmanager
+    def loop(self, start: Value | int, stop: Value | int, step: int = 1) -> Iterator[Value]:
+        """Emit `for i in range(start, stop, step)`, for a positive step."""
+        with cgutils.for_range_slice(self.builder, *map(self.raw, (start, stop, step))) as (index, _):
+            yield Value(self, index)
+
+    def when(self, condition: Value) -> contextlib.AbstractContextManager[Any]:
+        """Emit `if condition`."""
+        return self.builder.if_then(condition.raw)
+
+
+def emitted(returns: int = 0) -> Callable[[Callable[..., Any]], Any]:
+    """Turn `emit(code, *symbols)` into a function that kernels can call, giving `returns` doubles.
+
+    Arrays of doubles arrive as `Memory`, numbers as `Value`, and None as None.
+    """
+    result = types.void if returns == 0 else types.float64
+    if returns > 1:
+        result = types.UniTuple(types.float64, returns)
+
+    def decorate(emit: Callable[..., Any]) -> Any:
+        def generate(context: Any, builder: ir.IRBuilder, signature: Any, raws: Any) -> Any:
+            code = Code(builder)
+            pairs = zip(signature.args, raws, strict=True)
+            out = emit(code, *(_symbol(context, code, kind, raw) for kind, raw in pairs))
+            if returns > 1:
+                return context.make_tuple(builder, result, [value.raw for value in out])
+            return out.raw if returns else context.get_dummy_value()
+
+        def typer(_context: Any, *kinds: Any) -> Any:
+            return result(*map(types.unliteral, kinds)), generate
+
+        typer.__name__ = emit.__name__
+        typer.__signature__ = inspect.signature(emit)  # type: ignore[attr-defined]
+        return intrinsic(typer)
+
+    return decorate
+
+
+def _symbol(context: Any, code: Code, kind: Any, raw: ir.Value) -> Memory | Value | None:
+    if isinstance(kind, types.Array):
+        if (kind.dtype, kind.layout) != (types.float64, "C"):
+            raise TypeError(f"vector code takes C-contiguous float64 arrays, not {kind}")
+        array = context.make_array(kind)(context, code.builder, raw)
+        shape = tuple(Value(code, extent) for extent in cgutils.unpack_tuple(code.builder, array.shape))
+        return Memory(code, array.data, shape)
+    if isinstance(kind, types.Integer):
+        return Value(code, context.cast(code.builder, raw, kind, types.int64))
+    return None if kind == types.none else Value(code, raw)

@@ -1,0 +1,1 @@
+"""Feed-forward networks, and the rules that train them on a stream of samples."""

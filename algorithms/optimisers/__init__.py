@@ -1,0 +1,1 @@
+"""Batch optimisers, written against any objective with a gradient."""

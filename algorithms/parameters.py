@@ -1,0 +1,188 @@
+"""Typed parameters, declared once as class attributes and checked in one place."""
+
+import dataclasses
+import difflib
+import functools
+import math
+import numbers
+import types
+import typing
+from collections.abc import Iterable
+from typing import Any, ClassVar, Literal
+
+
+@dataclasses.dataclass(frozen=True)
+class Parameter:
+    """What a class declares about one of its parameters."""
+
+    default: Any
+    help: str = ""
+    above: float | None = None
+    least: float | None = None
+    below: float | None = None
+    most: float | None = None
+    search: tuple[float, float] | list[Any] | None = None
+
+
+def param(
+    default: Any,
+    help: str = "",
+    *,
+    above: float | None = None,
+    least: float | None = None,
+    below: float | None = None,
+    most: float | None = None,
+    search: tuple[float, float] | list[Any] | None = None,
+) -> Any:
+    """Declare a parameter with its bounds.
+
+    `search` is where `learnbench tune` looks: a (low, high) range on a log scale, or a list of choices.
+    """
+    declared = Parameter(default, help, above, least, below, most, search)
+    return dataclasses.field(default=default, metadata={"parameter": declared})
+
+
+def suggest(word: str, choices: Iterable[str]) -> str:
+    """The end of an error message: the nearest valid choice, then all of them."""
+    choices = sorted(choices)
+    nearest = difflib.get_close_matches(word.lower(), choices, n=1, cutoff=0.4)
+    hint = f"Did you mean '{nearest[0]}'? " if nearest else ""
+    return f"{hint}Choose from: {', '.join(choices)}." if choices else "There are none."
+
+
+def format_value(value: Any) -> str:
+    """A parameter's value as a spec writes it."""
+    if isinstance(value, tuple):
+        return f"({','.join(map(format_value, value))}{',' * (len(value) == 1)})"
+    if isinstance(value, float):
+        return repr(value).removesuffix(".0")
+    if isinstance(value, str) and not value.isidentifier():
+        return repr(value)
+    return str(value)
+
+
+def _convert(value: Any, kind: Any) -> Any:
+    """`value` as the annotated type; TypeError where it is not one."""
+    origin, options = typing.get_origin(kind), typing.get_args(kind)
+    is_number = isinstance(value, numbers.Real) and not isinstance(value, bool) and math.isfinite(value)
+    if origin in (typing.Union, types.UnionType):
+        for option in options:
+            try:
+                return _convert(value, option)
+            except TypeError:
+                continue
+    elif origin is Literal:
+        if value in options:
+            return options[options.index(value)]
+    elif origin is tuple:
+        if isinstance(value, tuple) and value:
+            return tuple(_convert(item, options[0]) for item in value)
+    elif kind is float:
+        if is_number:
+            return float(value)
+    elif kind is int:
+        if is_number and value == int(value):
+            return int(value)
+    elif kind is Any or isinstance(value, origin or kind):
+        return value
+    raise TypeError
+
+
+def _describe(kind: Any) -> str:
+    origin, options = typing.get_origin(kind), typing.get_args(kind)
+    if origin in (typing.Union, types.UnionType):
+        return " or ".join(map(_describe, options))
+    if origin is Literal:
+        return " or ".join(map(repr, options))
+    if origin is tuple:
+        return "several in parentheses"
+    words = {float: "a finite number", int: "a whole number", bool: "true or false", type(None): "none"}
+    return words.get(kind) or f"of type {getattr(kind, '__name__', kind)}"
+
+
+def checked(label: str, value: Any, kind: Any, declared: Parameter) -> Any:
+    """`value` converted to `kind` and within its bounds, or a ValueError that starts with `label`."""
+    try:
+        value = _convert(value, kind)
+    except TypeError:
+        options = (kind, *typing.get_args(kind))
+        choices = [word for each in options for word in typing.get_args(each) if isinstance(word, str)]
+        hint = f" {suggest(value, choices)}" if choices and isinstance(value, str) else ""
+        raise ValueError(f"{label} must be {_describe(kind)}, not {value!r}.{hint}") from None
+    for item in value if isinstance(value, tuple) else (value,):
+        if not isinstance(item, numbers.Real):
+            continue
+        number = float(item)
+        for words, bound, broken in (
+            ("greater than", declared.above, number.__le__),
+            ("at least", declared.least, number.__lt__),
+            ("less than", declared.below, number.__ge__),
+            ("at most", declared.most, number.__gt__),
+        ):
+            if bound is not None and broken(bound):
+                raise ValueError(f"{label} must be {words} {bound:,}, not {format_value(item)}.")
+    return value
+
+
+@functools.cache
+def _field_types(cls: type) -> dict[str, Any]:
+    return typing.get_type_hints(cls)
+
+
+@typing.dataclass_transform(frozen_default=True, kw_only_default=True)
+class Configurable:
+    """Base of rules and problems. Each annotated class attribute is a checked, immutable parameter."""
+
+    name: ClassVar[str]
+    __dataclass_fields__: ClassVar[dict[str, Any]]
+
+    def __init_subclass__(cls) -> None:
+        cls.name = cls.__name__  # until it is registered
+        dataclasses.dataclass(cls, frozen=True, kw_only=True)
+
+    def __post_init__(self) -> None:
+        kinds = _field_types(type(self))  # type: ignore[arg-type]
+        for key, declared in self.parameters().items():
+            value = checked(f"{self.name}: {key}", getattr(self, key), kinds[key], declared)
+            object.__setattr__(self, key, value)
+        try:
+            self.validate()
+        except ValueError as error:
+            raise ValueError(f"{self.name}: {error}") from None
+
+    def validate(self) -> None:
+        """Raise ValueError where parameters contradict one another."""
+
+    @classmethod
+    def parameters(cls) -> dict[str, Parameter]:
+        """The declared parameters, by name."""
+        fields = dataclasses.fields(cls)
+        return {field.name: field.metadata.get("parameter") or Parameter(field.default) for field in fields}
+
+    @classmethod
+    def summary(cls) -> str:
+        """The first line of the class's own docstring."""
+        text = (cls.__doc__ or "").strip()
+        return "" if text.startswith(f"{cls.__name__}(") else text.partition("\n")[0]
+
+    @classmethod
+    def configure(cls, values: dict[str, Any]) -> typing.Self:
+        """An instance from values that a user typed."""
+        known = cls.parameters()
+        for key in values:
+            if key not in known:
+                raise ValueError(f"{cls.name} has no parameter '{key}'. {suggest(key, known)}")
+        for key, declared in known.items():
+            if declared.default is dataclasses.MISSING and key not in values:
+                raise ValueError(f"{cls.name} needs a value for {key}, as in {cls.name}[{key}=...].")
+        return cls(**values)
+
+    @functools.cached_property
+    def spec(self) -> str:
+        """The canonical spec: the name, and the values that differ from their defaults."""
+        changed = [
+            f"{key}={format_value(getattr(self, key))}"
+            for key, declared in sorted(self.parameters().items())
+            if getattr(self, key) != declared.default
+        ]
+        return f"{self.name}[{','.join(changed)}]" if changed else self.name

@@ -1,0 +1,1 @@
+"""Online rules for principal components."""

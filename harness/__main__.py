@@ -1,0 +1,5 @@
+"""`python -m harness` is the `learnbench` command."""
+
+from harness.cli import main
+
+main()

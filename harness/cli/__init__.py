@@ -1,0 +1,33 @@
+"""The `learnbench` command.
+
+Each module in `commands` is one subcommand, with a function `command`. These modules import nothing heavy
+until they are called. A ValueError or OSError is bad input: its message is shown, and the status is 2.
+"""
+
+import importlib
+import pkgutil
+import sys
+
+import typer
+
+from harness.cli import commands
+
+
+def main() -> None:
+    """Run the subcommand that the arguments name."""
+    app = typer.Typer(
+        name="learnbench",
+        help="Benchmark and compare learning rules.",
+        no_args_is_help=True,
+        add_completion=False,
+        pretty_exceptions_enable=False,
+        rich_markup_mode=None,  # specs are full of square brackets
+    )
+    app.callback()(lambda: None)
+    for found in pkgutil.iter_modules(commands.__path__):
+        app.command(found.name)(importlib.import_module(f"{commands.__name__}.{found.name}").command)
+    try:
+        app(prog_name="learnbench")
+    except (ValueError, OSError) as error:
+        print(f"Error: {error}", file=sys.stderr)
+        sys.exit(2)

@@ -1,0 +1,37 @@
+"""The tables that a sweep gives. Statistics and reports read these and nothing else."""
+
+from dataclasses import dataclass, field
+
+import pandas as pd
+
+KEYS = ["algorithm", "problem", "seed"]
+COSTS = ["samples", "flops", "seconds"]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Results:
+    """The results of a sweep. docs/results.md describes every column."""
+
+    runs: pd.DataFrame
+    """A row per algorithm × problem × seed, failures included."""
+    curves: pd.DataFrame
+    """A row per checkpoint."""
+    components: pd.DataFrame = field(default_factory=pd.DataFrame)
+    """A row per run × principal component."""
+    pictures: pd.DataFrame = field(default_factory=pd.DataFrame)
+    """A row per array that is kept for figures."""
+    origin: pd.DataFrame = field(default_factory=pd.DataFrame)
+    """A row per sweep × machine that measured any of the runs."""
+    missing: int = 0
+    """The runs that were asked for and have not been done."""
+    superseded: int = 0
+    """The runs left out because a later sweep changed their rule, data or budget."""
+
+    def __repr__(self) -> str:
+        counts = ", ".join(f"{count} {status}" for status, count in self.runs.status.value_counts().items())
+        return f"<Results of {len(self.runs)} runs: {counts or 'none'}>"
+
+    def _repr_html_(self) -> str:
+        from harness.reports import notebook_html
+
+        return notebook_html(self)
