@@ -1,0 +1,19 @@
+"""`learnbench export`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+
+def command(
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="A folder of results.")],
+    format: Annotated[str, typer.Option(metavar="csv|parquet", help="The kind of file to write.")] = "csv",
+    out: Annotated[Path | None, typer.Option(metavar="DIR", help="Where to write; by default, DIR.")] = None,
+) -> None:
+    """Write the runs, curves and components tables as CSV or Parquet."""
+    import harness
+    from harness.export import export
+
+    for path in export(harness.load(folder), out or folder, format):
+        print(f"Wrote {path}")
