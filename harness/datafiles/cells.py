@@ -1,0 +1,149 @@
+"""Classify cells of text and find their values, many at a time."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+# A cell's kind is one of these bits...
+BLANK, MISSING, NUMBER, BOOLEAN, TEXT, DATE = 1, 2, 4, 8, 16, 32
+# ...and a number may carry these, which say how it was written.
+POINT, COMMA = 64, 128  # its decimal mark is certain
+UNSURE_POINT, UNSURE_COMMA = 256, 512  # 1.234 and 1,234, valued as decimals until the column settles them
+GROUPED, PERCENT, CURRENCY = 1024, 2048, 4096
+
+ABSENT, VALUE, WORDS = BLANK | MISSING, NUMBER | BOOLEAN, TEXT | DATE
+
+MISSING_LABELS = ["", "?", "na", "n/a", "n.a.", "nan", "null", "#n/a", "#na", "<na>", "\\n"]
+_MISSING = [*MISSING_LABELS, "none", "nil", "missing", "-nan", ".", "..", "-", "--", "---", "–", "—"]
+
+_SIMPLE = r"^[+-]?((\d+[.,]?\d*|[.,]\d+)(e[+-]?\d+)?|inf|infinity)$"
+_UNSURE = r"^[+-]?[1-9]\d{0,2}[.,]\d{3}$"
+_SIGN = r"(r\$|us\$|\p{Sc}|usd|eur|gbp|chf)"
+_DRESSED = rf"^[+-]?\(? ?({_SIGN} ?)?[+-]?\(?[.,]?\d[\d.,' ]*([ed][+-]?\d+)? ?({_SIGN}|%)?\)?-?$"
+_GROUPS = r"^[+-]?[1-9]\d{{0,2}}(({0}\d{{3}})+|({0}\d\d)+{0}\d{{3}})({1}\d*)?$"
+_MONTH = "(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
+_DATE = rf"^(\d{{1,4}}[-/.]\d\d?[-/.]\d|\d{{4}}-\d\d$|\d\d?:\d\d|\d\d?[- ]{_MONTH}[-, ]+\d|{_MONTH}[-. ]+\d)"
+
+
+@dataclass(frozen=True)
+class Grid:
+    """A rectangle of classified cells."""
+
+    values: np.ndarray
+    """float64, and NaN where a cell has no value."""
+    kinds: np.ndarray
+    lines: np.ndarray
+    """The number by which the user finds each row."""
+    unit: str
+    """What those numbers count: "line" or "row"."""
+    text: Callable[[Any, Any], list[str]]
+    """The text at one row and some columns, or at some rows and one column."""
+
+    def has(self, kind: int, at: Any = ...) -> np.ndarray:
+        """Which cells, of those at an index, are of a kind."""
+        return self.kinds[at] & kind != 0
+
+    def place(self, row: int) -> str:
+        return f"{self.unit} {self.lines[row]}"
+
+
+def matches(cells: pa.Array, pattern: str) -> np.ndarray:
+    return _array(pc.match_substring_regex(cells, pattern))
+
+
+def _array(cells: pa.Array) -> np.ndarray:
+    return cells.to_numpy(zero_copy_only=False)
+
+
+def classify(cells: pa.Array) -> tuple[np.ndarray, np.ndarray]:
+    """The values and kinds of some strings."""
+    try:
+        _simple(cells[:16])  # a failed cast is slow, so try a few first
+        return _simple(cells)
+    except pa.ArrowInvalid:
+        distinct = pc.dictionary_encode(cells)
+    values, kinds = _mixed(pc.ascii_lower(pc.utf8_trim_whitespace(distinct.dictionary)))
+    return values[_array(distinct.indices)], kinds[_array(distinct.indices)]
+
+
+def _simple(cells: pa.Array) -> tuple[np.ndarray, np.ndarray]:
+    """Numbers with no more than a decimal mark. Anything else raises ArrowInvalid."""
+    point, comma = (_array(pc.find_substring(cells, mark)) for mark in ".,")
+    pointed = pc.replace_substring(cells, ",", ".") if (comma >= 0).any() else cells
+    values = _array(pc.cast(pc.ascii_trim_whitespace(pointed), pa.float64()))
+    mark = np.maximum(point, comma)
+    trimmed = pc.ascii_rtrim_whitespace(cells)
+    unsure = (mark >= 0) & (_array(pc.binary_length(trimmed)) - mark == 4) & (np.abs(values) >= 1)
+    if unsure.any():
+        unsure[unsure] = matches(pc.ascii_ltrim_whitespace(trimmed.filter(unsure)), _UNSURE)
+    kinds = (point >= 0) * np.uint16(POINT) | (comma >= 0) * np.uint16(COMMA)
+    kinds[unsure] *= UNSURE_POINT // POINT
+    kinds |= NUMBER
+    kinds[np.isnan(values)] = MISSING
+    return values, kinds
+
+
+def _mixed(cells: pa.Array) -> tuple[np.ndarray, np.ndarray]:
+    """Any cells, trimmed and in lower case."""
+    values, kinds = np.full(len(cells), np.nan), np.full(len(cells), TEXT, np.uint16)
+    simple = matches(cells, _SIMPLE)
+    values[simple], kinds[simple] = _simple(cells.filter(simple))
+    rest = np.flatnonzero(~simple)
+    cells = cells.take(rest)
+    for words, value, kind in (
+        (_MISSING, np.nan, MISSING),
+        ([""], np.nan, BLANK),
+        (["true"], 1, BOOLEAN),
+        (["false"], 0, BOOLEAN),
+        (["∞", "-∞", "−∞"], np.inf, NUMBER),
+    ):
+        found = rest[_array(pc.is_in(cells, pa.array(words, cells.type)))]
+        values[found], kinds[found] = value, kind
+    digits = matches(cells, r"\d")
+    if digits.any():
+        rest, cells = rest[digits], cells.filter(digits)
+        for pattern, plain in (("[−–‐‑]", "-"), (r"\p{Zs}+", " "), ("’", "'"), (r"^'|^=\"|\"$|\p{Cf}", "")):
+            cells = pc.replace_substring_regex(cells, pattern, plain)
+        dressed = matches(cells, _DRESSED)
+        values[rest[dressed]], kinds[rest[dressed]] = _dressed(cells.filter(dressed))
+        kinds[rest[matches(cells, _DATE) & (kinds[rest] == TEXT)]] = DATE
+    return values, kinds
+
+
+def _dressed(cells: pa.Array) -> tuple[np.ndarray, np.ndarray]:
+    """What may be numbers with thousands separators, currency or percent signs, or an accountant's minus."""
+    percent, currency = matches(cells, "%"), matches(cells, _SIGN)
+    marks = percent * np.uint16(PERCENT) | currency * np.uint16(CURRENCY)
+    for pattern, plain in (
+        (f" ?({_SIGN}|%) ?", ""),
+        (r"^\( ?(.*)\)$|^(.*)-$", r"-\1\2"),
+        (r"^([+-]) ", r"\1"),
+        (r"(\.\d*)d([+-]\d)", r"\1e\2"),  # Fortran's exponent
+    ):
+        cells = pc.replace_substring_regex(cells, pattern, plain)
+    for group, decimal, mark in (("[ ']", "[.,]", 0), (",", r"\.", POINT), (r"\.", ",", COMMA)):
+        grouped = matches(cells, _GROUPS.format(group, decimal)) & ~matches(cells, _UNSURE)
+        if grouped.any():
+            cells = pc.if_else(grouped, pc.replace_substring_regex(cells, group, ""), cells)
+            marks[grouped] |= GROUPED | mark
+    values, kinds = np.full(len(cells), np.nan), np.full(len(cells), TEXT, np.uint16)
+    sound = matches(cells, _SIMPLE)
+    values[sound], kinds[sound] = _simple(cells.filter(sound))
+    kinds[sound] |= marks[sound]
+    values[percent] /= 100
+    return values, kinds
+
+
+def classify_objects(cells: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The values and kinds of an array of Python objects. Those that are numbers already are not parsed."""
+    flat = cells.ravel()
+    typed = np.fromiter((isinstance(cell, float) or type(cell) is int for cell in flat), bool, len(flat))
+    values, kinds = np.empty(len(flat)), np.empty(len(flat), np.uint16)
+    values[typed] = flat[typed]
+    kinds[typed] = np.where(np.isnan(values[typed]), MISSING, NUMBER)
+    values[~typed], kinds[~typed] = classify(pa.array(map(str, flat[~typed]), pa.large_string()))
+    return values.reshape(cells.shape), kinds.reshape(cells.shape)

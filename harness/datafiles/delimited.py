@@ -1,0 +1,172 @@
+"""Delimited text: find the separator, and split the lines into a grid."""
+
+import csv
+import itertools
+import re
+from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Any, TextIO
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from harness.datafiles import cells
+from harness.datafiles.cells import Grid
+from harness.datafiles.columns import choose
+from harness.datafiles.layout import find_table
+from harness.datafiles.table import Table, require_memory
+
+_SEPARATORS = "\t;|,"  # in order of preference; " " stands for any run of spaces and tabs
+_BLOCK = 1 << 22  # characters split at a time
+_TILE = 1 << 16  # cells classified at a time
+_HEAD = 16  # rows classified apart from the rest, which are then likely to be plain numbers
+_ROWS = pa.large_list(pa.large_string())
+
+
+def read_delimited(path: Path, target: str | int | None) -> Table:
+    try:
+        with path.open(encoding="utf-8-sig") as file:
+            declared = re.fullmatch(r'"?sep=(.)"?[,;\t]*\s*', file.readline(200), re.IGNORECASE)
+            file.seek(0)
+            sample = file.read(1 << 20)
+            if "\0" in sample:
+                raise UnicodeError
+            separator = declared[1] if declared else _separator(sample.split("\n"))
+            size = path.stat().st_size
+            require_memory(2 * size + 30 * size * _cells_per_character(sample, separator))
+            file.seek(0)
+            if declared:
+                file.readline()
+            rows, lines = _split(file, separator, 2 if declared else 1)
+    except UnicodeError:
+        raise ValueError(
+            'This is not UTF-8 text. Save it as UTF-8 (in Excel, as "CSV UTF-8"), or as xlsx, Parquet or npy.'
+        ) from None
+    grid, lengths = _grid(rows, lines)
+    grid, header, notes = find_table(grid, lengths)
+    return choose(grid, header, target, notes, separator)
+
+
+def _cells_per_character(sample: str, separator: str) -> float:
+    count = len(sample.split()) if separator == " " else sample.count(separator) + sample.count("\n")
+    return count / max(len(sample), 1)
+
+
+def _records(lines: Iterable[str], separator: str, strict: bool) -> Any:
+    """A csv reader that also takes runs of white space, spaces round quotes, and quotes in comments."""
+    padding = re.compile(f'" +(?={re.escape(separator)}|$)')
+
+    def tidy(line: str) -> str:
+        if line.startswith("# "):
+            line = line.replace('"', "")
+        if separator == " ":
+            return line.replace("\t", " ").strip()
+        return padding.sub('"', line) if '" ' in line else line
+
+    return csv.reader(map(tidy, lines), delimiter=separator, skipinitialspace=True, strict=strict)
+
+
+def _separator(lines: list[str]) -> str:
+    """The separator that leaves most digits in whole numbers. csv.Sniffer splits at decimal commas."""
+    lines = [line[:2000] for line in lines if line.strip(" \t,;") and not line.startswith("# ")]
+    lines = lines[:20] + lines[20 :: len(lines) // 100 + 1]
+
+    def split(separator: str) -> tuple[int, list[str]]:
+        """The digits in numbers, and the cells that are not numbers."""
+        found = [cell for line in lines for row in _records([line], separator, False) for cell in row]
+        numbers = cells.classify(pa.array(found, pa.large_string()))[1] & cells.NUMBER != 0
+        digits = sum(map(str.isdigit, "".join(itertools.compress(found, numbers))))
+        return digits, list(itertools.compress(found, ~numbers))
+
+    common = [mark for mark in _SEPARATORS if 2 * sum(mark in line for line in lines) >= len(lines)]
+    tried = {mark: split(mark) for mark in common or [m for m in _SEPARATORS if m in "".join(lines)] or ";"}
+    best = max(tried, key=lambda mark: tried[mark][0])
+    digits, rest = tried[best]
+    runs = sum(bool(re.search(r"(^|\s)[-+.,\d]*\d\.?\s+[-+.]*\d[-+.,\deE]*(\s|$)", cell)) for cell in rest)
+    if (not common or not digits or 2 * runs >= len(lines)) and split(" ")[0] > digits:
+        return " "
+    if best == "," and _one_column(lines, split(";")[1]):
+        return ";"
+    return best
+
+
+def _one_column(lines: list[str], not_numbers: list[str]) -> bool:
+    """Whether these are one name above numbers with commas in them, rather than a title above two columns."""
+    return not_numbers == lines[:1] and "," not in lines[0]
+
+
+def _split(file: TextIO, separator: str, first: int) -> tuple[pa.Array, np.ndarray]:
+    """The cells of each row, and the line on which it starts."""
+    pieces, lines = [pa.array([], _ROWS)], [np.empty(0, np.int64)]
+    while block := file.readlines(_BLOCK if len(pieces) > 1 else 1):  # often only the header has quotes
+        if any('"' in line for line in block):
+            ends, rows = zip(*_quoted_rows(block, file, separator, first), strict=True)
+            pieces.append(pa.array(rows, _ROWS))
+            lines.append(first + np.array([0, *ends[:-1]]))
+            first += ends[-1]
+            continue
+        text = pa.array(block, pa.large_string())
+        if separator == " ":
+            pieces.append(pc.ascii_split_whitespace(pc.ascii_trim_whitespace(text)).cast(_ROWS))
+        else:
+            pieces.append(pc.split_pattern(pc.ascii_rtrim(text, "\n\x1a"), separator).cast(_ROWS))
+        lines.append(first + np.arange(len(block)))
+        first += len(block)
+    return pa.concat_arrays(pieces), np.concatenate(lines)
+
+
+def _quoted_rows(
+    block: list[str], file: TextIO, separator: str, first: int
+) -> Iterator[tuple[int, list[str]]]:
+    """The lines used so far and the cells, for each row that starts in `block`. The last may run on in `file`."""
+    reader, used = _records(itertools.chain(block, file), separator, True), 0
+    try:
+        while used < len(block):
+            row = next(reader)
+            used = reader.line_num
+            yield used, row or [""]
+    except csv.Error:
+        raise ValueError(
+            f"A quotation mark on line {first + used} is not closed at the end of its cell. Close it or remove it."
+        ) from None
+
+
+def _grid(rows: pa.Array, lines: np.ndarray) -> tuple[Grid, np.ndarray]:
+    """The rows as a rectangle, and their lengths. Its last column holds whatever lies past the usual length."""
+    flat, offsets = rows.values, rows.offsets.to_numpy()
+    starts, lengths = offsets[:-1], np.diff(offsets)
+    if not len(starts):
+        raise ValueError("The file is empty.")
+    digits = pc.match_substring_regex(flat.take(starts + (lengths > 1)), r"\d").to_numpy(zero_copy_only=False)
+    plain = ~cells.matches(flat.take(starts), "^# ")
+    width = max(int(np.bincount(lengths, plain * lengths * (1 + 4 * digits) * (lengths > 0)).argmax()), 1)
+    require_memory(18 * len(starts) * width)
+    shape = len(starts), width + 1
+    values, kinds = np.full(shape, np.nan, order="F"), np.full(shape, cells.BLANK, np.uint16, order="F")
+
+    def take(row: Any, column: Any) -> pa.Array:
+        inside = np.ravel(column < lengths[row])
+        found = flat.take(np.ravel(starts[row] + column) * inside)
+        return found if inside.all() else pc.if_else(inside, found, "")
+
+    def fill(tile: tuple[slice, slice]) -> None:
+        columns = np.arange(width)[tile[1], None]
+        for whole, part in zip((values, kinds), cells.classify(take(tile[0], columns)), strict=True):
+            whole[tile] = part.reshape(len(columns), -1).T
+
+    with ThreadPoolExecutor(pa.cpu_count()) as pool:
+        list(pool.map(fill, _tiles(len(starts), width)))
+    for row in np.flatnonzero(lengths > width):
+        if "".join(flat[starts[row] + width : offsets[row + 1]].to_pylist()).strip():
+            kinds[row, width] = cells.TEXT
+    grid = Grid(values, kinds, lines, "line", lambda *at: pc.utf8_trim_whitespace(take(*at)).to_pylist())
+    return grid, lengths
+
+
+def _tiles(height: int, width: int) -> Iterator[tuple[slice, slice]]:
+    for top, bottom in itertools.pairwise([0, *range(_HEAD, height, _TILE), height]):
+        step = _TILE // (bottom - top)
+        for left in range(0, width, step):
+            yield slice(top, bottom), slice(left, min(left + step, width))
