@@ -7,7 +7,7 @@ import re
 import sys
 import sysconfig
 import traceback
-from collections.abc import Iterator
+from collections.abc import Iterable
 from pathlib import Path
 
 _OWN_PACKAGES = ("algorithms", "harness")
@@ -45,29 +45,63 @@ def _imports(source: bytes) -> list[tuple[int, str]]:
     return found
 
 
-def _imported_files(path: Path, source: bytes, roots: list[Path]) -> Iterator[Path]:
-    for level, name in _imports(source):
-        places = [path.parents[level - 1]] if level else [_OWN_ROOT] if is_own(name) else roots
-        for place in places:
-            stem = place.joinpath(*name.split("."))
-            yield from filter(Path.is_file, (stem.parent / f"{stem.name}.py", stem / "__init__.py"))
+def locate(name: str, roots: Iterable[Path]) -> Path | None:
+    """The source file of the named module under the first root that has one."""
+    stems = (root.joinpath(*name.split(".")) for root in roots)
+    files = (file for stem in stems for file in (stem / "__init__.py", stem.parent / f"{stem.name}.py"))
+    return next(filter(Path.is_file, files), None)
 
 
-def source_hash(path: str | Path) -> str:
-    """A hash of a file and of all that it imports, however indirectly, from its user's files or ours."""
-    path = Path(path)
-    roots = [path.parent, *filter(is_users, (Path(entry).resolve() for entry in sys.path))]
-    if not is_users(path.parent):
-        roots = []  # ours, or an installed plug-in's, whose package `fingerprint` covers
-    sources: dict[Path, bytes] = {}
-    pending = [path]
+def user_roots() -> list[Path]:
+    """The folders on the import path that hold a user's own files."""
+    return list(filter(is_users, (Path(entry).resolve() for entry in sys.path)))
+
+
+def source_files(name: str, path: Path) -> dict[str, tuple[Path, bytes]]:
+    """The file and source of a module and of all that it imports, however indirectly, by name.
+
+    Imports are followed into learnbench, a user's own files and the module's own package, but not
+    into other libraries.
+    """
+    package = name.partition(".")[0]
+    home = path.parents[min(name.count(".") + (path.stem == "__init__"), len(path.parents) - 1)]
+    elsewhere = user_roots() if is_users(path) else []
+
+    def roots(module: str) -> list[Path]:
+        top = module.partition(".")[0]
+        if is_own(module) or is_own(package):
+            return [_OWN_ROOT] * is_own(module)
+        is_near = is_users(path) or top == package or (home / f"{top}.py").is_file()
+        return [home] * is_near + elsewhere
+
+    found = {name: (path, path.read_bytes())}
+    pending = [name]
     while pending:
-        file = pending.pop()
-        if file not in sources:
-            sources[file] = file.read_bytes()
-            pending += _imported_files(file, sources[file], roots)
-    digests = sorted(hashlib.sha256(source).digest() for source in sources.values())
-    return hashlib.sha256(b"".join(digests)).hexdigest()[:16]
+        importer = pending.pop()
+        file, source = found[importer]
+        parents = importer.split(".")[: None if file.stem == "__init__" else -1]
+        wanted = [] if is_own(importer) else [".".join(parents), ".".join(parents[:-1])]
+        for level, imported in _imports(source):
+            prefix = parents[: len(parents) - level + 1] if level else []
+            wanted.append(".".join(filter(None, [*prefix, *imported.split(".")])))
+        for module in filter(None, wanted):
+            # A plug-in's `import harness` only registers it, and is no part of what it computes.
+            if module not in found and module != "harness" and (located := locate(module, roots(module))):
+                found[module] = (located, located.read_bytes())
+                pending.append(module)
+    return found
+
+
+def digest(files: dict[str, tuple[Path, bytes]]) -> str:
+    """A hash of the sources alone, wherever they lie."""
+    parts = sorted(hashlib.sha256(source).digest() for _, source in files.values())
+    return hashlib.sha256(b"".join(parts)).hexdigest()[:16]
+
+
+def source_hash(file: str) -> str:
+    """A hash of all the source that goes into one of learnbench's own files."""
+    name = ".".join(Path(file).relative_to(_OWN_ROOT).with_suffix("").parts)
+    return digest(source_files(name.removesuffix(".__init__"), Path(file)))
 
 
 def explain(error: BaseException) -> str:

@@ -1,0 +1,1 @@
+"""The asv suite, and the benchmarks that are run by hand."""

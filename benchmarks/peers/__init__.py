@@ -1,0 +1,1 @@
+"""Each rule timed beside its peers: `python -m benchmarks.peers`."""
