@@ -187,6 +187,33 @@ class Code:
             raw = self.builder.fadd(low, high, flags=("contract",))
         return Value(self, self.builder.extract_element(raw, _INT32(0)))
 
+    def store_totals(self, out: Memory, vectors: list[Value], count: int) -> None:
+        """Write each vector's total, then zeros up to `count`, a power of two. Cheaper than `total` on each."""
+        raws = [vector.raw for vector in vectors]
+        raws += [self.splat(0.0).raw] * (max(count, LANES) - len(raws))
+        for span in (1 << level for level in range(LANES.bit_length() - 1)):
+            low = [lane + (LANES - span if lane & span else 0) for lane in range(LANES)]
+            masks = low, [lane + span for lane in low]
+            raws = [
+                self.builder.fadd(*(self._shuffle(*pair, mask) for mask in masks), flags=("contract",))
+                for pair in zip(raws[::2], raws[1::2], strict=True)
+            ]
+        for index, raw in enumerate(raws):
+            kept = self._shuffle(raw, raw, list(range(min(count, LANES))))
+            target = self.builder.bitcast(out.at(index * LANES).pointer, kept.type.as_pointer())
+            self.builder.store(kept, target, align=8)
+
+    def lane(self, vector: Value, index: int) -> Value:
+        """One lane of a vector."""
+        return Value(self, self.builder.extract_element(vector.raw, _INT32(index)))
+
+    def lane_numbers(self) -> Value:
+        """The vector 0, 1, 2, …"""
+        return Value(self, _LANE_NUMBERS)
+
+    def _shuffle(self, first: ir.Value, second: ir.Value, lanes: list[int]) -> ir.Value:
+        return self.builder.shuffle_vector(first, second, ir.VectorType(_INT32, len(lanes))(lanes))
+
     def select(self, condition: Value, chosen: Value | float, otherwise: Value | float) -> Value:
         """`chosen` where the condition holds, lane by lane."""
         return Value(self, self.builder.select(*self.alike(condition, chosen, otherwise)))

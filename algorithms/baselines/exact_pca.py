@@ -1,0 +1,34 @@
+"""Batch PCA by LAPACK, which says when no online rule is worth its while."""
+
+import numpy as np
+
+from algorithms.contract import Array, PCARule
+from algorithms.registry import register
+
+
+@register("exact_pca")
+class ExactPCA(PCARule):
+    """Exact batch PCA: LAPACK's top eigenvectors of the covariance.
+
+    With fewer rows than columns it uses the Gram matrix XXᵀ instead, so that no n×n matrix is built.
+    """
+
+    one_shot = True
+    baseline = True
+    requires = ("scipy.linalg",)
+
+    def advance(self, state: Array, X: Array) -> None:
+        from scipy.linalg import eigh, qr
+
+        (m, n), is_wide = state.shape, len(X) < X.shape[1]
+        products = X @ X.T if is_wide else X.T @ X
+        size = len(products)
+        count = min(m, size)
+        _, vectors = eigh(
+            products.T, subset_by_index=(size - count, size - 1), overwrite_a=True, check_finite=False
+        )
+        top = vectors.T[::-1]
+        if is_wide:  # QR normalises, and completes the basis where the data's rank is below m
+            columns = np.vstack([top @ X, np.zeros((m - count, n))]).T
+            top = qr(columns, mode="economic", overwrite_a=True, check_finite=False)[0].T
+        state[:] = top

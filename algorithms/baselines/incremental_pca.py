@@ -1,0 +1,60 @@
+"""scikit-learn's IncrementalPCA, fed from the same stream as the online rules."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from algorithms.contract import Array, PCARule, Setup
+from algorithms.parameters import param
+from algorithms.registry import register
+
+
+@dataclass(slots=True)
+class State:
+    """`batch` holds `waiting` rows that the model has not yet seen."""
+
+    model: Any
+    starting_weights: Array
+    batch: Array
+    samples: int
+    waiting: int = 0
+    seen: int = 0
+
+
+@register("incremental_pca")
+class IncrementalPCA(PCARule):
+    """scikit-learn's IncrementalPCA: a truncated SVD of each batch with the components so far.
+
+    A batch also ends with its epoch, as in scikit-learn's `fit`, once it has as many rows as components.
+    """
+
+    baseline = True
+    requires = ("sklearn.decomposition",)
+
+    batch_size: int | None = param(
+        None, "rows in a batch, raised to the number of components; none is 5n", least=1, search=(8, 2048)
+    )
+
+    def start(self, setup: Setup) -> State:
+        from sklearn import decomposition
+
+        m, n = setup.weights.shape
+        size = max(min(self.batch_size or 5 * n, setup.samples), m, 2)
+        model = decomposition.IncrementalPCA(m, copy=False)
+        return State(model, setup.weights, np.empty((size, n)), setup.samples)
+
+    def advance(self, state: State, X: Array) -> None:
+        least = max(len(state.starting_weights), 2)
+        while len(X):
+            count = min(len(X), len(state.batch) - state.waiting, state.samples - state.seen % state.samples)
+            state.batch[state.waiting : state.waiting + count] = X[:count]
+            state.waiting, state.seen, X = state.waiting + count, state.seen + count, X[count:]
+            ends_epoch = state.seen % state.samples == 0 and state.waiting >= least
+            if ends_epoch or state.waiting == len(state.batch):
+                with np.errstate(invalid="ignore"):  # its shares of the variance are 0/0 on constant data
+                    state.model.partial_fit(state.batch[: state.waiting], check_input=False)
+                state.waiting = 0
+
+    def weights(self, state: State) -> Array:
+        return getattr(state.model, "components_", state.starting_weights)

@@ -1,0 +1,164 @@
+"""Vector passes over the rows of a matrix.
+
+Rows and vectors here are padded with zeros to whole vectors, so that no loop needs a scalar tail.
+"""
+
+from collections.abc import Callable, Sequence
+
+from algorithms.kernels.simd import LANES, Code, Memory, Value, Variable, emitted, padded
+
+BLOCK = 4
+"""The rows that one pass works on together. Their coefficients and sums fill sixteen registers."""
+_TILE = 3  # the samples that `project` multiplies by a block of rows at once
+_CHAINS = 4 if LANES > 1 else 1  # the partial sums that hide an addition's latency
+
+
+def row_length(count: int) -> int:
+    """The room for a row: whole blocks and vectors, and for long rows an odd number of cache lines.
+
+    Rows that lie a power of two apart would compete for the same few sets of the cache.
+    """
+    return padded(-(-count // BLOCK) * BLOCK) if count < 128 else 8 * (-(-count // 8) | 1)
+
+
+def sum_over(code: Code, n: Value, term: Callable[[Value], Value]) -> Value:
+    """Emit the sum of the vectors `term(j)` along a row of length n."""
+    sums = [Variable(code, code.splat(0.0)) for _ in range(_CHAINS)]
+    whole = (n + (LANES - 1)) // (_CHAINS * LANES) * (_CHAINS * LANES)
+    with code.loop(0, whole, _CHAINS * LANES) as j:
+        for chain, partial in enumerate(sums):
+            partial.value += term(j + chain * LANES)
+    if _CHAINS > 1:
+        with code.when(whole > 0):
+            sums[0].value = (sums[0].value + sums[1].value) + (sums[2].value + sums[3].value)
+        with code.loop(whole, n, LANES) as j:
+            sums[0].value += term(j)
+    return code.total(sums[0].value)
+
+
+def _in_blocks(code: Code, m: Value, block: Callable[[Value, int], None]) -> None:
+    """Emit `block(first row, rows)` for whole blocks of rows, and then for the rest."""
+    whole = m // BLOCK * BLOCK
+    with code.loop(0, whole, BLOCK) as first:
+        block(first, BLOCK)
+    for rest in range(1, BLOCK):
+        with code.when((m - whole).equals(rest)):
+            block(whole, rest)
+
+
+def row_pass(
+    code: Code,
+    W: Memory,
+    n: Value,
+    x: Memory,
+    y: Memory,
+    update: Callable[..., tuple[Value, ...]],
+    *,
+    per_row: Sequence[Memory],
+    shared: Sequence[Memory] = (),
+    carried: Sequence[Memory] = (),
+) -> None:
+    """Emit one pass that updates W and sets y = Wx from the new W, so that W is read only once.
+
+    `update(w, *per_row, *shared, *carried)` gives the new `(w, *carried)`. It gets one number from each of
+    `per_row`, which may include y, and the parts of the other vectors that lie alongside w. What is
+    carried goes on from each row to the next.
+    """
+
+    def block(first: Value, count: int) -> None:
+        rows = [W.row(first + i) for i in range(count)]
+        numbers = [[code.splat(each[first + i]) for each in per_row] for i in range(count)]
+        sums = [Variable(code, code.splat(0.0)) for _ in rows]
+        with code.loop(0, n, LANES) as j:
+            fixed, running = ([each.load(j) for each in group] for group in (shared, carried))
+            sample = x.load(j)
+            for row, own, partial in zip(rows, numbers, sums, strict=True):
+                w, *running = update(row.load(j), *own, *fixed, *running)
+                row.store(j, w)
+                partial.value += w * sample
+            for vector, value in zip(carried, running, strict=True):
+                vector.store(j, value)
+        code.store_totals(y.at(first), [partial.value for partial in sums], BLOCK)
+
+    _in_blocks(code, W.shape[0], block)
+
+
+@emitted()
+def hebbian_pass(
+    code: Code, W: Memory, n: Value, keep: Memory, step: Memory, last: Memory, x: Memory, y: Memory
+) -> None:
+    """wᵢ ← keepᵢ·wᵢ + stepᵢ·last, then y = Wx. 5mn flops."""
+    row_pass(code, W, n, x, y, lambda w, a, b, v: (b * v + a * w,), per_row=(keep, step), shared=(last,))
+
+
+def _products(
+    code: Code, W: Memory, n: Value, first: Value, count: int, pairs: list[tuple[Memory, Memory]]
+) -> None:
+    """Emit y = Wx for one block of rows and each pair (x, y)."""
+    rows = [W.row(first + i) for i in range(count)]
+    sums = [[Variable(code, code.splat(0.0)) for _ in rows] for _ in pairs]
+    with code.loop(0, n, LANES) as j:
+        samples = [x.load(j) for x, _ in pairs]
+        for i, row in enumerate(rows):
+            w = row.load(j)
+            for sample, partials in zip(samples, sums, strict=True):
+                partials[i].value += w * sample
+    for (_, y), partials in zip(pairs, sums, strict=True):
+        code.store_totals(y.at(first), [partial.value for partial in partials], BLOCK)
+
+
+@emitted()
+def multiply(code: Code, W: Memory, n: Value, x: Memory, y: Memory) -> None:
+    """y = Wx. 2mn flops."""
+    _in_blocks(code, W.shape[0], lambda first, count: _products(code, W, n, first, count, [(x, y)]))
+
+
+@emitted()
+def project(code: Code, W: Memory, n: Value, X: Memory, Y: Memory) -> None:
+    """y = Wx for each row of X and Y, with the same rounding however many rows there are. 2mn flops a row."""
+    whole = X.shape[0] // _TILE * _TILE
+
+    def block(first: Value, count: int) -> None:
+        for start, stop, tile in ((0, whole, _TILE), (whole, X.shape[0], 1)):
+            with code.loop(start, stop, tile) as t:
+                _products(code, W, n, first, count, [(X.row(t + i), Y.row(t + i)) for i in range(tile)])
+
+    _in_blocks(code, W.shape[0], block)
+
+
+@emitted()
+def copy_row(code: Code, X: Memory, t: Value, x: Memory) -> None:
+    """Copy row t of X, which has no padding, into x."""
+    row, n = X.row(t), X.shape[1]
+    whole = n // LANES * LANES
+    with code.loop(0, whole, LANES) as j:
+        x.store(j, row.load(j))
+    with code.when(whole < n):
+        x.store(whole, row.load_first(whole, n - whole))
+
+
+@emitted(returns=1)
+def dot(code: Code, n: Value, u: Memory, v: Memory) -> Value:
+    """u·v. 2n flops."""
+    return sum_over(code, n, lambda j: u.load(j) * v.load(j))
+
+
+@emitted()
+def scale(code: Code, n: Value, out: Memory, a: Value, v: Memory) -> None:
+    """out ← a·v. n flops."""
+    with code.loop(0, n, LANES) as j:
+        out.store(j, a * v.load(j))
+
+
+@emitted()
+def add_scaled(code: Code, n: Value, out: Memory, a: Value, v: Memory) -> None:
+    """out += a·v. 2n flops."""
+    with code.loop(0, n, LANES) as j:
+        out.store(j, out.load(j) + a * v.load(j))
+
+
+@emitted()
+def blend(code: Code, n: Value, out: Memory, keep: Value, a: Value, v: Memory) -> None:
+    """out ← keep·out + a·v. 3n flops."""
+    with code.loop(0, n, LANES) as j:
+        out.store(j, keep * out.load(j) + a * v.load(j))

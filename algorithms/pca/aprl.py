@@ -1,0 +1,170 @@
+"""Adaptive principal component recursive learning: one unit at a time."""
+
+import math
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+
+from algorithms.contract import Array, Setup
+from algorithms.kernels.rows import row_length
+from algorithms.kernels.simd import aligned_zeros
+from algorithms.parameters import param
+from algorithms.pca import aprl_kernel as kernel
+from algorithms.pca.aprl_kernel import FACTORS, GROUP, OMEGA, OUTPUTS, RATIOS
+from algorithms.pca.basis import orthonormalise
+from algorithms.pca.schedule import Scheduled
+from algorithms.registry import register
+
+Numbers = float | tuple[float, ...]
+
+_THRESHOLD = 1e-4
+_ENDLESS = 2**60
+
+
+@dataclass(slots=True)
+class State:
+    """The kernel's arrays, the starting weights, and the flops of `start` that are still to be reported."""
+
+    rows: Array
+    units: Array
+    clock: Array
+    plans: Any
+    given: Array
+    flops: int = 0
+
+
+@register("aprl")
+class APRL(Scheduled):
+    """Adaptive principal component recursive learning: the eigenvectors, one at a time.
+
+        y = Px,   z = p·x + ω·y,   Δp = β(zx − z²p),   Δω = −γ(zy + z²ω)
+
+    P is the frozen units, and p the one in training. The article's rates, for M samples a sweep, are
+    `rate=sigma`, β = 1/(Mσf), and `rate=eigenvalue`, β = 1/(Mλₖ₋₁f). Only the default schedule keeps p
+    orthogonal to P and of unit length; with any other, p is frozen and read out as learned.
+    """
+
+    grows = True
+
+    rate: float | Literal["sigma", "eigenvalue"] | None = param(  # type: ignore[assignment]
+        None, "a constant step, or one of the article's rates; none needs no tuning", above=0
+    )
+    f: Numbers | None = param(None, "divides the article's rate; (1,10) is coarse, then fine", above=0)
+    lateral_rate: Numbers | None = param(
+        None, "with a number for rate: γ, or one for each frozen unit", least=0
+    )
+    lateral_ratio: Numbers | None = param(None, "with any rate: γ/β, or one for each frozen unit", least=0)
+    start_scale: float | None = param(None, "with any rate: start from random p and ω of this size", above=0)
+    threshold: float | None = param(None, "move on when a sweep changes p and ω by less than this", least=0)
+    epochs_per_unit: int | None = param(None, "make one pass, with this many sweeps at each f", least=1)
+    variance: float | None = param(None, "add units only until they explain this share", above=0, most=1)
+
+    @property
+    def is_default(self) -> bool:
+        return self.rate is None and self.f is None
+
+    def validate(self) -> None:
+        super().validate()
+        if self.f is not None and isinstance(self.rate, float):
+            raise ValueError("f divides the article's rates. Drop it, or give rate=sigma or rate=eigenvalue.")
+        if self.lateral_rate is not None and self.lateral_ratio is not None:
+            raise ValueError("lateral_rate and lateral_ratio both set γ. Give only one.")
+        if self.lateral_rate is not None and not isinstance(self.rate, float):
+            raise ValueError("lateral_rate needs a number for rate. With the article's, give lateral_ratio.")
+        for name in ("lateral_ratio", "start_scale"):
+            if self.is_default and getattr(self, name) is not None:
+                raise ValueError(f"{name} needs a rate or f, as the default schedule has its own.")
+
+    def start(self, setup: Setup) -> State:
+        m, n = setup.weights.shape
+        factors = self.f if isinstance(self.f, tuple) else (self.f or 1.0,)
+        rows = aligned_zeros(m + 1 + GROUP, row_length(n))
+        rows[:m, :n] = setup.weights
+        units = aligned_zeros(
+            OUTPUTS + GROUP + (m if self.start_scale else 0), row_length(max(m, len(factors)))
+        )
+        units[FACTORS, : len(factors)] = factors
+        units[RATIOS, : m - 1] = self._ratios(m - 1)
+        if self.start_scale:
+            laterals = np.random.default_rng(setup.seed).normal(scale=n**-0.5, size=(m, m))
+            units[OUTPUTS + GROUP :, :m] = np.tril(laterals, -1)
+        state = State(rows, units, self.clock(), self._plan(setup, len(factors)), setup.weights)
+        if self.is_default:
+            lengths = np.empty(setup.frozen)
+            state.flops = orthonormalise(rows[: setup.frozen], n, 0, lengths)
+            if setup.frozen and not lengths.all():
+                raise ValueError("aprl cannot grow from rows that are zero or repeated. Leave them out.")
+        state.flops = self.advance(state, np.empty((0, n)))
+        return state
+
+    def advance(self, state: State, X: Array) -> int:
+        owed, state.flops = state.flops, 0
+        return owed + kernel.learn(state.rows, state.units, state.clock, state.plans, X)
+
+    def weights(self, state: State) -> Array:
+        (m, n), plan = state.given.shape, state.plans[0]
+        W = state.rows[:m].copy()
+        if self.is_default and not plan["finished"]:
+            orthonormalise(W[: plan["started"]], n, int(plan["unit"]), np.empty(m))
+        if frozen := plan["frozen"]:
+            W[:frozen, :n] = state.given[:frozen]
+        if self.variance:
+            W[plan["used"] :] = 0.0
+        return W[:, :n]
+
+    def finished(self, state: State) -> bool:
+        return bool(state.plans[0]["finished"])
+
+    def diagnostics(self, state: State) -> dict[str, float]:
+        plan = dict(zip(kernel.PLAN.names or (), state.plans.item(), strict=True))
+        k = min(plan["unit"], len(state.given) - 1)
+        omega = state.units[OMEGA, :k]
+        return {
+            "unit": k + 1,
+            "units_done": plan["done"],
+            "units_used": plan["used"],
+            "sweeps": plan["sweeps"],
+            "lateral_norm": math.hypot(*omega.tolist()),
+            "leak": math.hypot(*(state.rows[:k] @ state.rows[k] + omega).tolist()),
+            "sigma": plan["sigma"] if plan["sweeps"] else math.nan,
+            "beta": plan["beta"],
+            "frozen_share": plan["share"] if plan["sweeps"] and self.variance else math.nan,
+        }
+
+    def _ratios(self, count: int) -> Numbers | Array:
+        """γ/β for each of `count` frozen units."""
+        name = "lateral_ratio" if self.lateral_rate is None else "lateral_rate"
+        given = getattr(self, name)
+        if given is None:
+            return 1.0
+        if isinstance(given, tuple):
+            if len(given) < count:
+                raise ValueError(
+                    f"aprl: {name} needs a value for each of {count} frozen units, but has {len(given)}. "
+                    "Give more, or one number for all."
+                )
+            given = np.array(given[:count])
+        return given if self.lateral_rate is None else given / self.rate
+
+    def _plan(self, setup: Setup, stages: int) -> Any:
+        m, frozen = len(setup.weights), setup.frozen
+        kind = kernel.SIGMA if self.rate == "sigma" else kernel.EIGENVALUE
+        if self.is_default or isinstance(self.rate, float):
+            kind = kernel.DEFAULT if self.is_default else kernel.NUMBER
+        threshold = 0.0 if self.epochs_per_unit else _THRESHOLD
+        values = {
+            "kind": kind,
+            "samples": setup.samples,
+            "stages": stages,
+            "single_pass": self.epochs_per_unit is not None,
+            "cap": min(self.epochs_per_unit or 1, _ENDLESS),
+            "longest_cap": math.ceil(min(4 * (self.memory or math.inf) / setup.samples, _ENDLESS)),
+            "threshold": threshold if self.threshold is None else self.threshold,
+            "variance": (self.variance or 0.0) * (1 - 1e-12),  # so that rounding cannot put 1 out of reach
+            "start_scale": self.start_scale or 0.0,
+            "used": max(frozen, 1) if self.variance else m,
+            "finished": frozen == m,
+            **dict.fromkeys(("frozen", "unit", "started", "done"), frozen),
+        }
+        return np.array([tuple(values.get(name, 0) for name in kernel.PLAN.names or ())], kernel.PLAN)

@@ -1,0 +1,39 @@
+"""Gram–Schmidt, which the default schedules use to keep a rule's rows independent."""
+
+import math
+
+from algorithms.contract import Array
+from algorithms.kernels.jit import kernel
+from algorithms.kernels.rows import add_scaled, dot, scale
+
+_LOST = 1e-24  # a row with less of its squared length outside the earlier rows has no direction of its own
+
+
+@kernel(allocates=False)
+def orthonormalise(W: Array, n: int, first: int, lengths: Array) -> int:
+    """Make each row from `first` on a unit vector orthogonal to those before it, and return the flops.
+
+    `lengths` gets the squared length of each row's part outside the earlier rows. A row with no such part
+    is replaced by a coordinate axis, made orthogonal in turn.
+    """
+    flops = 0
+    for i in range(first, len(W)):
+        w, axis = W[i], i
+        whole = before = dot(n, w, w)
+        for attempt in range(3 * n + 3):  # bounded, in case the rows are not finite
+            for j in range(i):
+                add_scaled(n, w, -dot(n, w, W[j]), W[j])
+            length = dot(n, w, w)
+            flops += 4 * n * i + 2 * n + 2
+            if attempt == 0:
+                lengths[i] = length
+            if length <= _LOST * whole:
+                for j in range(n):
+                    w[j] = 1.0 if j == axis else 0.0
+                axis, whole, length = (axis + 1) % n, 1.0, 1.0
+            elif not length < 0.01 * before:  # after heavy cancellation, one pass is not enough
+                break
+            before = length
+        scale(n, w, 1.0 / math.sqrt(length), w)
+        flops += 3 * n + 2
+    return flops
