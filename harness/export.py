@@ -1,6 +1,7 @@
 """Write result tables for other programs."""
 
 import contextlib
+import functools
 import re
 import uuid
 from collections.abc import Iterator
@@ -41,14 +42,15 @@ def _inert(value: Any) -> Any:
 
 def write_csv(frame: "pd.DataFrame", path: str | Path) -> None:
     """Write a table, without its index, as CSV that is safe to open in a spreadsheet."""
-    safe = frame.copy(deep=False)
+    import pandas as pd
+
+    safe, inert = frame.copy(deep=False), functools.cache(_inert)
     for position, dtype in enumerate(frame.dtypes):
         if dtype.kind in "OU":
-            column = frame.iloc[:, position].astype(object)
-            inert = {text: _inert(text) for text in {cell for cell in column if isinstance(cell, str)}}
-            safe.isetitem(
-                position, column.map(lambda cell, to=inert: to[cell] if isinstance(cell, str) else cell)
-            )
+            cells = [
+                inert(cell) if isinstance(cell, str) else cell for cell in frame.iloc[:, position].tolist()
+            ]
+            safe.isetitem(position, pd.Series(cells, frame.index, dtype=object))
     with replacing(path) as temporary:
         # Excel reads UTF-8 only after a byte-order mark.
         safe.rename(columns=_inert).to_csv(

@@ -13,7 +13,9 @@ BLANK, MISSING, NUMBER, BOOLEAN, TEXT, DATE = 1, 2, 4, 8, 16, 32
 # ...and a number may carry these, which say how it was written.
 POINT, COMMA = 64, 128  # its decimal mark is certain
 UNSURE_POINT, UNSURE_COMMA = 256, 512  # 1.234 and 1,234, valued as decimals until the column settles them
-GROUPED, PERCENT, CURRENCY = 1024, 2048, 4096
+GROUPED, PERCENT = 1024, 2048
+CURRENCIES = {r"\$|usd": 1 << 12, "€|eur": 1 << 13, "£|gbp": 1 << 14, r"[^\P{Sc}$€£]|chf": 1 << 15}
+CURRENCY = sum(CURRENCIES.values())
 
 ABSENT, VALUE, WORDS = BLANK | MISSING, NUMBER | BOOLEAN, TEXT | DATE
 
@@ -116,8 +118,10 @@ def _mixed(cells: pa.Array) -> tuple[np.ndarray, np.ndarray]:
 
 def _dressed(cells: pa.Array) -> tuple[np.ndarray, np.ndarray]:
     """What may be numbers with thousands separators, currency or percent signs, or an accountant's minus."""
-    percent, currency = matches(cells, "%"), matches(cells, _SIGN)
-    marks = percent * np.uint16(PERCENT) | currency * np.uint16(CURRENCY)
+    percent = matches(cells, "%")
+    marks = percent * np.uint16(PERCENT)
+    for signs, currency in CURRENCIES.items():
+        marks[matches(cells, signs)] |= currency
     for pattern, plain in (
         (f" ?({_SIGN}|%) ?", ""),
         (r"^\( ?(.*)\)$|^(.*)-$", r"-\1\2"),

@@ -1,6 +1,5 @@
 """Choose a table's inputs and target, and refuse any cell whose value is in doubt."""
 
-import re
 from collections.abc import Collection
 from typing import NoReturn
 
@@ -8,14 +7,8 @@ import numpy as np
 
 from harness.datafiles import cells
 from harness.datafiles.cells import ABSENT, BOOLEAN, COMMA, DATE, NUMBER, POINT, WORDS, Grid
+from harness.datafiles.counters import numbered_dates, row_counters
 from harness.datafiles.table import Table, column_names, counted, find_target, listed, quoted, summary
-
-_UNNAMED = re.compile(r"|unnamed: ?\d+(\.\d+)?|__index_level_\d+__|\.\.\.1", re.IGNORECASE)
-_COUNTER = re.compile(
-    r"(.*[ _.-])?(id|idx|index|no|nr|num|number|#)\.?|.*(?-i:[a-z]I[Dd])|row(s|id|num|names?)?"
-    r"|obs(ervation)?|sample|record|case|serial|s/n|n°|№",
-    re.IGNORECASE,
-)
 
 
 def choose(
@@ -42,15 +35,16 @@ def choose(
     other = ~numeric
     if position is not None:
         kept[position] = other[position] = False
-    counters = _row_counters(grid, header, kept, remarks)
-    kept[counters] = False
-    empty, dates = values + words == 0, 2 * grid.has(DATE).sum(axis=0) > words
+    counters = row_counters(grid.values, header, kept, remarks)
+    dates = (other & (2 * grid.has(DATE).sum(axis=0) > words)) | numbered_dates(grid.values, given, kept)
+    kept[counters] = kept[dates] = False
+    empty = values + words == 0
     categorical = np.isin(np.arange(len(names)), list(categories))
     reasons = {
         "row counter": counters,
         "empty column": other & empty,
         "categorical column": other & ~empty & categorical,
-        "date or time column": other & dates & ~categorical,
+        "date or time column": dates & ~categorical,
         "text column": other & ~empty & ~dates & ~categorical & (values == 0),
         "mostly text column": other & ~dates & ~categorical & (values > 0),
     }
@@ -116,9 +110,11 @@ def _check_cells(grid: Grid, names: list[str], numeric: np.ndarray, mostly_numbe
 def _settle_marks(grid: Grid, names: list[str], found: np.ndarray, separator: str) -> list[str]:
     """Decide whether 1.234 and 1,234 are thousands, by their column or else the file, and rescale those that are."""
     point, comma = found & POINT != 0, found & COMMA != 0
-    for column in np.flatnonzero(point & comma)[:1]:
-        rare = min((grid.has(mark, np.s_[:, [column]]) for mark in (COMMA, POINT)), key=np.sum)
-        _refuse(grid, names, rare, "has another decimal mark than the rest of its column. Use one.", column)
+    for what, marks in (("decimal mark", [COMMA, POINT]), ("currency", list(cells.CURRENCIES.values()))):
+        for column in np.flatnonzero(np.bitwise_count(found & sum(marks)) > 1):
+            users = [grid.has(mark, np.s_[:, [column]]) for mark in marks if found[column] & mark]
+            fault = f"has another {what} than the rest of its column. Use only one."
+            _refuse(grid, names, min(users, key=np.sum), fault, column)
     for column in np.flatnonzero(found & cells.PERCENT):
         at = np.s_[:, [column]]
         percent = grid.has(cells.PERCENT, at)
@@ -155,37 +151,6 @@ def _settle_marks(grid: Grid, names: list[str], found: np.ndarray, separator: st
         if which.any():
             notes.append(f"{sentence} in {listed(_picked(names, which))}.")
     return notes
-
-
-def _row_counters(grid: Grid, header: list[str] | None, kept: np.ndarray, notes: list[str]) -> np.ndarray:
-    """The leading columns that only count rows. A doubtful one is kept, and noted."""
-    counters = []
-    for column in range(len(kept)):
-        name = header[column].strip() if header else ""
-        unnamed = bool(_UNNAMED.fullmatch(name))
-        if not kept[column] or not (unnamed or _COUNTER.fullmatch(name)):
-            break
-        values = grid.values[:, column]
-        values = values[~np.isnan(values)]
-        order = np.sort(values)
-        steps = np.diff(order)
-        if len(values) < 2 or (values % 1).any() or order[0] < 0 or not steps.all():
-            break
-        if header is None:
-            counts = order[0] <= 1 and (np.diff(values) == 1).all()
-            if counts and len(values) >= 5 and kept.sum() > 2:
-                return np.array([0])
-            if counts:
-                notes.append("Kept 'column 0', which may be a row counter. Name it 'id' to leave it out.")
-            break
-        # A saved index may have been sorted or filtered, so it need be neither in order nor whole.
-        if np.mean(steps == 1) < (0 if unnamed and np.median(steps) <= 20 else 0.6):
-            notes.append(
-                f"Kept {quoted(name or 'column 0')}, which may be an identifier but does not count rows."
-            )
-            break
-        counters.append(column)
-    return np.array(counters, int)
 
 
 def _target(grid: Grid, column: int, name: str, numeric: bool, found: int) -> tuple[np.ndarray, np.ndarray]:

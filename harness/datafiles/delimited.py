@@ -31,11 +31,9 @@ def read_delimited(path: Path, target: str | int | None) -> Table:
             declared = re.fullmatch(r'"?sep=(.)"?[,;\t]*\s*', file.readline(200), re.IGNORECASE)
             file.seek(0)
             sample = file.read(1 << 20)
-            if "\0" in sample:
-                raise UnicodeError
             separator = declared[1] if declared else _separator(sample.split("\n"))
             size = path.stat().st_size
-            require_memory(2 * size + 30 * size * _cells_per_character(sample, separator))
+            require_memory(2 * size + 36 * size * _cells_per_character(sample, separator))
             file.seek(0)
             if declared:
                 file.readline()
@@ -80,8 +78,10 @@ def _separator(lines: list[str]) -> str:
         digits = sum(map(str.isdigit, "".join(itertools.compress(found, numbers))))
         return digits, list(itertools.compress(found, ~numbers))
 
-    common = [mark for mark in _SEPARATORS if 2 * sum(mark in line for line in lines) >= len(lines)]
-    tried = {mark: split(mark) for mark in common or [m for m in _SEPARATORS if m in "".join(lines)] or ";"}
+    unquoted = [re.sub('"[^"]*"', "", line) for line in lines]
+    uses = {mark: sum(mark in line for line in unquoted) for mark in _SEPARATORS}
+    common = [mark for mark in uses if 2 * uses[mark] >= len(lines)]
+    tried = {mark: split(mark) for mark in common or [mark for mark in uses if uses[mark]] or ";"}
     best = max(tried, key=lambda mark: tried[mark][0])
     digits, rest = tried[best]
     runs = sum(bool(re.search(r"(^|\s)[-+.,\d]*\d\.?\s+[-+.]*\d[-+.,\deE]*(\s|$)", cell)) for cell in rest)
@@ -100,14 +100,20 @@ def _one_column(lines: list[str], not_numbers: list[str]) -> bool:
 def _split(file: TextIO, separator: str, first: int) -> tuple[pa.Array, np.ndarray]:
     """The cells of each row, and the line on which it starts."""
     pieces, lines = [pa.array([], _ROWS)], [np.empty(0, np.int64)]
+    mark = f"\\x{{{ord(separator):x}}}"
+    cell = f'("[^"{mark}]*"|[^"{mark}]*)'
+    needless_quotes = f"^{cell}({mark}{cell})*\n?$"  # such lines can skip the csv module, which is slower
     while block := file.readlines(_BLOCK if len(pieces) > 1 else 1):  # often only the header has quotes
-        if any('"' in line for line in block):
+        text = pa.array(block, pa.large_string())
+        has_quotes = any('"' in line for line in block)
+        if has_quotes and (separator == " " or not cells.matches(text, needless_quotes).all()):
             ends, rows = zip(*_quoted_rows(block, file, separator, first), strict=True)
             pieces.append(pa.array(rows, _ROWS))
             lines.append(first + np.array([0, *ends[:-1]]))
             first += ends[-1]
             continue
-        text = pa.array(block, pa.large_string())
+        if has_quotes:
+            text = pc.replace_substring(text, '"', "")
         if separator == " ":
             pieces.append(pc.ascii_split_whitespace(pc.ascii_trim_whitespace(text)).cast(_ROWS))
         else:

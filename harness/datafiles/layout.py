@@ -5,6 +5,7 @@ import re
 import numpy as np
 
 from harness.datafiles.cells import ABSENT, BLANK, NUMBER, VALUE, WORDS, Grid
+from harness.datafiles.counters import counts_rows
 from harness.datafiles.table import counted, listed, quoted
 from harness.datafiles.totals import total_rows
 
@@ -38,7 +39,15 @@ def find_table(grid: Grid, lengths: np.ndarray | None = None) -> tuple[Grid, lis
     left_out = {"comment": comments}
     clean = rows[(full & (numbers > 0) & (words == 0))[rows]]
     start = clean[0] if len(clean) else valued[0]
-    heading = _heading(grid, rows, start, full, numbers, words, numeric)
+    top = rows[(rows <= start) & full[rows]]
+    named = top[(words > numbers)[top]]
+    if lengths is not None and not filled[named, -1].all():
+        named = named[~filled[named, -1]]  # the others are sentences, with more cells than the table
+    heading = _heading(grid, rows, named, top[numbers[top] > 1][-2:], numeric)
+    if heading is None and lengths is not None:
+        # Too few names right above the data are no title: the numbers may have been split at decimal commas.
+        before = rows[rows == start - 1]
+        heading = next((row for row in before if words[row] == lengths[row] > 1), None)
     if heading is None:
         titles = (rows < start) & ~full[rows] & ((words > 0) | (numbers == 0))[rows]
         left_out["title"], rows = rows[titles], rows[~titles]
@@ -62,7 +71,7 @@ def find_table(grid: Grid, lengths: np.ndarray | None = None) -> tuple[Grid, lis
     holding = np.flatnonzero(filled[rows].any(axis=0))
     header = None if heading is None else _texts(grid, heading)
     if header is None and len(above := comments[comments < rows[0]]):
-        header = _commented_header(grid, above[-1], holding[-1] + 1)
+        header = _commented_header(grid, above[-1], holding[-1] + 1, lengths)
         left_out["comment"] = comments if header is None else comments[comments != above[-1]]
     elif header is not None and lengths is not None:
         header = _aligned(grid, header, heading, rows, lengths, holding[-1] + 1)
@@ -118,29 +127,21 @@ def _comments(grid: Grid) -> np.ndarray:
     return np.array(found, int)
 
 
-def _commented_header(grid: Grid, row: int, width: int) -> list[str] | None:
+def _commented_header(grid: Grid, row: int, width: int, lengths: np.ndarray | None) -> list[str] | None:
     """The names in a comment just above the data, as numpy.savetxt writes them, or "#" over a row counter."""
     names = _texts(grid, row)
-    if names[0] == "#" and names[width:] and names[width] and grid.has(WORDS, (row, -1)):
-        return None if grid.text(row, width + 1) != [""] else names[1:]
+    if lengths is not None and names[0] == "#" and lengths[row] == width + 1:
+        return names[1:]  # white space is the separator, and has split the mark from the first name
     names[0] = names[0].lstrip("#/ ") or names[0]
     return names if all(names[:width]) and not any(names[width:]) else None
 
 
 def _heading(
-    grid: Grid,
-    rows: np.ndarray,
-    start: int,
-    full: np.ndarray,
-    numbers: np.ndarray,
-    words: np.ndarray,
-    numeric: np.ndarray,
+    grid: Grid, rows: np.ndarray, named: np.ndarray, numbered: np.ndarray, numeric: np.ndarray
 ) -> int | None:
-    """The header's row, given the first row that could be sound data."""
-    top = rows[(rows <= start) & full[rows]]
-    named = top[(words > numbers)[top]]
-    for row in top[numbers[top] > 1][-2:]:
-        if not (named == row - 1).any() and _numbers_are_names(grid, row, rows[rows > row], numeric):
+    """The header, of the top rows that are full of words (`named`) or of numbers (`numbered`)."""
+    for row in numbered:
+        if row - 1 not in named and _numbers_are_names(grid, row, rows[rows > row], numeric):
             return int(row)
     if not len(named):
         return None
@@ -158,13 +159,14 @@ def _numbers_are_names(grid: Grid, row: int, below: np.ndarray, numeric: np.ndar
         return False
     body = np.where(np.isfinite(body), body, np.nan)
     steps = np.diff(own)
-    if not ((steps > 0).all() or (steps < 0).all()):
+    ordered, whole = (steps > 0).all() or (steps < 0).all(), (own % 1 == 0).all()
+    unlike = whole and len(body) >= 5 and np.mean(body % 1 > 0) > 0.7
+    if len(set(own)) < len(own) or not (ordered or unlike):
         return False
-    whole = (own % 1 == 0).all()
-    even = np.allclose(steps, steps[0]) and not np.allclose(np.diff(body[0]), steps[0])
+    even = np.allclose(steps, steps[0], atol=0) and not np.allclose(np.diff(body[0]), steps[0], atol=0)
     if even and whole and steps[0] == 1 and grid.has(WORDS | ABSENT, row)[numeric].any():
         return own[0] in (0, 1) or own[0] > 1000
-    if even and (len(own) >= 6 or (whole and len(body) >= 5 and np.mean(body % 1 > 0) > 0.7)):
+    if even and (len(own) >= 6 or unlike):
         return len(own) > 2 or (steps[0] == 1 and (own[0] == 0 or own[0] > 1000))
     low, high = np.fmin.reduce(body), np.fmax.reduce(body)
     outside = np.maximum(low - own, own - high) > 2 * (high - low)
@@ -177,14 +179,13 @@ def _aligned(
     """A text file's header, with a name over each column."""
     usual = len(header) - 1
     if lengths[heading] == usual - 1 and width == usual:  # R leaves the name of its row names out
-        first = grid.values[rows, 0]
-        if grid.has(WORDS, (rows, 0)).all() or ((first % 1 == 0).all() and len(set(first)) == len(first)):
+        if grid.has(WORDS, (rows, 0)).all() or counts_rows(grid.values[rows, 0], 0.6):
             return ["", *header[:-1]]
     if lengths[heading] < min(width, usual) or not grid.has(BLANK, (heading, usual)):
         raise ValueError(
             f"The header on line {grid.lines[heading]} has {counted(lengths[heading], 'name')}, but "
             f"{grid.place(rows[0])} has {counted(lengths[rows[0]], 'cell')}. Give each column one name, and put "
-            "quotes round any name or number that holds the separator."
+            "quotes round any name or number that holds the separator. If it is a title, start it with '# '."
         )
     return header
 

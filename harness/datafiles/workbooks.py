@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
+from python_calamine import CalamineError, CalamineWorkbook, CellError, SheetTypeEnum, SheetVisibleEnum
 
 from harness.datafiles.cells import NUMBER, Grid, classify_objects
 from harness.datafiles.columns import choose
@@ -56,7 +56,9 @@ def _data_sheet(book: CalamineWorkbook) -> tuple[str, Grid]:
     for sheet in book.sheets_metadata:
         if sheet.typ != SheetTypeEnum.WorkSheet or sheet.visible != SheetVisibleEnum.Visible:
             continue
-        if rows := book.get_sheet_by_name(sheet.name).to_python(skip_empty_area=False):
+        loaded = book.get_sheet_by_name(sheet.name, load_merged_cells=False)
+        if rows := loaded.to_python(skip_empty_area=False, preserve_errors=True):
+            rows = [[cell.value if type(cell) is CellError else cell for cell in row] for row in rows]
             grid = _grid(np.array(rows, dtype=object))
             numbers = grid.has(NUMBER).sum(axis=1)
             if (numbers >= 2).sum() >= 2:
