@@ -15,6 +15,7 @@ import numba
 import numba.extending
 import platformdirs
 from numba.core import caching
+from numba.core.ccallback import CFunc
 
 from algorithms.sources import is_own, source_hash
 
@@ -74,3 +75,14 @@ def kernel(function: Callable[..., Any] | None = None, *, allocates: bool = True
 def helper(function: Callable[..., Any]) -> Any:
     """Compile a function that only kernels call and that makes no array. It is inlined into them."""
     return numba.extending.register_jitable(_nrt=False, forceinline=True, **_OPTIONS)(function)
+
+
+def c_function(function: Callable[..., Any], signature: Any) -> Any:
+    """Compile a function that kernels call by its `.address`, and so need not compile again themselves.
+
+    The result must be kept for as long as the address is in use.
+    """
+    compiled = CFunc(function, (signature.args, signature.return_type), {}, {"_nrt": False, **_OPTIONS})
+    compiled._cache = _Cache(function)
+    compiled.compile()
+    return compiled

@@ -1,0 +1,210 @@
+"""A network's loss and gradient on many rows, a tile of rows at a time.
+
+    forward    Z ← tanh(Z′Wᵀ + b), from the layer below, Z′
+    output     D ← Y − T, where Y is linear or a softmax
+    backward   ∂E/∂W += DᵀZ′;  ∂E/∂b += ΣD;  D′ ← DW ∘ (1 − Z′²)
+
+The gradient is summed row after row, so it has the same bits however the rows are cut into calls.
+"""
+
+import functools
+import itertools
+from collections.abc import Callable
+from typing import Any
+
+from numba import types
+
+from algorithms.kernels.elementary import exp, tanh_of_each
+from algorithms.kernels.jit import c_function
+from algorithms.kernels.layout import Layer, Plan, read_layer, read_plan
+from algorithms.kernels.products import add_product, multiply, multiply_transposed
+from algorithms.kernels.routines import as_memory, blocks, call_address, gather, least, subroutine
+from algorithms.kernels.simd import LANES, Code, Memory, Value, Variable, emitted
+
+# What a pass adds to the workspace's gradient and to its running total.
+LOSS, LOSS_AND_GRADIENT, GRADIENT, GRADIENT_AND_MISFIT = range(4)  # the misfit is Σ‖y − t‖²
+
+
+def pass_flops(sizes: tuple[int, ...], classify: bool, task: int) -> int:
+    """The flops of a pass, for each row."""
+    products = [2 * inputs * units for inputs, units in itertools.pairwise(sizes)]
+    hidden, outputs = sum(sizes[1:-1]), sizes[-1]
+    flops = sum(products) + hidden + (6 * outputs + 1 if classify else 2 * outputs)
+    if task <= LOSS_AND_GRADIENT:
+        flops += 2 * outputs + (3 if classify else 2)
+    if task >= LOSS_AND_GRADIENT:
+        flops += 2 * sum(products) - products[0] + 4 * hidden + outputs
+    return flops + (2 * outputs if task == GRADIENT_AND_MISFIT else 0)
+
+
+@subroutine
+def _activate(code: Code, Z: Memory, count: Value) -> None:
+    for at, vectors in blocks(code, count, (4, 1), LANES):
+        places = [at + v * LANES for v in range(vectors)]
+        for place, z in zip(places, tanh_of_each(code, list(map(Z.load, places))), strict=True):
+            Z.store(place, z)
+
+
+@subroutine
+def _through_tanh(code: Code, D: Memory, Z: Memory, bias_gradient: Memory, rows: Value, width: Value) -> None:
+    """D ← D ∘ (1 − Z²), and its rows are added to the gradient of the bias."""
+    for column, vectors in blocks(code, width, (4, 2, 1), LANES):
+        sums = {v * LANES: Variable(code, bias_gradient.load(column + v * LANES)) for v in range(vectors)}
+        with code.loop(0, rows) as row:
+            for v, total in sums.items():
+                at = row * width + column + v
+                z = Z.load(at)
+                d = D.load(at) * (1.0 - z * z)
+                D.store(at, d)
+                total.value += d
+        for v, total in sums.items():
+            bias_gradient.store(column + v, total.value)
+
+
+def _column(code: Code, rows: list[Memory], k: Value) -> Value:
+    return gather(code, [row[k] for row in rows])
+
+
+def _softmax_errors(
+    code: Code, Y: Memory, b: Memory, target: Callable[[Value], Value], plan: Plan, scored: Value
+) -> Value:
+    """Y ← softmax(Y + b) − T. The result is the cross-entropy, if it is to be scored."""
+    top = Variable(code, code.splat(float("-inf")))
+    with code.loop(0, plan.outputs) as k:
+        y = Y.load(k * plan.tile) + b[k]
+        Y.store(k * plan.tile, y)
+        top.value = code.select(y > top.value, y, top.value)
+    total, chosen = Variable(code, code.splat(0.0)), Variable(code, code.splat(0.0))
+    with code.loop(0, plan.outputs) as k:
+        y = Y.load(k * plan.tile) - top.value
+        with code.when(scored):
+            chosen.value += target(k) * y
+        power = exp(code, y)
+        Y.store(k * plan.tile, power)
+        total.value += power
+    scale = 1.0 / total.value
+    with code.loop(0, plan.outputs) as k:
+        Y.store(k * plan.tile, Y.load(k * plan.tile) * scale - target(k))
+    with code.when(scored):
+        total.value = code.math("log", total.value) - chosen.value
+    return total.value
+
+
+def _linear_errors(
+    code: Code, Y: Memory, b: Memory, target: Callable[[Value], Value], plan: Plan, scored: Value
+) -> Value:
+    """Y ← Y + b − T. The result is half its square, if it is to be scored."""
+    total = Variable(code, code.splat(0.0))
+    with code.loop(0, plan.outputs) as k:
+        error = Y.load(k * plan.tile) + b[k] - target(k)
+        Y.store(k * plan.tile, error)
+        with code.when(scored):
+            total.value += error * error
+    with code.when(scored):
+        total.value *= 0.5
+    return total.value
+
+
+@subroutine
+def _errors(code: Code, work: Memory, T: Memory, rows: Value, task: Value, loss: Memory) -> None:
+    """Turn the output layer's products into y − t, with a row in each lane. `loss` is a vector of sums."""
+    plan = read_plan(code, work)
+    top = read_layer(code, work, plan.hidden)
+    b, scored = work.at(top.b), task <= LOSS_AND_GRADIENT
+    sums = Variable(code, loss.load(0))
+    for classify, errors in enumerate((_linear_errors, _softmax_errors)):
+        with code.when(plan.classify.equals(classify)), code.loop(0, rows, LANES) as row:
+            starts = [T.at(least(code, row + lane, rows - 1) * plan.outputs) for lane in range(LANES)]
+            losses = errors(
+                code, work.at(top.d + row), b, functools.partial(_column, code, starts), plan, scored
+            )
+            with code.when(scored):
+                sums.value += code.select(code.lane_numbers() < rows - row, losses, 0.0)
+    loss.store(0, sums.value)
+
+
+def _inputs(code: Code, work: Memory, X: Memory, index: Value) -> Memory:
+    """What feeds a hidden layer: the data, or the activations of the layer below."""
+    below = work.at(read_layer(code, work, code.select(index > 0, index - 1, 0)).z)
+    return Memory(code, code.builder.select((index > 0).raw, below.pointer, X.pointer))
+
+
+def _forward(code: Code, work: Memory, plan: Plan, top: Layer, X: Memory, rows: Value) -> None:
+    with code.loop(0, plan.hidden) as index:
+        layer, A = read_layer(code, work, index), _inputs(code, work, X, index)
+        Z, W = work.at(layer.z), work.at(layer.W)
+        multiply(code, Z, work.at(layer.b), A, W, rows, layer.inputs, layer.width, (layer.pitch, 1))
+        _activate(code, Z, rows * layer.width)
+    Z = work.at(read_layer(code, work, plan.hidden - 1).z)
+    multiply_transposed(code, work.at(top.d), plan.tile, work.at(top.W), Z, top.units, rows, top.pitch)
+
+
+def _backward(code: Code, work: Memory, plan: Plan, top: Layer, X: Memory, rows: Value) -> None:
+    gradient, errors, last = work.at(plan.span), work.at(top.d), read_layer(code, work, plan.hidden - 1)
+    with code.loop(0, top.units) as k:
+        total = Variable(code, gradient[top.b + k])
+        with code.loop(0, rows) as row:
+            total.value += errors[k * plan.tile + row]
+        gradient[top.b + k] = total.value
+    add_product(code, gradient.at(top.W), errors, work.at(last.z), top.units, rows, top.pitch, (plan.tile, 1))
+    zeros, W = work.at(plan.zeros), work.at(top.W)
+    multiply(code, work.at(last.d), zeros, errors, W, rows, top.units, top.pitch, (1, plan.tile))
+    with code.loop(0, plan.hidden) as done:
+        index = plan.hidden - 1 - done
+        layer, A = read_layer(code, work, index), _inputs(code, work, X, index)
+        D = work.at(layer.d)
+        _through_tanh(code, D, work.at(layer.z), gradient.at(layer.b), rows, layer.width)
+        add_product(code, gradient.at(layer.W), A, D, layer.inputs, rows, layer.width, (1, layer.pitch))
+        with code.when(index > 0):
+            below = work.at(read_layer(code, work, index - 1).d)
+            multiply_transposed(code, below, layer.pitch, D, work.at(layer.W), rows, layer.pitch, layer.width)
+
+
+@emitted(returns=1)
+def _pass(code: Code, work: Memory, X: Memory, T: Memory, count: Value, task: Value, misfit: Value) -> Value:
+    work, X, T = (as_memory(code, pointer) for pointer in (work, X, T))
+    total = Variable(code, misfit)
+    plan = read_plan(code, work)
+    top = read_layer(code, work, plan.hidden)
+    loss = work.at(top.z)
+    loss.store(0, 0.0)
+    with code.loop(0, count, plan.tile) as first:  # type: ignore[arg-type]
+        rows, inputs = least(code, count - first, plan.tile), X.at(first * plan.inputs)
+        _forward(code, work, plan, top, inputs, rows)
+        _errors(code, work, T.at(first * plan.outputs), rows, task, loss)
+        with (
+            code.when(task.equals(GRADIENT_AND_MISFIT)),
+            code.loop(0, rows) as row,
+            code.loop(0, top.units) as k,
+        ):
+            error = work[top.d + k * plan.tile + row]
+            total.value += error * error
+        with code.when(task > LOSS):
+            _backward(code, work, plan, top, inputs, rows)
+    return code.select(task <= LOSS_AND_GRADIENT, code.total(loss.load(0)), total.value)
+
+
+def _propagate(work: Any, X: Any, T: Any, rows: int, task: int, misfit: float) -> float:
+    return _pass(work, X, T, rows, task, misfit)
+
+
+@functools.cache
+def compiled_pass() -> Any:
+    """The pass as a C function, whose address a workspace holds."""
+    doubles = types.CPointer(types.float64)
+    return c_function(
+        _propagate, types.float64(doubles, doubles, doubles, types.int64, types.int64, types.float64)
+    )
+
+
+def emit_pass(
+    code: Code,
+    work: Memory,
+    X: Memory,
+    T: Memory,
+    rows: Value,
+    task: Value | int,
+    misfit: Value | float = 0.0,
+) -> Value:
+    """Run the pass. It gives the loss if the task has one, and otherwise `misfit` with any new misfit added."""
+    return call_address(code, read_plan(code, work).propagate, work, X, T, rows, task, misfit)

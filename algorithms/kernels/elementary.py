@@ -1,0 +1,62 @@
+"""Branch-free tanh and exp on vectors. NaN gives NaN.
+
+Both write x = k·ln2/2 + r with |r| ≤ ln2/4, and use the continued fraction tanh r ≈ P/Q, whose error is
+below 1e-18. Then exp 2x = 2ᵏ(Q + P)/(Q − P).
+"""
+
+import math
+from collections.abc import Callable
+
+from llvmlite import ir
+
+from algorithms.kernels.routines import INDEX, one_flop, shuffle
+from algorithms.kernels.simd import LANES, Code, Value
+
+# Adding this rounds to a whole number k, and leaves the exponent field of 2ᵏ in the lowest bits.
+_ROUNDER = 1.5 * 2.0**52 + 1023
+
+
+def _constants(like: Value) -> Callable[[float], Value]:
+    """A maker of constants as wide as `like`, which may be several registers."""
+    return lambda number: Value(like.code, like.raw.type([number] * like.raw.type.count))
+
+
+def _reduced(code: Code, x: Value) -> tuple[Value, Value, Value]:
+    """2ᵏ, Q + P and 2P."""
+    c, builder = _constants(x), code.builder
+    rounded = x * c(2 / math.log(2)) + c(_ROUNDER)
+    r = (rounded - c(_ROUNDER)) * c(-math.log(2) / 2) + x
+    integers = ir.VectorType(INDEX, x.raw.type.count)
+    exponent = builder.shl(builder.bitcast(rounded.raw, integers), integers([52] * integers.count))
+    square = r * r
+    odd = (square * c(21.0) + c(1260.0)) * square + c(10395.0)
+    even = ((square + c(210.0)) * square + c(4725.0)) * square + c(10395.0)
+    return Value(code, builder.bitcast(exponent, x.raw.type)), r * odd + even, (r + r) * odd
+
+
+@one_flop
+def tanh(code: Code, x: Value) -> Value:
+    """tanh x to a few ulp, never beyond ±1."""
+    c = _constants(x)
+    x = code.select(x > c(20.0), c(20.0), x)
+    x = code.select(x < c(-20.0), c(-20.0), x)
+    power, total, twice_odd = _reduced(code, x)
+    return ((power - c(1.0)) * total + twice_odd) / ((power + c(1.0)) * total - twice_odd)
+
+
+@one_flop
+def exp(code: Code, x: Value) -> Value:
+    """exp x for x ≤ 0, to a few ulp of x or of the result. It is zero below −708."""
+    c = _constants(x)
+    power, total, twice_odd = _reduced(code, x * c(0.5))
+    return code.select(x < c(-708.0), c(0.0), power * (total / (total - twice_odd)))
+
+
+def tanh_of_each(code: Code, vectors: list[Value]) -> list[Value]:
+    """tanh of 1, 2, 4 or 8 vectors, interleaved so that each fills the waits of the others."""
+    joined = vectors
+    while len(joined) > 1:
+        lanes = range(2 * joined[0].raw.type.count)
+        joined = [shuffle(code, a, b, lanes) for a, b in zip(joined[::2], joined[1::2], strict=True)]
+    wide = tanh(code, joined[0])
+    return [shuffle(code, wide, wide, range(at * LANES, (at + 1) * LANES)) for at in range(len(vectors))]

@@ -1,0 +1,184 @@
+"""A network's workspace: one array that holds its shape, its weights, their gradient and its activations.
+
+    plan | a record for each layer | weights | gradient | a row of zeros | activations and deltas
+
+The plan and the records are int64s. Every row is padded with zeros to whole vectors, and hidden units lie
+along rows. So a hidden layer is stored as b and then Wᵀ, and the output layer as W and then b. The flat
+vector of weights has the same order, without the padding.
+"""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from algorithms.kernels.jit import helper, kernel
+from algorithms.kernels.routines import integer_at, steps
+from algorithms.kernels.simd import LANES, Code, Memory, Value, Variable, emitted, padded
+
+
+class Plan(NamedTuple):
+    """The whole network. The fields are integers, or their symbols in emitted code."""
+
+    propagate: Any  # the address of the compiled forward and backward pass
+    hidden: Any  # hidden layers
+    inputs: Any
+    outputs: Any
+    classify: Any
+    tile: Any  # rows taken through the network together
+    size: Any  # weights, without padding
+    weights: Any  # where they start
+    span: Any  # their length with padding, and so the distance from a weight to its gradient
+    zeros: Any
+
+
+class Layer(NamedTuple):
+    """One layer's sizes, and where its arrays start."""
+
+    inputs: Any
+    pitch: Any  # the length of a row of inputs, which is padded except in the first layer
+    units: Any
+    width: Any  # units, padded
+    W: Any
+    b: Any
+    z: Any  # activations, tile×width; in the output layer, room for sums
+    d: Any  # deltas ∂E/∂a, tile×width; outputs×tile in the output layer
+
+
+def lay_out(sizes: tuple[int, ...], classify: bool, propagate: int) -> tuple[NDArray[np.int64], Plan, int]:
+    """The integers that head a workspace, its plan, and its length."""
+    end = len(Plan._fields) + len(Layer._fields) * (len(sizes) - 1)
+
+    def reserve(count: int, alignment: int = LANES) -> int:
+        nonlocal end
+        start = end + -end % alignment
+        end = start + padded(count)
+        return start
+
+    tile = 96
+    pitches = (sizes[0], *map(padded, sizes[1:]))
+    weights = reserve(0, 8)
+    places = []
+    for pitch, width in zip(pitches[:-2], pitches[1:-1], strict=True):
+        b = reserve(width)
+        places.append((reserve(pitch * width), b))
+    places.append((reserve(sizes[-1] * pitches[-2]), reserve(sizes[-1])))
+    span = reserve(0) - weights
+    reserve(span)
+    zeros = reserve(max(pitches[1:]))
+    layers = [
+        Layer(
+            sizes[i],
+            pitches[i],
+            sizes[i + 1],
+            width,
+            W,
+            b,
+            reserve(tile * width, 8),
+            reserve(tile * width, 8),
+        )
+        for i, (width, (W, b)) in enumerate(zip(pitches[1:], places, strict=True))
+    ]
+    size = sum((layer.inputs + 1) * layer.units for layer in layers)
+    plan = Plan(propagate, len(sizes) - 2, sizes[0], sizes[-1], classify, tile, size, weights, span, zeros)
+    return np.concatenate([plan, *layers], dtype=np.int64), plan, end
+
+
+def read_plan(code: Code, work: Memory) -> Plan:
+    return Plan(*(integer_at(code, work, field) for field in range(len(Plan._fields))))
+
+
+def read_layer(code: Code, work: Memory, index: Value | int) -> Layer:
+    record = work.at(index * len(Layer._fields) + len(Plan._fields))
+    return Layer(*(integer_at(code, record, field) for field in range(len(Layer._fields))))
+
+
+_INPUTS, _OUTPUTS, _SIZE = map(Plan._fields.index, ("inputs", "outputs", "size"))
+
+
+@helper
+def _field(work: NDArray[np.float64], index: int) -> int:
+    return np.float64(work[index]).view(np.int64)  # type: ignore[return-value]
+
+
+@helper
+def weight_count(work: NDArray[np.float64]) -> int:
+    """The length of the network's flat vector."""
+    return _field(work, _SIZE)
+
+
+@helper
+def check_rows(work: NDArray[np.float64], X: NDArray[np.float64], T: NDArray[np.float64]) -> None:
+    """Refuse data of another shape than the network's, which the kernels would read beyond."""
+    if X.shape[1] != _field(work, _INPUTS) or T.shape[1] != _field(work, _OUTPUTS) or len(X) != len(T):
+        raise ValueError("X must be rows×inputs and T rows×outputs, as in the network's sizes.")
+
+
+def _each_row(code: Code, work: Memory, flat: Memory, copy: Callable[[Value, Memory, Value], None]) -> None:
+    """Emit `copy(offset in the workspace, place in the flat vector, length)` for every run of weights."""
+    plan, done = read_plan(code, work), Variable(code, 0)
+    with code.loop(0, plan.hidden + 2) as part:  # the hidden layers, the output's W, the output's b
+        is_hidden, is_bias = part < plan.hidden, part > plan.hidden
+        layer = read_layer(code, work, code.select(is_bias, plan.hidden, part))
+        cases = zip(
+            (layer.b, layer.inputs + 1, layer.units, layer.width),
+            (layer.W, layer.units, layer.inputs, layer.pitch),
+            (layer.b, 1, layer.units, layer.width),
+            strict=True,
+        )
+        start, rows, length, step = (
+            code.select(is_hidden, h, code.select(is_bias, b, W)) for h, W, b in cases
+        )
+        unpadded = length.equals(step)
+        rows, length = code.select(unpadded, 1, rows), code.select(unpadded, rows * length, length)
+        with code.loop(0, rows) as row:
+            copy(start + row * step, flat.at(done.value), length)
+            done.value += length
+
+
+def emit_load(code: Code, work: Memory, w: Memory) -> None:
+    """Copy the flat weights into the workspace, and clear its gradient."""
+    span = read_plan(code, work).span
+
+    def copy(offset: Value, source: Memory, length: Value) -> None:
+        def put(j: Value, vector: Value) -> None:
+            work.store(offset + j, vector)
+            work.store(offset + span + j, 0.0)
+
+        at = Variable(code, 0)
+        for j in steps(code, at, length, LANES):
+            put(j, source.load(j))
+        with code.when(at.value < length):
+            put(at.value, source.load_first(at.value, length - at.value))
+
+    _each_row(code, work, w, copy)
+
+
+def emit_read(code: Code, work: Memory, shift: Value | int, out: Memory) -> None:
+    """Copy out the weights, or with a `shift` of the plan's span their gradient, as a flat vector."""
+
+    def copy(offset: Value, target: Memory, length: Value) -> None:
+        source, at = work.at(offset + shift), Variable(code, 0)
+        for j in steps(code, at, length, LANES):
+            target.store(j, source.load(j))
+        for lane in range(LANES - 1):
+            j = at.value + lane
+            with code.when(j < length):
+                target[j] = source[j]
+
+    _each_row(code, work, out, copy)
+
+
+@emitted()
+def _copy(code: Code, work: Memory, w: Memory, inward: Value) -> None:
+    with code.when(inward):
+        emit_load(code, work, w)
+    with code.when(Value(code, code.builder.not_(inward.raw))):
+        emit_read(code, work, 0, w)
+
+
+@kernel(allocates=False)
+def copy_weights(work: NDArray[np.float64], w: NDArray[np.float64], inward: bool) -> None:
+    """Copy the flat vector `w` into the workspace, or the workspace's weights out to `w`."""
+    _copy(work, w, inward)

@@ -1,0 +1,196 @@
+"""Gradient descent on one sample at a time.
+
+A sample's update is made during the next sample's forward pass, so each weight is read and written once a
+sample. The samples take turns in two rows of each layer's activations.
+"""
+
+import itertools
+from collections.abc import Callable
+from typing import NamedTuple
+
+from algorithms.kernels.elementary import exp, tanh_of_each
+from algorithms.kernels.layout import Layer, Plan, read_layer, read_plan
+from algorithms.kernels.products import row_dots
+from algorithms.kernels.routines import blocks, gather
+from algorithms.kernels.simd import LANES, Code, Memory, Value, Variable
+
+
+class _Sample(NamedTuple):
+    """A row of inputs to a layer, and which of the two rows of activations is its."""
+
+    x: Memory
+    turn: Value
+
+    def after(self, work: Memory, layer: Layer) -> "_Sample":
+        return _Sample(work.at(layer.z + self.turn * layer.width), self.turn)
+
+
+def _hidden_layer(
+    code: Code, work: Memory, layer: Layer, old: _Sample | None, step: Value, new: _Sample | None
+) -> None:
+    """W += step·d·xᵀ for the old sample, and then z ← tanh(Wx + b) for the new one."""
+    for column, vectors in blocks(code, layer.width, (4, 2, 1) if old and new else (4, 1), LANES):
+        places = [column + v * LANES for v in range(vectors)]
+        changes = [step * work.load(layer.d + j) for j in places] if old else []
+        sums = [Variable(code, work.load(layer.b + j)) for j in places]
+        for j, total, change in zip(places, sums, changes, strict=False):
+            total.value += change
+            work.store(layer.b + j, total.value)
+        with code.loop(0, layer.inputs) as i:
+            row = work.at(layer.W + i * layer.width)
+            x_old, x_new = (sample and code.splat(sample.x[i]) for sample in (old, new))
+            for v, j in enumerate(places):
+                w = row.load(j)
+                if old:
+                    w += x_old * changes[v]
+                    row.store(j, w)
+                if new:
+                    sums[v].value += x_new * w
+        if new:
+            for j, z in zip(places, tanh_of_each(code, [total.value for total in sums]), strict=True):
+                new.after(work, layer).x.store(j, z)
+
+
+def _output_layer(
+    code: Code,
+    work: Memory,
+    top: Layer,
+    old: _Sample | None,
+    step: Value,
+    new: _Sample | None,
+    t: Memory | None,
+) -> None:
+    """As `_hidden_layer`, without tanh. It leaves Wx + b − t, or with no t the outputs, in place of d."""
+    with code.loop(0, top.units) as k:
+        b, row, total = work[top.b + k], work.at(top.W + k * top.pitch), Variable(code, code.splat(0.0))
+        if old:
+            change = step * work[top.d + k]
+            work[top.b + k] = b = b + change
+        with code.loop(0, top.pitch, LANES) as j:
+            w = row.load(j)
+            if old:
+                w += change * old.x.load(j)
+                row.store(j, w)
+            if new:
+                total.value += w * new.x.load(j)
+        if new:
+            work[top.d + k] = code.total(total.value) + (b - t[k] if t else b)
+
+
+def _softmax_errors(code: Code, y: Memory, t: Memory, count: Value) -> None:
+    """y ← softmax(y) − t."""
+    top = Variable(code, float("-inf"))
+    with code.loop(0, count) as k:
+        top.value = code.select(y[k] > top.value, y[k], top.value)
+    powers, lanes = Variable(code, code.splat(0.0)), code.lane_numbers()
+    with code.loop(0, count, LANES) as k:
+        outputs = gather(code, [y[k + lane] for lane in range(LANES)])  # one load would wait for the stores
+        power = code.select(lanes < count - k, exp(code, outputs - top.value), 0.0)
+        y.store(k, power)
+        powers.value += power
+    scale = 1.0 / code.total(powers.value)
+    with code.loop(0, count, LANES) as k:
+        y.store(k, y.load(k) * scale - t.load_first(k, count - k))
+
+
+def _sweep(
+    code: Code, work: Memory, plan: Plan, old: _Sample | None, step: Value, new: _Sample | None, t: Memory
+) -> None:
+    """Update every layer for the old sample, and find the output errors of the new one."""
+    samples = [sample and Variable(code, Value(code, sample.x.pointer)) for sample in (old, new)]
+
+    def current() -> list[_Sample | None]:
+        pairs = zip((old, new), samples, strict=True)
+        return [sample and x and _Sample(Memory(code, x.value.raw), sample.turn) for sample, x in pairs]
+
+    with code.loop(0, plan.hidden) as index:
+        layer, (before, now) = read_layer(code, work, index), current()
+        _hidden_layer(code, work, layer, before, step, now)
+        for sample, x in zip((before, now), samples, strict=True):
+            if sample and x:
+                x.value = Value(code, sample.after(work, layer).x.pointer)
+    top, (before, now) = read_layer(code, work, plan.hidden), current()
+    with code.when(plan.classify.equals(0)):
+        _output_layer(code, work, top, before, step, now, t)
+    with code.when(plan.classify.equals(1)):
+        _output_layer(code, work, top, before, step, now, None)
+        if new:
+            _softmax_errors(code, work.at(top.d), t, top.units)
+
+
+def _backward(code: Code, work: Memory, plan: Plan, turn: Value) -> None:
+    """Each hidden layer's deltas, from the output errors."""
+
+    def through_tanh(layer: Layer, j: Value, sums: Value) -> None:
+        z = work.load(layer.z + turn * layer.width + j)
+        work.store(layer.d + j, sums * (1.0 - z * z))
+
+    top, last = read_layer(code, work, plan.hidden), read_layer(code, work, plan.hidden - 1)
+    for column, vectors in blocks(code, last.width, (4, 1), LANES):
+        sums = [Variable(code, code.splat(0.0)) for _ in range(vectors)]
+        with code.loop(0, top.units) as k:
+            for v, total in enumerate(sums):
+                total.value += work[top.d + k] * work.load(top.W + k * top.pitch + column + v * LANES)
+        for v, total in enumerate(sums):
+            through_tanh(last, column + v * LANES, total.value)
+    with code.loop(1, plan.hidden) as done:
+        above, layer = (read_layer(code, work, plan.hidden - done - down) for down in (0, 1))
+        with code.loop(0, layer.width, LANES) as j:
+            weights = work.at(above.W + j * above.width)
+            row_dots(code, [work.at(layer.d + j)], work.at(above.d), weights, above.width)
+            through_tanh(layer, j, work.load(layer.d + j))
+
+
+def _square(code: Code, x: Memory, count: Value) -> Value:
+    total = Variable(code, code.splat(0.0))
+    with code.loop(0, count, LANES) as j:
+        part = x.load_first(j, count - j)
+        total.value += part * part
+    return code.total(total.value)
+
+
+def emit_squares(code: Code, work: Memory, x: Memory, turn: Value) -> tuple[Value, Value]:
+    """‖∇E‖² and ‖y − t‖² of the latest sample. A layer's part of the first is ‖d‖²(‖x‖² + 1)."""
+    plan = read_plan(code, work)
+    inputs, total = Variable(code, _square(code, x, plan.inputs)), Variable(code, 0.0)
+    with code.loop(0, plan.hidden) as index:
+        layer = read_layer(code, work, index)
+        total.value += _square(code, work.at(layer.d), layer.width) * (inputs.value + 1.0)
+        inputs.value = _square(code, work.at(layer.z + turn * layer.width), layer.width)
+    errors, misfit = work.at(read_layer(code, work, plan.hidden).d), Variable(code, 0.0)
+    with code.loop(0, plan.outputs) as k:
+        misfit.value += errors[k] * errors[k]
+    return total.value + misfit.value * (inputs.value + 1.0), misfit.value
+
+
+def emit_descent(
+    code: Code, work: Memory, X: Memory, T: Memory, rate: Callable[[Memory, Value], Value]
+) -> None:
+    """w ← w − η∇E for each row in turn. `rate(x, turn)` emits η once the row's deltas are known."""
+    plan, rows, step = read_plan(code, work), X.shape[0], Variable(code, 0.0)
+
+    def sample(row: Value) -> _Sample:
+        return _Sample(X.row(row), Value(code, code.builder.and_(row.raw, code.raw(1))))
+
+    with code.loop(0, rows) as row:
+        new = sample(row)
+        with code.when(row.equals(0)):
+            _sweep(code, work, plan, None, step.value, new, T.row(row))
+        with code.when(row > 0):
+            _sweep(code, work, plan, sample(row - 1), step.value, new, T.row(row))
+        _backward(code, work, plan, new.turn)
+        step.value = -rate(*new)
+    with code.when(rows > 0):
+        _sweep(code, work, plan, sample(rows - 1), step.value, None, T)
+
+
+def descent_flops(sizes: tuple[int, ...], classify: bool) -> int:
+    """The flops of `emit_descent` for each row, without those of the rate."""
+    products = [2 * inputs * units for inputs, units in itertools.pairwise(sizes)]
+    hidden, outputs = sum(sizes[1:-1]), sizes[-1]
+    return 3 * sum(products) - products[0] + 6 * hidden + (8 * outputs + 1 if classify else 4 * outputs)
+
+
+def squares_flops(sizes: tuple[int, ...]) -> int:
+    """The flops of `emit_squares`."""
+    return 2 * sum(sizes) + 2 * sum(sizes[1:-1]) + 3 * (len(sizes) - 1)

@@ -1,0 +1,72 @@
+"""Register-blocked matrix products, for matrices whose rows are padded to whole vectors.
+
+Each element is summed in one fixed order, whatever block it falls in. So a row's result does not depend on
+its neighbours, and a sum that is stopped and taken up again has the same bits as one that is not.
+"""
+
+from algorithms.kernels.routines import blocks, least, subroutine
+from algorithms.kernels.simd import LANES, Code, Memory, Value, Variable
+
+# For each height of block, in rows, its widths in vectors. Twelve sums and their operands fill 16 registers.
+_BLOCKS = {6: (2, 1), 4: (2, 1), 2: (4, 1), 1: (4, 2, 1)}
+_DEPTH = 128  # rows of B at a time, which then stay in the cache
+
+
+@subroutine
+def _short_product(
+    code: Code, C: Memory, first: Memory, first_step: Value, A: Memory, row_step: Value, depth_step: Value,
+    B: Memory, rows: Value, depth: Value, width: Value,
+) -> None:  # fmt: skip
+    for row, height in blocks(code, rows, tuple(_BLOCKS)):
+        for column, vectors in blocks(code, width, _BLOCKS[height], LANES):
+            cells = [(r, v * LANES) for r in range(height) for v in range(vectors)]
+            sums = {
+                (r, v): Variable(code, first.at((row + r) * first_step + column).load(v)) for r, v in cells
+            }
+            with code.loop(0, depth) as k:
+                a, b = A.at(row * row_step + k * depth_step), B.at(k * width + column)
+                for r, v in cells:
+                    sums[r, v].value += a[row_step * r] * b.load(v)
+            for r, v in cells:
+                C.at((row + r) * width + column).store(v, sums[r, v].value)
+
+
+def multiply(
+    code: Code, C: Memory, first: Memory, A: Memory, B: Memory, rows: Value, depth: Value, width: Value,
+    steps: tuple[Value | int, Value | int],
+) -> None:  # fmt: skip
+    """C = AB + `first`, a row added to every row. B is depth×width, and `steps` are A's strides."""
+    _short_product(code, C, first, 0, A, *steps, B, rows, least(code, depth, _DEPTH), width)
+    with code.loop(_DEPTH, depth, _DEPTH) as k:
+        rest = least(code, depth - k, _DEPTH)
+        _short_product(code, C, C, width, A.at(k * steps[1]), *steps, B.at(k * width), rows, rest, width)
+
+
+def add_product(
+    code: Code, C: Memory, A: Memory, B: Memory, rows: Value, depth: Value, width: Value,
+    steps: tuple[Value | int, Value | int],
+) -> None:  # fmt: skip
+    """C += AB, for a B that fits the cache. Otherwise as `multiply`."""
+    _short_product(code, C, C, width, A, *steps, B, rows, depth, width)
+
+
+def row_dots(code: Code, outs: list[Memory], A: Memory, B: Memory, width: Value) -> None:
+    """Write to `outs[r]` the dot products of row r of A with the first LANES rows of B."""
+    sums = [[Variable(code, code.splat(0.0)) for _ in range(LANES)] for _ in outs]
+    with code.loop(0, width, LANES) as j:
+        for lane in range(LANES):
+            for r in range(len(outs)):
+                sums[r][lane].value += A.at(width * r).load(j) * B.at(width * lane).load(j)
+    for out, row in zip(outs, sums, strict=True):
+        code.store_totals(out, [each.value for each in row], LANES)
+
+
+@subroutine
+def multiply_transposed(
+    code: Code, C: Memory, step: Value, A: Memory, B: Memory, rows: Value, columns: Value, width: Value
+) -> None:
+    """C = ABᵀ, with `step` between rows of C. Columns are done in whole vectors, so B needs spare rows."""
+    for row, height in blocks(code, rows, (3, 1)):
+        with code.loop(0, columns, LANES) as column:
+            outs = [C.at((row + r) * step + column) for r in range(height)]
+            row_dots(code, outs, A.at(row * width), B.at(column * width), width)

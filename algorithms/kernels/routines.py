@@ -1,0 +1,118 @@
+"""Control flow for emitted code: subroutines, calls by address, and loops over blocks."""
+
+import functools
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+from llvmlite import ir
+
+from algorithms.kernels.simd import Code, Memory, Value, Variable
+
+DOUBLE, INDEX = ir.DoubleType(), ir.IntType(64)
+Symbol = Memory | Value | float
+
+
+def _raws(code: Code, symbols: Sequence[Symbol]) -> list[ir.Value]:
+    return [symbol.pointer if isinstance(symbol, Memory) else code.raw(symbol) for symbol in symbols]
+
+
+def _outlined(prefix: str, attributes: tuple[str, ...], emit: Callable[..., Any]) -> Callable[..., Any]:
+    inlined = "alwaysinline" in attributes
+
+    @functools.wraps(emit)
+    def call(code: Code, *symbols: Symbol) -> Value:
+        raws, module = _raws(code, symbols), code.builder.module
+        name = prefix + emit.__name__ + (f".{getattr(raws[0].type, 'count', 0)}" if inlined else "")
+        if name not in module.globals:
+            kind = ir.FunctionType(raws[0].type if inlined else ir.VoidType(), [raw.type for raw in raws])
+            function = ir.Function(module, kind, name)
+            function.linkage = "internal"
+            for attribute in attributes:
+                function.attributes.add(attribute)
+            inner = Code(ir.IRBuilder(function.append_basic_block()))
+            kinds = (Memory if isinstance(symbol, Memory) else Value for symbol in symbols)
+            result = emit(inner, *(kind(inner, raw) for kind, raw in zip(kinds, function.args, strict=True)))
+            if inlined:
+                inner.builder.ret(result.raw)
+            else:
+                inner.builder.ret_void()
+        return Value(code, code.builder.call(module.globals[name], raws))
+
+    return call
+
+
+def subroutine(emit: Callable[..., None]) -> Callable[..., Any]:
+    """Emit `emit(code, *symbols)` once, however often it is called. LLVM leaves its loops as written."""
+    return _outlined("learnbench.", ("noinline", "optsize"), emit)
+
+
+def one_flop(emit: Callable[[Code, Value], Value]) -> Callable[[Code, Value], Value]:
+    """Mark an elementary function of a vector, which the flop counter takes as one operation a lane."""
+    return _outlined("learnbench.one_flop.", ("alwaysinline",), emit)
+
+
+def call_address(code: Code, address: Value, *symbols: Symbol) -> Value:
+    """Call the C function at `address`, which returns a double."""
+    raws = _raws(code, symbols)
+    function = code.builder.inttoptr(
+        address.raw, ir.FunctionType(DOUBLE, [raw.type for raw in raws]).as_pointer()
+    )
+    return Value(code, code.builder.call(function, raws))
+
+
+def as_memory(code: Code, symbol: Memory | Value) -> Memory:
+    """The doubles of an array, or at a C pointer or an integer address."""
+    if isinstance(symbol, Memory):
+        return symbol
+    cast = code.builder.inttoptr if symbol.raw.type == INDEX else code.builder.bitcast
+    return Memory(code, cast(symbol.raw, DOUBLE.as_pointer()))
+
+
+def integer_at(code: Code, memory: Memory, offset: Value | int) -> Value:
+    """The int64 that is stored among doubles at `offset`."""
+    return Value(code, code.builder.load(code.builder.bitcast(memory.at(offset).pointer, INDEX.as_pointer())))
+
+
+def least(code: Code, first: Value, second: Value | int) -> Value:
+    """The smaller of two integers."""
+    return code.select(first < second, first, second)
+
+
+def steps(code: Code, at: Variable, stop: Value | int, step: Value | int) -> Iterator[Value]:
+    """Emit `while at + step <= stop`, with `at += step` after the body, which is that of the `for`."""
+    builder = code.builder
+    test, body, end = (builder.append_basic_block(name) for name in ("test", "body", "end"))
+    builder.branch(test)
+    builder.position_at_end(test)
+    start = at.value
+    builder.cbranch((start + step <= stop).raw, body, end)
+    builder.position_at_end(body)
+    yield start
+    at.value = start + step
+    builder.branch(test)
+    builder.position_at_end(end)
+
+
+def blocks(code: Code, stop: Value, sizes: Sequence[int], unit: int = 1) -> Iterator[tuple[Value, int]]:
+    """Cover 0 to `stop` with blocks of each size in turn, in units of `unit`, giving (start, size).
+
+    The body of the `for` is emitted once for each size, so it can hold a whole block in registers.
+    """
+    at = Variable(code, 0)
+    for size in sizes:
+        for start in steps(code, at, stop, size * unit):
+            yield start, size
+
+
+def shuffle(code: Code, first: Value, second: Value, lanes: Sequence[int]) -> Value:
+    """The chosen lanes of two vectors laid end to end."""
+    mask = ir.Constant(ir.VectorType(ir.IntType(32), len(lanes)), list(lanes))
+    return Value(code, code.builder.shuffle_vector(first.raw, second.raw, mask))
+
+
+def gather(code: Code, scalars: Sequence[Value | float]) -> Value:
+    """The vector with one of the scalars in each lane."""
+    vector = code.splat(scalars[0]).raw
+    for lane, scalar in enumerate(scalars[1:], 1):
+        vector = code.builder.insert_element(vector, code.raw(scalar), INDEX(lane))
+    return Value(code, vector)

@@ -1,0 +1,47 @@
+"""The state that the compiled optimisers share in form: rows as long as w, and one record of scalars."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from algorithms.contract import Array, Optimiser
+from algorithms.kernels.simd import aligned_zeros, padded
+
+_UNLIMITED = 2**62
+
+
+def scalars_type(integers: str, doubles: str) -> np.dtype:
+    """A record of the named fields, and of `finished` and `iterations`, their limit."""
+    fields = [(name, np.int64) for name in ("finished", "iterations", *integers.split())]
+    return np.dtype([*fields, *((name, np.float64) for name in doubles.split())])
+
+
+@dataclass(slots=True)
+class State:
+    vectors: Array
+    """Rows padded with zeros to whole vectors. The first is the last accepted w."""
+    scalars: Any
+    size: int
+    factors: Array | None = None
+    """Any further numbers of the optimiser's own."""
+
+    @classmethod
+    def of(cls, w: Array, rows: int, kind: np.dtype, iterations: int | None, **first: float) -> "State":
+        """The state at w. Scalars that are not named start at zero."""
+        vectors, scalars = aligned_zeros(rows, padded(len(w))), np.zeros(1, kind)
+        vectors[0, : len(w)] = w
+        scalars["iterations"] = min(iterations or _UNLIMITED, _UNLIMITED)
+        for name, value in first.items():
+            scalars[name] = value
+        return cls(vectors, scalars, len(w))
+
+
+class CompiledOptimiser(Optimiser):
+    """An optimiser whose state is a `State`."""
+
+    def weights(self, state: State) -> Array:
+        return state.vectors[0, : state.size]
+
+    def finished(self, state: State) -> bool:
+        return bool(state.scalars.item(0)[0])

@@ -1,0 +1,39 @@
+import numpy as np
+from numpy.testing import assert_array_equal
+
+from algorithms import kernel
+from algorithms.kernels.elementary import exp, tanh
+from algorithms.kernels.simd import LANES, emitted, padded
+
+
+def on_arrays(function):
+    @emitted()
+    def in_place(code, x):
+        with code.loop(0, x.shape[0], LANES) as j:
+            x.store(j, function(code, x.load(j)))
+
+    compiled = kernel(lambda x: in_place(x))
+
+    def apply(values):
+        x = np.resize(np.array(values, dtype=float), padded(len(values)))
+        compiled(x)
+        return x[: len(values)]
+
+    return apply
+
+
+def test_tanh_is_within_a_few_ulp_and_keeps_special_values():
+    ours, rng = on_arrays(tanh), np.random.default_rng(0)
+    sizes = np.concatenate(
+        [rng.uniform(0, 1, 200_000), rng.uniform(0, 25, 200_000), np.logspace(-307, 308, 9999)]
+    )
+    x = np.concatenate([sizes, -sizes])
+    assert np.max(np.abs(ours(x) - np.tanh(x)) / np.spacing(np.abs(np.tanh(x)))) <= 6
+    assert np.abs(ours(x)).max() == 1
+    assert_array_equal(ours([0, 5e-324, np.inf, -np.inf, np.nan]), [0, 5e-324, 1, -1, np.nan])
+
+
+def test_exp_is_within_a_few_ulp_and_keeps_special_values():
+    ours, x = on_arrays(exp), -np.geomspace(1e-20, 708, 200_000)
+    assert np.max(np.abs(ours(x) / np.exp(x) - 1) / (1 - x)) <= 3 * 2.0**-52
+    assert_array_equal(ours([0, -709, -1e308, -np.inf, np.nan]), [1, 0, 0, 0, np.nan])

@@ -1,0 +1,74 @@
+"""Networks and their rules in plain NumPy, and the drivers that the tests share."""
+
+import numpy as np
+
+from algorithms import Setup, rules
+from algorithms.networks.model import Network
+
+SHAPES = [
+    ((1, 1, 1), False),
+    ((1, 4, 1), False),
+    ((3, 5, 2), False),
+    ((7, 13, 3), True),
+    ((2, 3, 2), True),
+    ((5, 9, 6, 3), False),
+    ((4, 3, 19, 2, 11), True),
+    ((131, 37, 1), False),
+    ((3, 133, 30, 2), False),
+]
+SINE_X = np.array([0, 0.111111, 0.222222, 0.333333, 0.444444, 0.555556, 0.666667, 0.777778, 0.888889, 1])[
+    :, None
+]
+SINE_T = np.array(
+    [0.349486, 0.830839, 1.007332, 0.971507, 0.133066, 0.166823, -0.848307, -0.445686, -0.563567, 0.261502]
+)[:, None]
+
+
+def problem(sizes, classify, rows, seed=0):
+    """A network, starting weights, and random data."""
+    rng, network = np.random.default_rng(seed), Network(sizes, classify)
+    X, T = rng.normal(size=(rows, sizes[0])), rng.normal(size=(rows, sizes[-1]))
+    if classify:
+        T = np.eye(sizes[-1])[T.argmax(axis=1)]
+    return network, network.initial(rng, None), X, T
+
+
+def loss_and_gradient(network, w, X, T):
+    layers, inputs = network.layers(w), [X]
+    for W, b in layers[:-1]:
+        inputs.append(np.tanh(inputs[-1] @ W.T + b))
+    Y = inputs[-1] @ layers[-1][0].T + layers[-1][1]
+    if network.classify:
+        logs = Y - np.logaddexp.reduce(Y, axis=1, keepdims=True)
+        loss, D = -np.sum(T * logs), np.exp(logs) - T
+    else:
+        loss, D = np.sum((Y - T) ** 2) / 2, Y - T
+    gradients = []
+    for (W, _), Z in zip(layers[::-1], inputs[::-1], strict=True):
+        gradients.append((D.T @ Z, D.sum(axis=0)))
+        D = D @ W * (1 - Z**2)
+    return loss, network.flatten(gradients[::-1])
+
+
+def batches(X, T, size, epochs):
+    for _ in range(epochs):
+        for first in range(0, len(X), size):
+            yield X[first : first + size], T[first : first + size]
+
+
+def stream(name, network, w, X, T, epochs, piece=None, **parameters):
+    """The weights and flops of a rule that is given each epoch in pieces."""
+    rule = rules[name](**parameters)
+    state = rule.start(Setup(w.copy(), len(X), network=network))
+    flops = sum(rule.advance(state, x, t) for x, t in batches(X, T, piece or len(X), epochs))
+    return rule.weights(state), flops
+
+
+def minimise(name, objective, w, evaluations, offer=None, **parameters):
+    """The weights of an optimiser, and whether it finished, when `offer` more evaluations come at a time."""
+    rule, before = rules[name](**parameters), objective.evaluations
+    state = rule.start(Setup(np.array(w, dtype=float), 1))
+    for budget in [*range(0, evaluations, offer or evaluations), evaluations]:
+        rule.advance(state, objective, budget - (objective.evaluations - before))
+        assert objective.evaluations - before <= budget
+    return rule.weights(state).copy(), rule.finished(state)
