@@ -17,7 +17,7 @@ TABLES = ("runs", "curves", "components")
 
 # Where a formula could start. A spreadsheet set to split at semicolons or tabs ignores our quotes, so for it
 # a cell also starts after one of those, or after a line end.
-_FORMULA = re.compile(r"""(^|[;\t\r\n])(?=[ "]*[=+\-@＝＋－＠])|^(?=\s)""")
+_FORMULA = re.compile(r"""(^|(?<=[;\t\r\n]))(?=[ "]*[=+\-@＝＋－＠])|^(?=\s)""")
 _NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?")
 
 
@@ -37,7 +37,7 @@ def _inert(value: Any) -> Any:
     """A cell with an apostrophe before any text that a spreadsheet would run."""
     if not isinstance(value, str) or _NUMBER.fullmatch(value):
         return value
-    return _FORMULA.sub(r"\1'", value)
+    return _FORMULA.sub("'", value)
 
 
 def write_csv(frame: "pd.DataFrame", path: str | Path) -> None:

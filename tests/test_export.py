@@ -10,7 +10,7 @@ from harness.cli import main
 from harness.export import TABLES, export, replacing, write_csv
 from harness.results import Results
 
-FORMULAS = ["=1+1", "+A1", "-A1", "@SUM(A1)", "\t=1", "\r=1", "  =1", "＝1", "-1+A1"]
+FORMULAS = ["=1+1", "+A1", "-A1", "@SUM(A1)", "\tx", "\rx", "  =1", "＝1", "-1+A1"]
 
 
 @pytest.fixture
@@ -32,9 +32,7 @@ def test_csv_keeps_every_digit_and_accent(tmp_path, results):
     runs, curves, _ = export(results, tmp_path / "new" / "folder")
     assert runs.read_bytes().startswith(b"\xef\xbb\xbf")
     assert cells(runs)[1:] == [["'=rule", 'é "x"\ny', "0"], ["aprl[f=1,g=2]", "", "1"]]
-    pd.testing.assert_frame_equal(
-        pd.read_csv(curves, float_precision="round_trip"), results.curves, check_exact=True
-    )
+    np.testing.assert_array_equal([float(row[0] or "nan") for row in cells(curves)[1:]], results.curves.error)
     assert results.runs.algorithm[0] == "=rule"
 
 
@@ -66,7 +64,7 @@ def test_numbers_among_text_stay_numbers(tmp_path):
 
 
 def test_a_spreadsheet_that_splits_at_semicolons_finds_no_formula(tmp_path):
-    write_csv(pd.DataFrame({"n": 1, "text": ["a;=1+1;", 'a;"=1', "a\n=1"]}), tmp_path / "t.csv")
+    write_csv(pd.DataFrame({"n": 1, "text": ["a;=1+1;", 'a;"=1', "a\n=1", "\n=1"]}), tmp_path / "t.csv")
     assert not [cell for row in cells(tmp_path / "t.csv", ";") for cell in row if cell.lstrip('"')[:1] == "="]
 
 

@@ -55,7 +55,7 @@ def _read_file(path: Path, target: str | int | None) -> Table:
 
     if signature == b"\x93NUMPY":
         from harness.datafiles.arrays import read_npy as reader
-    elif signature.startswith(b"PAR1\x15") or suffix == ".parquet" and signature.startswith(b"PAR1"):
+    elif signature.startswith(b"PAR1" if suffix == ".parquet" else b"PAR1\x15"):  # PAR1 may name a column
         from harness.datafiles.frames import read_parquet as reader
     elif signature.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
         from harness.datafiles.workbooks import read_workbook as reader

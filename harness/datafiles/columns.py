@@ -88,10 +88,12 @@ def _gathered(values: np.ndarray, rows: np.ndarray, columns: np.ndarray) -> np.n
     return X
 
 
-def _refuse(grid: Grid, names: list[str], bad: np.ndarray, fault: str, first: int = 0) -> NoReturn:
+def _refuse(
+    grid: Grid, names: list[str], bad: np.ndarray, fault: str, first: int | np.integer = 0
+) -> NoReturn:
     """Name the first of the `bad` cells, whose columns are counted from `first`."""
     row = int(bad.any(axis=1).argmax())
-    column = first + int(bad[row].argmax())
+    column = int(first + bad[row].argmax())
     more = f" There are {bad.sum():,} such cells." if bad.sum() > 1 else ""
     where = f"{grid.place(row).capitalize()}, column {quoted(names[column])}"
     raise ValueError(f"{where}: {quoted(grid.text(row, column)[0])} {fault}{more}")
@@ -108,7 +110,7 @@ def _check_cells(grid: Grid, names: list[str], numeric: np.ndarray, mostly_numbe
 
 
 def _settle_marks(grid: Grid, names: list[str], found: np.ndarray, separator: str) -> list[str]:
-    """Decide whether 1.234 and 1,234 are thousands, by their column or else the file, and rescale those that are."""
+    """Rescale the cells such as 1.234 and 1,234 that their column or the file shows to be thousands."""
     point, comma = found & POINT != 0, found & COMMA != 0
     for what, marks in (("decimal mark", [COMMA, POINT]), ("currency", list(cells.CURRENCIES.values()))):
         for column in np.flatnonzero(np.bitwise_count(found & sum(marks)) > 1):
@@ -116,9 +118,8 @@ def _settle_marks(grid: Grid, names: list[str], found: np.ndarray, separator: st
             fault = f"has another {what} than the rest of its column. Use only one."
             _refuse(grid, names, min(users, key=np.sum), fault, column)
     for column in np.flatnonzero(found & cells.PERCENT):
-        at = np.s_[:, [column]]
-        percent = grid.has(cells.PERCENT, at)
-        if (bare := grid.has(NUMBER, at) & ~percent & (grid.values[at] != 0)).any():
+        percent = grid.has(cells.PERCENT, np.s_[:, [column]])
+        if (bare := ~percent & (np.abs(grid.values[:, [column]]) > 0)).any():
             fault = "is in a column with percent signs on only some numbers. Use them on all or none."
             _refuse(grid, names, min(bare, percent, key=np.sum), fault, column)
 

@@ -47,9 +47,8 @@ def row_counters(
         if counts_rows(values[:, column], 0.02 if unnamed else 0.6):
             counters.append(column)
         elif unnamed or name.lower().endswith("id"):
-            notes.append(
-                f"Kept {quoted(name or f'column {column}')}, which may be an identifier but does not count rows."
-            )
+            shown = quoted(name or f"column {column}")
+            notes.append(f"Kept {shown}, which may be an identifier but does not count rows.")
     return counters
 
 

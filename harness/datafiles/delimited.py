@@ -1,9 +1,9 @@
-"""Delimited text: find the separator, and split the lines into a grid."""
+"""Delimited text: split the lines into a grid."""
 
 import csv
 import itertools
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, TextIO
@@ -16,9 +16,9 @@ from harness.datafiles import cells
 from harness.datafiles.cells import Grid
 from harness.datafiles.columns import choose
 from harness.datafiles.layout import find_table
+from harness.datafiles.separators import find_separator, records
 from harness.datafiles.table import Table, require_memory
 
-_SEPARATORS = "\t;|,"  # in order of preference; " " stands for any run of spaces and tabs
 _BLOCK = 1 << 22  # characters split at a time
 _TILE = 1 << 16  # cells classified at a time
 _HEAD = 16  # rows classified apart from the rest, which are then likely to be plain numbers
@@ -31,7 +31,7 @@ def read_delimited(path: Path, target: str | int | None) -> Table:
             declared = re.fullmatch(r'"?sep=(.)"?[,;\t]*\s*', file.readline(200), re.IGNORECASE)
             file.seek(0)
             sample = file.read(1 << 20)
-            separator = declared[1] if declared else _separator(sample.split("\n"))
+            separator = declared[1] if declared else find_separator(sample)
             size = path.stat().st_size
             require_memory(2 * size + 36 * size * _cells_per_character(sample, separator))
             file.seek(0)
@@ -50,51 +50,6 @@ def read_delimited(path: Path, target: str | int | None) -> Table:
 def _cells_per_character(sample: str, separator: str) -> float:
     count = len(sample.split()) if separator == " " else sample.count(separator) + sample.count("\n")
     return count / max(len(sample), 1)
-
-
-def _records(lines: Iterable[str], separator: str, strict: bool) -> Any:
-    """A csv reader that also takes runs of white space, spaces round quotes, and quotes in comments."""
-    padding = re.compile(f'" +(?={re.escape(separator)}|$)')
-
-    def tidy(line: str) -> str:
-        if line.startswith("# "):
-            line = line.replace('"', "")
-        if separator == " ":
-            return line.replace("\t", " ").strip()
-        return padding.sub('"', line) if '" ' in line else line
-
-    return csv.reader(map(tidy, lines), delimiter=separator, skipinitialspace=True, strict=strict)
-
-
-def _separator(lines: list[str]) -> str:
-    """The separator that leaves most digits in whole numbers. csv.Sniffer splits at decimal commas."""
-    lines = [line[:2000] for line in lines if line.strip(" \t,;") and not line.startswith("# ")]
-    lines = lines[:20] + lines[20 :: len(lines) // 100 + 1]
-
-    def split(separator: str) -> tuple[int, list[str]]:
-        """The digits in numbers, and the cells that are not numbers."""
-        found = [cell for line in lines for row in _records([line], separator, False) for cell in row]
-        numbers = cells.classify(pa.array(found, pa.large_string()))[1] & cells.NUMBER != 0
-        digits = sum(map(str.isdigit, "".join(itertools.compress(found, numbers))))
-        return digits, list(itertools.compress(found, ~numbers))
-
-    unquoted = [re.sub('"[^"]*"', "", line) for line in lines]
-    uses = {mark: sum(mark in line for line in unquoted) for mark in _SEPARATORS}
-    common = [mark for mark in uses if 2 * uses[mark] >= len(lines)]
-    tried = {mark: split(mark) for mark in common or [mark for mark in uses if uses[mark]] or ";"}
-    best = max(tried, key=lambda mark: tried[mark][0])
-    digits, rest = tried[best]
-    runs = sum(bool(re.search(r"(^|\s)[-+.,\d]*\d\.?\s+[-+.]*\d[-+.,\deE]*(\s|$)", cell)) for cell in rest)
-    if (not common or not digits or 2 * runs >= len(lines)) and split(" ")[0] > digits:
-        return " "
-    if best == "," and _one_column(lines, split(";")[1]):
-        return ";"
-    return best
-
-
-def _one_column(lines: list[str], not_numbers: list[str]) -> bool:
-    """Whether these are one name above numbers with commas in them, rather than a title above two columns."""
-    return not_numbers == lines[:1] and "," not in lines[0]
 
 
 def _split(file: TextIO, separator: str, first: int) -> tuple[pa.Array, np.ndarray]:
@@ -126,8 +81,8 @@ def _split(file: TextIO, separator: str, first: int) -> tuple[pa.Array, np.ndarr
 def _quoted_rows(
     block: list[str], file: TextIO, separator: str, first: int
 ) -> Iterator[tuple[int, list[str]]]:
-    """The lines used so far and the cells, for each row that starts in `block`. The last may run on in `file`."""
-    reader, used = _records(itertools.chain(block, file), separator, True), 0
+    """The lines used so far and the cells, for each row that starts in `block`, wherever it ends."""
+    reader, used = records(itertools.chain(block, file), separator, True), 0
     try:
         while used < len(block):
             row = next(reader)
@@ -135,12 +90,13 @@ def _quoted_rows(
             yield used, row or [""]
     except csv.Error:
         raise ValueError(
-            f"A quotation mark on line {first + used} is not closed at the end of its cell. Close it or remove it."
+            f"A quotation mark on line {first + used} is not closed at the end of its cell. "
+            "Close it or remove it."
         ) from None
 
 
 def _grid(rows: pa.Array, lines: np.ndarray) -> tuple[Grid, np.ndarray]:
-    """The rows as a rectangle, and their lengths. Its last column holds whatever lies past the usual length."""
+    """The rows as a rectangle, and their lengths. A last column marks any excess cells."""
     flat, offsets = rows.values, rows.offsets.to_numpy()
     starts, lengths = offsets[:-1], np.diff(offsets)
     if not len(starts):

@@ -51,7 +51,7 @@ def read_frame(frame: pd.DataFrame, target: str | int | None) -> Table:
         )
         del block
     categories = []
-    for column in np.flatnonzero(~np.isin(types, list("iufb"))):
+    for column in np.flatnonzero(~np.isin(types, list("iufb"))).tolist():
         series = frame.iloc[:, column]
         if isinstance(series.dtype, pd.CategoricalDtype):
             categories.append(column)

@@ -4,7 +4,7 @@ import re
 
 import numpy as np
 
-from harness.datafiles.cells import ABSENT, BLANK, NUMBER, VALUE, WORDS, Grid
+from harness.datafiles.cells import ABSENT, BLANK, BOOLEAN, COMMA, NUMBER, POINT, VALUE, WORDS, Grid
 from harness.datafiles.counters import counts_rows
 from harness.datafiles.table import counted, listed, quoted
 from harness.datafiles.totals import total_rows
@@ -22,7 +22,7 @@ def find_table(grid: Grid, lengths: np.ndarray | None = None) -> tuple[Grid, lis
     rows = np.setdiff1d(np.flatnonzero(filled.any(axis=1)), comments, assume_unique=True)
     if not len(rows):
         raise ValueError("The file has no data.")
-    valued = rows[grid.has(VALUE).any(axis=1)[rows]]
+    valued = np.intersect1d(rows, np.flatnonzero(grid.has(VALUE).any(axis=1)), assume_unique=True)
     if not len(valued):
         raise ValueError(
             f"There are no numbers, in rows such as {_shown(grid, rows[-1])}. A table needs a row for each "
@@ -32,7 +32,12 @@ def find_table(grid: Grid, lengths: np.ndarray | None = None) -> tuple[Grid, lis
     counts = grid.has(VALUE, sample).sum(axis=0)
     numeric = (counts > 0) & (counts >= grid.has(WORDS, sample).sum(axis=0))
     used = np.flatnonzero(numeric | (2 * filled[sample].sum(axis=0) > len(sample)))
-    numbers, words = (grid.has(kind)[:, numeric].sum(axis=1) for kind in (VALUE, WORDS))
+    flags = (
+        2 * grid.has(BOOLEAN, sample).sum(axis=0) > counts
+    )  # elsewhere "true" is a word, and may be a name
+    expected = np.where(flags, BOOLEAN, NUMBER).astype(np.uint16) * numeric
+    others = (expected ^ (VALUE | WORDS)) * numeric
+    numbers, words = (np.count_nonzero(grid.kinds & kind, axis=1) for kind in (expected, others))
     full = 2 * filled[:, used].sum(axis=1) > len(used)
     full |= filled[:, used[1:]].all(axis=1) & (len(used) > 1)  # under an unnamed first column
 
@@ -54,7 +59,11 @@ def find_table(grid: Grid, lengths: np.ndarray | None = None) -> tuple[Grid, lis
     else:
         left_out["title"], rows = rows[rows < heading], rows[rows > heading]
         under = rows[(rows < start) & (words[rows] > 0) & (numbers[rows] == 0)]
-        units = [row for row in under if not any(re.match(r"[-+.]?\d(?!/)", t) for t in _texts(grid, row))]
+        units = [
+            row
+            for row in under
+            if not any(re.match(r"[-+.<>≤≥~ ]*\d(?!/)|#\w", t) for t in _texts(grid, row))
+        ]
         left_out["units"] = np.array(units, int)
         again = rows[(words[rows] == words[heading]) & (words[rows] > 0)]
         names = _texts(grid, heading)
@@ -73,7 +82,7 @@ def find_table(grid: Grid, lengths: np.ndarray | None = None) -> tuple[Grid, lis
     if header is None and len(above := comments[comments < rows[0]]):
         header = _commented_header(grid, above[-1], holding[-1] + 1, lengths)
         left_out["comment"] = comments if header is None else comments[comments != above[-1]]
-    elif header is not None and lengths is not None:
+    elif header and heading is not None and lengths is not None:
         header = _aligned(grid, header, heading, rows, lengths, holding[-1] + 1)
     if lengths is not None:
         _check_lengths(grid, rows, lengths, holding[-1] + 1)
@@ -116,7 +125,7 @@ def _part(grid: Grid, rows: np.ndarray, left: int, right: int) -> Grid:
 
 
 def _comments(grid: Grid) -> np.ndarray:
-    """Rows that start with a comment mark, unless they may be data, as "#7" and "#DIV/0!" may, or a header."""
+    """Rows that start with a comment mark, unless they may be a header or data, as "#7" may."""
     rows = np.flatnonzero(grid.has(WORDS, np.s_[:, 0]))
     found = []
     for row, text in zip(rows, grid.text(rows, 0), strict=True):
@@ -159,7 +168,12 @@ def _numbers_are_names(grid: Grid, row: int, below: np.ndarray, numeric: np.ndar
         return False
     body = np.where(np.isfinite(body), body, np.nan)
     steps = np.diff(own)
-    ordered, whole = (steps > 0).all() or (steps < 0).all(), (own % 1 == 0).all()
+    ordered, whole = (
+        (steps > 0).all() or (steps < 0).all(),
+        (own % 1 == 0).all() and not grid.has(POINT | COMMA, (row, columns)).any(),
+    )
+    if len(body) > 2 and np.allclose(np.diff([own[0], *body[:3, 0]], 2), 0) and own[0] != body[0, 0]:
+        return False  # the first of a series, as in 0, 0.1, 0.2
     unlike = whole and len(body) >= 5 and np.mean(body % 1 > 0) > 0.7
     if len(set(own)) < len(own) or not (ordered or unlike):
         return False
@@ -174,18 +188,18 @@ def _numbers_are_names(grid: Grid, row: int, below: np.ndarray, numeric: np.ndar
 
 
 def _aligned(
-    grid: Grid, header: list[str], heading: int | None, rows: np.ndarray, lengths: np.ndarray, width: int
+    grid: Grid, header: list[str], heading: int, rows: np.ndarray, lengths: np.ndarray, width: int
 ) -> list[str]:
     """A text file's header, with a name over each column."""
     usual = len(header) - 1
-    if lengths[heading] == usual - 1 and width == usual:  # R leaves the name of its row names out
-        if grid.has(WORDS, (rows, 0)).all() or counts_rows(grid.values[rows, 0], 0.6):
-            return ["", *header[:-1]]
+    one_short = lengths[heading] == usual - 1 and width == usual  # R writes no name over its row names
+    if one_short and (grid.has(WORDS, (rows, 0)).all() or counts_rows(grid.values[rows, 0], 0.6)):
+        return ["", *header[:-1]]
     if lengths[heading] < min(width, usual) or not grid.has(BLANK, (heading, usual)):
         raise ValueError(
             f"The header on line {grid.lines[heading]} has {counted(lengths[heading], 'name')}, but "
-            f"{grid.place(rows[0])} has {counted(lengths[rows[0]], 'cell')}. Give each column one name, and put "
-            "quotes round any name or number that holds the separator. If it is a title, start it with '# '."
+            f"{grid.place(rows[0])} has {counted(lengths[rows[0]], 'cell')}. Give each column one name, "
+            "and put quotes round any name or number that holds the separator. Start a title with '# '."
         )
     return header
 

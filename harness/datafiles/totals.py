@@ -10,7 +10,7 @@ from harness.datafiles.cells import NUMBER, TEXT, Grid, matches
 
 _TOTAL = r"(grand |sub-? ?)?(totals?|totale|totaal|sum|summe|suma|gesamt)"
 _STATISTIC = r"mean|average|avg|median|min(imum)?|max(imum)?|std|sd|std?\.? ?dev|count|mittelwert|moyenne"
-_STATISTICS: list[Callable[[np.ndarray], float]] = [
+_STATISTICS: list[Callable] = [
     *(np.mean, np.median, np.min, np.max, np.std, len),
     functools.partial(np.std, ddof=1),
 ]
@@ -19,7 +19,7 @@ _STATISTICS: list[Callable[[np.ndarray], float]] = [
 def total_rows(grid: Grid, rows: np.ndarray, numeric: np.ndarray, first: int) -> np.ndarray:
     """Those of `rows` that are totals or other statistics. `first` is the table's first column.
 
-    In a column of text, "Total", "Max" or "SD" may be a class, a person or a state, so the arithmetic decides.
+    In a column of text, "Total", "Max" or "SD" may be a class or a name, so the arithmetic decides.
     """
 
     def holds(statistic: Callable, position: int, parts: np.ndarray, tolerance: float = 1e-4) -> bool:

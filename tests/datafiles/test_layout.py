@@ -34,6 +34,7 @@ SAME = {
     "labelled mean": "k,a,b,c\nx,1.5,20,-3\ny,2.25,10,4\nz,0.5,30,8\nMean,1.42,20,3\nMax,2.25,30,8\n",
     "names like totals": "k,a,b,c\nAnn,1.5,20,-3\nTotal,2.25,10,4\nBo,0.5,30,8\n",
     "names like statistics": "k,a,b,c\nAnn,1.5,20,-3\nBo,2.25,10,4\nMax,0.5,30,8\n",
+    "runs of numbers in text": "k,a,b,c\nr 11 22,1.5,20,-3\nr 33 44,2.25,10,4\nr 55 66,0.5,30,8\n",
     "group header": "Size,,Other\n" + CSV,
     "comments": '# one, "two, three\n% four\na,b,c\n1.5,20,-3\n# 9,9,9\n2.25,10,4\n0.5,30,8\n',
     "savetxt": "# made today\n# a b c\n" + BODY.replace(",", " "),
@@ -57,7 +58,7 @@ SAME = {
     "hash labels": "k,a,b,c\n#f00,1.5,20,-3\n#0f0,2.25,10,4\n#00f,0.5,30,8\n",
     "text over lines": 'a,b,c,k\n1.5,20,-3,"x\n1,2,3"\n2.25,10,4,"say ""y"""\n0.5,30,8,5" nail\n',
     "numbers in text": "k\ta\tb\tc\nRun 1001\t1.5\t20\t-3\nRun 1002\t2.25\t10\t4\nRun 1003\t0.5\t30\t8\n",
-    "lists in text": 'a,b,c,k\n1.5,20,-3,"x;100;200;300;y"\n2.25,10,4,"x;400;500;y"\n0.5,30,8,"x;600;700;y"\n',
+    "lists in text": 'a,b,c,k\n1.5,20,-3,"x;100;200;y"\n2.25,10,4,"x;400;500;y"\n0.5,30,8,"x;600;700;y"\n',
 }
 
 
@@ -81,7 +82,8 @@ def test_an_unlabelled_total_is_known_by_its_sums(read_text):
 
 
 @pytest.mark.parametrize(
-    "header", ["0,1,2", "1,2,3", "2019,2020,2021", "400.5,410.25,433", "x,y,2020", "817,203,555", "x,1,2"]
+    "header",
+    ["0,1,2", "1,2,3", "2019,2020,2021", "400.5,410.25,433", "x,y,2020", "true,Na,y", "817,203,555", "x,1,2"],
 )
 def test_numbers_as_names(read_text, header):
     table = read_text(f"{header}\n{LONG}")
@@ -102,6 +104,12 @@ def test_small_tables_without_a_header(read_text):
     assert read_text("1,2,3\n4,5,6\n7,8,10\n").X.shape == (3, 3)
     assert read_text("1,5\n2,7\n").X.tolist() == [[1, 5], [2, 7]]
     assert read_text("Title\n" + BODY).X.tolist() == X
+    assert len(read_text("0,1\n" + "".join(f"0.{i},{np.cos(i / 10)}\n" for i in range(1, 9))).X) == 9
+
+
+def test_the_header_shows_the_separator(read_text):
+    assert read_text("k a\nx 1,5\ny 2,5\n").X.tolist() == [[1.5], [2.5]]
+    assert read_text("k,a\nrun 1 2,5\nrun 3 4,7\n").X.tolist() == [[5], [7]]
 
 
 def test_one_column(read_text):
@@ -124,6 +132,7 @@ def test_one_column(read_text):
         ("x\n1\n2\n5\noops\n", "Line 5, column 'x': 'oops'"),
         ('a,k\n1,"x\ny"\n\n2,z\n7x,z\n', "Line 6, column 'a': '7x'"),
         ("sep=;\na;b\n1;2\n3;4\n5;x\n", "Line 5, column 'b'"),
+        ("a,b,c\n<5,<5,<5\n" + BODY, "Line 2, column 'a': '<5'"),
         ("a,b\n", "no numbers"),
         ("a,b\n1,2\n", "only one complete row"),
         ("\n \n", "no data"),
