@@ -1,0 +1,28 @@
+"""`learnbench compare`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+
+def command(
+    old: Annotated[Path, typer.Argument(help="The folder of results from before a change.")],
+    new: Annotated[Path, typer.Argument(help="The folder of results from after it.")],
+    tolerance: Annotated[
+        float | None,
+        typer.Option(metavar="SHARE", help="Ignore changes of time up to this share.  [default: 0.25]"),
+    ] = None,
+) -> None:
+    """Show what got slower, costlier or less accurate; exit 1 on a clear regression."""
+    from rich.console import Console
+
+    import harness
+    from harness.reports import print_changes
+    from harness.statistics.regression import TOLERANCE, changes
+
+    tolerance = TOLERANCE if tolerance is None else tolerance
+    before, after = harness.load(old), harness.load(new)
+    found = changes(before, after, tolerance)
+    print_changes(before, after, found, tolerance, Console())
+    raise typer.Exit(int(found.verdict.eq("worse").any()))

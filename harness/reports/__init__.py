@@ -1,0 +1,36 @@
+"""Reports: the HTML page with its figures and tables, the terminal's ranking, and the notebook's view."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from harness.reports.formats import check_formats as check_formats
+    from harness.reports.page import write_page as write_page
+    from harness.reports.report import notebook_html as notebook_html
+    from harness.reports.report import write_report as write_report
+    from harness.reports.section import Plot as Plot
+    from harness.reports.section import Section as Section
+    from harness.reports.section import Table as Table
+    from harness.reports.style import add_legend as add_legend
+    from harness.reports.style import literal as literal
+    from harness.reports.style import new_figure as new_figure
+    from harness.reports.style import rule_styles as rule_styles
+    from harness.reports.terminal import print_changes as print_changes
+    from harness.reports.terminal import print_ranking as print_ranking
+
+_MODULES = {
+    "formats": ["check_formats"],
+    "page": ["write_page"],
+    "report": ["notebook_html", "write_report"],
+    "section": ["Plot", "Section", "Table"],
+    "style": ["add_legend", "literal", "new_figure", "rule_styles"],
+    "terminal": ["print_changes", "print_ranking"],
+}
+__all__ = [name for names in _MODULES.values() for name in names]
+
+
+def __getattr__(name: str) -> Any:
+    for module, names in _MODULES.items():
+        if name in names:
+            return getattr(import_module(f"{__name__}.{module}"), name)
+    raise AttributeError(f"module '{__name__}' has no attribute '{name}'")

@@ -1,0 +1,158 @@
+"""The figures of costs and errors. Each draws the rules in `styles`, and gives None if it would be empty."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
+
+from harness.reports.panels import log, log_scale, panel
+from harness.reports.style import Style, literal
+from harness.reports.text import number
+from harness.statistics.attainment import ROUNDING
+
+Styles = Mapping[str, Style]
+SIZE_LABELS = {
+    "n": "inputs, n",
+    "samples": "samples in an epoch",
+    "components": "components",
+    "hidden": "hidden units",
+    "bits": "bits",
+}
+_LABEL_LENGTH = 48
+
+
+def _by_rule(frame: pd.DataFrame, styles: Styles) -> Iterator[tuple[dict[str, np.ndarray], Style]]:
+    """Each drawn rule's columns, with its style."""
+    columns = {name: frame[name].to_numpy() for name in frame}
+    for rule, style in styles.items():
+        if (own := columns["algorithm"] == rule).any():
+            yield {name: values[own] for name, values in columns.items()}, style
+
+
+def _marks(place: int, points: int) -> tuple[int, int] | None:
+    """A few markers along a line, staggered from those of other lines."""
+    step = points // 4
+    return (place * 7 % step, step) if points > 12 else None
+
+
+def convergence(
+    bands: pd.DataFrame,
+    diverged: list[tuple[str, Any, Any]],
+    styles: Styles,
+    labels: tuple[str, str],
+    target: float,
+) -> Figure | None:
+    """Error against a cost. `diverged` has a rule, costs and errors per run; an error is NaN if none was sound."""
+    figure, axes = panel(*labels)
+    for place, (band, style) in enumerate(_by_rule(bands, styles)):
+        x = log(band["spent"])
+        low, median, high = (log(band[name], ROUNDING) for name in ("low", "median", "high"))
+        if np.isnan(x + median).all():
+            continue
+        if len(x) == 1:
+            axes.plot([x[0], x[0]], [low[0], high[0]], color=style["color"], linewidth=1)
+        elif (high > low).any():
+            axes.fill_between(x, low, high, color=style["color"], alpha=0.16, linewidth=0)
+        axes.plot(x, median, **style, markevery=_marks(place, len(x)))
+    for rule, spent, error in diverged:
+        x, y = log(spent), log(error, ROUNDING)
+        look = {"color": styles[rule]["color"], "marker": "x", "markersize": 7, "markeredgewidth": 1.8}
+        if np.isfinite(x + y)[-1]:
+            axes.plot(x, y, linewidth=0.7, linestyle=styles[rule]["linestyle"], markevery=[-1], **look)
+        elif np.isfinite(x[-1]):
+            axes.plot(x[-1], 0.97, transform=axes.get_xaxis_transform(), **look)
+    if not axes.lines:
+        return None
+    if target > 0:
+        axes.axhline(float(log(target, ROUNDING)), color="#777777", linewidth=0.9, zorder=1.8)
+    log_scale(axes.xaxis)
+    log_scale(axes.yaxis)
+    return figure
+
+
+def scaling(costs: pd.DataFrame, styles: Styles, key: str, label: str) -> Figure | None:
+    """A cost against problem size, with hollow markers where some seeds missed the target."""
+    figure, axes = panel(SIZE_LABELS[key], label)
+    for line, style in _by_rule(costs, styles):
+        x, y, partial = log(line["size"]), log(line["expected"]), line["success"] < 1
+        if np.isfinite(y).any():
+            axes.plot(x, y, **style)
+            if partial.any():
+                axes.plot(x[partial], y[partial], **{**style, "linestyle": ""}, markerfacecolor="white")
+    if not axes.lines:
+        return None
+    sizes = np.unique(costs["size"])
+    axes.dataLim.intervalx = log(sizes[[0, -1]])
+    apart = np.diff(log(sizes))
+    roomy = len(apart) and apart.min() > apart.sum() * len(number(sizes[-1], 6)) / 30
+    log_scale(axes.xaxis, (log(sizes), [number(size, 6) for size in sizes]) if roomy else None)
+    log_scale(axes.yaxis)
+    return figure
+
+
+def profile(ratios: pd.DataFrame, styles: Styles, cost: str) -> Figure | None:
+    """The share of instances that each rule solves within a factor of the cheapest."""
+    finite = ratios.ratio[np.isfinite(ratios.ratio)]
+    if finite.empty:
+        return None
+    figure, axes = panel(f"{cost} to target, over the best", "share of instances")
+    end = max(0.3, 1.12 * np.log10(finite.max()))
+    x = np.linspace(0, end, 400)
+    for place, (line, style) in enumerate(_by_rule(ratios, styles)):
+        solved = np.searchsorted(np.sort(np.log10(line["ratio"])), x + 1e-12) / len(line["ratio"])
+        axes.plot(x, solved, **style, drawstyle="steps-post", markevery=_marks(5 * place, len(x)))
+    log_scale(axes.xaxis)
+    axes.set_ylim(-0.04, 1.04)
+    axes.set_yticks([0, 0.25, 0.5, 0.75, 1], ["0", "25%", "50%", "75%", "100%"])
+    return figure
+
+
+def components(errors: pd.DataFrame, styles: Styles) -> Figure | None:
+    """The weight error of each component, with its range over seeds."""
+    figure, axes = panel("component", "weight error")
+    for place, (line, style) in enumerate(_by_rule(errors.sort_values("component"), styles)):
+        x = line["component"].astype(float) + 0.3 * ((place + 0.5) / len(styles) - 0.5)
+        low, median, high = (log(line[name], ROUNDING) for name in ("low", "median", "high"))
+        axes.plot(*_bars(x, low, high), color=style["color"], linewidth=0.8, alpha=0.6)
+        axes.plot(x, median, **style, markevery=max(1, len(x) // 12))
+    if not axes.lines:
+        return None
+    axes.set_xlim(0.5, errors.component.max() + 0.5)
+    axes.xaxis.set_major_locator(MaxNLocator(6, integer=True, min_n_ticks=1))
+    log_scale(axes.yaxis)
+    return figure
+
+
+def _bars(places: np.ndarray, low: np.ndarray, high: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The coordinates of one broken line that draws a range at each place."""
+    return np.repeat(places, 3), np.column_stack([low, high, low * np.nan]).ravel()
+
+
+def shortened(label: str) -> str:
+    """A name that fits across a panel."""
+    half = _LABEL_LENGTH // 2
+    return literal(label if len(label) <= _LABEL_LENGTH else f"{label[:half]}…{label[1 - half :]}")
+
+
+def throughput(speeds: pd.DataFrame, styles: Styles) -> Figure:
+    """GFLOP/s, with a row for each problem."""
+    problems = {problem: row for row, problem in enumerate(speeds.problem.unique())}
+    row_inches = 0.26 + 0.06 * len(styles)
+    figure, axes = panel("GFLOP/s", height=0.6 + row_inches * len(problems), left=0.22)
+    for place, (line, style) in enumerate(_by_rule(speeds, styles)):
+        y = np.array([problems[problem] for problem in line["problem"]]) + (0.23 + 0.06 * place) / row_inches
+        axes.plot(*_bars(y, log(line["low"]), log(line["high"]))[::-1], color=style["color"], linewidth=1)
+        axes.plot(log(line["median"]), y, **{**style, "linestyle": ""})
+    for problem, row in problems.items():
+        axes.axhline(row, color="#bbbbbb", linewidth=0.6)
+        label = shortened(problem)
+        axes.text(
+            0, row + 0.04 / row_inches, label, transform=axes.get_yaxis_transform(), va="top", fontsize=8
+        )
+    axes.set(ylim=(len(problems), 0), yticks=[])
+    axes.spines["left"].set_visible(False)
+    log_scale(axes.xaxis)
+    return figure

@@ -1,0 +1,244 @@
+"""The sections of a report that hold figures."""
+
+import dataclasses
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from harness import statistics
+from harness.reports import charts, pictures, tables
+from harness.reports.section import Plot, Section, Table
+from harness.reports.style import Style, rule_styles
+from harness.reports.text import counted, listed, number
+from harness.results import COSTS, Results
+from harness.statistics.attainment import curve_rows
+from harness.statistics.summaries import main_machine
+
+MAX_PROBLEMS = 36
+MAX_RULES = 12
+MAX_SERIES = 6
+MAX_DIVERGED = 5
+"""Caps on what is drawn: problems, rules in a figure, series of sizes, and a rule's diverged runs in a figure."""
+
+_FAMILIES = {"pca": "PCA", "network": "Networks", "objective": "Objectives"}
+
+
+def _plots(figures: Iterable[tuple[str, Any, str]]) -> list[Plot]:
+    return [Plot(name, figure, caption) for name, figure, caption in figures if figure is not None]
+
+
+class Gallery:
+    """Draws one set of results, with a fixed style for each rule."""
+
+    def __init__(self, results: Results, board: pd.DataFrame) -> None:
+        self.results, self.board, runs = results, board, results.runs
+        self.styles = rule_styles(runs.sort_values(["family", "algorithm"]).algorithm)
+        self.problems = list(runs.problem.unique()[:MAX_PROBLEMS])
+        self.places = board[["problem", "rule"]].assign(place=board.groupby("problem").cumcount())
+
+    def sections(self) -> list[Section]:
+        """Those that have something to show."""
+        sections = [self.convergence(), self.scaling(), self.profiles(), self.throughput(), self.learned()]
+        return [section for section in sections if section.subsections or section.tables]
+
+    def legend(
+        self, problems: Iterable[str], among: Iterable[str] | None = None
+    ) -> tuple[dict[str, Style], list[str]]:
+        """The styles of the rules that rank best on these problems, and a note if others are left out."""
+        places = self.places[self.places.problem.isin(list(problems))]
+        if among is not None:
+            places = places[places.rule.isin(list(among))]
+        rules = places.groupby("rule").place.mean().sort_values(kind="stable").index
+        note = [f"The best {MAX_RULES} of {len(rules):,} rules are drawn."] if len(rules) > MAX_RULES else []
+        return {rule: self.styles[rule] for rule in sorted(rules[:MAX_RULES])}, note
+
+    def _cap_note(self) -> list[str]:
+        count = self.results.runs.problem.nunique()
+        return [f"Only the first {MAX_PROBLEMS} of {count:,} problems are drawn."] * (count > MAX_PROBLEMS)
+
+    def convergence(self) -> Section:
+        """For each problem, its ranking and its curves against each cost."""
+        drawn = self.places[self.places.problem.isin(self.problems) & (self.places.place < MAX_RULES)]
+        runs = self.results.runs.merge(drawn.rename(columns={"rule": "algorithm"})[tables.RULE])
+        chosen = dataclasses.replace(self.results, runs=runs)
+        bands = statistics.convergence(chosen)
+        start, stop = curve_rows(chosen)
+        parts = [
+            self._problem(str(problem), own, bands[bands.problem == problem])
+            for problem, own in runs.assign(start=start, stop=stop).groupby("problem", sort=False)
+        ]
+        text = [
+            "Tables rank the rules by samples, and give the expected cost of reaching the target and the median "
+            "final error. Lines are medians over seeds, bands span the middle 80% of seeds (all of them, up to "
+            "ten), and the grey rule is the target. A lone marker is a rule that runs in one shot."
+        ]
+        if runs.status.eq("diverged").any():
+            text.append(
+                f"A thin line that ends in × is a diverged run (up to {MAX_DIVERGED} a rule); a × at the top "
+                "edge had no sound checkpoint. A band stops when one of its seeds diverges, and a median when "
+                "half have."
+            )
+        return Section("Convergence", text + self._cap_note(), subsections=parts)
+
+    def _problem(self, problem: str, runs: pd.DataFrame, bands: pd.DataFrame) -> Section:
+        first = runs.iloc[0]
+        error = "subspace error" if first.family == "pca" else "loss"
+        styles, notes = self.legend([problem])
+        text = f"Target: {error} {number(first.target)}. Budget: {number(first.epochs, 6)} epochs, "
+        text += f"{number(first.budget)} samples."
+        curved = runs[~runs.status.isin(["failed", "timeout"])]
+        machine = main_machine(curved if len(curved) else runs)
+        if runs.machine.nunique() > 1:
+            notes.append(f"Seconds are drawn for {machine} alone, and tabled by machine under Statistics.")
+        figures = []
+        for cost in COSTS:
+            diverged = runs[runs.status.eq("diverged") & (runs.machine.eq(machine) | (cost != "seconds"))]
+            ends = [
+                self._until_divergence(run, cost)
+                for run in diverged.groupby("algorithm").head(MAX_DIVERGED).itertuples()
+            ]
+            figure = charts.convergence(
+                bands[bands.measure == cost], ends, styles, (cost, error), first.target
+            )
+            figures.append((f"convergence {problem} {cost}", figure, ""))
+        table = Table(f"ranking {problem}", self.board[self.board.problem == problem].drop(columns="problem"))
+        return Section(problem, [" ".join([text, *notes])], [table], _plots(figures), legend=styles)
+
+    def _until_divergence(self, run: Any, cost: str) -> tuple[str, Any, Any]:
+        if run.start == run.stop:
+            return run.algorithm, [getattr(run, cost)], [np.nan]
+        curve = self.results.curves.iloc[run.start : run.stop]
+        return run.algorithm, curve[cost], curve.error
+
+    def scaling(self) -> Section:
+        """Cost against size, for each series of problems."""
+        costs = statistics.scaling_costs(self.results)
+        if costs.empty:
+            return Section("Scaling")
+        series = list(costs.groupby(["series", "key"], sort=False))
+        parts = []
+        for (name, key), own in series[:MAX_SERIES]:
+            styles, notes = self.legend(self.places.problem, own.algorithm.unique())
+            timed = own[own.machine != ""].groupby("machine").seeds.sum()
+            if len(timed) > 1:
+                own = own[own.machine.isin(["", timed.idxmax()])]
+                notes.append(f"Seconds are drawn for {timed.idxmax()} alone.")
+            labels = {cost: f"{cost} to target" for cost in COSTS}
+            labels |= {pace: pace for pace in ("flops per sample", "seconds per sample")}
+            plots = _plots(
+                (
+                    f"scaling {name} {label}",
+                    charts.scaling(own[own.measure == measure], styles, key, label),
+                    "",
+                )
+                for measure, label in labels.items()
+            )
+            parts += [Section(name, notes, figures=plots, legend=styles)] if plots else []
+        text = [
+            "Expected cost against size, for problems that differ only in the size marked *. A marker is hollow "
+            "where some seeds missed the target, and absent where all did. An exponent is the mean over seeds "
+            "of the slope of log cost on log size; a cost to target has none if any run missed."
+        ]
+        text += [f"The first {MAX_SERIES} of {len(series):,} series are drawn."] * (len(series) > MAX_SERIES)
+        exponents = tables.exponents(statistics.scaling_exponents(self.results))
+        return Section("Scaling", text, [exponents], subsections=parts)
+
+    def profiles(self) -> Section:
+        """Performance profiles, for each family that has several rules."""
+        parts = []
+        for family, own in statistics.performance_ratios(self.results).groupby("family", sort=False):
+            styles, notes = self.legend(own.problem.unique())
+            figures = []
+            for cost, ratios in own.groupby("measure", sort=False):
+                if (rules := ratios.algorithm.nunique()) > 1:
+                    caption = counted(len(ratios) // rules, "instance")
+                    figures.append(
+                        (f"profile {family} {cost}", charts.profile(ratios, styles, cost), caption)
+                    )
+            if plots := _plots(figures):
+                parts.append(Section(_FAMILIES.get(family, family), notes, figures=plots, legend=styles))
+        text = (
+            "The share of instances on which a rule reaches the target within a factor of the cheapest rule's "
+            "cost: higher is better. An instance is one problem with one seed that every rule ran. Factors "
+            "closer to 1 than the checkpoints' spacing mean nothing."
+        )
+        return Section("Performance profiles", [text], subsections=parts)
+
+    def throughput(self) -> Section:
+        """The rate of arithmetic that each rule achieved."""
+        speeds, runs = statistics.throughput(self.results), self.results.runs
+        parts = []
+        for family, problems in runs[runs.problem.isin(self.problems)].groupby("family", sort=False).problem:
+            own = speeds[speeds.problem.isin(problems)]
+            if own.empty:
+                continue
+            styles, notes = self.legend(problems, own.algorithm)
+            if own.machine.nunique() > 1:
+                seeds = own.groupby(["problem", "machine"], sort=False).seeds.sum()
+                own = own[
+                    pd.MultiIndex.from_frame(own[["problem", "machine"]]).isin(
+                        seeds.groupby("problem").idxmax()
+                    )
+                ]
+                own = own.assign(problem=own.problem + " on " + own.machine)
+                notes.append("Each problem is drawn for one machine.")
+            names = own.problem.unique()
+            plots = [
+                Plot(f"throughput {family}", charts.throughput(own[own.problem.isin(chunk)], styles))
+                for chunk in np.array_split(np.array(names), 1 if len(names) <= 8 else 3)
+            ]
+            parts.append(Section(_FAMILIES.get(family, family), notes, figures=plots, legend=styles))
+        text = "Flops executed over seconds taken: the median of finished runs, and their range."
+        table = Table(
+            "throughput", speeds.rename(columns={"algorithm": "rule"}), "GFLOP/s as a table", speeds, True
+        )
+        return Section("Throughput", [text, *self._cap_note()], [table] if parts else [], subsections=parts)
+
+    def learned(self) -> Section:
+        """Errors by component, components as images, and fitted curves."""
+        errors, kept = statistics.component_errors(self.results), self.results.pictures
+        parts = []
+        for problem in self.problems:
+            own = errors[errors.problem == problem]
+            arrays = kept[kept.problem == problem] if len(kept) else kept
+            if own.empty and arrays.empty:
+                continue
+            styles, notes = self.legend([problem])
+            figures = []
+            if len(own):
+                caption = "Squared distance from the eigenvector: median and range of finished runs."
+                figures.append((f"components {problem}", charts.components(own, styles), caption))
+            figures += self._pictures(problem, arrays, styles) if len(arrays) else []
+            if plots := _plots(figures):
+                parts.append(Section(problem, notes, figures=plots, legend=styles))
+        runs = self.results.runs
+        text = []
+        if len(ritz := runs.algorithm[runs.ritz.eq(True)].unique()):
+            text.append(
+                f"Rules that learn only a subspace ({listed(ritz, 30)}) are shown and scored per component by "
+                "the Ritz vectors of their span, which are found off the clock."
+            )
+        return Section("What was learned", text + self._cap_note(), subsections=parts)
+
+    def _pictures(
+        self, problem: str, arrays: pd.DataFrame, styles: charts.Styles
+    ) -> list[tuple[str, Any, str]]:
+        true, learned, points, fits = (
+            pictures.first_seeds(arrays, name, styles) for name in ("true", "learned", "points", "fit")
+        )
+        figures = []
+        if true and learned:
+            caption = (
+                f"Components from one seed, up to {pictures.MAX_IMAGES}. Red is positive, blue negative."
+            )
+            figures.append(
+                (f"images {problem}", pictures.images(next(iter(true.values())), learned), caption)
+            )
+        if points and fits:
+            figure = pictures.fits(next(iter(points.values())), fits, styles)
+            figures.append(
+                (f"fit {problem}", figure, "Curves fitted from one seed, and the training points.")
+            )
+        return figures

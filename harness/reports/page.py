@@ -1,0 +1,144 @@
+"""One offline HTML page from sections, with its figures and tables exported beside it."""
+
+from __future__ import annotations
+
+import base64
+import functools
+import io
+import warnings
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from harness.reports import formats, provenance
+from harness.reports.section import Section
+from harness.reports.style import add_legend, house_style
+from harness.reports.text import unique_slug
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+    from harness.results import Results
+
+MAX_ROWS = 300
+"""The rows of a table that a page shows. Exported tables are whole."""
+
+_UNDATED = {"svg": {"Date": None}, "pdf": {"CreationDate": None}, "png": {}}
+
+
+def write_page(
+    results: Results,
+    folder: str | Path,
+    *,
+    title: str,
+    sections: Sequence[Section],
+    figures: Iterable[str] = (),
+    tables: Iterable[str] = (),
+    method: Sequence[str] = (),
+    command: str | None = None,
+) -> Path:
+    """Write `folder/report.html`, holding these sections, then the method and the origin of `results`.
+
+    `figures` are formats among pdf, svg and png, written to `folder/figures`; `tables` are among latex,
+    markdown and csv, written to `folder/tables`. `method` adds paragraphs to the account of how runs are
+    measured. `command` is shown as the way to repeat the work, in place of each sweep's own command.
+    """
+    from harness.export import replacing
+
+    figures, tables = formats.check_formats(figures, tables)
+    folder = Path(folder)
+    sections = [*sections, Section("Method", [*provenance.MEASURING, *method])]
+    taken = {"origin"}
+    page = render(
+        "page.html",
+        title=title,
+        summary=provenance.summary(results),
+        warnings=provenance.warnings(results),
+        sections=[(unique_slug(section.title, taken), section) for section in sections],
+        origins=provenance.origins(results),
+        commands=[command] if command else provenance.commands(results),
+    )
+    folder.mkdir(parents=True, exist_ok=True)
+    with replacing(folder / "report.html") as path:
+        path.write_text(page, encoding="utf-8")
+    for kind in figures:
+        _export_figures(sections, folder / "figures", kind)
+    for kind in tables:
+        _export_tables(sections, folder / "tables", kind)
+    return folder / "report.html"
+
+
+def render(template: str, **values: Any) -> str:
+    """Fill one of the templates."""
+    return _environment().get_template(template).render(**values)
+
+
+@functools.cache
+def _environment() -> Any:
+    import jinja2
+
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("harness.reports"),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.globals.update(cells=formats.cells, image=_image, dashes=_dashes, MAX_ROWS=MAX_ROWS)
+    return environment
+
+
+def _dashes(style: Mapping[str, Any]) -> str:
+    """A line's dashes as SVG writes them."""
+    line = style["linestyle"]
+    return "none" if isinstance(line, str) else " ".join(str(2 * length) for length in line[1])
+
+
+def _save(figure: Figure, kind: str, fonts: str = "path") -> bytes:
+    # Cropping draws a figure twice, so those with fixed margins and no legend are spared it.
+    crop = "tight" if figure.legends or figure.get_layout_engine() else None
+    file = io.BytesIO()
+    with house_style({"svg.fonttype": fonts}):
+        figure.savefig(file, format=kind, bbox_inches=crop, pad_inches=0.05, metadata=_UNDATED[kind])
+    return file.getvalue()
+
+
+def _image(figure: Figure) -> str:
+    """The figure as a data address. Its text stays text, which the browser can draw in any script."""
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing from")
+        return "data:image/svg+xml;base64," + base64.b64encode(_save(figure, "svg", "none")).decode()
+
+
+def _walk(sections: Sequence[Section]) -> Iterator[Section]:
+    for section in sections:
+        yield section
+        yield from _walk(section.subsections)
+
+
+def _export_figures(sections: Sequence[Section], folder: Path, kind: str) -> None:
+    from harness.export import replacing
+
+    taken: set[str] = set()
+    for section in _walk(sections):
+        for plot in section.figures:
+            if section.legend and not plot.figure.legends:
+                add_legend(plot.figure, section.legend)
+            folder.mkdir(exist_ok=True)
+            with replacing(folder / f"{unique_slug(plot.name, taken)}.{kind}") as path:
+                path.write_bytes(_save(plot.figure, kind))
+
+
+def _export_tables(sections: Sequence[Section], folder: Path, kind: str) -> None:
+    from harness.export import replacing, write_csv
+
+    taken: set[str] = set()
+    for table in (table for section in _walk(sections) for table in section.tables):
+        folder.mkdir(exist_ok=True)
+        file = folder / f"{unique_slug(table.name, taken)}.{formats.TABLE_SUFFIXES[kind]}"
+        if kind == "csv":
+            write_csv(table.frame if table.data is None else table.data, file)
+        else:
+            with replacing(file) as path:
+                write = formats.latex if kind == "latex" else formats.markdown
+                path.write_text(write(table.frame), encoding="utf-8")

@@ -1,0 +1,66 @@
+"""Where results came from, and what a reader must know before trusting them."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from harness.reports.text import cell, counted
+
+if TYPE_CHECKING:
+    from harness.results import Results
+
+MEASURING = [
+    "For one seed, every rule gets the same data, in the same order, from the same starting weights. An epoch "
+    "presents each sample once, and a full-batch gradient spends one epoch. A flop is one floating-point add, "
+    "subtract, multiply or divide that the rule executes; tanh, exp, log and sqrt count one each. The clock "
+    "runs only while the rule learns, on one thread: compiling, shuffling and scoring are off it.",
+    "The error of a PCA rule is the mean sin² of the principal angles between the learned and true subspaces. "
+    "That of a network is its training loss per sample. A run has diverged when its weights are not finite, "
+    "or its loss or weight norm is a million times its start.",
+]
+
+
+def summary(results: Results) -> str:
+    """The size of the sweep and how its runs ended."""
+    runs = results.runs
+    if runs.empty:
+        return "No run has been measured."
+    sizes = ", ".join(
+        counted(runs[column].nunique(), noun)
+        for column, noun in (("algorithm", "rule"), ("problem", "problem"), ("seed", "seed"))
+    )
+    endings = ", ".join(f"{count:,} {status}" for status, count in runs.status.value_counts().items())
+    return f"{sizes}. {counted(len(runs), 'run')}: {endings}."
+
+
+def most_jobs(results: Results) -> int:
+    """The most workers that any sweep used at once."""
+    return 1 if results.origin.empty else int(results.origin.jobs.max())
+
+
+def warnings(results: Results) -> list[str]:
+    """What limits every number that comes from these results."""
+    found = []
+    if results.missing:
+        found.append(f"The sweep is unfinished: {counted(results.missing, 'run')} still to do.")
+    if results.superseded:
+        found.append(
+            f"{counted(results.superseded, 'older run')} left out, because a later sweep changed the rule, "
+            "the data or the budget."
+        )
+    if (jobs := most_jobs(results)) > 1:
+        found.append(f"Times were taken with up to {jobs} workers at once, which can slow one another.")
+    if not results.runs.empty and (machines := results.runs.machine.nunique()) > 1:
+        found.append(f"Runs come from {machines} machines. Seconds are compared only within a machine.")
+    return found
+
+
+def origins(results: Results) -> list[dict[str, str]]:
+    """The facts of each sweep on each machine."""
+    rows = results.origin.drop(columns="command", errors="ignore").to_dict("records")
+    return [{name: cell(value) for name, value in row.items() if value != ""} for row in rows]
+
+
+def commands(results: Results) -> list[str]:
+    """The commands that repeat the sweeps."""
+    return [] if results.origin.empty else [line for line in results.origin.command.dropna().unique() if line]

@@ -1,0 +1,105 @@
+"""How figures look. Nothing here uses pyplot or leaves Matplotlib's settings changed."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from contextlib import AbstractContextManager
+from typing import TYPE_CHECKING, Any
+
+from harness.reports.text import printable
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+Style = Mapping[str, Any]
+
+# Okabe and Ito's colours, less the yellow. The lengths are coprime, so 42 rules differ in colour or dashes.
+COLOURS = ["#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#222222", "#56B4E9"]
+DASHES = [(), (4, 1.5), (1, 1.2), (5, 1.2, 1, 1.2), (8, 2), (3, 1, 1, 1, 1, 1)]
+MARKERS = ["o", "s", "^", "D", "v"]
+PANEL = (3.6, 2.7)
+"""Inches. One panel fills the width of a phone with its text at full size."""
+
+_SETTINGS = {
+    "font.size": 9,
+    "axes.titlesize": 9,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "grid.color": "#e4e4e4",
+    "lines.linewidth": 1.5,
+    "lines.markersize": 4.5,
+    "legend.frameon": False,
+    "pdf.fonttype": 42,  # journals refuse Type 3 fonts
+    "svg.hashsalt": "learnbench",
+    "savefig.dpi": 200,
+}
+
+
+def house_style(extra: Mapping[str, Any] | None = None) -> AbstractContextManager[Any]:
+    """A context with the report's Matplotlib settings in place of the user's."""
+    import matplotlib.style
+
+    return matplotlib.style.context(["default", _SETTINGS, dict(extra or {})])
+
+
+def rule_styles(rules: Iterable[str]) -> dict[str, Style]:
+    """A colour, dashes and a marker for each rule, as keywords of `Axes.plot`.
+
+    Call it once with all of a page's rules, so that each looks the same in every figure. For a dense curve,
+    write `axes.plot(x, y, **styles[rule], markevery=0.2)`.
+    """
+    return {
+        rule: {
+            "color": COLOURS[place % len(COLOURS)],
+            "linestyle": (0, dashes) if (dashes := DASHES[place % len(DASHES)]) else "-",
+            "marker": MARKERS[place % len(MARKERS)],
+        }
+        for place, rule in enumerate(dict.fromkeys(rules))
+    }
+
+
+def literal(text: str) -> str:
+    """A user's text for a label or title, which Matplotlib would read as mathematics between two `$`."""
+    return printable(text).replace("$", r"\$")
+
+
+def new_figure(rows: int = 1, columns: int = 1, **options: Any) -> tuple[Figure, Any]:
+    """A figure and its axes, as `pyplot.subplots` gives them, in the report's style.
+
+    Prefer several figures of one panel: the page sets them side by side on a laptop and stacks them on a
+    phone, where a wide figure has to scroll. `options` go to `Figure.subplots`.
+    """
+    from matplotlib.figure import Figure
+
+    with house_style():
+        figure = Figure(figsize=(PANEL[0] * columns, PANEL[1] * rows), layout="constrained")
+        return figure, figure.subplots(rows, columns, **options)
+
+
+def add_legend(figure: Figure, styles: Mapping[str, Style] | None = None) -> None:
+    """Put a legend below the figure, clear of the data. It is included when the figure is saved.
+
+    It lists `styles`, or by default the labelled artists of all the axes. Labels come out as typed.
+    """
+    from matplotlib.lines import Line2D
+
+    with house_style():
+        entries: dict[str, Any] = {label: Line2D([], [], **style) for label, style in (styles or {}).items()}
+        for axes in figure.axes if styles is None else ():
+            handles, labels = axes.get_legend_handles_labels()
+            entries.update(zip(labels, handles, strict=True))
+        if not entries:
+            return
+        entry_inches = 0.65 + 0.07 * max(map(len, entries))
+        legend = figure.legend(
+            list(entries.values()),
+            ["?"] * len(entries),  # a label that starts with an underscore would be dropped
+            loc="upper center",
+            bbox_to_anchor=(0.5, 0),
+            ncols=max(1, int(figure.get_figwidth() / entry_inches)),
+            handlelength=3,
+            columnspacing=1,
+            borderaxespad=0,
+        )
+    for text, label in zip(legend.get_texts(), entries, strict=True):
+        text.set(text=printable(label), parse_math=False)

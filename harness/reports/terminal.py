@@ -1,0 +1,153 @@
+"""Rankings and changes for the terminal. Everything is printed as `Text`, so nothing is read as markup."""
+
+import pandas as pd
+from rich.console import Console
+from rich.padding import Padding
+from rich.table import Table
+from rich.text import Text
+
+from harness.reports import provenance, tables
+from harness.reports.formats import cells
+from harness.reports.text import counted, listed, number, p_value, printable, span
+from harness.reports.verdicts import verdicts
+from harness.results import COSTS, Results
+from harness.statistics.regression import shared_runs
+from harness.statistics.standing import standings
+
+MAX_PROBLEMS = 60
+MAX_RULES = 40
+MAX_BROKEN = 40
+MAX_UNCLEAR = 10
+
+
+def _say(console: Console, text: str, style: str = "", indent: int = 0) -> None:
+    line = Text(printable(text), style, overflow="fold")
+    console.print(Padding(line, (0, 0, 0, indent), expand=False) if indent else line)
+
+
+def _grid(frame: pd.DataFrame) -> Table:
+    """A table whose first column, of names, wraps rather than be cut."""
+    headings, rows, _ = cells(frame)
+    table = Table(box=None, padding=(0, 0, 0, 2), header_style="dim")
+    table.add_column(Text(headings[0]), overflow="fold")
+    for heading in headings[1:]:
+        table.add_column(Text(heading), justify="right", no_wrap=True)
+    for row in rows:
+        table.add_row(*map(Text, row))
+    return table
+
+
+def _rest(console: Console, count: int, most: int, noun: str) -> None:
+    if count > most:
+        _say(console, f"… and {counted(count - most, f'more {noun}')}", "dim", 2)
+
+
+def print_ranking(results: Results, console: Console) -> None:
+    """Print each problem's ranking and winners, then the runs that broke down and any warnings."""
+    if not results.runs.empty:
+        results = tables.in_reading_order(results)
+        found = standings(results)
+        board, words = tables.leaderboard(found), verdicts(found)
+        targets = results.runs.groupby("problem").target.first()
+        _say(console, "Expected cost to the target, and median final error. Best by samples first.", "dim")
+        for row in words.head(MAX_PROBLEMS).to_dict("records"):
+            problem = row["problem"]
+            own = board[board.problem == problem].drop(columns="problem")
+            console.print()
+            _say(console, f"{problem}  (target {number(targets[problem])})", "bold")
+            console.print(_grid(own.head(MAX_RULES)))
+            _rest(console, len(own), MAX_RULES, "rule")
+            lines = Table.grid(padding=(0, 0, 0, 2), pad_edge=True)
+            lines.add_column(style="dim", no_wrap=True)
+            lines.add_column(overflow="fold")
+            for verdict in (shown := dict.fromkeys(row[cost] for cost in COSTS)):
+                costs = [cost for cost in COSTS if row[cost] == verdict]
+                text = Text(printable(str(verdict)))
+                text.stylize("bold green" if verdict.clear else "", 0, len(printable(verdict.headline)))
+                lines.add_row(Text("verdict" if len(shown) == 1 else "by " + ", ".join(costs)), text)
+            console.print(lines)
+        _rest(console, len(words), MAX_PROBLEMS, "problem")
+        console.print()
+        broken = tables.breakdowns(results.runs).frame
+        for run in broken.head(MAX_BROKEN).itertuples():
+            seeds = f"seed{'s' * (not run.seeds.isdigit())} {run.seeds}"
+            colour = "yellow" if run.status == "diverged" else "red"
+            _say(console, f"{run.status}: {run.rule} on {run.problem}, {seeds}", colour)
+            _say(console, run.message, indent=2)
+        _rest(console, len(broken), MAX_BROKEN, "broken case")
+    for warning in provenance.warnings(results):
+        _say(console, warning, "yellow")
+    _say(console, provenance.summary(results))
+
+
+def print_changes(
+    old: Results, new: Results, changes: pd.DataFrame, tolerance: float, console: Console
+) -> None:
+    """Print the result of `statistics.changes`, and what could not be compared."""
+    ratio = changes.ratio.astype(float)
+    large = (ratio > 1 + tolerance) | (ratio < 1 / (1 + tolerance)) | (changes.count_old != changes.count_new)
+    unclear = changes[changes.verdict.eq("unclear") & large].sort_values("p", kind="stable")
+    worse, better = changes[changes.verdict == "worse"], changes[changes.verdict == "better"]
+    for heading, rows, style in (
+        ("Worse", worse, "bold red"),
+        ("Better", better, "bold green"),
+        ("Moved, but not clearly", unclear.head(MAX_UNCLEAR), "bold"),
+    ):
+        if len(rows):
+            _say(console, f"{heading} (new / old, with 95% intervals)", style)
+            for (problem, rule), own in rows.groupby(tables.RULE, sort=False):
+                _say(console, f"{rule} on {problem}", indent=2)
+                for change in own.to_dict("records"):
+                    _say(console, _change(change), indent=4)
+            console.print()
+    _rest(console, len(unclear), MAX_UNCLEAR, "unclear change")
+    for note in _differences(old, new):
+        _say(console, note, "yellow")
+    found = counted(len(worse), "clear regression") if len(worse) else "No clear regression"
+    _say(
+        console,
+        f"{found} in {counted(len(changes), 'comparison')}; times within {tolerance:.0%} count as equal.",
+    )
+
+
+def _change(row: dict) -> str:
+    seeds = int(row["seeds"])
+    counts = f"{int(row['count_old'])} before, {int(row['count_new'])} now, of {seeds}"
+    if row["measure"].endswith("runs"):
+        return f"{row['measure']}: {counts}"
+    parts = []
+    if row["count_old"] and row["count_new"]:
+        parts.append(
+            f"{number(row['ratio'])}×" + (f" ({span(row['low'], row['high'])})" if seeds > 1 else "")
+        )
+    if min(row["count_old"], row["count_new"]) < seeds:
+        parts.append(f"{'finished' if row['measure'] == 'final error' else 'reached'} {counts}")
+    return f"{row['measure']}: {'; '.join(parts)}; {p_value(row['p_holm']) if seeds > 1 else 'one seed'}"
+
+
+def _differences(old: Results, new: Results) -> list[str]:
+    """Whatever makes the two sides less than comparable."""
+    both, notes = shared_runs(old, new), []
+    for column, what, effect in (
+        ("machine", "Machines", "Times are not compared there."),
+        ("jobs", "Numbers of workers", "Times are not compared there."),
+        ("budget", "Budgets", "Final errors are not compared there, nor costs to a target that was missed."),
+        ("target", "Targets", "Both sides are held to the old target."),
+    ):
+        before, after = both[column], both[f"{column}_other"]
+        if len(problems := both.problem[(before != after) & (before.notna() | after.notna())].unique()):
+            notes.append(f"{what} differ on {listed(problems, 4)}. {effect}")
+    shared = set(zip(both.problem, both.algorithm, strict=True))
+    for side, results in (("old", old), ("new", new)):
+        counts = results.runs.groupby(tables.RULE, sort=False).size()
+        alone = [key for key in counts.index if key not in shared]
+        if alone:
+            notes.append(
+                f"Only in the {side} results: {listed(f'{rule} on {where}' for where, rule in alone)}."
+            )
+        if spare := counts.drop(alone).sum() - len(both):
+            notes.append(f"{counted(spare, f'{side} run')} left out: the other side lacks those seeds.")
+        notes += [f"In the {side} results: {warning}" for warning in provenance.warnings(results)]
+    if both.groupby(tables.RULE).size().min() < 3:
+        notes.append("With fewer than three shared seeds, hardly any change but a broken run can be clear.")
+    return notes

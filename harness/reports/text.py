@@ -1,0 +1,74 @@
+"""Numbers and names as readers see them."""
+
+import math
+import numbers
+import re
+from collections.abc import Iterable
+from typing import Any
+
+DASH = "–"
+
+
+def printable(text: str) -> str:
+    """One line of text, with control characters spelt out so that a terminal does not obey them."""
+    line = re.sub(r"\s*\n\s*", " ", text)
+    return line if line.isprintable() else "".join(c if c.isprintable() else repr(c)[1:-1] for c in line)
+
+
+def number(value: float, digits: int = 3) -> str:
+    """A number to a few significant figures."""
+    if math.isnan(value):
+        return DASH
+    if math.isinf(value):
+        return "∞" if value > 0 else "-∞"
+    rounded = float(f"{value:.{digits}g}")
+    if rounded == 0 or 1e-3 <= abs(rounded) < 1e6:
+        return f"{rounded:,g}"
+    return re.sub(r"\.?0*e\+?(-?)0*", r"e\1", f"{rounded:.{digits - 1}e}")
+
+
+def span(low: float, high: float) -> str:
+    """An interval."""
+    return DASH if math.isnan(low) or math.isnan(high) else f"{number(low)} to {number(high)}"
+
+
+def p_value(p: float) -> str:
+    """A p-value, with no more certainty than a few seeds can give."""
+    return "p < 0.001" if p < 0.001 else f"p = {number(p, 2)}"
+
+
+def counted(count: int, noun: str) -> str:
+    """As in `1 run` and `1,200 runs`."""
+    return f"{count:,} {noun}{'s' * int(count != 1)}"
+
+
+def listed(names: Iterable[Any], most: int = 8) -> str:
+    """The first few of some names, and how many more there are."""
+    words = [str(name) for name in names]
+    return ", ".join(words[:most]) + (f" and {len(words) - most:,} more" if len(words) > most else "")
+
+
+def cell(value: Any) -> str:
+    """Any value of a table."""
+    import pandas as pd
+
+    if isinstance(value, str):
+        return printable(value)
+    if pd.api.types.is_bool(value):
+        return "yes" if value else "no"
+    if isinstance(value, numbers.Integral):
+        return f"{int(value):,}"
+    if isinstance(value, numbers.Real):
+        return number(float(value))
+    return DASH if value is None or value is pd.NA else printable(str(value))
+
+
+def unique_slug(name: str, taken: set[str]) -> str:
+    """A name that is safe for a file or a link, and not yet in `taken`, to which it is added."""
+    stem = re.sub(r"[^a-z0-9_]+", "-", name.lower()).strip("-")[:100] or "untitled"
+    slug, copies = stem, 1
+    while slug in taken:
+        copies += 1
+        slug = f"{stem}-{copies}"
+    taken.add(slug)
+    return slug

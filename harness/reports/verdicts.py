@@ -1,0 +1,92 @@
+"""The result of each contest, in words."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import pandas as pd
+
+from harness.reports.text import listed, number, p_value, span
+from harness.results import COSTS
+from harness.statistics.standing import Standings
+
+_SAVING = {"samples": "fewer samples", "flops": "fewer flops", "seconds": "faster"}
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """Who wins on one problem by one cost, and the evidence."""
+
+    headline: str
+    evidence: str = ""
+    clear: bool = False
+
+    def __str__(self) -> str:
+        return f"{self.headline}: {self.evidence}" if self.evidence else self.headline
+
+
+def verdicts(found: Standings) -> pd.DataFrame:
+    """A row per problem, with a `Verdict` for each cost."""
+    entries: dict[tuple[str, str], dict[str, Any]] = {}
+    for entry in found.ranking.itertuples():
+        entries.setdefault((entry.problem, entry.measure), {})[entry.algorithm] = entry
+    rows: dict[str, dict[str, Verdict]] = {}
+    for contest in found.winners.itertuples():
+        own, everyone = entries[contest.problem, contest.measure], entries[contest.problem, "samples"]
+        verdict = _verdict(contest, own)
+        if absent := [rule for rule in everyone if rule not in own]:
+            evidence = f"{verdict.evidence} Not counting {listed(absent, 3)}: no flop count."
+            verdict = Verdict(verdict.headline, evidence.strip(), verdict.clear)
+        rows.setdefault(contest.problem, dict.fromkeys(COSTS, Verdict("No flop count")))[contest.measure] = (
+            verdict
+        )
+    return pd.DataFrame([{"problem": problem, **row} for problem, row in rows.items()])
+
+
+def _verdict(contest: Any, entries: dict[str, Any]) -> Verdict:
+    leader = entries[contest.leader]
+    if not leader.finished:
+        return Verdict("No winner", "every run diverged, failed or timed out.")
+    if contest.rules == 1:
+        record = f"it reached the target on {leader.reached} of {leader.seeds} seeds."
+        return Verdict(f"Only {contest.leader} is ranked", record)
+    clear = not contest.tied
+    if clear:
+        headline = f"{contest.leader} wins"
+    elif contest.seeds > 1:
+        headline = f"No clear difference between {contest.leader} and {listed(contest.tied, 3)}"
+    else:
+        headline = "Too few seeds to tell"
+    evidence = _evidence(contest) if contest.seeds > 0 else _unpaired(contest)
+    if contest.basis == "error":
+        evidence = f"none reached the target, so by final error, {evidence}"
+    return Verdict(headline, evidence, clear)
+
+
+def _unpaired(contest: Any) -> str:
+    where = " on one machine" if contest.measure == "seconds" and contest.basis == "cost" else ""
+    return f"{contest.leader} and {contest.other} share no seed{where}."
+
+
+def _evidence(contest: Any) -> str:
+    on_error = contest.basis == "error"
+    seeds, own, rivals = int(contest.seeds), int(contest.reached), int(contest.reached_other)
+    saving = "lower error" if on_error else _SAVING[contest.measure]
+    # A rival's ratio is worth giving only where it has results of its own, or its budget sets a useful bound.
+    bounded = not rivals and not on_error and contest.low > 1
+    parts = []
+    if bounded:
+        parts.append(f"over {number(contest.low, 2)}× {saving} than {contest.other}")
+    elif own and rivals:
+        names, ratio, interval = (contest.leader, contest.other), contest.ratio, (contest.low, contest.high)
+        if ratio < 1:
+            names, ratio = names[::-1], 1 / ratio
+            interval = (1 / contest.high, 1 / contest.low if contest.low else float("inf"))
+        who = f"{names[0]} " if contest.tied else ""
+        sure = f" ({span(*interval)})" if seeds > 1 else ""
+        parts.append(f"{who}{number(ratio)}×{sure} {saving} than {names[1]}")
+    if min(own, rivals) < seeds:
+        ending = "finished" if on_error else "reached the target"
+        parts.append(f"{contest.leader} {ending} on {own}/{seeds} seeds, {contest.other} on {rivals}/{seeds}")
+    if bounded and contest.tied:
+        parts[0] = f"{contest.leader} {parts[0]}"
+    return "; ".join(parts) + (f"; {p_value(contest.p_holm)}." if seeds > 1 else ".")

@@ -1,0 +1,34 @@
+"""Statistics: functions from `Results` to DataFrames. docs/reports.md gives the methods."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from harness.statistics.attainment import checkpoint_spacing as checkpoint_spacing
+    from harness.statistics.attainment import costs_to_target as costs_to_target
+    from harness.statistics.attainment import expected_costs as expected_costs
+    from harness.statistics.regression import changes as changes
+    from harness.statistics.sizes import scaling_costs as scaling_costs
+    from harness.statistics.sizes import scaling_exponents as scaling_exponents
+    from harness.statistics.standing import comparisons as comparisons
+    from harness.statistics.standing import ranking as ranking
+    from harness.statistics.standing import winners as winners
+    from harness.statistics.summaries import component_errors as component_errors
+    from harness.statistics.summaries import convergence as convergence
+    from harness.statistics.summaries import performance_ratios as performance_ratios
+    from harness.statistics.summaries import throughput as throughput
+
+_HOMES = {
+    **dict.fromkeys(["checkpoint_spacing", "costs_to_target", "expected_costs"], "attainment"),
+    **dict.fromkeys(["changes"], "regression"),
+    **dict.fromkeys(["scaling_costs", "scaling_exponents"], "sizes"),
+    **dict.fromkeys(["comparisons", "ranking", "winners"], "standing"),
+    **dict.fromkeys(["component_errors", "convergence", "performance_ratios", "throughput"], "summaries"),
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name in _HOMES:
+        return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+    raise AttributeError(f"module '{__name__}' has no attribute '{name}'")

@@ -1,0 +1,63 @@
+"""Intervals and tests, on arrays. They use scipy.special, which loads in a fraction of scipy.stats's time."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import special
+
+LEVEL = 0.05
+"""Every test is two-sided at this level, and every interval has the matching confidence."""
+LEAST_SPREAD = 0.01
+"""The least standard deviation assumed of a log ratio, so that seeds which agree exactly give no certainty."""
+
+
+def success_interval(successes: Any, trials: Any) -> tuple[np.ndarray, np.ndarray]:
+    """The exact binomial interval of Clopper and Pearson."""
+    k, n = np.asarray(successes, float), np.asarray(trials, float)
+    low = np.where(k > 0, special.betaincinv(np.maximum(k, 1), n - k + 1, LEVEL / 2), 0.0)
+    high = np.where(k < n, special.betaincinv(k + 1, np.maximum(n - k, 1), 1 - LEVEL / 2), 1.0)
+    return low, high
+
+
+def success_test(difference: Any, trials: Any) -> np.ndarray:
+    """The exact unconditional p-value of a difference between two counts of successes in `trials` each.
+
+    A difference is likeliest at a shared rate of ½, where X + (trials − Y) is binomial over twice the trials.
+    """
+    gap, n = np.abs(np.asarray(difference, int)), np.asarray(trials, int)
+    return np.minimum(1.0, 2 * special.bdtr(n - gap, 2 * n, 0.5))
+
+
+def bracketed_t(draws: pd.DataFrame, by: list[str]) -> pd.DataFrame:
+    """The mean of a quantity that each draw knows only within a bracket, for each group of draws.
+
+    A draw has `recorded`, the bracket's `least`, `middle` and `most`, and `rounding`, the variance that the
+    bracket alone would give. The interval is Student's on the middles, widened to hold the mean bracket.
+    A single draw has no interval.
+    """
+    groups = draws.groupby(by, sort=False)
+    found = groups[["recorded", "least", "middle", "most", "rounding"]].mean()
+    found["seeds"] = groups.size()
+    variance = np.maximum(groups.middle.var(), np.maximum(found.rounding, LEAST_SPREAD**2))
+    found["standard_error"] = np.sqrt(variance / found.seeds)
+    counts, places = np.unique(found.seeds, return_inverse=True)
+    reach = special.stdtrit(counts - 1, 1 - LEVEL / 2)[places] * found.standard_error
+    found["low"] = np.minimum(found.middle - reach, found.least)
+    found["high"] = np.maximum(found.middle + reach, found.most)
+    return found
+
+
+def beyond_margin(found: pd.DataFrame, margin: Any) -> np.ndarray:
+    """The p-value that a mean from `bracketed_t` lies beyond ±margin; 1 unless its whole bracket does."""
+    t = (found.middle.abs() - margin) / found.standard_error
+    resolved = ((found.least > margin) | (found.most < -margin)) & (found.seeds > 1)
+    return np.where(resolved, 2 * special.stdtr(found.seeds.to_numpy() - 1, -t.to_numpy()), 1.0)
+
+
+def holm(p: pd.Series, family: pd.Series, tests: pd.Series | None = None) -> pd.Series:
+    """Holm's adjusted p-values within each family. Of a family's `tests`, those not given count as p = 1."""
+    rising = p.sort_values()
+    groups = rising.groupby(family)
+    remaining = (groups.transform("size") if tests is None else tests) - groups.cumcount()
+    return (rising * remaining).reindex(rising.index).groupby(family).cummax().clip(upper=1).reindex(p.index)

@@ -1,0 +1,94 @@
+"""What changed between two sets of results for the same rules and problems."""
+
+import dataclasses
+
+import numpy as np
+import pandas as pd
+
+from harness.results import KEYS, Results
+from harness.statistics.attainment import costs_to_target, final_errors
+from harness.statistics.inference import LEVEL, holm
+from harness.statistics.pairs import paired
+from harness.statistics.sizes import paces
+
+TOLERANCE = 0.25
+"""Times must change by more than this: a machine's speed drifts from sweep to sweep, for all seeds alike."""
+_ROW = ["problem", "algorithm", "measure"]
+
+
+def shared_runs(old: Results, new: Results) -> pd.DataFrame:
+    """The runs that both have. Columns of the new end in `_other`, and `timed` says that times compare."""
+    sides = []
+    for results in (old, new):
+        runs = results.runs[[*KEYS, "status", "samples", "budget", "target", "sweep", "machine"]]
+        origin = results.origin.reindex(columns=["sweep", "machine", "jobs"])
+        jobs = {(sweep, machine): count for sweep, machine, count in origin.itertuples(index=False)}
+        sides.append(
+            runs.assign(jobs=[jobs.get(key, 1) for key in zip(runs.sweep, runs.machine, strict=True)])
+        )
+    both = sides[0].merge(sides[1], on=KEYS, suffixes=("", "_other"))
+    return both.assign(timed=(both.machine == both.machine_other) & (both.jobs == both.jobs_other))
+
+
+def changes(old: Results, new: Results, tolerance: float = TOLERANCE) -> pd.DataFrame:
+    """A row per problem × rule × `measure`, whose `verdict` is "worse", "better", "unclear" or "same".
+
+    `ratio`, from `low` to `high`, is new / old over the seeds that both have, and `p_holm` is adjusted over
+    every measure that differs at all. Costs are to the old target. Times must change by more than `tolerance`,
+    and are compared only on one machine with one number of workers. Under different budgets, final errors are
+    not compared, and costs to target only where every run reached it.
+
+    The measures "broken runs" (diverged, failed or timed out) and "failed runs" need no test: `count_old` and
+    `count_new` decide. For other measures, those count the runs that reached the target or finished.
+    """
+    if not 0 <= tolerance < np.inf:
+        raise ValueError(
+            f"The tolerance is a share of the old time, such as 0.25, and cannot be {tolerance}."
+        )
+    if old.runs.empty or new.runs.empty or (both := shared_runs(old, new)).empty:
+        raise ValueError("The two results share no run. Run the same rules, problems and seeds for both.")
+
+    sides = []
+    for results in (old, new):
+        runs = results.runs.drop(columns="target").merge(both[[*KEYS, "target"]])
+        costs = costs_to_target(dataclasses.replace(results, runs=runs))
+        costs["measure"] += " to target"
+        sides.append(pd.concat([costs, paces(runs), final_errors(runs).assign(measure="final error")]))
+    pairs = sides[0].merge(sides[1], on=[*KEYS, "measure", "machine"], suffixes=("", "_other"))
+    pairs = pairs.merge(both[[*KEYS, "timed", "budget", "budget_other"]])
+    pairs = pairs[pairs.timed | ~pairs.measure.str.startswith("seconds")]
+    rows = [pairs[column] for column in _ROW]
+    all_reached = (pairs.reached & pairs.reached_other).groupby(rows).transform("all")
+    pairs = pairs[(pairs.budget == pairs.budget_other) | (all_reached & pairs.measure.ne("final error"))]
+
+    margins = dict.fromkeys(["seconds to target", "seconds per sample"], tolerance)
+    found = paired(pairs, _ROW, margins)
+    equal = np.isclose(pairs.value, pairs.value_other, rtol=1e-9, atol=0) | ~pairs.reached
+    moved = ~(equal & (pairs.reached == pairs.reached_other))
+    tested = moved.groupby([pairs[column] for column in _ROW], sort=False).any().to_numpy()
+    found["p_holm"] = holm(found.p[tested], found.p[tested] * 0)
+    clear = found.p_holm < LEVEL
+    # Cheaper runs do not make up for more misses.
+    better = clear & (found.favours < 0) & (found.reached_other >= found.reached)
+    worse = clear & (found.favours > 0)
+    found["verdict"] = np.select([worse, better, tested], ["worse", "better", "unclear"], "same")
+    found = found.rename(columns={"reached": "count_old", "reached_other": "count_new"})
+    return pd.concat([_breakdowns(both), found.drop(columns=["by_success", "favours"])], ignore_index=True)
+
+
+def _breakdowns(both: pd.DataFrame) -> pd.DataFrame:
+    """The rules whose number of broken or failed runs changed."""
+    # A divergence that the other side's budget stopped short of says nothing about a change.
+    horizon = np.minimum(both.budget, both.budget_other).where(both.budget != both.budget_other, np.inf)
+    failed, broken = {}, {}
+    for count, side in (("count_old", ""), ("count_new", "_other")):
+        status = both[f"status{side}"]
+        failed[count] = status.isin(["failed", "timeout"])
+        broken[count] = failed[count] | (status.eq("diverged") & ~(both[f"samples{side}"] > horizon))
+    frames = []
+    for measure, flags in (("broken runs", broken), ("failed runs", failed)):
+        counts = both[_ROW[:2]].assign(measure=measure, seeds=1, **flags).groupby(_ROW, sort=False).sum()
+        frames.append(counts[counts.count_old != counts.count_new].reset_index())
+    found = pd.concat(frames)
+    found["verdict"] = np.where(found.count_new > found.count_old, "worse", "better")
+    return found.drop_duplicates([*_ROW[:2], "verdict"])

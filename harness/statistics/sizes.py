@@ -1,0 +1,89 @@
+"""How cost grows with the size of a problem."""
+
+import numpy as np
+import pandas as pd
+
+from harness import specs
+from harness.results import Results
+from harness.statistics.attainment import SOUND, costs_to_target, expected_of, outcomes
+from harness.statistics.inference import bracketed_t
+from harness.statistics.pairs import log_bracket
+
+SIZE_COLUMNS = {"n": "n", "samples": "rows", "components": "components", "hidden": "hidden", "bits": "n"}
+"""The keys of a spec that set a size, and the columns of `runs` that hold it."""
+LINE = ["series", "key", "algorithm", "measure", "machine"]
+
+
+def size_series(runs: pd.DataFrame) -> pd.DataFrame:
+    """A row per problem in each `series` of problems that differ in one size `key` alone."""
+    from algorithms.parameters import format_value
+
+    rows = []
+    for run in runs.drop_duplicates("problem").to_dict("records"):
+        try:
+            name, values = specs.parse(run["problem"])
+        except ValueError:  # the name of a user's file need not be a spec
+            continue
+        for key, column in SIZE_COLUMNS.items():
+            value = values.get(key)
+            # Networks of different depths are different series.
+            free = f"({','.join('*' * len(value))})" if isinstance(value, tuple) and len(value) > 1 else "*"
+            shown = {other: format_value(setting) for other, setting in values.items()} | {key: free}
+            series = f"{name}[{','.join(f'{other}={shown[other]}' for other in sorted(shown))}]"
+            if run.get(column, np.nan) > 0:
+                rows.append((series, key, run["problem"], float(run[column]), key in values))
+    found = pd.DataFrame(rows, columns=["series", "key", "problem", "size", "named"])
+    groups = found.groupby("series")
+    varies = (groups["size"].transform("nunique") > 1) & groups.named.transform("any").astype(bool)
+    return found[varies].drop(columns="named").astype({"problem": runs.problem.dtype})
+
+
+def paces(runs: pd.DataFrame) -> pd.DataFrame:
+    """Outcomes for flops and seconds per sample, from the runs that finished."""
+    runs = runs[runs.status.isin(SOUND) & (runs.samples > 0)]
+    frames = []
+    for cost in ("flops", "seconds"):
+        pace = runs[cost] / runs.samples
+        frames.append(outcomes(runs, f"{cost} per sample", reached=True, value=pace, lower=pace)[pace > 0])
+    return pd.concat(frames, ignore_index=True)
+
+
+def _sized(results: Results) -> pd.DataFrame:
+    return size_series(results.runs).merge(pd.concat([costs_to_target(results), paces(results.runs)]))
+
+
+def scaling_costs(results: Results) -> pd.DataFrame:
+    """A row per series × rule × measure × `size`: the `expected` cost to target, or mean cost per sample."""
+    return expected_of(_sized(results), [*LINE, "size"]).sort_values("size", kind="stable", ignore_index=True)
+
+
+def scaling_exponents(results: Results) -> pd.DataFrame:
+    """A row per series × rule × measure: the `exponent` of cost ∝ size^exponent, from `low` to `high`.
+
+    Each seed that was run at all of a rule's sizes gives one least-squares slope, and seconds must come from
+    one machine. A cost to target has no exponent if any run `missed`, since the budget would flatten it.
+    """
+    sized = _sized(results)
+    lines = sized.groupby(LINE, sort=False)
+    found = lines.agg(sizes=("size", "nunique"), smallest=("size", "min"), largest=("size", "max"))
+    found["missed"] = lines.size() - lines.reached.sum()
+    sized["x"] = np.log(sized["size"].astype(float))
+    sizes = lines["size"].transform("nunique")
+    whole = sized.groupby([*LINE, "seed"])["size"].transform("nunique") == sizes
+    sized = sized[whole & (sizes > 1) & lines.reached.transform("all").astype(bool)]
+
+    seeds = [sized[column] for column in [*LINE, "seed"]]
+    centred = sized.x - sized.x.groupby(seeds).transform("mean")
+    weight = (centred / (centred**2).groupby(seeds).transform("sum")).to_numpy()
+    least, middle, most = log_bracket(sized.value, sized.lower)
+    terms = sized[[*LINE, "seed"]].assign(
+        recorded=weight * most,
+        least=weight * np.where(weight > 1e-9, least, most),
+        middle=weight * middle,
+        most=weight * np.where(weight < -1e-9, least, most),
+        rounding=(weight * (most - middle)) ** 2 / 3,
+    )
+    slopes = bracketed_t(terms.groupby([*LINE, "seed"], sort=False).sum().reset_index(), LINE)
+    found = found.join(slopes[["seeds", "recorded", "low", "high"]].rename(columns={"recorded": "exponent"}))
+    found["seeds"] = found.seeds.fillna(0).astype(int)
+    return found[found.sizes > 1].reset_index()

@@ -1,0 +1,147 @@
+"""Which rule wins on each problem, by how much, and how sure that is."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from harness.results import Results
+from harness.statistics.attainment import costs_to_target, expected_of, final_errors
+from harness.statistics.inference import LEVEL, holm
+from harness.statistics.pairs import log_bracket, paired
+
+CONTEST = ["problem", "measure"]
+ENTRY = [*CONTEST, "algorithm"]
+TIME_MARGIN = 0.1
+"""A rule must be this much faster to win on seconds: a clock has biases that no number of seeds removes."""
+ALL_PAIRS = 40
+"""With more rules than this on a problem, only the leader is compared with the rest."""
+
+
+@dataclass(frozen=True, eq=False)
+class Standings:
+    """The tables of `ranking`, `comparisons` and `winners`, which are found together."""
+
+    ranking: pd.DataFrame
+    comparisons: pd.DataFrame
+    winners: pd.DataFrame
+
+
+def ranking(results: Results) -> pd.DataFrame:
+    """A row per problem × cost (`measure`) × rule, in order of `rank`.
+
+    Rules are ordered by `success`, then by `expected` cost. Those that never reach the
+    target follow, by the share of runs that `finished` and then by final error. `basis` is "error" where no
+    rule reaches it, and otherwise "cost". `behind` says that the leader is clearly better. `expected` is NaN
+    for seconds from several machines, and the order is then that of the ratios within each machine.
+    """
+    return standings(results).ranking
+
+
+def comparisons(results: Results) -> pd.DataFrame:
+    """A row per problem × cost × pair of rules, where `algorithm` ranks above `other`.
+
+    `ratio`, with its interval `low` to `high`, is other / algorithm in cost or final error, as `basis` says.
+    `p_holm` is adjusted over all pairs of the problem and cost. `clear` says that `algorithm` is better.
+    """
+    return standings(results).comparisons
+
+
+def winners(results: Results) -> pd.DataFrame:
+    """A row per problem × cost: the `leader`, which is the `winner` only if clearly better than every rival.
+
+    `tied` lists the rivals not clearly behind. The other columns compare the leader with `other`, the
+    highest of those, or else the runner-up. A winner's `p_holm` is the largest of all its comparisons.
+    """
+    return standings(results).winners
+
+
+def standings(results: Results) -> Standings:
+    """Rank and compare the rules on every problem."""
+    runs = results.runs
+    costs, errors = costs_to_target(results), final_errors(runs)
+    order = _order(runs, costs, errors)
+
+    on_error = order.loc[order.basis == "error", ENTRY].merge(errors.drop(columns="measure"))
+    on_cost = costs.drop(columns="target").merge(order.loc[order.basis == "cost", ENTRY])
+    entries = pd.concat([on_cost, on_error]).merge(order[[*ENTRY, "basis", "rank", "rules"]])
+    pairs = _compare(entries)
+
+    beaten = pairs.loc[pairs.clear & (pairs["rank"] == 1), [*CONTEST, "other"]]
+    order["behind"] = pd.MultiIndex.from_frame(order[ENTRY]).isin(pd.MultiIndex.from_frame(beaten))
+    return Standings(order, pairs, _winners(order, pairs))
+
+
+def _effects(outcomes: pd.DataFrame) -> pd.Series:
+    """Each rule's mean log outcome less that of the seeds and machines that it met, by backfitting."""
+    known = outcomes[outcomes.value.notna()]
+    rules = known.groupby(ENTRY, sort=False)
+    rule, block = rules.ngroup().to_numpy(), known.groupby([*CONTEST, "seed", "machine"]).ngroup().to_numpy()
+    logs = log_bracket(known.value, known.lower)[1]
+    effect = np.zeros(rules.ngroups)
+    for _ in range(30 if len(known) else 0):
+        level = np.bincount(block, logs - effect[rule]) / np.bincount(block)
+        effect = np.bincount(rule, logs - level[block]) / np.bincount(rule)
+    return pd.Series(effect.round(9), rules.size().index)
+
+
+def _order(runs: pd.DataFrame, costs: pd.DataFrame, errors: pd.DataFrame) -> pd.DataFrame:
+    order = expected_of(costs, ENTRY).join(
+        _effects(costs[costs.measure == "seconds"]).rename("cost_effect"), on=ENTRY
+    )
+    machines = costs.groupby(CONTEST).machine.nunique().rename("machines")
+    order["expected"] = order.expected.where(
+        order.join(machines, on=CONTEST).machines.eq(1) | order.reached.eq(0)
+    )
+    order["cost_effect"] = order.expected.fillna(order.cost_effect).where(order.reached > 0)
+
+    by_rule = ["problem", "algorithm"]
+    ends = runs[by_rule].assign(finished=runs.error.notna(), error=runs.error.fillna(np.inf))
+    ends = ends.groupby(by_rule).agg({"finished": "mean", "error": "median"})
+    ends["error_effect"] = _effects(errors).droplevel("measure")
+    order = order.join(ends, on=by_rule)
+
+    order["contest"] = order.groupby("problem", sort=False).ngroup() * 3 + pd.factorize(order.measure)[0]
+    keys = ["contest", "success", "cost_effect", "finished", "error_effect", "algorithm"]
+    order = order.sort_values(keys, ascending=[key not in ("success", "finished") for key in keys])
+    contests = order.groupby("contest")
+    order.insert(3, "rank", contests.cumcount() + 1)
+    order["rules"] = contests.algorithm.transform("size")
+    order["basis"] = np.where(contests.reached.transform("sum") > 0, "cost", "error")
+    return order.drop(columns=["contest", "cost_effect", "error_effect"]).reset_index(drop=True)
+
+
+def _compare(entries: pd.DataFrame) -> pd.DataFrame:
+    shared = [*CONTEST, "basis", "rules"]
+    firsts = entries[(entries.rules <= ALL_PAIRS) | (entries["rank"] == 1)]
+    pairs = firsts.merge(entries, on=[*shared, "seed", "machine"], suffixes=("", "_other"))
+    pairs = pairs[pairs["rank"] < pairs.rank_other].rename(columns={"algorithm_other": "other"})
+    # The margin is for times, and not for the errors that stand in where no rule reaches the target.
+    pairs = pairs.assign(contest=pairs.measure, measure=pairs.measure.where(pairs.basis == "cost", "error"))
+    found = paired(
+        pairs, [*shared, "contest", "algorithm", "other", "rank", "rank_other"], {"seconds": TIME_MARGIN}
+    )
+    found["measure"] = found.pop("contest")
+    rules = found.pop("rules")
+    found["p_holm"] = holm(found.p, found.groupby(CONTEST).ngroup(), rules * (rules - 1) / 2)
+    found["clear"] = (found.p_holm < LEVEL) & (found.favours > 0) & (found.reached >= found.reached_other)
+    found["place"] = found.groupby(CONTEST, sort=False).ngroup()
+    return found.sort_values(["place", "rank", "rank_other"], ignore_index=True).drop(columns="place")
+
+
+def _winners(order: pd.DataFrame, pairs: pd.DataFrame) -> pd.DataFrame:
+    found = order.loc[order["rank"] == 1, [*ENTRY, "basis", "rules"]].rename(columns={"algorithm": "leader"})
+    rivals = order[order["rank"] > 1]
+    tied: dict[tuple[str, str], list[str]] = {}
+    for problem, measure, rule in rivals.loc[~rivals.behind, ENTRY].itertuples(index=False):
+        tied.setdefault((problem, measure), []).append(rule)
+    found["tied"] = [tuple(tied.get(key, ())) for key in zip(found.problem, found.measure, strict=True)]
+    found["winner"] = found.leader.where((found.rules > 1) & (found.tied.map(len) == 0))
+
+    nearest = rivals.sort_values(["behind", "rank"]).drop_duplicates(CONTEST)[ENTRY]
+    leads = pairs[pairs["rank"] == 1].drop(columns=["algorithm", "basis", "rank", "rank_other", "clear", "p"])
+    leads["p_weakest"] = leads.groupby(CONTEST).p_holm.transform("max")
+    found = found.merge(nearest.rename(columns={"algorithm": "other"}), on=CONTEST, how="left")
+    found = found.merge(leads, on=[*CONTEST, "other"], how="left")
+    found["p_holm"] = found.p_holm.where(found.winner.isna(), found.pop("p_weakest"))
+    return found
