@@ -1,9 +1,9 @@
 """Kung and Diamantaras's APEX network, with all its units learning at once."""
 
-from algorithms.contract import Array, Setup
+from algorithms.contract import Array
 from algorithms.kernels.jit import kernel
 from algorithms.kernels.rows import copy_row, add_scaled, hebbian_pass
-from algorithms.pca.parallel import RECENT, VECTORS, ParallelRule, State, slot
+from algorithms.pca.parallel import POWERS, RECENT, VECTORS, ParallelRule, State, slot
 from algorithms.pca.schedule import LATERAL_RATIO, TIME, WithLaterals, oja_decay, own_steps, own_steps_flops
 from algorithms.pca.triangles import anti_hebbian, recur
 from algorithms.registry import register
@@ -13,7 +13,7 @@ _KEEP = 2
 
 @kernel(allocates=False)
 def _learn(rows: Array, units: Array, clock: Array, X: Array) -> int:
-    P, z, step, keep, S = rows[:-RECENT], units[0], units[1], units[_KEEP], units[3]
+    P, z, step, keep, S = rows[:-RECENT], units[0], units[1], units[_KEEP], units[POWERS]
     omega = units[VECTORS:]  # unit i's laterals are column i
     m, n, start = len(P), X.shape[1], int(clock[TIME])
     for t in range(len(X)):
@@ -28,12 +28,12 @@ def _learn(rows: Array, units: Array, clock: Array, X: Array) -> int:
 
 
 @kernel(allocates=False)
-def _absorb_laterals(P: Array, units: Array, n: int) -> None:
-    """Replace P by the filter and ω by zero, which leaves the outputs as they are."""
+def _absorb_laterals(P: Array, units: Array, n: int) -> int:
+    """P ← (I − ω)⁻¹P."""
     for i in range(len(P)):
         for j in range(i):
             add_scaled(n, P[i], units[VECTORS + j, i], P[j])
-            units[VECTORS + j, i] = 0.0
+    return len(P) * (len(P) - 1) * n
 
 
 @register("apex")
@@ -51,17 +51,12 @@ class Apex(WithLaterals, ParallelRule):
     def sample_flops(self, m: int, n: int) -> int:
         return 5 * m * n + 5 * m * (m + 1) // 2 + own_steps_flops(m, n, self.is_default)
 
-    def start(self, setup: Setup) -> State:
-        state = super().start(setup)
+    def reset(self, state: State) -> None:
         state.units[_KEEP] = 1.0
-        _absorb_laterals(state.rows[:0], state.units, 0)  # compiles it, for `repair`
-        return state
 
-    def filter(self, W: Array, units: Array, n: int) -> Array:
-        _absorb_laterals(W, units, n)
-        return W
+    def make_filter(self, W: Array, units: Array, n: int) -> int:
+        return _absorb_laterals(W, units, n)
 
-    def repair(self, state: State, urgent: bool) -> int:
-        m = len(state.W)
-        _absorb_laterals(state.W, state.units, state.n)
-        return m * (m - 1) * state.n + super().repair(state, urgent)
+    def restart(self, state: State, basis: Array, first: int) -> None:
+        state.W[first:] = basis[first:]
+        state.units[VECTORS:, first:] = 0.0

@@ -91,9 +91,9 @@ class APRL(Scheduled):
             units[OUTPUTS + GROUP :, :m] = np.tril(laterals, -1)
         state = State(rows, units, self.clock(), self._plan(setup, len(factors)), setup.weights)
         if self.is_default:
-            lengths = np.empty(setup.frozen)
-            state.flops = orthonormalise(rows[: setup.frozen], n, 0, lengths)
-            if setup.frozen and not lengths.all():
+            soundness = np.empty(setup.frozen)
+            state.flops = orthonormalise(rows[: setup.frozen], n, 0, soundness)
+            if setup.frozen and soundness.min() < 1e-20:
                 raise ValueError("aprl cannot grow from rows that are zero or repeated. Leave them out.")
         state.flops = self.advance(state, np.empty((0, n)))
         return state

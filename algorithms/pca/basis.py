@@ -10,11 +10,12 @@ _LOST = 1e-24  # a row with less of its squared length outside the earlier rows 
 
 
 @kernel(allocates=False)
-def orthonormalise(W: Array, n: int, first: int, lengths: Array) -> int:
+def orthonormalise(W: Array, n: int, first: int, soundness: Array) -> int:
     """Make each row from `first` on a unit vector orthogonal to those before it, and return the flops.
 
-    `lengths` gets the squared length of each row's part outside the earlier rows. A row with no such part
-    is replaced by a coordinate axis, made orthogonal in turn.
+    A row in the span of the earlier ones is replaced by a coordinate axis, made orthogonal in turn.
+    `soundness` gets 1 for a row that was right already, and less, down to 0, the shorter its part outside
+    that span was or the longer the whole row.
     """
     flops = 0
     for i in range(first, len(W)):
@@ -26,7 +27,7 @@ def orthonormalise(W: Array, n: int, first: int, lengths: Array) -> int:
             length = dot(n, w, w)
             flops += 4 * n * i + 2 * n + 2
             if attempt == 0:
-                lengths[i] = length
+                soundness[i] = length / max(1.0, whole * whole)
             if length <= _LOST * whole:
                 for j in range(n):
                     w[j] = 1.0 if j == axis else 0.0
@@ -35,5 +36,5 @@ def orthonormalise(W: Array, n: int, first: int, lengths: Array) -> int:
                 break
             before = length
         scale(n, w, 1.0 / math.sqrt(length), w)
-        flops += 3 * n + 2
+        flops += 3 * n + 4
     return flops

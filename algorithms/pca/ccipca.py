@@ -2,13 +2,11 @@
 
 import math
 
-import numpy as np
-
-from algorithms.contract import Array, Setup
+from algorithms.contract import Array
 from algorithms.kernels.jit import kernel
-from algorithms.kernels.rows import copy_row, dot, sum_over
+from algorithms.kernels.rows import copy_row, dot, scale, sum_over
 from algorithms.kernels.simd import Code, Memory, Value, emitted
-from algorithms.pca.parallel import RECENT, ParallelRule, State
+from algorithms.pca.parallel import POWERS, RECENT, ParallelRule, State
 from algorithms.pca.schedule import IS_DEFAULT, NEGLIGIBLE, POWER, TICK_FLOPS, TINY, tick
 from algorithms.registry import register
 
@@ -34,7 +32,7 @@ def _deflate(
 
 @kernel(allocates=False)
 def _learn(rows: Array, units: Array, clock: Array, X: Array) -> int:
-    m, n, eigenvalues = len(rows) - RECENT, X.shape[1], units[0]
+    m, n, eigenvalues = len(rows) - RECENT, X.shape[1], units[POWERS]
     for t in range(len(X)):
         x = rows[-1]
         copy_row(X, t, x)
@@ -63,6 +61,14 @@ def _learn(rows: Array, units: Array, clock: Array, X: Array) -> int:
     return len(X)
 
 
+@kernel(allocates=False)
+def _split_lengths(W: Array, n: int, eigenvalues: Array) -> None:
+    """Split each row v into λ = ‖v‖ and u = v/λ."""
+    for i in range(len(W)):
+        eigenvalues[i] = math.sqrt(dot(n, W[i], W[i]))
+        scale(n, W[i], 1.0 / max(eigenvalues[i], TINY), W[i])
+
+
 @register("ccipca")
 class CCIPCA(ParallelRule):
     """Candid covariance-free incremental PCA: the eigenvectors, in order.
@@ -79,9 +85,9 @@ class CCIPCA(ParallelRule):
     def sample_flops(self, m: int, n: int) -> int:
         return m * (7 * n + 19) + 4 * n + TICK_FLOPS + 1 + self.is_default
 
-    def start(self, setup: Setup) -> State:
-        state = super().start(setup)
-        W = state.W
-        lengths = np.sqrt(np.vecdot(W, W), out=state.units[0, : len(W)])
-        W /= np.maximum(lengths, TINY)[:, None]
-        return state
+    def reset(self, state: State) -> None:
+        _split_lengths(state.W, state.n, state.units[POWERS])
+        state.owed = len(state.W) * (3 * state.n + 2)
+
+    def restart(self, state: State, basis: Array, first: int) -> None:
+        state.W[first:] = basis[first:]

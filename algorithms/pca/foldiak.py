@@ -1,9 +1,8 @@
 """Földiák's network of Hebbian units with anti-Hebbian feedback."""
 
-from algorithms.contract import Array, Setup
+from algorithms.contract import Array
 from algorithms.kernels.jit import helper, kernel
 from algorithms.kernels.rows import copy_row, add_scaled, hebbian_pass, scale
-from algorithms.pca.basis import orthonormalise
 from algorithms.pca.parallel import RECENT, VECTORS, ParallelRule, State, slot
 from algorithms.pca.schedule import (
     IS_DEFAULT,
@@ -18,7 +17,8 @@ from algorithms.pca.triangles import anti_hebbian, factorise, recur, recur_backw
 from algorithms.registry import register
 
 _KEEP, _INVERSES = 2, 3
-_CAUTION = 8.0
+_CAUTION = 4.0
+_DEFAULT_RATIO = 2.0  # α/β. At 1, strong components pull the rows together faster than L parts them
 _LEAST_PIVOT = 0.05
 
 
@@ -40,7 +40,7 @@ def _learn(rows: Array, units: Array, clock: Array, X: Array) -> int:
         hebbian_pass(Q, n, keep, step, rows[slot(start + t - 1)], x, y)
         recur(V, m, y)
         recur_backwards(V, m, inverses, y)
-        common_steps(clock, n, x, m, y, _CAUTION, step)
+        common_steps(clock, n, x, m, y, step, _CAUTION, False)
         oja_decay(m, y, step, keep)
         anti_hebbian(L, m, y, step, clock[LATERAL_RATIO], None)
         if clock[IS_DEFAULT] and least_pivot < _LEAST_PIVOT:
@@ -49,7 +49,7 @@ def _learn(rows: Array, units: Array, clock: Array, X: Array) -> int:
 
 
 @kernel(allocates=False)
-def _solve_rows(Q: Array, units: Array, n: int) -> None:
+def _solve_rows(Q: Array, units: Array, n: int) -> int:
     """Q ← (I − L)⁻¹Q, by the factors that the last sample used."""
     V = units[_matrix(units, 1) :]
     for i in range(len(Q)):
@@ -59,6 +59,7 @@ def _solve_rows(Q: Array, units: Array, n: int) -> None:
         scale(n, Q[i], units[_INVERSES, i], Q[i])
         for j in range(i + 1, len(Q)):
             add_scaled(n, Q[i], V[i, j], Q[j])
+    return len(Q) * (2 * len(Q) - 1) * n
 
 
 @register("foldiak")
@@ -73,23 +74,17 @@ class Foldiak(WithLaterals, ParallelRule):
     ordered = False
     learn = _learn
     matrices = 3
+    least_soundness = 0.01
 
     def sample_flops(self, m: int, n: int) -> int:
         solve = (m**3 - m) // 3 + m * (m + 3) // 2 + 2 * m * m
         return 5 * m * n + solve + m * m + 2 * m + common_steps_flops(m, n, self.is_default)
 
-    def start(self, setup: Setup) -> State:
-        state = super().start(setup)
+    def clock(self, lateral_ratio: float = 1.0) -> Array:
+        return super().clock(_DEFAULT_RATIO if self.is_default else lateral_ratio)
+
+    def reset(self, state: State) -> None:
         state.units[_KEEP] = 1.0
-        return state
 
-    def filter(self, W: Array, units: Array, n: int) -> Array:
-        _solve_rows(W, units, n)
-        return W
-
-    def repair(self, state: State, urgent: bool) -> int:
-        """Where I − L is near singular, start again from an orthonormal basis of the same span."""
-        if not urgent:
-            return 0
-        state.units[VECTORS:] = 0.0
-        return orthonormalise(state.W, state.n, 0, state.units[-1].copy())
+    def make_filter(self, W: Array, units: Array, n: int) -> int:
+        return _solve_rows(W, units, n)

@@ -1,12 +1,9 @@
 """Giovannucci, Minden, Pehlevan and Chklovskii's fast similarity matching."""
 
-import numpy as np
-
-from algorithms.contract import Array, Setup
+from algorithms.contract import Array
 from algorithms.kernels.jit import kernel
-from algorithms.kernels.rows import copy_row, dot, hebbian_pass, multiply, row_pass, scale
+from algorithms.kernels.rows import add_scaled, copy_row, dot, hebbian_pass, multiply, row_pass, scale
 from algorithms.kernels.simd import LANES, Code, Memory, Value, emitted
-from algorithms.pca.basis import orthonormalise
 from algorithms.pca.parallel import RECENT, VECTORS, ParallelRule, State, slot
 from algorithms.pca.schedule import IS_DEFAULT, POWER, TICK_FLOPS, TIME, tick
 from algorithms.registry import register
@@ -64,6 +61,16 @@ def _learn(rows: Array, units: Array, clock: Array, X: Array) -> int:
     return len(X)
 
 
+@kernel(allocates=False)
+def _apply_inverse(F: Array, W: Array, units: Array, n: int) -> int:
+    """F = M⁻¹W."""
+    for i in range(len(W)):
+        scale(n, F[i], units[VECTORS + i, 0], W[0])
+        for j in range(1, len(W)):
+            add_scaled(n, F[i], units[VECTORS + i, j], W[j])
+    return len(W) * (2 * len(W) - 1) * n
+
+
 @register("fsm")
 class FSM(ParallelRule):
     """Fast similarity matching: the principal subspace.
@@ -76,29 +83,17 @@ class FSM(ParallelRule):
     ordered = False
     learn = _learn
     matrices = 1
+    least_soundness = 0.1
     forgetting = (2.0, 5.0, 0.4)
 
     def sample_flops(self, m: int, n: int) -> int:
         return 5 * m * n + 8 * m * m + 3 * m + TICK_FLOPS + 6 + (2 * n + m + 4 if self.is_default else 0)
 
-    def start(self, setup: Setup) -> State:
-        state = super().start(setup)
-        self._reset(state)
-        return state
-
-    def filter(self, W: Array, units: Array, n: int) -> Array:
-        return units[VECTORS : VECTORS + len(W), : len(W)] @ W
-
-    def repair(self, state: State, urgent: bool) -> int:
-        """Where M is near singular, start again from an orthonormal basis of the same span."""
-        if not urgent:
-            return 0
-        self._reset(state)
-        return orthonormalise(state.W, state.n, 0, np.empty(len(state.W)))
-
-    @staticmethod
-    def _reset(state: State) -> None:
+    def reset(self, state: State) -> None:
         units, m = state.units, len(state.W)
-        units[:] = state.clock[POWER] = 0.0
+        state.clock[TIME] = state.clock[POWER] = 0.0
         units[_KEEP] = units[_NUMBERS, 0] = 1.0
-        np.fill_diagonal(units[VECTORS : VECTORS + m], 1.0)
+        units[VECTORS : VECTORS + m].flat[:: units.shape[1] + 1] = 1.0
+
+    def make_filter(self, W: Array, units: Array, n: int) -> int:
+        return _apply_inverse(W, W.copy(), units, n)

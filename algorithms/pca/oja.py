@@ -35,7 +35,7 @@ def _learn(rows: Array, units: Array, clock: Array, X: Array) -> int:
         step, last_step = units[1 + (now & 1)], units[2 - (now & 1)]
         _pass(W, n, step, rows[slot(now - 2)], r, x, y)
         add_scaled(m, y, dot(n, r, x), last_step)  # what the last sample's update, still waiting, adds to Wx
-        common_steps(clock, n, x, m, y, _CAUTION, step)
+        common_steps(clock, n, x, m, y, step, _CAUTION, True)
     return len(X)
 
 
@@ -51,6 +51,7 @@ class Oja(ParallelRule):
     ordered = False
     learn = _learn
     lag = 2
+    least_soundness = 0.1
 
     def sample_flops(self, m: int, n: int) -> int:
         return 6 * m * n + 2 * (m + n) + common_steps_flops(m, n, self.is_default)

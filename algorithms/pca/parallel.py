@@ -14,16 +14,18 @@ import numpy as np
 
 from algorithms.contract import Array, Setup
 from algorithms.kernels.jit import helper, kernel
-from algorithms.kernels.rows import row_length
+from algorithms.kernels.rows import copy_row, dot, row_length
 from algorithms.kernels.simd import aligned_zeros, padded
 from algorithms.pca.basis import orthonormalise
-from algorithms.pca.schedule import TIME, Scheduled
+from algorithms.pca.schedule import Scheduled
 
 RECENT = 4
 """The samples kept after the weights, in a ring."""
 VECTORS = 6
 """The vectors, of one number a unit, that come before any m×m matrices in `State.units`."""
-_SOUND = 0.7, 2.0  # the squared length that a row should have outside the span of the earlier rows
+POWERS = 3
+"""The vector in which an ordered rule keeps the power of each unit's output."""
+_ROUNDING = 1e-14
 _FIRST_CHECK = 64
 
 
@@ -36,7 +38,12 @@ class State:
     clock: Array
     zeros: Array
     sample_flops: int
+    interval: int
     until_check: int
+    needed: int = sys.maxsize
+    """The rows that the sample at the last check needed."""
+    owed: int = 0
+    """Flops executed but not yet reported."""
 
     @property
     def W(self) -> Array:
@@ -56,76 +63,113 @@ def slot(time: int) -> int:
 
 
 @kernel(allocates=False)
-def _replace_unsound(W: Array, basis: Array, lengths: Array) -> None:
-    for i in range(len(W)):
-        if not _SOUND[0] < lengths[i] < _SOUND[1]:
-            for j in range(W.shape[1]):
-                W[i, j] = basis[i, j]
+def _rows_needed(basis: Array, X: Array, x: Array) -> int:
+    """How many leading rows of the basis hold all of the sample X[0], if fewer than all. x is scratch."""
+    m, n = len(basis), X.shape[1]
+    if m < 2:
+        return m
+    copy_row(X, 0, x)
+    left = (1.0 - _ROUNDING) * dot(n, x, x)
+    for i in range(1, m):
+        output = dot(n, basis[i - 1], x)
+        left -= output * output
+        if left < 0.0:
+            return i
+    return m
 
 
 class ParallelRule(Scheduled):
-    """Subclasses give the kernel `learn`, and its cost."""
+    """Subclasses give the kernel `learn`, and its cost.
+
+    Under the default schedule the rows are checked each time the samples seen double. If one has collapsed
+    onto the others, as happens where the data lack rank, the rule restarts from an orthonormal basis of them.
+    """
 
     learn: ClassVar[Callable[[Array, Array, Array, Array], int]]
-    """`learn(rows, units, clock, X)` returns the samples that it took, negated to ask for a `repair`."""
+    """`learn(rows, units, clock, X)` returns the samples that it took, negated to ask for a restart."""
     lag: ClassVar[int] = 1
     """The samples for which an update waits."""
     matrices: ClassVar[int] = 0
+    """The m×m matrices in `State.units`."""
+    least_soundness: ClassVar[float] = 0.7
+    """How far from orthonormal the filter may stray, as `orthonormalise` measures it."""
 
     def sample_flops(self, m: int, n: int) -> int:
         """What `learn` executes for one sample."""
         raise NotImplementedError
+
+    def reset(self, state: State) -> None:
+        """Set all but the weights as they are at the start."""
+
+    def make_filter(self, W: Array, units: Array, n: int) -> int:
+        """Turn W into the matrix that takes a sample to the outputs, and return the flops."""
+        return 0
+
+    def restart(self, state: State, basis: Array, first: int) -> None:
+        """Go on from an orthonormal basis of the filter, whose rows before `first` were sound."""
+        state.W[:] = basis
+        state.units[:] = 0.0
+        self.reset(state)
 
     def start(self, setup: Setup) -> State:
         m, n = setup.weights.shape
         rows = aligned_zeros(m + RECENT, row_length(n))
         rows[:m, :n] = setup.weights
         units = aligned_zeros(VECTORS + self.matrices * padded(m), row_length(m))
-        until_check = max(_FIRST_CHECK, 4 * m) if self.is_default else sys.maxsize
-        state = State(
-            rows, units, self.clock(), np.zeros((self.lag, n)), self.sample_flops(m, n), until_check
-        )
-        if self.is_default:
-            self._revive(rows[:0], n)  # compiles what a short run would not reach
+        wait = max(_FIRST_CHECK, 4 * m) if self.is_default else sys.maxsize
+        state = State(rows, units, self.clock(), np.zeros((self.lag, n)), self.sample_flops(m, n), wait, wait)
+        self.reset(state)
+        if self.is_default:  # on no rows, only so that a run too short for a check compiles all the same
+            self.make_filter(none := rows[:0], units, n)
+            orthonormalise(none, n, 0, state.clock)
+            _rows_needed(none, none, state.clock)
         return state
 
-    def advance(self, state: State, X: Array) -> float:
-        flops = 0
+    def advance(self, state: State, X: Array) -> int:
+        flops, state.owed = state.owed, 0
         while True:
             piece = X if len(X) <= state.until_check else X[: state.until_check]
             taken = type(self).learn(state.rows, state.units, state.clock, piece)
-            state.until_check -= abs(taken)
-            flops += abs(taken) * state.sample_flops
+            count = abs(taken)
+            state.until_check -= count
+            flops += count * state.sample_flops
             if taken < 0 or not state.until_check:
-                flops += self._check(state, taken < 0)
-            if abs(taken) == len(X):
+                flops += self._check(state, X[count - 1 : count], must_restart=taken < 0)
+            if count == len(X):
                 return flops
-            X = X[abs(taken) :]
+            X = X[count:]
 
     def weights(self, state: State) -> Array:
         rows, units = state.rows.copy(), state.units.copy()
         type(self).learn(rows, units, state.clock.copy(), state.zeros)
-        return self.filter(rows[:-RECENT], units, state.n)[:, : state.n]
+        self.make_filter(W := rows[:-RECENT], units, state.n)
+        return W[:, : state.n]
 
-    def filter(self, W: Array, units: Array, n: int) -> Array:
-        """The matrix that takes a sample to the outputs. W and `units` are copies, free to be changed."""
-        return W
-
-    def repair(self, state: State, urgent: bool) -> int:
-        """Restart the rows that have collapsed, as happens where the data lack rank. Return the flops."""
-        return self._revive(state.W, state.n)
-
-    def _check(self, state: State, urgent: bool) -> int:
-        """The default's safeguard. It runs each time the samples seen double, or a few memories pass."""
+    def _check(self, state: State, sample: Array, must_restart: bool) -> int:
         if not state.until_check:
-            seen, first = int(state.clock[TIME]), max(_FIRST_CHECK, 4 * len(state.W))
-            state.until_check = max(first, min(seen, int(4 * (self.memory or seen))))
+            state.until_check = state.interval
+            if self.memory is None or state.interval < 2 * self.memory:
+                state.interval *= 2
         type(self).learn(state.rows, state.units, state.clock, state.zeros)
-        return self.lag * state.sample_flops + self.repair(state, urgent)
+        basis = state.W.copy()
+        soundness = np.empty(len(basis))
+        flops = self.lag * state.sample_flops + self.make_filter(basis, state.units, state.n)
+        flops += orthonormalise(basis, state.n, 0, soundness)
+        if self.ordered and len(basis) > 1:
+            flops += self._calm_idle_units(state, basis, sample, soundness)
+        first = int((soundness >= self.least_soundness).argmin())
+        if must_restart or not soundness[first] >= self.least_soundness:
+            self.restart(state, basis, first)
+        return flops
 
     @staticmethod
-    def _revive(W: Array, n: int) -> int:
-        basis, lengths = W.copy(), np.empty(len(W))
-        flops = orthonormalise(basis, n, 0, lengths)
-        _replace_unsound(W, basis, lengths)
-        return flops
+    def _calm_idle_units(state: State, basis: Array, sample: Array, soundness: Array) -> int:
+        """Give the first unit's small step to those that were left nothing, at this check and the last.
+
+        With the large step that their silence earns, they would learn the other units' noise.
+        """
+        needed = _rows_needed(basis, sample, state.rows[-1])
+        rank, state.needed = max(needed, state.needed), needed
+        if rank < len(basis):
+            state.units[POWERS, rank : len(basis)], soundness[rank:] = state.units[POWERS, 0], 0.0
+        return 2 * state.n + 1 + min(needed, len(basis) - 1) * (2 * state.n + 2)

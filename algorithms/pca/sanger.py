@@ -4,7 +4,7 @@ from algorithms.contract import Array
 from algorithms.kernels.jit import kernel
 from algorithms.kernels.rows import copy_row, row_pass
 from algorithms.kernels.simd import Code, Memory, Value, emitted
-from algorithms.pca.parallel import RECENT, ParallelRule, slot
+from algorithms.pca.parallel import POWERS, RECENT, ParallelRule, State, slot
 from algorithms.pca.schedule import TIME, own_steps, own_steps_flops
 from algorithms.registry import register
 
@@ -22,7 +22,7 @@ def _pass(code: Code, W: Memory, n: Value, step: Memory, r: Memory, x: Memory, y
 
 @kernel(allocates=False)
 def _learn(rows: Array, units: Array, clock: Array, X: Array) -> int:
-    W, y, step, S = rows[:-RECENT], units[0], units[1], units[2]
+    W, y, step, S = rows[:-RECENT], units[0], units[1], units[POWERS]
     m, n, start = len(W), X.shape[1], int(clock[TIME])
     for t in range(len(X)):
         x = rows[slot(start + t)]
@@ -45,3 +45,6 @@ class Sanger(ParallelRule):
 
     def sample_flops(self, m: int, n: int) -> int:
         return 6 * m * n + own_steps_flops(m, n, self.is_default)
+
+    def restart(self, state: State, basis: Array, first: int) -> None:
+        state.W[first:] = basis[first:]

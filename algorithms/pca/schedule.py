@@ -107,40 +107,49 @@ def _divide_by_power(
 
 @helper
 def own_steps(clock: Array, n: int, x: Array, m: int, y: Array, S: Array, step: Array) -> None:
-    """Set stepᵢ = βᵢyᵢ, where by default each unit has its own β, from the summed power Sᵢ of its output."""
+    """Set stepᵢ = βᵢyᵢ, where by default each unit has its own β, from the summed power Sᵢ of its output.
+
+    Outputs with more power than the input show how far the strong units jitter. That also holds the steps
+    down, or the jitter would swamp the weak units.
+    """
     value = tick(clock)
     if clock[IS_DEFAULT]:
-        _divide_by_power(m, y, S, 1.0 - value, restraint(dot(n, x, x), dot(m, y, y)), step)
+        kept, power, explained, jitter = 1.0 - value, dot(n, x, x), dot(m, y, y), clock[POWER]
+        _divide_by_power(m, y, S, kept, restraint(power, explained) + 2.0 * math.sqrt(jitter), step)
+        excess = max(explained - power, 0.0)
+        clock[POWER] = kept * jitter + excess * excess
     else:
         scale(m, step, value, y)
 
 
 def own_steps_flops(m: int, n: int, is_default: bool) -> int:
     """The cost of `own_steps`."""
-    return TICK_FLOPS + (2 * n + 7 * m + 6 if is_default else m)
+    return TICK_FLOPS + (2 * n + 7 * m + 13 if is_default else m)
 
 
 @helper
-def common_steps(clock: Array, n: int, x: Array, m: int, y: Array, caution: float, step: Array) -> None:
+def common_steps(
+    clock: Array, n: int, x: Array, m: int, y: Array, step: Array, caution: float, projects: bool
+) -> None:
     """Set step = βy with one β, for a rule whose outputs are mixtures of the components.
 
-    By default β‖x‖² and β‖y‖² stay under 1/caution. One sample can add only so much to the summed power,
-    or a lone outlier would stop all learning in the other directions.
+    By default β‖x‖² and β‖y‖² stay under 1/caution. The weakest component sets the pace, so the power that
+    is summed is a guess at its own: half the outputs' mean, or the residual's if that is less and the rule
+    `projects` x on orthonormal rows. One sample can add only so much, or an outlier would stop all learning.
     """
     value = tick(clock)
     if clock[IS_DEFAULT]:
-        output, S = dot(m, y, y), clock[POWER]
-        added = output / m
-        if S > 0.0:
-            added = min(added, (4.0 * value + 0.1) * S)
+        power, output, S = dot(n, x, x), dot(m, y, y), clock[POWER]
+        added, residual, most = output / (2 * m), abs(power - output), (4.0 * value + 0.1) * S
+        added = min(added, residual if projects else added, most if S > 0.0 else added)
         clock[POWER] = S = (1.0 - value) * S + added
-        value = 1.0 / (S + caution * max(dot(n, x, x), output) + TINY)
+        value = 1.0 / (S + caution * max(power, output) + TINY)
     scale(m, step, value, y)
 
 
 def common_steps_flops(m: int, n: int, is_default: bool) -> int:
     """The cost of `common_steps`."""
-    return TICK_FLOPS + m + (2 * n + 2 * m + 11 if is_default else 0)
+    return TICK_FLOPS + m + (2 * n + 2 * m + 12 if is_default else 0)
 
 
 @emitted()
