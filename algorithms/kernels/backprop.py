@@ -22,7 +22,7 @@ from algorithms.kernels.routines import as_memory, blocks, call_address, gather,
 from algorithms.kernels.simd import LANES, Code, Memory, Value, Variable, emitted
 
 # What a pass adds to the workspace's gradient and to its running total.
-LOSS, LOSS_AND_GRADIENT, GRADIENT, GRADIENT_AND_MISFIT = range(4)  # the misfit is Σ‖y − t‖²
+LOSS, LOSS_AND_GRADIENT, GRADIENT, GRADIENT_AND_MISFIT = range(4)
 
 
 def pass_flops(sizes: tuple[int, ...], classify: bool, task: int) -> int:
@@ -35,6 +35,11 @@ def pass_flops(sizes: tuple[int, ...], classify: bool, task: int) -> int:
     if task >= LOSS_AND_GRADIENT:
         flops += 2 * sum(products) - products[0] + 4 * hidden + outputs
     return flops + (2 * outputs if task == GRADIENT_AND_MISFIT else 0)
+
+
+def misfit_of(code: Code, plan: Plan, error: Value) -> Value:
+    """An output's part of the misfit: (y − t)², or for a class 2|y − t|. It stands for a fall in the loss."""
+    return error * code.select(plan.classify.equals(1), code.math("copysign", 2.0, error), error)
 
 
 @subroutine
@@ -178,7 +183,7 @@ def _pass(code: Code, work: Memory, X: Memory, T: Memory, count: Value, task: Va
             code.loop(0, top.units) as k,
         ):
             error = work[top.d + k * plan.tile + row]
-            total.value += error * error
+            total.value += misfit_of(code, plan, error)
         with code.when(task > LOSS):
             _backward(code, work, plan, top, inputs, rows)
     return code.select(task <= LOSS_AND_GRADIENT, code.total(loss.load(0)), total.value)

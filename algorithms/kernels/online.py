@@ -5,13 +5,14 @@ sample. The samples take turns in two rows of each layer's activations.
 """
 
 import itertools
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
+from algorithms.kernels.backprop import misfit_of
 from algorithms.kernels.elementary import exp, tanh_of_each
 from algorithms.kernels.layout import Layer, Plan, read_layer, read_plan
 from algorithms.kernels.products import row_dots
-from algorithms.kernels.routines import blocks, gather
+from algorithms.kernels.routines import blocks, gather, steps
 from algorithms.kernels.simd import LANES, Code, Memory, Value, Variable
 
 
@@ -25,29 +26,45 @@ class _Sample(NamedTuple):
         return _Sample(work.at(layer.z + self.turn * layer.width), self.turn)
 
 
+def hidden_blocks(code: Code, layer: Layer, often: bool) -> Iterator[list[Value]]:
+    """Where each vector of a block of units starts. Code that runs `often` gets more sizes of block."""
+    for column, vectors in blocks(code, layer.width, (4, 2, 1) if often else (4, 1), LANES):
+        yield [column + v * LANES for v in range(vectors)]
+
+
+def hidden_block(
+    code: Code, work: Memory, layer: Layer, places: list[Value], changes: list[Value], old: Memory | None,
+    new: Memory | None,
+) -> list[Value]:  # fmt: skip
+    """b += changes and W += changes·oldᵀ, and then tanh(W·new + b), for one block of units."""
+    sums = [Variable(code, work.load(layer.b + j)) for j in places]
+    for j, total, change in zip(places, sums, changes, strict=False):
+        total.value += change
+        work.store(layer.b + j, total.value)
+    with code.loop(0, layer.inputs) as i:
+        row = work.at(layer.W + i * layer.width + places[0])
+        x_old, x_new = (code.splat(x[i] if x else 0.0) for x in (old, new))
+        for v, total in enumerate(sums):
+            w = row.load(v * LANES)
+            if old:
+                w += x_old * changes[v]
+                row.store(v * LANES, w)
+            if new:
+                total.value += x_new * w
+    return tanh_of_each(code, [total.value for total in sums]) if new else []
+
+
 def _hidden_layer(
     code: Code, work: Memory, layer: Layer, old: _Sample | None, step: Value, new: _Sample | None
 ) -> None:
     """W += step·d·xᵀ for the old sample, and then z ← tanh(Wx + b) for the new one."""
-    for column, vectors in blocks(code, layer.width, (4, 2, 1) if old and new else (4, 1), LANES):
-        places = [column + v * LANES for v in range(vectors)]
+    for places in hidden_blocks(code, layer, bool(old and new)):
         changes = [step * work.load(layer.d + j) for j in places] if old else []
-        sums = [Variable(code, work.load(layer.b + j)) for j in places]
-        for j, total, change in zip(places, sums, changes, strict=False):
-            total.value += change
-            work.store(layer.b + j, total.value)
-        with code.loop(0, layer.inputs) as i:
-            row = work.at(layer.W + i * layer.width)
-            x_old, x_new = (sample and code.splat(sample.x[i]) for sample in (old, new))
-            for v, j in enumerate(places):
-                w = row.load(j)
-                if old:
-                    w += x_old * changes[v]
-                    row.store(j, w)
-                if new:
-                    sums[v].value += x_new * w
+        found = hidden_block(
+            code, work, layer, places, changes, old.x if old else None, new.x if new else None
+        )
         if new:
-            for j, z in zip(places, tanh_of_each(code, [total.value for total in sums]), strict=True):
+            for j, z in zip(places, found, strict=True):
                 new.after(work, layer).x.store(j, z)
 
 
@@ -141,33 +158,38 @@ def _backward(code: Code, work: Memory, plan: Plan, turn: Value) -> None:
             through_tanh(layer, j, work.load(layer.d + j))
 
 
-def _square(code: Code, x: Memory, count: Value) -> Value:
-    total = Variable(code, code.splat(0.0))
-    with code.loop(0, count, LANES) as j:
-        part = x.load_first(j, count - j)
-        total.value += part * part
+def square_of(code: Code, x: Memory, count: Value) -> Value:
+    """‖x‖², for an x that need not be padded."""
+    total, at = Variable(code, code.splat(0.0)), Variable(code, 0)
+    for j in steps(code, at, count, LANES):
+        total.value += x.load(j) * x.load(j)
+    with code.when(at.value < count):
+        rest = x.load_first(at.value, count - at.value)
+        total.value += rest * rest
     return code.total(total.value)
 
 
-def emit_squares(code: Code, work: Memory, x: Memory, turn: Value) -> tuple[Value, Value]:
-    """‖∇E‖² and ‖y − t‖² of the latest sample. A layer's part of the first is ‖d‖²(‖x‖² + 1)."""
+def _squares(code: Code, work: Memory, x: Memory, turn: Value) -> tuple[Value, Value]:
+    """‖∇E‖² and the misfit of the latest sample. A layer's part of the first is ‖d‖²(‖x‖² + 1)."""
     plan = read_plan(code, work)
-    inputs, total = Variable(code, _square(code, x, plan.inputs)), Variable(code, 0.0)
+    inputs, total = Variable(code, square_of(code, x, plan.inputs)), Variable(code, 0.0)
     with code.loop(0, plan.hidden) as index:
         layer = read_layer(code, work, index)
-        total.value += _square(code, work.at(layer.d), layer.width) * (inputs.value + 1.0)
-        inputs.value = _square(code, work.at(layer.z + turn * layer.width), layer.width)
-    errors, misfit = work.at(read_layer(code, work, plan.hidden).d), Variable(code, 0.0)
+        total.value += square_of(code, work.at(layer.d), layer.width) * (inputs.value + 1.0)
+        inputs.value = square_of(code, work.at(layer.z + turn * layer.width), layer.width)
+    errors = work.at(read_layer(code, work, plan.hidden).d)
+    square, misfit = Variable(code, 0.0), Variable(code, 0.0)
     with code.loop(0, plan.outputs) as k:
-        misfit.value += errors[k] * errors[k]
-    return total.value + misfit.value * (inputs.value + 1.0), misfit.value
+        misfit.value += misfit_of(code, plan, errors[k])
+        square.value += errors[k] * errors[k]
+    return total.value + square.value * (inputs.value + 1.0), misfit.value
 
 
 def emit_descent(
-    code: Code, work: Memory, X: Memory, T: Memory, rate: Callable[[Memory, Value], Value]
+    code: Code, work: Memory, X: Memory, T: Memory, rate: Value, adapt: Callable[[Value, Value], Value]
 ) -> None:
-    """w ← w − η∇E for each row in turn. `rate(x, turn)` emits η once the row's deltas are known."""
-    plan, rows, step = read_plan(code, work), X.shape[0], Variable(code, 0.0)
+    """w ← w − η∇E for each row in turn. η is `rate`, or if that is zero `adapt(‖∇E‖², misfit)`."""
+    plan, rows, step = read_plan(code, work), X.shape[0], Variable(code, -rate)
 
     def sample(row: Value) -> _Sample:
         return _Sample(X.row(row), Value(code, code.builder.and_(row.raw, code.raw(1))))
@@ -179,18 +201,15 @@ def emit_descent(
         with code.when(row > 0):
             _sweep(code, work, plan, sample(row - 1), step.value, new, T.row(row))
         _backward(code, work, plan, new.turn)
-        step.value = -rate(*new)
+        with code.when(rate.equals(0.0)):
+            step.value = -adapt(*_squares(code, work, *new))
     with code.when(rows > 0):
         _sweep(code, work, plan, sample(rows - 1), step.value, None, T)
 
 
-def descent_flops(sizes: tuple[int, ...], classify: bool) -> int:
-    """The flops of `emit_descent` for each row, without those of the rate."""
+def descent_flops(sizes: tuple[int, ...], classify: bool, adapts: bool) -> int:
+    """The flops of `emit_descent` for each row, without those of `adapt`."""
     products = [2 * inputs * units for inputs, units in itertools.pairwise(sizes)]
     hidden, outputs = sum(sizes[1:-1]), sizes[-1]
-    return 3 * sum(products) - products[0] + 6 * hidden + (8 * outputs + 1 if classify else 4 * outputs)
-
-
-def squares_flops(sizes: tuple[int, ...]) -> int:
-    """The flops of `emit_squares`."""
-    return 2 * sum(sizes) + 2 * sum(sizes[1:-1]) + 3 * (len(sizes) - 1)
+    flops = 3 * sum(products) - products[0] + 6 * hidden + (8 * outputs + 1 if classify else 4 * outputs)
+    return flops + adapts * (2 * sum(sizes) + 2 * sum(sizes[1:]) + 3 * len(products))

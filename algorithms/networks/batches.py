@@ -17,7 +17,7 @@ _BATCH = [
     ("samples", np.int64),  # in an epoch
     ("seen", np.int64),  # rows of this epoch, in batches that are finished
     ("held", np.int64),  # rows of the present batch, whose summed gradient is in the workspace
-    ("misfit", np.float64),  # their Σ‖y − t‖², if the task finds it
+    ("misfit", np.float64),  # their misfit, if the task finds it
 ]
 
 

@@ -2,9 +2,10 @@
 
     v ← μv − ηg,   w ← w + v.
 
-Unless it is given, η is (1 − μ)/(b + κ). The curvature κ = ‖g‖²/mean‖y − t‖² keeps a step from passing the
-targets, however large an input is. As in WNGrad (Wu, Ward and Bottou 2018), b grows by a share of each
-predicted fall in the loss, so the step shrinks only while noise or overshooting keeps the gradient large.
+Unless it is given, η is (1 − μ)/(b + κ). The curvature κ = ‖g‖²/M keeps a step from passing the targets,
+however large an input is. M, the batch's mean misfit, is ‖y − t‖², or for classes 2‖y − t‖₁. As in WNGrad
+(Wu, Ward and Bottou 2018), b grows by a share of each predicted fall in the loss, so the step shrinks only
+while noise or overshooting keeps the gradient large.
 """
 
 import functools
@@ -14,7 +15,8 @@ from algorithms.contract import Array, NetworkRule, Setup
 from algorithms.kernels.backprop import GRADIENT, GRADIENT_AND_MISFIT
 from algorithms.kernels.jit import kernel
 from algorithms.kernels.layout import check_rows
-from algorithms.kernels.online import descent_flops, emit_descent, emit_squares, squares_flops
+from algorithms.kernels.online import descent_flops, emit_descent
+from algorithms.kernels.online_single import emit_single_descent, single_descent_flops
 from algorithms.kernels.routines import blocks
 from algorithms.kernels.simd import LANES, Code, Memory, Value, Variable, emitted
 from algorithms.networks.batches import State, fill, scalars_type, weights_and_gradient
@@ -23,11 +25,11 @@ from algorithms.registry import register
 
 _FIRST_B, _GROWTH = 2.0, 0.1
 _RATE_FLOPS = 6
-_SCALARS = scalars_type("rate", "momentum", "b")  # a rate of zero stands for the default
+_SCALARS = scalars_type("rate", "momentum", "b", "single")  # a rate of zero stands for the default
 
 
 def _default_rate(code: Code, b: Variable, square: Value, misfit: Value) -> Value:
-    """1/(b + κ), from ‖g‖² and the mean ‖y − t‖². It raises b."""
+    """1/(b + κ), from ‖g‖² and the mean misfit. It raises b."""
     divisor = b.value * misfit + square
     rate = misfit / code.select(divisor.equals(0.0), 1.0, divisor)
     b.value += _GROWTH * square * rate
@@ -35,15 +37,16 @@ def _default_rate(code: Code, b: Variable, square: Value, misfit: Value) -> Valu
 
 
 @emitted(returns=1)
-def _each_sample(code: Code, work: Memory, X: Memory, T: Memory, given: Value, first_b: Value) -> Value:
-    b, rate = Variable(code, first_b), Variable(code, given)
+def _each_sample(code: Code, work: Memory, X: Memory, T: Memory, rate: Value, first_b: Value) -> Value:
+    b = Variable(code, first_b)
+    emit_descent(code, work, X, T, rate, functools.partial(_default_rate, code, b))
+    return b.value
 
-    def choose(x: Memory, turn: Value) -> Value:
-        with code.when(given.equals(0.0)):
-            rate.value = _default_rate(code, b, *emit_squares(code, work, x, turn))
-        return rate.value
 
-    emit_descent(code, work, X, T, choose)
+@emitted(returns=1)
+def _each_single(code: Code, work: Memory, X: Memory, T: Memory, rate: Value, first_b: Value) -> Value:
+    b = Variable(code, first_b)
+    emit_single_descent(code, work, X, T, rate, functools.partial(_default_rate, code, b))
     return b.value
 
 
@@ -76,7 +79,7 @@ def _update(code: Code, work: Memory, velocity: Memory, step: Value, momentum: V
 def _learn_samples(work: Array, scalars: Any, X: Array, T: Array) -> None:
     check_rows(work, X, T)
     s = scalars[0]
-    s.b = _each_sample(work, X, T, s.rate, s.b)
+    s.b = _each_single(work, X, T, s.rate, s.b) if s.single else _each_sample(work, X, T, s.rate, s.b)
 
 
 @kernel(allocates=False)
@@ -110,11 +113,15 @@ class SGD(NetworkRule):
     def start(self, setup: Setup) -> State:
         adapts, heavy = self.rate is None, self.momentum > 0
         task = GRADIENT_AND_MISFIT if adapts else GRADIENT
-        own = self.rate or 0.0, self.momentum, _FIRST_B
+        sizes, classify = (setup.network.sizes, setup.network.classify) if setup.network else ((), False)
+        single = sizes[2:] == (1,) and not classify
+        own = self.rate or 0.0, self.momentum, _FIRST_B, single
         state = State.of(setup, self.batch_size, task, int(heavy), _SCALARS, *own)
-        if self._per_sample and setup.network:
-            sizes, classify = setup.network.sizes, setup.network.classify
-            state.row_flops = descent_flops(sizes, classify) + adapts * (squares_flops(sizes) + _RATE_FLOPS)
+        if self._per_sample:
+            flops = (
+                single_descent_flops(*sizes[:2], adapts) if single else descent_flops(sizes, classify, adapts)
+            )
+            state.row_flops = flops + adapts * _RATE_FLOPS
         else:
             state.update_flops = (
                 (2 + 2 * heavy) * state.size + 2 + adapts * (2 * state.size + 8 + _RATE_FLOPS)

@@ -26,7 +26,7 @@ _C1, _C2, _MOST_TRIALS, _EPSILON = 1e-4, 0.9, 60, 2.0**-52
 _W, _G, _P, _TRIAL, _G_TRIAL, _PAIRS = range(6)  # the rows of the state; s and y then alternate
 _SEARCH, _ACCEPT, _FAIL = range(3)
 _SCALARS = scalars_type(
-    "started k pairs newest trials settling", "E slope gamma t low E_low slope_low high E_high slope_high"
+    "started pairs newest trials settling", "E slope gamma t low E_low slope_low high E_high slope_high"
 )
 
 

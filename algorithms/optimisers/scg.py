@@ -21,7 +21,7 @@ from algorithms.parameters import param
 from algorithms.registry import register
 
 _SIGMA, _LEAST_LAMBDA, _MOST_LAMBDA, _LEAST_RATIO = 1e-4, 1e-15, 1e100, -2.0
-_SCALARS = scalars_type("worksheet period k success steepest", "E lam lam_bar delta mu p_squared")
+_SCALARS = scalars_type("worksheet period success steepest", "E lam lam_bar delta mu p_squared")
 
 
 @helper
@@ -62,7 +62,6 @@ def _iterate(handle: Handle, vectors: Array, scalars: Any, n: int, evaluations: 
             break
         if s.k == 0:
             s.E = evaluate(handle, w, g)
-        s.k += 1
 
         if s.success:
             if not s.steepest:
@@ -84,6 +83,7 @@ def _iterate(handle: Handle, vectors: Array, scalars: Any, n: int, evaluations: 
             s.delta = delta if math.isfinite(delta) else 0.0
             flops += 5 * n + 3
         flops += _scale_curvature(s)
+        s.k += 1
 
         alpha = s.mu / s.delta
         step(n, trial, w, -alpha, minus_p)

@@ -12,8 +12,8 @@ _UNLIMITED = 2**62
 
 
 def scalars_type(integers: str, doubles: str) -> np.dtype:
-    """A record of the named fields, and of `finished` and `iterations`, their limit."""
-    fields = [(name, np.int64) for name in ("finished", "iterations", *integers.split())]
+    """A record of the named fields, after `finished`, the iterations done `k`, and their limit."""
+    fields = [(name, np.int64) for name in ("finished", "k", "iterations", *integers.split())]
     return np.dtype([*fields, *((name, np.float64) for name in doubles.split())])
 
 
@@ -42,6 +42,9 @@ class CompiledOptimiser(Optimiser):
 
     def weights(self, state: State) -> Array:
         return state.vectors[0, : state.size]
+
+    def diagnostics(self, state: State) -> dict[str, float]:
+        return {"iterations": state.scalars.item(0)[1]}
 
     def finished(self, state: State) -> bool:
         return bool(state.scalars.item(0)[0])

@@ -18,7 +18,8 @@ def test_sgd_is_its_formula(sizes, classify, batch_size, momentum, rate):
     v, b = 0, 2.0
     for x, t in batches(X, T, batch_size, 2):
         g = mean_gradient(network, w, x, t)
-        adaptive = 1 / (b + g @ g / (np.sum((network.outputs(w, x) - t) ** 2) / len(x)))
+        errors = network.outputs(w, x) - t
+        adaptive = 1 / (b + g @ g / (np.sum(2 * abs(errors) if classify else errors**2) / len(x)))
         b += 0.1 * adaptive * (g @ g)
         v = momentum * v - (rate or (1 - momentum) * adaptive) * g
         w = w + v
