@@ -73,19 +73,23 @@ def classify(cells: pa.Array) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _simple(cells: pa.Array) -> tuple[np.ndarray, np.ndarray]:
-    """Numbers with no more than a decimal mark. Anything else raises ArrowInvalid."""
-    point, comma = (_array(pc.find_substring(cells, mark)) for mark in ".,")
-    pointed = pc.replace_substring(cells, ",", ".") if (comma >= 0).any() else cells
-    values = _array(pc.cast(pc.ascii_trim_whitespace(pointed), pa.float64()))
-    mark = np.maximum(point, comma)
-    trimmed = pc.ascii_rtrim_whitespace(cells)
-    unsure = (mark >= 0) & (_array(pc.binary_length(trimmed)) - mark == 4) & (np.abs(values) >= 1)
+    """Numbers with no more than a decimal mark, and blanks. Anything else raises ArrowInvalid."""
+    cells = pointed = pc.ascii_trim_whitespace(cells)
+    lengths, mark = _array(pc.binary_length(cells)), np.full(len(cells), POINT, np.uint16)
+    if b"," in cells.buffers()[2].to_pybytes():
+        pointed = pc.replace_substring(cells, ",", ".")
+        mark[_array(pc.not_equal(cells, pointed))] = COMMA
+    blank = lengths == 0
+    values = _array(pc.cast(pc.if_else(blank, "nan", pointed) if blank.any() else pointed, pa.float64()))
+    point = _array(pc.find_substring(pointed, "."))
+    kinds = (point >= 0) * mark
+    unsure = (point > 0) & (lengths - point == 4) & (np.abs(values) >= 1)
     if unsure.any():
-        unsure[unsure] = matches(pc.ascii_ltrim_whitespace(trimmed.filter(unsure)), _UNSURE)
-    kinds = (point >= 0) * np.uint16(POINT) | (comma >= 0) * np.uint16(COMMA)
-    kinds[unsure] *= UNSURE_POINT // POINT
+        unsure[unsure] = matches(cells.filter(unsure), _UNSURE)
+        kinds[unsure] *= UNSURE_POINT // POINT
     kinds |= NUMBER
     kinds[np.isnan(values)] = MISSING
+    kinds[blank] = BLANK
     return values, kinds
 
 

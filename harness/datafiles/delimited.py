@@ -1,10 +1,11 @@
 """Delimited text: split the lines into a grid."""
 
 import csv
+import io
 import itertools
 import re
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, TextIO
 
@@ -54,28 +55,36 @@ def _cells_per_character(sample: str, separator: str) -> float:
 
 def _split(file: TextIO, separator: str, first: int) -> tuple[pa.Array, np.ndarray]:
     """The cells of each row, and the line on which it starts."""
-    pieces, lines = [pa.array([], _ROWS)], [np.empty(0, np.int64)]
     mark = f"\\x{{{ord(separator):x}}}"
     cell = f'("[^"{mark}]*"|[^"{mark}]*)'
-    needless_quotes = f"^{cell}({mark}{cell})*\n?$"  # such lines can skip the csv module, which is slower
-    while block := file.readlines(_BLOCK if len(pieces) > 1 else 1):  # often only the header has quotes
-        text = pa.array(block, pa.large_string())
-        has_quotes = any('"' in line for line in block)
-        if has_quotes and (separator == " " or not cells.matches(text, needless_quotes).all()):
-            ends, rows = zip(*_quoted_rows(block, file, separator, first), strict=True)
-            pieces.append(pa.array(rows, _ROWS))
-            lines.append(first + np.array([0, *ends[:-1]]))
-            first += ends[-1]
-            continue
+    needless_quotes = f"^{cell}({mark}{cell})*$"  # such lines can skip the csv module, which is slower
+
+    def split(text: pa.Array, has_quotes: bool) -> pa.Array:
         if has_quotes:
             text = pc.replace_substring(text, '"', "")
         if separator == " ":
-            pieces.append(pc.ascii_split_whitespace(pc.ascii_trim_whitespace(text)).cast(_ROWS))
-        else:
-            pieces.append(pc.split_pattern(pc.ascii_rtrim(text, "\n\x1a"), separator).cast(_ROWS))
-        lines.append(first + np.arange(len(block)))
-        first += len(block)
-    return pa.concat_arrays(pieces), np.concatenate(lines)
+            return pc.ascii_split_whitespace(pc.ascii_trim_whitespace(text)).cast(_ROWS)
+        return pc.split_pattern(text, separator).cast(_ROWS)
+
+    pieces: list[Future] = []
+    lines = []
+    with ThreadPoolExecutor(pa.cpu_count()) as pool:
+        # The first block is one line, for often only the header has quotes.
+        while block := file.read(_BLOCK if pieces else 0) + file.readline():
+            whole = pa.array([block.rstrip("\x1a").removesuffix("\n")], pa.large_string())
+            text, has_quotes = pc.split_pattern(whole, "\n").values, '"' in block
+            if has_quotes and (separator == " " or not cells.matches(text, needless_quotes).all()):
+                ends, rows = zip(*_quoted_rows(list(io.StringIO(block)), file, separator, first), strict=True)
+                pieces.append(pool.submit(pa.array, rows, _ROWS))
+                starts = first + np.array([0, *ends])
+            else:
+                pieces.append(pool.submit(split, text, has_quotes))
+                starts = first + np.arange(len(text) + 1)
+            lines.append(starts[:-1])
+            first = starts[-1]
+    if not pieces:
+        raise ValueError("The file is empty.")
+    return pa.concat_arrays([piece.result() for piece in pieces]), np.concatenate(lines)
 
 
 def _quoted_rows(
@@ -99,14 +108,14 @@ def _grid(rows: pa.Array, lines: np.ndarray) -> tuple[Grid, np.ndarray]:
     """The rows as a rectangle, and their lengths. A last column marks any excess cells."""
     flat, offsets = rows.values, rows.offsets.to_numpy()
     starts, lengths = offsets[:-1], np.diff(offsets)
-    if not len(starts):
-        raise ValueError("The file is empty.")
-    digits = pc.match_substring_regex(flat.take(starts + (lengths > 1)), r"\d").to_numpy(zero_copy_only=False)
-    plain = ~cells.matches(flat.take(starts), "^# ")
-    width = max(int(np.bincount(lengths, plain * lengths * (1 + 4 * digits) * (lengths > 0)).argmax()), 1)
+    digits = cells.matches(flat.take(starts + (lengths > 1)), r"\d")
+    comments = pc.starts_with(flat.take(starts), "# ").to_numpy(zero_copy_only=False)
+    # The usual length is that of most cells, and lines that look like data outvote titles.
+    width = max(int(np.bincount(lengths, ~comments * lengths * (1 + 4 * digits)).argmax()), 1)
     require_memory(18 * len(starts) * width)
     shape = len(starts), width + 1
-    values, kinds = np.full(shape, np.nan, order="F"), np.full(shape, cells.BLANK, np.uint16, order="F")
+    values, kinds = np.empty(shape, order="F"), np.empty(shape, np.uint16, order="F")
+    values[:, width], kinds[:, width] = np.nan, cells.BLANK
 
     def take(row: Any, column: Any) -> pa.Array:
         inside = np.ravel(column < lengths[row])
@@ -115,8 +124,8 @@ def _grid(rows: pa.Array, lines: np.ndarray) -> tuple[Grid, np.ndarray]:
 
     def fill(tile: tuple[slice, slice]) -> None:
         columns = np.arange(width)[tile[1], None]
-        for whole, part in zip((values, kinds), cells.classify(take(tile[0], columns)), strict=True):
-            whole[tile] = part.reshape(len(columns), -1).T
+        parts = cells.classify(take(tile[0], columns))
+        values[tile], kinds[tile] = (part.reshape(len(columns), -1).T for part in parts)
 
     with ThreadPoolExecutor(pa.cpu_count()) as pool:
         list(pool.map(fill, _tiles(len(starts), width)))

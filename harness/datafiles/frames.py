@@ -19,7 +19,7 @@ def read_parquet(path: Path, target: str | int | None) -> Table:
             file = pq.ParquetFile(source)
             about = file.metadata
             stored = sum(about.row_group(group).total_byte_size for group in range(about.num_row_groups))
-            require_memory(stored + 28 * about.num_rows * about.num_columns)
+            require_memory(stored + 36 * about.num_rows * about.num_columns)
             frame = file.read().to_pandas()
     except (pa.ArrowException, OSError) as error:
         raise ValueError(f"This Parquet file is damaged or cut short: {quoted(str(error))}.") from None
