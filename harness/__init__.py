@@ -4,19 +4,42 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from harness.results import Results
+    from harness.fitting import fit as fit
+    from harness.fitting import minimize as minimize
+    from harness.fitting.common import DivergedError as DivergedError
+    from harness.plugins import load_plugin as load_plugin
+    from harness.problems.contract import NetworkProblem as NetworkProblem
+    from harness.problems.contract import ObjectiveProblem as ObjectiveProblem
+    from harness.problems.contract import PCAProblem as PCAProblem
+    from harness.problems.contract import register as register
+    from harness.problems.data import Data as Data
+    from harness.results import Results as Results
+    from harness.store.tables import load as load
+    from harness.sweeps.running import run as run
 
 # Imported on first use, so that the command line and the workers start quickly.
 _HOMES = {
-    "Results": "harness.results",
+    "fit": "fitting",
+    "minimize": "fitting",
+    "DivergedError": "fitting.common",
+    "load_plugin": "plugins",
+    "NetworkProblem": "problems.contract",
+    "ObjectiveProblem": "problems.contract",
+    "PCAProblem": "problems.contract",
+    "register": "problems.contract",
+    "Data": "problems.data",
+    "Results": "results",
+    "load": "store.tables",
+    "run": "sweeps.running",
 }
-__all__ = ["Results"]
+__all__ = list(_HOMES)
 
 
 def __getattr__(name: str) -> Any:
     if name not in _HOMES:
         raise AttributeError(f"module 'harness' has no attribute '{name}'")
-    return getattr(importlib.import_module(_HOMES[name]), name)
+    globals()[name] = getattr(importlib.import_module(f"harness.{_HOMES[name]}"), name)
+    return globals()[name]
 
 
 def __dir__() -> list[str]:

@@ -4,8 +4,8 @@ from dataclasses import dataclass, field
 
 import pandas as pd
 
-KEYS = ["algorithm", "problem", "seed"]
-COSTS = ["samples", "flops", "seconds"]
+from harness.columns import COSTS as COSTS
+from harness.columns import KEYS as KEYS
 
 
 @dataclass(frozen=True, eq=False, repr=False)

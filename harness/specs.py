@@ -55,8 +55,11 @@ def expand(specs: "str | Entry | Iterable[str | Entry]", registry: "Registry[Ent
         else:
             raise ValueError(f"Name each {registry.noun} by a spec, as text, not by {spec!r}.")
         for entry in entries:
-            if type(found.setdefault(entry.spec, entry)) is not type(entry):
-                raise ValueError(f"Two different {registry.noun}s are both called '{entry.spec}'.")
+            earlier = found.setdefault(entry.spec, entry)
+            if earlier is not entry and not type(earlier) is type(entry) is registry.get(entry.name):
+                raise ValueError(
+                    f"Two {registry.noun}s are both called '{entry.spec}'. Give each its own name."
+                )
     return list(found.values())
 
 

@@ -31,7 +31,14 @@ def summary_row(target: Target, ratios: list[float]) -> str:
     mean, least = statistics.geometric_mean(ratios), min(ratios)
     aims = [f"{word} {aim:g}×" for word, aim in (("mean", target.mean), ("least", target.least)) if aim]
     met = mean >= (target.mean or 0) and least >= (target.least or 0)
-    cells = (target.what, target.peer, ", ".join(aims), f"{mean:.2f}×", f"{least:.2f}×", "yes" if met else "no")
+    cells = (
+        target.what,
+        target.peer,
+        ", ".join(aims),
+        f"{mean:.2f}×",
+        f"{least:.2f}×",
+        "yes" if met else "no",
+    )
     return f"| {' | '.join(cells)} |"
 
 

@@ -1,0 +1,77 @@
+"""`learnbench run`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from harness.cli import options
+
+
+def command(
+    suite: options.SuiteName = None,
+    algorithms: options.Algorithms = None,
+    problems: options.Problems = None,
+    seeds: options.Seeds = None,
+    epochs: options.Epochs = None,
+    checkpoints: Annotated[int | None, typer.Option(metavar="N", help="Scorings of each run.")] = None,
+    out: options.Out = None,
+    data: options.DataFile = None,
+    components: options.Components = None,
+    target: options.Target = None,
+    hidden: options.Hidden = None,
+    task: options.Task = None,
+    target_error: options.TargetError = None,
+    plugins: options.Plugins = None,
+    jobs: options.Jobs = 1,
+    timeout: options.Timeout = None,
+    scheduler: options.Scheduler = None,
+    count_flops: Annotated[
+        bool, typer.Option("--count-flops", help="Measure the flops of Numba rules that declare none.")
+    ] = False,
+    no_report: Annotated[bool, typer.Option("--no-report", help="Do not write report.html.")] = False,
+) -> None:
+    """Run algorithms on problems, rank them and write a report.
+
+    With no arguments it runs the quick suite. Runs that are already in the folder are not done again.
+    """
+    from rich.console import Console
+
+    import harness
+
+    files = options.data_entries(
+        data, components=components, target=target, hidden=hidden, task=task, target_error=target_error
+    )
+    settings = {"seeds": seeds, "epochs": epochs, "checkpoints": checkpoints, "timeout": timeout}
+    chosen = options.choose_suite(suite, algorithms, problems, plugins, files, **settings)
+    out = out or Path("results", Path(suite or ("run" if algorithms or problems or data else "quick")).stem)
+    try:
+        with options.progress_bar() as progress:
+            results = harness.run(
+                chosen.algorithms or None,
+                chosen.all_problems(),
+                **chosen.settings(),
+                out=out,
+                jobs=jobs,
+                scheduler=scheduler,
+                count_flops=count_flops,
+                progress=progress,
+                command=options.command_line(),
+            )
+    except KeyboardInterrupt:
+        typer.echo(f"Stopped. Finished runs are in {out}, and the same command does the rest.", err=True)
+        raise typer.Exit(130) from None
+
+    from harness import reports
+
+    reports.print_ranking(results, Console())
+    if results.superseded:
+        typer.echo(
+            f"{results.superseded:,} earlier runs had other source, data or budget. They are kept, and "
+            f"harness.load({str(out)!r}, sweep=N) shows the folder as it was after its Nth command."
+        )
+    typer.echo(f"Results: {out}")
+    if not no_report:
+        typer.echo(f"Report: {reports.write_report(harness.load(out), out)}")
+    if results.runs.status.isin(["failed", "timeout"]).any():
+        raise typer.Exit(1)

@@ -1,0 +1,131 @@
+"""The options that choose what to run, shared by the commands that run sweeps."""
+
+import contextlib
+import dataclasses
+import shlex
+import sys
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+if TYPE_CHECKING:
+    from harness.suites import Suite
+
+
+SuiteName = Annotated[
+    str | None, typer.Argument(metavar="[SUITE]", help="quick, full or a TOML file.", show_default=False)
+]
+Algorithms = Annotated[
+    list[str] | None,
+    typer.Option("-a", "--algorithm", metavar="SPEC", help="Such as sanger[rate=0.01]. Repeatable."),
+]
+Problems = Annotated[
+    list[str] | None,
+    typer.Option("-p", "--problem", metavar="SPEC", help="Such as spiked[n=[64,256]]. Repeatable."),
+]
+Plugins = Annotated[
+    list[str] | None,
+    typer.Option("--plugin", metavar="FILE", help="A Python file of rules or problems. Repeatable."),
+]
+Seeds = Annotated[int | None, typer.Option(metavar="N", help="Runs of each algorithm on each problem.")]
+Epochs = Annotated[float | None, typer.Option(metavar="N", help="The budget; by default each problem's own.")]
+Out = Annotated[Path | None, typer.Option(metavar="DIR", help="The folder for the results.")]
+DataFile = Annotated[
+    str | None, typer.Option("--data", metavar="FILE", help="Your own data: text, xlsx, Parquet or npy.")
+]
+Components = Annotated[int | None, typer.Option(metavar="K", help="Components to find in --data.")]
+Target = Annotated[
+    str | None, typer.Option(metavar="COLUMN", help="The column of --data to predict: a name, or from 0.")
+]
+Hidden = Annotated[str | None, typer.Option(metavar="N", help="Hidden units for --data; 8,8 is two layers.")]
+Task = Annotated[str | None, typer.Option(metavar="KIND", help="regression or classification, for --data.")]
+TargetError = Annotated[float | None, typer.Option(metavar="E", help="The error to reach on --data.")]
+Jobs = Annotated[
+    int, typer.Option("-j", "--jobs", metavar="N", help="Workers. More than one disturbs times.")
+]
+Timeout = Annotated[float | None, typer.Option(metavar="SECONDS", help="The longest that a run may take.")]
+Scheduler = Annotated[str | None, typer.Option(metavar="ADDRESS", help="Run on this Dask scheduler.")]
+
+
+def data_entries(file: str | None, **options: Any) -> list[dict[str, Any]]:
+    """A suite's `data` from --data and the options that go with it."""
+    given = {name: value for name, value in options.items() if value is not None}
+    if file is None:
+        for name in given:
+            raise ValueError(f"--{name.replace('_', '-')} goes with --data. A problem's own is in its spec.")
+        return []
+    if "hidden" in given:
+        sizes = [size.strip() for size in given["hidden"].strip("()").split(",") if size.strip()]
+        if not sizes or not all(map(str.isdecimal, sizes)):
+            raise ValueError(f"--hidden takes whole numbers, such as 16 or 8,8, not '{given['hidden']}'.")
+        given["hidden"] = list(map(int, sizes))
+    return [{"file": file, **given}]
+
+
+def choose_suite(
+    name: str | None,
+    algorithms: list[str] | None,
+    problems: list[str] | None,
+    plugins: list[str] | None,
+    data: list[dict[str, Any]],
+    **settings: Any,
+) -> "Suite":
+    """The suite that the options describe, its plug-ins loaded.
+
+    Options replace what the named suite says. With no problems named, those of `quick` are used. With
+    no algorithms named, the rules of --plugin files run beside the suite's.
+    """
+    from algorithms import rules
+    from harness.plugins import load_plugin
+    from harness.suites import Suite, read_suite
+
+    suite = Suite() if name is None and (problems or data) else read_suite(name or "quick")
+    for plugin in suite.plugins:
+        load_plugin(plugin)
+    added = [found for plugin in plugins or () for found in load_plugin(plugin) if found in rules]
+    changes = {key: value for key, value in settings.items() if value is not None}
+    if algorithms or suite.algorithms:
+        changes["algorithms"] = algorithms or [*suite.algorithms, *added]
+    if problems or data:
+        changes |= {"problems": problems or [], "data": data}
+    return dataclasses.replace(suite, plugins=[*suite.plugins, *(plugins or ())], **changes)
+
+
+def command_line() -> str:
+    """This command, as it would be typed again."""
+    return shlex.join(["learnbench", *sys.argv[1:]])
+
+
+@contextlib.contextmanager
+def progress_bar() -> Iterator[Callable[[int, int], None]]:
+    """A `progress` for `harness.run` that shows the runs done and the time left."""
+    from rich import progress
+    from rich.console import Console
+
+    bar = progress.Progress(
+        progress.BarColumn(),
+        progress.MofNCompleteColumn(),
+        "runs,",
+        progress.TimeElapsedColumn(),
+        "gone,",
+        progress.TimeRemainingColumn(),
+        "left",
+        console=Console(stderr=True),
+        refresh_per_second=4,
+        speed_estimate_period=600,
+    )
+    task = bar.add_task("", total=None)
+
+    def update(done: int, total: int) -> None:
+        if total and not done:
+            bar.reset(task, total=total)
+            bar.start()
+        bar.update(task, completed=done)
+
+    try:
+        yield update
+    finally:
+        if bar.live.is_started:
+            bar.stop()

@@ -1,0 +1,86 @@
+"""What every kind of fit shares."""
+
+import functools
+import sys
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from threadpoolctl import ThreadpoolController
+
+from algorithms.contract import Array, Rule
+from algorithms.parameters import Parameter, checked
+from algorithms.registry import rules
+from harness import specs
+from harness.measuring import trial as trials
+from harness.measuring.measure import budget_of, checked_epochs
+from harness.measuring.rows import numeric
+from harness.measuring.task import Task
+
+
+class DivergedError(ArithmeticError):
+    """A fit's weights or loss blew up."""
+
+
+@dataclass(frozen=True, eq=False)
+class Fit:
+    """What any fit has: the algorithm's spec, the weights as learned, and their cost."""
+
+    algorithm: str
+    weights: Any
+    samples: int
+    flops: float
+    seconds: float
+    diagnostics: dict[str, float]
+
+
+def one_rule(algorithm: str | Rule) -> Rule:
+    """The single rule that a spec names."""
+    found = specs.expand(algorithm, rules)
+    if len(found) != 1:
+        raise ValueError(f"A fit takes one algorithm, not {len(found)}. For a grid, use harness.run.")
+    return found[0]
+
+
+def checked_seed(seed: Any) -> int:
+    """A seed, or a ValueError."""
+    return checked("seed", seed, int, Parameter(0, least=0))
+
+
+def finite_array(values: Any, label: str, shape: tuple[int, ...]) -> Array:
+    """A float64 copy of weights that a user gave."""
+    array = np.array(numeric(values, label), np.float64, order="C", ndmin=len(shape))
+    if array.shape != shape:
+        raise ValueError(f"{label} must have shape {shape}, not {array.shape}.")
+    if not np.isfinite(array).all():
+        raise ValueError(f"{label} has NaN or an infinity.")
+    return array
+
+
+@functools.lru_cache(maxsize=1)
+def _thread_pools(modules_imported: int) -> ThreadpoolController:
+    """Finding the pools is slow, and only an import can add one."""
+    return ThreadpoolController()
+
+
+def learn(rule: Rule, task: Task, epochs: float, seed: int, initial: Array | None) -> tuple[Fit, float]:
+    """Spend the whole budget on one thread, and give the outcome and its loss."""
+    budget = budget_of(checked_epochs(epochs), task.rows)
+
+    def attempt() -> trials.Trial:
+        trial = trials.begin(rule, task, seed, budget, initial)
+        trial.advance_to(budget)
+        if trial.compiled:
+            raise trials.CompiledOnTheClock
+        return trial
+
+    trials.import_requirements(rule)
+    with _thread_pools(len(sys.modules)).limit(limits=1), np.errstate(all="ignore"):
+        trials.warm_up(rule, task, seed, initial)
+        trial = trials.until_compiled(attempt)
+        weights = np.empty(trial.initial.shape)
+        divergence = trial.read_out(weights) or trial.loss_blew_up(loss := task.loss(weights), trial.samples)
+    if divergence:
+        raise DivergedError(f"{rule.spec} diverged. {divergence} Try a smaller rate, or the default.")
+    diagnostics = rule.diagnostics(trial.state)
+    return Fit(rule.spec, weights, trial.samples, trial.flops, trial.seconds, diagnostics), loss

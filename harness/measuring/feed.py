@@ -1,0 +1,57 @@
+"""Handing a rule its samples, piece by piece, in an order that only the seed decides."""
+
+from collections.abc import Callable, Iterator
+
+import numpy as np
+from numpy.typing import NDArray
+
+from algorithms.contract import Array
+from algorithms.kernels.jit import kernel
+from harness.measuring.rows import Indices, Rows
+
+Piece = tuple[Array, ...]
+Source = Callable[[int], Iterator[Piece]]
+"""Gives that many samples in pieces. A piece is valid until the next one is drawn."""
+
+_PIECE_BYTES = 256 << 10  # it stays in the second-level cache, so no rule waits for memory
+
+
+def piece_rows(width: int) -> int:
+    """The rows in a piece of samples that wide."""
+    return max(_PIECE_BYTES // (8 * width), 32)
+
+
+@kernel(allocates=False)
+def _deal(deck: Indices, position: int, random: NDArray[np.uint64], shuffle: bool, hand: Indices) -> None:
+    """Go on with a Fisher–Yates shuffle that starts again at each epoch, drawing from SplitMix64."""
+    state = random[0]
+    for i in range(len(hand)):
+        if shuffle:
+            state += np.uint64(0x9E3779B97F4A7C15)
+            bits = (state ^ (state >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+            bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+            left = np.uint64(len(deck) - position)
+            other = position + np.int64((bits >> np.uint64(32)) * left >> np.uint64(32))
+            deck[position], deck[other] = deck[other], deck[position]
+        hand[i] = deck[position]
+        position = position + 1 if position + 1 < len(deck) else 0
+    random[0] = state
+
+
+def epochs_of(tables: tuple[Rows, ...], key: int, shuffle: bool) -> Source:
+    """Matching rows of the tables, each once an epoch. `key` decides the order."""
+
+    def pieces(samples: int) -> Iterator[Piece]:
+        count = tables[0].count
+        size = min(piece_rows(sum(table.width for table in tables)), samples)
+        deck, hand, random = np.arange(count), np.empty(size, np.int64), np.array([key], np.uint64)
+        buffers = tuple(np.empty((size, table.width)) for table in tables)
+        for start in range(0, samples, size):
+            if samples - start < size:
+                hand, buffers = hand[: samples - start], tuple(each[: samples - start] for each in buffers)
+            _deal(deck, start % count, random, shuffle, hand)
+            for table, buffer in zip(tables, buffers, strict=True):
+                table.take(hand, buffer)
+            yield buffers
+
+    return pieces

@@ -1,0 +1,50 @@
+"""What is known of one run."""
+
+import math
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from algorithms.contract import Array
+from harness.columns import COSTS
+
+
+@dataclass
+class Measurement:
+    """A run's row of `runs`, its curve, and its components and pictures if it has any."""
+
+    row: dict[str, Any]
+    curve_columns: list[str] = field(default_factory=list)
+    curves: Array = field(default_factory=lambda: np.empty(0))
+    """For each of `curve_columns`, its value at every checkpoint."""
+    components: Array | None = None
+    pictures: dict[str, Array] = field(default_factory=dict)
+
+    @classmethod
+    def failure(cls, message: str, status: str = "failed") -> "Measurement":
+        """A run that could not be measured."""
+        return cls({"status": status, "message": message})
+
+    def curve(self, column: str) -> Array:
+        """One column's value at every checkpoint."""
+        return self.curves[self.curve_columns.index(column)]
+
+    def set_costs_to_target(self) -> None:
+        """Record the costs at the first checkpoint from which the error stays at or under the target."""
+        costs = [math.nan] * len(COSTS)
+        if self.row["status"] == "converged":
+            (above,) = (self.curve("error") > self.row["target"]).nonzero()
+            costs = self.curves[: len(COSTS), above[-1] + 1 if len(above) else 0].tolist()
+        self.row |= {f"{name}_to_target": cost for name, cost in zip(COSTS, costs, strict=True)}
+
+    def lacks_flops(self) -> bool:
+        """Whether the run was measured, but has no count of flops."""
+        return math.isnan(self.row.get("flops", 0.0))
+
+    def set_flops(self, samples: Array, flops: Array) -> None:
+        """Fill in flops that a separate run had spent after those samples."""
+        self.row["flops"] = float(np.interp(self.row["samples"], samples, flops, right=math.nan))
+        if self.curve_columns:
+            self.curve("flops")[:] = np.interp(self.curve("samples"), samples, flops, right=math.nan)
+        self.set_costs_to_target()

@@ -1,0 +1,148 @@
+"""A user's matrix, seen as centred float64 rows without ever being converted whole if it is large."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from algorithms.contract import Array
+from algorithms.kernels.jit import kernel
+
+Indices = NDArray[np.int64]
+
+IN_MEMORY_BYTES = 128 << 20
+"""Data of up to this size as float64 may be copied."""
+LARGEST_VALUE = 1e100
+"""Beyond this, products of values would overflow."""
+
+
+def numeric(values: Any, label: str) -> NDArray[Any]:
+    """`values` as an array of real numbers, not copied where it already is one."""
+    if hasattr(values, "toarray"):
+        raise ValueError(f"{label} is sparse. Pass {label}.toarray().")
+    if np.ma.is_masked(values):
+        raise ValueError(f"{label} has masked values. Remove or fill them.")
+    if hasattr(values, "columns") and hasattr(values, "dtypes"):
+        for column, dtype in values.dtypes.items():
+            if dtype.kind not in "biuf":
+                raise ValueError(f"Column {column!r} of {label} holds {dtype}, not numbers. Leave it out.")
+        return values.to_numpy(dtype=np.float64, na_value=np.nan)
+    try:
+        array = values if isinstance(values, np.memmap) else np.asarray(values)
+        array = array.astype(np.float64) if array.dtype == object else array
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"{label} must be a rectangular array of numbers: {error}") from None
+    if array.dtype.kind not in "biuf":
+        raise ValueError(f"{label} must hold real numbers, not {array.dtype}.")
+    return array
+
+
+@kernel(allocates=False)
+def _gather(X: Array, rows: Indices, mean: Array, gain: Array, out: Array) -> None:
+    for i in range(len(rows)):
+        source, target = X[rows[i]], out[i]
+        for j in range(len(mean)):
+            target[j] = (source[j] - mean[j]) * gain[j]
+
+
+@kernel(allocates=False)
+def _add_moments(X: Array, origin: Array, sums: Array, squares: Array) -> None:
+    for i in range(len(X)):
+        row = X[i]
+        for j in range(len(origin)):
+            difference = row[j] - origin[j]
+            sums[j] += difference
+            squares[j] += difference * difference
+
+
+def _frozen(X: NDArray[Any]) -> Array:
+    """A read-only, C-contiguous float64 view or copy, so that each kernel has one signature."""
+    view = np.require(X, np.float64, "CAE").view()
+    view.flags.writeable = False
+    return view
+
+
+class Rows:
+    """Some rows and columns of a matrix. They come out as (x − mean) × gain, at first unchanged."""
+
+    def __init__(
+        self, X: NDArray[Any], label: str = "X", rows: Indices | None = None, columns: Indices | None = None
+    ) -> None:
+        if X.ndim != 2:
+            raise ValueError(f"{label} must have two dimensions, rows and columns, not shape {X.shape}.")
+        self.count = len(X if rows is None else rows)
+        self.width = X.shape[1] if columns is None else len(columns)
+        if not self.count or not self.width:
+            raise ValueError(f"{label} has no {'columns' if self.count else 'rows'}.")
+        self.label, self._X, self._rows, self._columns = label, X, rows, columns
+        self._places = rows, columns
+        self.is_small = 8 * self.count * self.width <= IN_MEMORY_BYTES
+        self._is_plain = columns is None and X.dtype == np.float64 and X.flags.c_contiguous
+        if self.is_small:
+            self._X, self._rows, self._columns, self._is_plain = self._raw(slice(None)), None, None, True
+        elif self._is_plain:
+            self._X = _frozen(X)
+        self.mean, self.gain = np.zeros(self.width), np.ones(self.width)
+
+    def normalise(self, center: bool, scale: bool, names: Sequence[Any] | None = None) -> "Rows":
+        """Refuse values that are not finite, and set the mean and the gain. Constant columns become 0."""
+        origin = self._raw(slice(1))[0].copy()  # measuring from a row keeps a large offset out of the sums
+        sums, squares = np.zeros((2, self.width))
+        for span in self.spans():
+            _add_moments(self._raw(span), origin, sums, squares)
+        if not squares.max() + np.abs(origin).max() < LARGEST_VALUE:
+            self._refuse_bad_values(names)
+        shift = sums / self.count
+        if center:
+            self.mean = origin + shift
+        if scale:
+            deviation = np.sqrt(np.maximum(squares / self.count - shift**2, 0))
+            varies = deviation > 4e-16 * np.abs(origin)  # by more than rounding
+            self.gain = 1 / np.where(varies, deviation, 1)
+        return self
+
+    def like(self, other: "Rows") -> "Rows":
+        """Take the mean and gain of other rows."""
+        self.mean, self.gain = other.mean, other.gain
+        return self
+
+    def take(self, indices: Indices, out: Array) -> None:
+        """Write those rows to `out`."""
+        if self._is_plain:
+            _gather(
+                self._X, indices if self._rows is None else self._rows[indices], self.mean, self.gain, out
+            )
+        else:
+            _gather(self._raw(indices), np.arange(len(indices)), self.mean, self.gain, out)
+
+    def spans(self, size: int = 8 << 20) -> Iterator[slice]:
+        """Consecutive slices of about `size` bytes that cover the rows."""
+        step = max(size // (8 * self.width), 32)
+        return (slice(start, min(start + step, self.count)) for start in range(0, self.count, step))
+
+    def read(self, span: slice = slice(None)) -> Array:
+        """A copy of a span of rows, by default all."""
+        raw = self._raw(span)
+        out = np.empty(raw.shape)
+        _gather(raw, np.arange(len(raw)), self.mean, self.gain, out)
+        return out
+
+    def _raw(self, which: slice | Indices) -> Array:
+        block = self._X[which if self._rows is None else self._rows[which]]
+        return _frozen(block if self._columns is None else block[:, self._columns])
+
+    def _refuse_bad_values(self, names: Sequence[Any] | None) -> None:
+        rows, columns = self._places
+        for span in self.spans():
+            block = self._raw(span)
+            bad = ~(np.abs(block) <= LARGEST_VALUE)
+            if bad.any():
+                i, j = np.unravel_index(bad.argmax(), bad.shape)
+                row = span.start + i if rows is None else rows[span.start + i]
+                column = repr(names[j]) if names is not None else j if columns is None else columns[j]
+                value = "NaN" if np.isnan(block[i, j]) else block[i, j]
+                raise ValueError(
+                    f"{self.label} has {value} in row {row} (from 0), column {column}. Every value must be "
+                    f"finite and within ±{LARGEST_VALUE:g}: remove, fill or rescale it."
+                )

@@ -1,0 +1,71 @@
+"""A network's targets: numbers to regress on, or labels to tell apart."""
+
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from algorithms.contract import Array
+from algorithms.parameters import Parameter, checked
+from harness.measuring.rows import Rows, numeric
+
+Kind = Literal["regression", "classification"]
+MAX_CLASSES = 1000
+
+
+@dataclass(frozen=True)
+class Targets:
+    """Targets as a matrix with a column for each output."""
+
+    values: Array
+    labels: NDArray[Any] | None
+    """The classes, in the order of the outputs; None for regression."""
+    is_flat: bool
+    """They were given as one dimension."""
+
+
+def encode(y: Any, rows: int, task: Kind | None) -> Targets:
+    """Text, booleans and categories are classes, and numbers are not, unless `task` says otherwise."""
+    task = checked("task", task, Kind | None, Parameter(None))
+    values = np.asarray(y)
+    if values.ndim not in (1, 2) or len(values) != rows:
+        raise ValueError(f"X has {rows} rows, so y must have as many, but its shape is {values.shape}.")
+    if task is None:
+        task = "classification" if _holds_labels(y, values) else "regression"
+    if task == "regression":
+        if values.dtype.kind in "US" or any(isinstance(value, str) for value in values.flat[:1]):
+            raise ValueError("The target holds text, so it cannot be regressed on. Choose classification.")
+        matrix = numeric(y, "y").reshape(rows, -1)
+        return Targets(Rows(matrix, "y").normalise(False, False).read(), None, values.ndim == 1)
+    if values.size != rows:
+        raise ValueError(f"For classification, y must be one column of labels, not of shape {values.shape}.")
+    labels, codes = _classes(values.ravel())
+    one_hot = np.zeros((rows, len(labels)))
+    one_hot[np.arange(rows), codes] = 1
+    return Targets(one_hot, labels, True)
+
+
+def _holds_labels(y: Any, values: NDArray[Any]) -> bool:
+    dtypes = list(y.dtypes) if hasattr(y, "columns") else [getattr(y, "dtype", None)]
+    if values.dtype.kind in "bUS" or any(getattr(dtype, "name", "") == "category" for dtype in dtypes):
+        return True
+    return values.dtype.kind in "OT" and any(isinstance(value, str | bool) for value in values.flat)
+
+
+def _classes(values: NDArray[Any]) -> tuple[NDArray[Any], NDArray[np.intp]]:
+    if values.dtype.kind in "fO":
+        import pandas as pd
+
+        if (missing := pd.isna(values)).any():
+            raise ValueError(f"y has NaN or no label in row {missing.argmax()} (from 0). Remove that row.")
+    try:
+        labels, codes = np.unique(values, return_inverse=True)
+    except TypeError:
+        raise ValueError("y mixes text and numbers. Give labels of one kind, or only numbers.") from None
+    if len(labels) > MAX_CLASSES:
+        raise ValueError(
+            f"The target has {len(labels):,} classes, and the limit is {MAX_CLASSES:,}. "
+            "If it is a quantity, choose regression."
+        )
+    return labels, codes

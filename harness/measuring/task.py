@@ -1,0 +1,74 @@
+"""What a run needs of a problem: starting weights, samples or an objective, and scores."""
+
+import functools
+import hashlib
+from dataclasses import dataclass, field
+from typing import ClassVar
+
+import numpy as np
+
+from algorithms.contract import Array, Rule
+from algorithms.networks.model import Network
+from algorithms.optimisers.objective import Objective
+from harness.measuring.feed import Piece, Source
+
+
+@functools.lru_cache(maxsize=64)
+def key(seed: int, purpose: str) -> int:
+    """An independent 64-bit seed for each use of a run's seed."""
+    return int.from_bytes(hashlib.blake2b(f"{purpose} {seed}".encode(), digest_size=8).digest())
+
+
+def random(seed: int, purpose: str) -> np.random.Generator:
+    """An independent generator for each use of a run's seed."""
+    return np.random.default_rng(key(seed, purpose))
+
+
+@dataclass
+class Scores:
+    """The errors at some checkpoints, the main one first, and details of the last."""
+
+    errors: dict[str, Array]
+    components: Array | None = None
+    pictures: dict[str, Array] = field(default_factory=dict)
+
+
+class Task:
+    """A problem's data, ready to be learned."""
+
+    family: ClassVar[str]
+    rows: int
+    """The samples in an epoch."""
+    sizes: dict[str, int]
+    target: float = np.nan
+    network: Network | None = None
+    frozen: int = 0
+    is_steady: ClassVar[bool] = True
+    """The truth stays put, so a rule that has finished need not be scored again."""
+
+    def prepare(self) -> None:
+        """Do ahead of time the slow work that scoring needs, so that no run's time-out covers it."""
+
+    def initial(self, seed: int) -> Array:
+        """The weights that every rule starts from. The caller does not change them."""
+        raise NotImplementedError
+
+    def source(self, seed: int) -> Source:
+        """The stream of samples."""
+        raise NotImplementedError
+
+    def whole(self, seed: int) -> Piece:
+        """A copy of all the samples, for a one-shot rule."""
+        raise NotImplementedError
+
+    def objective(self) -> Objective:
+        """What a batch optimiser minimises."""
+        raise NotImplementedError
+
+    def score(self, weights: Array, samples: Array, rule: Rule, seed: int) -> Scores:
+        """Score a stack of weights, read out after those numbers of samples."""
+        raise NotImplementedError
+
+    def loss(self, weights: Array) -> float:
+        """The loss by which divergence is judged, where there is one."""
+        return 0.0

@@ -1,0 +1,80 @@
+"""Loading a user's file of rules and problems."""
+
+import contextlib
+import hashlib
+import importlib
+import os
+import sys
+import types
+from collections.abc import Iterator
+from pathlib import Path
+
+from numba.core import ccallback, dispatcher
+
+from algorithms.registry import rules
+from algorithms.sources import explain, is_users, locate
+from harness.problems.contract import problems
+
+_helpers: dict[Path, set[str]] = {}
+"""For each plug-in, the user's modules that it was the first to import."""
+
+
+@contextlib.contextmanager
+def without_numba_cache() -> Iterator[None]:
+    """Ignore `cache=True` on what is defined here: it serves stale code once a helper file has changed."""
+    originals = {cls: cls.enable_caching for cls in (dispatcher.Dispatcher, ccallback.CFunc)}
+    try:
+        for cls in originals:
+            cls.enable_caching = lambda _: None
+        yield
+    finally:
+        for cls, original in originals.items():
+            cls.enable_caching = original
+
+
+def load_plugin(file: str | os.PathLike[str]) -> list[str]:
+    """Run a Python file afresh, and give the names of the rules and problems that it registers.
+
+    It may import other files from its own folder.
+    """
+    path = Path(file).expanduser().resolve()
+    if not path.is_file():
+        raise ValueError(f"There is no plug-in file '{file}'.")
+    name = f"_plugin_{hashlib.sha256(os.fsencode(path)).hexdigest()[:12]}"
+    _forget(name, path)
+    module = sys.modules[name] = types.ModuleType(name)
+    module.__file__ = str(path)
+    registries = (rules, problems)
+    registered, imported = [dict(registry) for registry in registries], set(sys.modules)
+    sys.path.insert(0, str(path.parent))
+    importlib.invalidate_caches()
+    try:
+        with without_numba_cache():
+            exec(compile(path.read_bytes(), path, "exec", dont_inherit=True), vars(module))
+    except (Exception, SystemExit) as error:
+        for registry in registries:
+            registry.forget(name)
+        raise ValueError(f"Cannot load the plug-in '{file}': {explain(error)}") from error
+    finally:
+        sys.path.remove(str(path.parent))
+        files = {each: getattr(sys.modules[each], "__file__", None) for each in set(sys.modules) - imported}
+        _helpers[path] = {each for each, found in files.items() if found and is_users(found)}
+    return [
+        key
+        for registry, before in zip(registries, registered, strict=True)
+        for key, cls in registry.items()
+        if before.get(key) is not cls
+    ]
+
+
+def _forget(name: str, path: Path) -> None:
+    """Undo an earlier loading, and free the names of other plug-ins' helpers that this folder also uses."""
+    stale = {name, *_helpers.pop(path, ())}
+    for module in stale:
+        rules.forget(module)
+        problems.forget(module)
+    for other, names in _helpers.items():
+        if other.parent != path.parent:
+            stale |= {each for each in names if locate(each, [path.parent])}
+    for module in stale:
+        sys.modules.pop(module, None)

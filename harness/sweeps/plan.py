@@ -1,0 +1,125 @@
+"""What a sweep is to do, checked before any of it starts."""
+
+import logging
+import numbers
+import os
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import psutil
+
+from algorithms.contract import Rule
+from algorithms.parameters import Parameter, checked
+from algorithms.registry import rules as rule_registry
+from harness import specs
+from harness.measuring.measure import Checkpoints, checked_epochs
+from harness.problems.contract import Problem
+from harness.problems.contract import problems as problem_registry
+from harness.problems.data import Data
+
+MAX_RUNS = 1_000_000
+MAX_CHECKPOINTS = 100_000
+MAX_JOBS = 1024
+_WORKER_BYTES = 300e6
+_CHECKPOINT_BYTES = 140
+_RUN_BYTES = 1500
+
+
+@dataclass(frozen=True)
+class Plan:
+    """Each problem with the rules that run on it."""
+
+    pairings: list[tuple[Problem, list[Rule]]]
+    seeds: Sequence[int]
+    epochs: float | None
+    checkpoints: Checkpoints
+
+    @property
+    def runs(self) -> int:
+        return len(self.seeds) * sum(len(rules) for _, rules in self.pairings)
+
+    def epochs_of(self, problem: Problem) -> float:
+        """The problem's budget."""
+        return float(problem.epochs if self.epochs is None else self.epochs)
+
+    def check_memory(self, workers: int) -> None:
+        """Refuse a sweep whose tables and local workers cannot fit in memory."""
+        checkpoints = self.checkpoints if isinstance(self.checkpoints, int) else len(self.checkpoints)
+        tables = self.runs * (_RUN_BYTES + _CHECKPOINT_BYTES * checkpoints)
+        each, largest = max((_bytes_needed(*pairing), pairing[0].spec) for pairing in self.pairings)
+        available = psutil.virtual_memory().available
+        if tables + workers * each > available:
+            raise ValueError(
+                f"This sweep needs about {_gigabytes(tables + workers * each)} of memory, and "
+                f"{_gigabytes(available)} is free: {_gigabytes(each)} for {largest} in each of {workers} "
+                f"worker(s), and {_gigabytes(tables)} for the tables of {self.runs:,} runs. Use smaller "
+                "problems, or fewer workers, runs or checkpoints."
+            )
+
+
+def _bytes_needed(problem: Problem, rules: list[Rule]) -> float:
+    rows, n = problem.shape() or (0, 0)
+    return _WORKER_BYTES + problem.memory() + 16 * rows * n * any(rule.one_shot for rule in rules)
+
+
+def _gigabytes(size: float) -> str:
+    return f"{size / 1e9:,.1f} GB"
+
+
+def whole_number(label: str, value: Any, least: int, most: int) -> int:
+    """`value`, or a ValueError."""
+    return checked(label, value, int, Parameter(None, least=least, most=most))
+
+
+def expand_problems(problems: Any) -> list[Problem]:
+    """The problems that specs name. An array, a DataFrame or a path stands for PCA on it."""
+
+    def is_data(item: Any) -> bool:
+        return hasattr(item, "ndim") or isinstance(item, os.PathLike)
+
+    items = problems if isinstance(problems, Iterable) and not isinstance(problems, str) else [problems]
+    items = [Data(item) if is_data(item) else item for item in ([problems] if is_data(problems) else items)]
+    return specs.expand(items, problem_registry)
+
+
+def make_plan(algorithms: Any, problems: Any, seeds: Any, epochs: float | None, checkpoints: Any) -> Plan:
+    """Expand and check what a user asked for. No algorithms means all but the baselines."""
+    named = [] if algorithms is None else specs.expand(algorithms, rule_registry)
+    rules = named or specs.expand(
+        [name for name, cls in rule_registry.items() if not cls.baseline], rule_registry
+    )
+    chosen = expand_problems(problems)
+    if not chosen:
+        raise ValueError("Name at least one problem. `learnbench list` shows them.")
+    if isinstance(seeds, Iterable) and not isinstance(seeds, str):
+        seeds = list(dict.fromkeys(whole_number("A seed", seed, 0, 2**62) for seed in seeds))
+        whole_number("The number of seeds", len(seeds), 1, MAX_RUNS)
+    else:
+        seeds = range(whole_number("seeds", seeds, 1, MAX_RUNS))
+    if isinstance(checkpoints, numbers.Number | str):
+        checkpoints = whole_number("checkpoints", checkpoints, 1, MAX_CHECKPOINTS)
+    else:
+        checkpoints = tuple(map(checked_epochs, checkpoints))
+    pairings = _pair(rules, chosen, len(seeds))
+    if not pairings:
+        raise ValueError(
+            f"No algorithm suits any problem: {rules[0].spec} is of the family '{rules[0].family}', and "
+            f"{chosen[0].spec} of the family '{chosen[0].family}'. `learnbench list` shows which go together."
+        )
+    used = {entry.spec for problem, accepted in pairings for entry in (problem, *accepted)}
+    for entry in (*named, *chosen):
+        if entry.spec not in used:
+            logging.getLogger("learnbench").warning("%s is left out: nothing named suits it.", entry.spec)
+    return Plan(pairings, seeds, None if epochs is None else checked_epochs(epochs), checkpoints)
+
+
+def _pair(rules: list[Rule], problems: list[Problem], seeds: int) -> list[tuple[Problem, list[Rule]]]:
+    by_kind: dict[type, list[Rule]] = {}
+    for problem in problems:
+        if type(problem) not in by_kind:
+            by_kind[type(problem)] = list(filter(problem.accepts, rules))
+    pairings = [(problem, by_kind[type(problem)]) for problem in problems if by_kind[type(problem)]]
+    if (runs := seeds * sum(len(accepted) for _, accepted in pairings)) > MAX_RUNS:
+        raise ValueError(f"This sweep has {runs:,} runs, and the limit is {MAX_RUNS:,}. Split it up.")
+    return pairings

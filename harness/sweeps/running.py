@@ -1,0 +1,158 @@
+"""Doing a sweep: find what the store lacks, have workers measure it, and store each run as it ends."""
+
+import contextlib
+import hashlib
+import logging
+import os
+import tempfile
+from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from algorithms.parameters import Parameter, checked
+from algorithms.sources import digest
+from harness.measuring.pca_task import is_ordered
+from harness.plugins import load_plugin
+from harness.store.writer import Cell, Writer, open_sweep
+from harness.sweeps.plan import MAX_JOBS, Plan, make_plan, whole_number
+from harness.workers import cluster
+from harness.workers.fingerprint import Fingerprint, module_files
+from harness.workers.local import run_locally
+from harness.workers.parcel import Parcel
+from harness.workers.protocol import Job
+from harness.workers.runner import Settings
+
+if TYPE_CHECKING:
+    from harness.results import Results
+
+SEEDS = 5
+CHECKPOINTS = 100
+
+Progress = Callable[[int, int], None]
+
+
+def run(
+    algorithms: Any,
+    problems: Any,
+    *,
+    seeds: int | Iterable[int] = SEEDS,
+    epochs: float | None = None,
+    checkpoints: int | Iterable[float] = CHECKPOINTS,
+    out: str | os.PathLike[str] | None = None,
+    jobs: int = 1,
+    timeout: float | None = None,
+    scheduler: Any = None,
+    plugins: Iterable[str | os.PathLike[str]] = (),
+    count_flops: bool = False,
+    progress: Progress | None = None,
+    command: str | None = None,
+) -> "Results":
+    """Run each algorithm on each problem of its family, once for each seed.
+
+    `seeds` is a number of them or the seeds themselves, and `checkpoints` a number or their epochs. With no
+    `epochs`, each problem has its own budget. Runs are kept in the folder `out`, and those already there
+    are not done again. `scheduler` is a Dask address or client. `progress(done, total)` hears of each new
+    run, and `command` is recorded as the way to repeat the sweep.
+    """
+    for plugin in [plugins] if isinstance(plugins, str | os.PathLike) else plugins:
+        load_plugin(plugin)
+    plan = make_plan(algorithms, problems, seeds, epochs, checkpoints)
+    jobs = whole_number("jobs", jobs, 1, MAX_JOBS)
+    timeout = checked("timeout", timeout, float | None, Parameter(None, above=0, most=10**8))
+    plan.check_memory(min(jobs, plan.runs) if scheduler is None else 0)
+    notes = "\n".join(
+        f"{each.name}: {note}" for each, _ in plan.pairings for note in getattr(each, "notes", ())
+    )
+    if notes:
+        logging.getLogger("learnbench").warning("%s", notes)
+    with contextlib.ExitStack() as stack:
+        client = None if scheduler is None else stack.enter_context(cluster.connect(scheduler))
+        work = _Work(plan, Settings(Parcel(is_local=client is None), timeout, count_flops))
+        folder = Path(stack.enter_context(tempfile.TemporaryDirectory()) if out is None else out).expanduser()
+        writer = stack.enter_context(open_sweep(folder, command or _python_call(plan), notes))
+        work.do(writer, jobs, client, progress or (lambda done, total: None))
+        from harness.store.tables import read
+
+        return read(folder, writer.sweep, only_requested=True)
+
+
+def _python_call(plan: Plan) -> str:
+    rules = list({rule.spec: None for _, accepted in plan.pairings for rule in accepted})
+    problems = [problem.spec for problem, _ in plan.pairings]
+    seeds = len(plan.seeds) if isinstance(plan.seeds, range) else plan.seeds
+    settings = f"seeds={seeds}, epochs={plan.epochs}, checkpoints={plan.checkpoints}"
+    return f"harness.run({rules}, {problems}, {settings})"
+
+
+class _Work:
+    """A plan, packed for workers. Problems and rules are known by their places in the parcel."""
+
+    def __init__(self, plan: Plan, settings: Settings) -> None:
+        self._plan, self._settings = plan, settings
+        self._cells: dict[tuple[int, int], Cell] = {}
+        self._packed: dict[int, tuple[int, str]] = {}
+        self._class_prints: dict[type, Fingerprint] = {}
+        harness_source = digest(module_files("harness.measuring.measure"))
+        for problem, rules in plan.pairings:
+            place, data = self._pack(problem)
+            epochs = plan.epochs_of(problem)
+            conditions = repr((harness_source, data, epochs, plan.checkpoints, settings.count_flops))
+            conditions = hashlib.sha256(conditions.encode()).hexdigest()[:16]
+            for rule in rules:
+                rule_place, source = self._pack(rule)
+                details = {"family": problem.family, "epochs": epochs, "target": problem.target}
+                details |= {"ritz": not is_ordered(rule), "one_shot": rule.one_shot}
+                self._cells[place, rule_place] = Cell(rule.spec, problem.spec, source, conditions, details)
+
+    def _pack(self, entry: Any) -> tuple[int, str]:
+        """The entry's place and hash."""
+        if id(entry) not in self._packed:
+            cls = type(entry)
+            holds_data = bool(vars(entry).keys() - entry.parameters().keys() - {"spec"})
+            if holds_data or cls not in self._class_prints:
+                self._class_prints[cls] = Fingerprint(entry, cls.__module__)
+            found = self._class_prints[cls]
+            self._packed[id(entry)] = self._settings.parcel.add(entry, found), found.hash
+        return self._packed[id(entry)]
+
+    def do(self, writer: Writer, workers: int, client: Any, progress: Progress) -> None:
+        """Measure and store the runs that the store lacks."""
+        seeds, timeout = self._plan.seeds, self._settings.timeout
+        requests = {pair: writer.request(cell, seeds, timeout) for pair, cell in self._cells.items()}
+        writer.commit()
+        total = sum(seed not in stored for _, stored in requests.values() for seed in seeds)
+        progress(done := 0, total)
+        if not total:
+            return
+        if client is None:
+            workers = min(workers, total)
+            # Small jobs balance the load. On a cluster, runs that are compared stay together on one machine.
+            size = max(total // (16 * workers), 1) if workers > 1 else total
+            outcomes = run_locally(self._jobs(requests, size), self._settings, workers)
+        else:
+            if not (workers := cluster.count_workers(client)):
+                logging.getLogger("learnbench").warning("Waiting for a worker to join the cluster.")
+                client.wait_for_workers(1)
+                workers = cluster.count_workers(client)
+            outcomes = cluster.run_on_cluster(self._jobs(requests, total), self._settings, client)
+        with contextlib.closing(outcomes):  # type: ignore[type-var]
+            for outcome in outcomes:
+                if outcome:
+                    cell = requests[outcome.job.problem, outcome.rule][0]
+                    writer.add(cell, outcome.job.seed, outcome.measurement, timeout, outcome.machine, workers)
+                    progress(done := done + 1, total)
+                writer.commit(now=False)
+        writer.commit()
+
+    def _jobs(self, requests: dict[tuple[int, int], tuple[int, set[int]]], size: int) -> Iterator[Job]:
+        """Seed by seed, so that an unfinished sweep is balanced and the time left can be foreseen."""
+        plan = self._plan
+        for seed in plan.seeds:
+            for problem, rules in plan.pairings:
+                place = self._packed[id(problem)][0]
+                places = (self._packed[id(rule)][0] for rule in rules)
+                left = tuple(rule for rule in places if seed not in requests[place, rule][1])
+                for start in range(0, len(left), size):
+                    yield Job(
+                        place, seed, left[start : start + size], plan.epochs_of(problem), plan.checkpoints
+                    )

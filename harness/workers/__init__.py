@@ -1,0 +1,1 @@
+"""Where runs happen: isolated processes, on this machine or on a cluster."""
