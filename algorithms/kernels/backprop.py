@@ -33,7 +33,7 @@ def pass_flops(sizes: tuple[int, ...], classify: bool, task: int) -> int:
     if task <= LOSS_AND_GRADIENT:
         flops += 2 * outputs + (3 if classify else 2)
     if task >= LOSS_AND_GRADIENT:
-        flops += 2 * sum(products) - products[0] + 4 * hidden + outputs
+        flops += 2 * sum(products) - products[0] + 4 * hidden + outputs - (outputs == 1) * sizes[-2]
     return flops + (2 * outputs if task == GRADIENT_AND_MISFIT else 0)
 
 
@@ -50,24 +50,48 @@ def _activate(code: Code, Z: Memory, count: Value) -> None:
             Z.store(place, z)
 
 
-@subroutine
-def _through_tanh(code: Code, D: Memory, Z: Memory, bias_gradient: Memory, rows: Value, width: Value) -> None:
-    """D ← D ∘ (1 − Z²), and its rows are added to the gradient of the bias."""
-    for column, vectors in blocks(code, width, (4, 2, 1), LANES):
-        sums = {v * LANES: Variable(code, bias_gradient.load(column + v * LANES)) for v in range(vectors)}
+def _through_tanh(code: Code, work: Memory, index: Value, rows: Value, *, from_single_output: bool) -> None:
+    """D ← D ∘ (1 − Z²) in a hidden layer, and its rows are added to the gradient of the bias.
+
+    Below a single output, the same pass forms D and adds to the gradient of the output's weights.
+    """
+    layer, above = read_layer(code, work, index), read_layer(code, work, index + 1)
+    gradient = work.at(read_plan(code, work).span)
+    starts = (layer.b, above.W) if from_single_output else (layer.b,)
+    for column, vectors in blocks(code, layer.width, (4, 3, 2, 1), LANES):
+        places = [column + v * LANES for v in range(vectors)]
+        sums = [[Variable(code, gradient.load(start + j)) for start in starts] for j in places]
+        weights = [work.load(above.W + j) for j in places] if from_single_output else []
         with code.loop(0, rows) as row:
-            for v, total in sums.items():
-                at = row * width + column + v
-                z = Z.load(at)
-                d = D.load(at) * (1.0 - z * z)
-                D.store(at, d)
-                total.value += d
-        for v, total in sums.items():
-            bias_gradient.store(column + v, total.value)
+            Z, D = (work.at(start + row * layer.width + column) for start in (layer.z, layer.d))
+            error = work[above.d + row]
+            for v, totals in enumerate(sums):
+                z = Z.load(v * LANES)
+                if from_single_output:
+                    totals[1].value += error * z
+                d = (error * weights[v] if from_single_output else D.load(v * LANES)) * (1.0 - z * z)
+                D.store(v * LANES, d)
+                totals[0].value += d
+        for j, totals in zip(places, sums, strict=True):
+            for start, total in zip(starts, totals, strict=True):
+                gradient.store(start + j, total.value)
 
 
-def _column(code: Code, rows: list[Memory], k: Value) -> Value:
-    return gather(code, [row[k] for row in rows])
+@subroutine
+def _deltas(code: Code, work: Memory, index: Value, rows: Value) -> None:
+    _through_tanh(code, work, index, rows, from_single_output=False)
+
+
+@subroutine
+def _deltas_from_single_output(code: Code, work: Memory, index: Value, rows: Value) -> None:
+    _through_tanh(code, work, index, rows, from_single_output=True)
+
+
+def _targets(code: Code, T: Memory, outputs: Value | int, row: Value, rows: Value, k: Value) -> Value:
+    """Column k of T from `row` on, with a row in each lane. Nothing past the last row is read."""
+    if isinstance(outputs, int):  # there is only one column
+        return T.load_first(row, rows - row)
+    return gather(code, [T[least(code, row + lane, rows - 1) * outputs + k] for lane in range(LANES)])
 
 
 def _softmax_errors(
@@ -117,12 +141,13 @@ def _errors(code: Code, work: Memory, T: Memory, rows: Value, task: Value, loss:
     top = read_layer(code, work, plan.hidden)
     b, scored = work.at(top.b), task <= LOSS_AND_GRADIENT
     sums = Variable(code, loss.load(0))
-    for classify, errors in enumerate((_linear_errors, _softmax_errors)):
-        with code.when(plan.classify.equals(classify)), code.loop(0, rows, LANES) as row:
-            starts = [T.at(least(code, row + lane, rows - 1) * plan.outputs) for lane in range(LANES)]
-            losses = errors(
-                code, work.at(top.d + row), b, functools.partial(_column, code, starts), plan, scored
-            )
+    single = code.select(plan.classify.equals(0), plan.outputs, 0).equals(1)
+    kind = code.select(single, 0, plan.classify + 1)
+    for case, errors in enumerate((_linear_errors, _linear_errors, _softmax_errors)):
+        with code.when(kind.equals(case)), code.loop(0, rows, LANES) as row:
+            shape = plan if case else plan._replace(outputs=1)
+            target = functools.partial(_targets, code, T, shape.outputs, row, rows)
+            losses = errors(code, work.at(top.d + row), b, target, shape, scored)
             with code.when(scored):
                 sums.value += code.select(code.lane_numbers() < rows - row, losses, 0.0)
     loss.store(0, sums.value)
@@ -151,18 +176,22 @@ def _backward(code: Code, work: Memory, plan: Plan, top: Layer, X: Memory, rows:
         with code.loop(0, rows) as row:
             total.value += errors[k * plan.tile + row]
         gradient[top.b + k] = total.value
-    add_product(code, gradient.at(top.W), errors, work.at(last.z), top.units, rows, top.pitch, (plan.tile, 1))
-    zeros, W = work.at(plan.zeros), work.at(top.W)
-    multiply(code, work.at(last.d), zeros, errors, W, rows, top.units, top.pitch, (1, plan.tile))
+    with code.when(top.units.equals(1)):
+        _deltas_from_single_output(code, work, plan.hidden - 1, rows)
+    with code.when(top.units > 1):
+        Z, D, W, zeros = (work.at(start) for start in (last.z, last.d, top.W, plan.zeros))
+        add_product(code, gradient.at(top.W), errors, Z, top.units, rows, top.pitch, (plan.tile, 1))
+        multiply(code, D, zeros, errors, W, rows, top.units, top.pitch, (1, plan.tile))
+        _deltas(code, work, plan.hidden - 1, rows)
     with code.loop(0, plan.hidden) as done:
         index = plan.hidden - 1 - done
         layer, A = read_layer(code, work, index), _inputs(code, work, X, index)
         D = work.at(layer.d)
-        _through_tanh(code, D, work.at(layer.z), gradient.at(layer.b), rows, layer.width)
         add_product(code, gradient.at(layer.W), A, D, layer.inputs, rows, layer.width, (1, layer.pitch))
         with code.when(index > 0):
             below = work.at(read_layer(code, work, index - 1).d)
             multiply_transposed(code, below, layer.pitch, D, work.at(layer.W), rows, layer.pitch, layer.width)
+            _deltas(code, work, index - 1, rows)
 
 
 @emitted(returns=1)

@@ -1,7 +1,7 @@
 """Branch-free tanh and exp on vectors. NaN gives NaN.
 
-Both write x = k·ln2/2 + r with |r| ≤ ln2/4, and use the continued fraction tanh r ≈ P/Q, whose error is
-below 1e-18. Then exp 2x = 2ᵏ(Q + P)/(Q − P).
+Both write x = k·ln2/2 + r with |r| ≤ ln2/4, and take tanh r as P/Q, where P = r(r⁴ + p₂r² + p₀) and
+Q = q₄r⁴ + q₂r² + p₀. Then exp 2x = 2ᵏ(Q + P)/(Q − P).
 """
 
 import math
@@ -12,8 +12,10 @@ from llvmlite import ir
 from algorithms.kernels.routines import INDEX, one_flop, shuffle
 from algorithms.kernels.simd import LANES, Code, Value
 
-# Adding this rounds to a whole number k, and leaves the exponent field of 2ᵏ in the lowest bits.
-_ROUNDER = 1.5 * 2.0**52 + 1023
+# Adding this rounds to a whole number k, and leaves the exponent field of 2ᵏ⁻¹ in the lowest bits.
+_ROUNDER = 1.5 * 2.0**52 + 1022
+# P/Q meets tanh at five Chebyshev points in r², the first at zero. Its relative error is below 3e-17.
+_P2, _P0, _Q4, _Q2 = 105.06654745853905, 945.6988323092918, 15.00665288107252, 420.2994915616309
 
 
 def _constants(like: Value) -> Callable[[float], Value]:
@@ -22,16 +24,16 @@ def _constants(like: Value) -> Callable[[float], Value]:
 
 
 def _reduced(code: Code, x: Value) -> tuple[Value, Value, Value]:
-    """2ᵏ, Q + P and 2P."""
+    """2ᵏ⁻¹, Q + P and P."""
     c, builder = _constants(x), code.builder
     rounded = x * c(2 / math.log(2)) + c(_ROUNDER)
     r = (rounded - c(_ROUNDER)) * c(-math.log(2) / 2) + x
     integers = ir.VectorType(INDEX, x.raw.type.count)
     exponent = builder.shl(builder.bitcast(rounded.raw, integers), integers([52] * integers.count))
     square = r * r
-    odd = (square * c(21.0) + c(1260.0)) * square + c(10395.0)
-    even = ((square + c(210.0)) * square + c(4725.0)) * square + c(10395.0)
-    return Value(code, builder.bitcast(exponent, x.raw.type)), r * odd + even, (r + r) * odd
+    odd = r * ((square + c(_P2)) * square + c(_P0))
+    even = (square * c(_Q4) + c(_Q2)) * square + c(_P0)
+    return Value(code, builder.bitcast(exponent, x.raw.type)), odd + even, odd
 
 
 @one_flop
@@ -40,16 +42,16 @@ def tanh(code: Code, x: Value) -> Value:
     c = _constants(x)
     x = code.select(x > c(20.0), c(20.0), x)
     x = code.select(x < c(-20.0), c(-20.0), x)
-    power, total, twice_odd = _reduced(code, x)
-    return ((power - c(1.0)) * total + twice_odd) / ((power + c(1.0)) * total - twice_odd)
+    half, total, odd = _reduced(code, x)
+    return ((half - c(0.5)) * total + odd) / ((half + c(0.5)) * total - odd)
 
 
 @one_flop
 def exp(code: Code, x: Value) -> Value:
-    """exp x for x ≤ 0, to a few ulp of x or of the result. It is zero below −708."""
+    """exp x for x ≤ 0, to a few ulp of x or of the result. It is zero below −700."""
     c = _constants(x)
-    power, total, twice_odd = _reduced(code, x * c(0.5))
-    return code.select(x < c(-708.0), c(0.0), power * (total / (total - twice_odd)))
+    half, total, odd = _reduced(code, x * c(0.5))
+    return code.select(x < c(-700.0), c(0.0), half * (total / (c(0.5) * total - odd)))
 
 
 def tanh_of_each(code: Code, vectors: list[Value]) -> list[Value]:

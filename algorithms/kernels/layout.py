@@ -17,6 +17,8 @@ from algorithms.kernels.jit import helper, kernel
 from algorithms.kernels.routines import integer_at, steps
 from algorithms.kernels.simd import LANES, Code, Memory, Value, Variable, emitted, padded
 
+_TILE = 96  # a whole number of every block of rows, and of vectors
+
 
 class Plan(NamedTuple):
     """The whole network. The fields are integers, or their symbols in emitted code."""
@@ -56,7 +58,7 @@ def lay_out(sizes: tuple[int, ...], classify: bool, propagate: int) -> tuple[NDA
         end = start + padded(count)
         return start
 
-    tile = 96
+    tile = _TILE
     pitches = (sizes[0], *map(padded, sizes[1:]))
     weights = reserve(0, 8)
     places = []

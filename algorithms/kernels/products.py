@@ -4,11 +4,11 @@ Each element is summed in one fixed order, whatever block it falls in. So a row'
 its neighbours, and a sum that is stopped and taken up again has the same bits as one that is not.
 """
 
-from algorithms.kernels.routines import blocks, least, subroutine
+from algorithms.kernels.routines import blocks, least, pinned, subroutine
 from algorithms.kernels.simd import LANES, Code, Memory, Value, Variable
 
 # For each height of block, in rows, its widths in vectors. Twelve sums and their operands fill 16 registers.
-_BLOCKS = {6: (2, 1), 4: (2, 1), 2: (4, 1), 1: (4, 2, 1)}
+_BLOCKS = {6: (2, 1), 4: (3, 2, 1), 2: (4, 2, 1), 1: (4, 3, 2, 1)}
 _DEPTH = 128  # rows of B at a time, which then stay in the cache
 
 
@@ -23,10 +23,11 @@ def _short_product(
             sums = {
                 (r, v): Variable(code, first.at((row + r) * first_step + column).load(v)) for r, v in cells
             }
+            a = [pinned(code, A.at((row + r) * row_step)) for r in range(height)]
             with code.loop(0, depth) as k:
-                a, b = A.at(row * row_step + k * depth_step), B.at(k * width + column)
+                b = B.at(k * width + column)
                 for r, v in cells:
-                    sums[r, v].value += a[row_step * r] * b.load(v)
+                    sums[r, v].value += a[r][k * depth_step] * b.load(v)
             for r, v in cells:
                 C.at((row + r) * width + column).store(v, sums[r, v].value)
 

@@ -73,6 +73,12 @@ def integer_at(code: Code, memory: Memory, offset: Value | int) -> Value:
     return Value(code, code.builder.load(code.builder.bitcast(memory.at(offset).pointer, INDEX.as_pointer())))
 
 
+def pinned(code: Code, memory: Memory) -> Memory:
+    """The same memory, by a pointer that LLVM must keep. It would derive each row's from the one before."""
+    kind = memory.pointer.type
+    return Memory(code, code.builder.asm(ir.FunctionType(kind, [kind]), "", "=r,0", [memory.pointer], False))
+
+
 def least(code: Code, first: Value, second: Value | int) -> Value:
     """The smaller of two integers."""
     return code.select(first < second, first, second)
