@@ -17,10 +17,10 @@ from harness.reports.text import number
 
 _RAISED = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
 _BOTTOM, _TOP, _RIGHT = 0.47, 0.1, 0.22  # inches
-_MOST_TICKS = 6
+_MOST_STEPS = 6
 
 
-def panel(xlabel: str, ylabel: str = "", height: float = PANEL[1], left: float = 0.72) -> tuple[Figure, Axes]:
+def panel(xlabel: str, ylabel: str = "", height: float = PANEL[1], left: float = 0.8) -> tuple[Figure, Axes]:
     """A figure with one pair of labelled axes."""
     width = PANEL[0]
     figure = Figure(figsize=(width, height))
@@ -45,23 +45,19 @@ def log(values: Any, floor: float = 0.0) -> np.ndarray:
 
 def log_ticks(low: float, high: float) -> tuple[list[float], list[str]]:
     """Round values between two logarithms: their places and labels."""
-    decades = range(math.ceil(low), math.floor(high) + 1)
-    if len(decades) >= 3 or (len(decades) == 2 and high - low > 2):
-        step = math.ceil(len(decades) / _MOST_TICKS)
-        powers = [power for power in decades if power % step == 0]
-        plain = all(-3 <= power <= 3 for power in powers)
-        return list(powers), [number(10.0**p) if plain else "10" + str(p).translate(_RAISED) for p in powers]
-    for multiples in ((1, 3), (1, 2, 5), (1, 1.5, 2, 3, 5, 7)):
-        values = [m * 10.0**power for power in range(math.floor(low), math.ceil(high) + 1) for m in multiples]
-        values = [value for value in values if low <= math.log10(value) <= high]
-        if len(values) >= 3:
+    powers = range(math.floor(low), math.ceil(high) + 1)
+    step = math.ceil((high - low) / _MOST_STEPS)
+    for multiples in ((1,), (1, 3), (1, 2, 5), (1, 2, 3, 5, 7)):
+        ticks = [
+            (m, p) for p in powers for m in multiples if p % step == 0 and low <= p + math.log10(m) <= high
+        ]
+        if len(ticks) >= 3:
             break
-    short = all(1e-3 <= value < 1e5 for value in values)
-    labels = [
-        number(v) if short else f"{v:.1e}".replace(".0", "").replace("+", "").replace("e0", "e")
-        for v in values
-    ]
-    return [math.log10(value) for value in values], [label.replace("e-0", "e-") for label in labels]
+    if all(-3 <= power <= 3 for _, power in ticks):
+        labels = [number(multiple * 10.0**power) for multiple, power in ticks]
+    else:
+        labels = [f"{m}×10{str(power).translate(_RAISED)}".removeprefix("1×") for m, power in ticks]
+    return [power + math.log10(multiple) for multiple, power in ticks], labels
 
 
 def log_scale(axis: Axis, ticks: tuple[Any, list[str]] | None = None) -> None:

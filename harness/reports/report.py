@@ -61,7 +61,7 @@ def _content(results: Results, extra: Sequence[Section]) -> tuple[list[Section],
 def _opening(results: Results, found: Standings, spacing: pd.DataFrame) -> list[Section]:
     caption = f"{method.READING} {method.spacing_sentence(spacing)}"
     winners = Table("winners", verdicts(found), caption, found.winners, verdicts=True)
-    sections = [Section("Which rule reaches the target at least cost", tables=[winners])]
+    sections = [Section("Winners, by the cost of reaching the target", tables=[winners])]
     if len((broken := tables.breakdowns(results.runs)).frame):
         sections.append(
             Section("Broken runs", ["These diverged, failed or timed out, and count as misses."], [broken])

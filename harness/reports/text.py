@@ -7,12 +7,13 @@ from collections.abc import Iterable
 from typing import Any
 
 DASH = "–"
+_CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
 def printable(text: str) -> str:
     """One line of text, with control characters spelt out so that a terminal does not obey them."""
     line = re.sub(r"\s*\n\s*", " ", text)
-    return line if line.isprintable() else "".join(c if c.isprintable() else repr(c)[1:-1] for c in line)
+    return _CONTROL.sub(lambda found: repr(found[0])[1:-1], line)
 
 
 def number(value: float, digits: int = 3) -> str:
@@ -34,7 +35,7 @@ def span(low: float, high: float) -> str:
 
 def p_value(p: float) -> str:
     """A p-value, with no more certainty than a few seeds can give."""
-    return "p < 0.001" if p < 0.001 else f"p = {number(p, 2)}"
+    return "p<0.001" if p < 0.001 else f"p={number(p, 2)}"
 
 
 def counted(count: int, noun: str) -> str:

@@ -53,7 +53,7 @@ def _verdict(contest: Any, entries: dict[str, Any]) -> Verdict:
     if clear:
         headline = f"{contest.leader} wins"
     elif contest.seeds > 1:
-        headline = f"No clear difference between {contest.leader} and {listed(contest.tied, 3)}"
+        headline = f"No clear difference ({listed([contest.leader, *contest.tied], 4)})"
     else:
         headline = "Too few seeds to tell"
     evidence = _evidence(contest) if contest.seeds > 0 else _unpaired(contest)

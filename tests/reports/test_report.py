@@ -1,0 +1,186 @@
+import base64
+import dataclasses
+import html
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import matplotlib
+import numpy as np
+import pandas as pd
+import pytest
+from matplotlib.backends.backend_agg import FigureCanvasAgg
+
+from harness import reports
+from harness.reports import Plot, Section, Table, tables
+from harness.reports.gallery import MAX_RULES, Gallery
+from harness.reports.panels import log_ticks
+from harness.reports.style import house_style
+from harness.results import Results
+from harness.statistics.standing import standings
+from tests.statistics.simulated import BUDGET, noisy, run, simulate
+
+
+def words(path):
+    return html.unescape(re.sub(r"<[^>]*>", "", path.read_text(encoding="utf-8")))
+
+
+def drawn(results):
+    """Each figure of the report by name, with its legend."""
+    results = tables.in_reading_order(results)
+    with house_style():
+        sections = Gallery(results, tables.leaderboard(standings(results))).sections()
+    parts = [part for section in sections for part in section.subsections]
+    return {plot.name: (plot.figure, part.legend) for part in parts for plot in part.figures}
+
+
+def test_the_page_answers_first_and_stands_alone(sweep, tmp_path):
+    settings = dict(dict.items(matplotlib.rcParams))
+    path = reports.write_report(sweep, tmp_path / "new", sections=[Section("Mine", ["My words"])])
+    assert dict(dict.items(matplotlib.rcParams)) == settings
+    assert [file.name for file in path.parent.iterdir()] == ["report.html"]
+    page, text = path.read_text(encoding="utf-8"), words(path)
+    assert all(link.startswith(("#", "data:")) for link in re.findall(r'(?:src|href)="([^"]*)', page))
+    assert set(re.findall(r'href="#([^"]*)', page)) == set(re.findall(r' id="([^"]*)', page))
+    phrases = ["7 runs still to do", "3 older runs", "2 workers", "sanger wins", "7.2% apart", "over 5 s"]
+    phrases += [
+        "weights [/not] finite",
+        "My words",
+        "subspace (oja)",
+        "learnbench run quick --seeds 5",
+        "abacus",
+    ]
+    places = [text.index(phrase) for phrase in phrases]
+    assert places == sorted(places)
+
+
+def test_figures_are_whole_and_a_rule_keeps_its_style(sweep):
+    figures = drawn(sweep)
+    kinds = {"convergence", "scaling", "profile", "throughput", "components", "images", "fit"}
+    assert {name.split()[0] for name in figures} == kinds
+    looks = set()
+    for name, (figure, legend) in figures.items():
+        (axes,) = figure.axes
+        assert axes.images or any(np.isfinite(line.get_xydata()).all(axis=1).any() for line in axes.lines), (
+            name
+        )
+        canvas = FigureCanvasAgg(figure)
+        canvas.draw()
+        used = axes.get_tightbbox(canvas.get_renderer())
+        assert (used.min >= -0.5).all() and (used.max <= figure.bbox.max + 0.5).all(), name
+        looks |= {(rule, *style.values()) for rule, style in legend.items()}
+    assert len(looks) == len({look[1] for look in looks}) == sweep.runs.algorithm.nunique()
+
+
+def test_a_diverged_curve_ends_in_a_mark():
+    results = simulate([run("a", 1e3), run("b", 1e3, status="diverged")])
+    figure, legend = drawn(results)["convergence digits samples"]
+    own = [line for line in figure.axes[0].lines if line.get_color() == legend["b"]["color"]]
+    assert [line.get_markevery() for line in own if line.get_marker() == "x"] == [[-1]]
+    assert all(10 ** np.nanmax(line.get_xydata().T[0]) <= BUDGET / 50 for line in own)
+
+
+@pytest.mark.parametrize("width", [0.5, 0.9, 1.7, 2.4, 5.9, 6.1, 13, 40])
+def test_ticks_say_where_they_are(width):
+    plain = str.maketrans("⁻⁰¹²³⁴⁵⁶⁷⁸⁹", "-0123456789", ",")
+    for low in np.linspace(-15, 9, 60):
+        places, labels = log_ticks(low, low + width)
+        values = [float(re.sub(r"^10(?=\D)", "1e", x.replace("×10", "e")).translate(plain)) for x in labels]
+        assert 2 <= len(places) <= 7
+        np.testing.assert_allclose(np.log10(values), places, atol=1e-9)
+
+
+def without_runs():
+    return Results(pd.DataFrame(), pd.DataFrame(), missing=4)
+
+
+CASES = {
+    "one rule and seed": (lambda: simulate([run("a", 1e3)]), "Only a is ranked"),
+    "one seed": (lambda: simulate([run("a", 1e3), run("b", 1e4)]), "Too few seeds"),
+    "all diverged": (
+        lambda: simulate(noisy("a", 1e3, status="diverged") + noisy("b", 1, status="diverged", ends=0)),
+        "No winner",
+    ),
+    "all failed": (lambda: simulate(noisy("a", 1e3, status="failed", message="it broke")), "it broke"),
+    "unfinished": (lambda: simulate([*noisy("a", 1e3), run("b", 1e4, seed=9)], missing=4), "share no seed"),
+    "nothing yet": (without_runs, "4 runs still to do"),
+    "no flops": (lambda: simulate(noisy("a", 1e3, flops_each=-1, one_shot=True)), "No flop count"),
+    "no target": (lambda: simulate(noisy("a", 1e6) + noisy("b", 1e8)), "by final error"),
+    "cluster": (
+        lambda: simulate(
+            [
+                row | {"machine": f"node{row['seed']}"}
+                for n in (4, 8)
+                for rule in "ab"
+                for row in noisy(rule, 1e3, problem=f"p[n={n}]", n=n)
+            ]
+        ),
+        "5 machines",
+    ),
+}
+
+
+@pytest.mark.parametrize("case", CASES)
+def test_odd_sweeps_are_reported_everywhere(case, tmp_path, printed):
+    make, phrase = CASES[case]
+    results = make()
+    assert phrase in words(reports.write_report(results, tmp_path, tables=["csv"]))
+    assert phrase in reports.notebook_html(results)
+    assert phrase in " ".join(printed(reports.print_ranking, results).split())
+
+
+def test_thirty_rules_are_all_ranked_and_the_best_are_drawn(tmp_path):
+    rules = [f"rule[rate={k}]" for k in range(30)]
+    results = simulate([row for k, rule in enumerate(rules) for row in noisy(rule, 300 * 1.2**k, spread=0)])
+    text = words(reports.write_report(results, tmp_path))
+    assert all(rule in text for rule in rules)
+    assert f"The best {MAX_RULES} of 30 rules are drawn" in text
+    assert len({(style["color"], style["linestyle"]) for style in reports.rule_styles(rules).values()}) == 30
+
+
+def test_exports_are_written_and_unknown_formats_refused(tmp_path):
+    results = simulate(noisy("a", 1e3) + noisy("b", 1e4))
+    with pytest.raises(ValueError, match="Did you mean 'pdf'"):
+        reports.write_report(results, tmp_path / "out", figures=["pfd"])
+    assert not (tmp_path / "out").exists()
+    reports.write_report(results, tmp_path, figures=["pdf", "png"], tables=["latex", "markdown", "csv"])
+    assert (tmp_path / "figures/convergence-digits-flops.pdf").read_bytes().startswith(b"%PDF")
+    assert (tmp_path / "figures/profile-pca-samples.png").read_bytes().startswith(b"\x89PNG")
+    assert "a wins" in (tmp_path / "tables/winners.tex").read_text(encoding="utf-8")
+    assert "a wins" in (tmp_path / "tables/winners.md").read_text(encoding="utf-8")
+    assert pd.read_csv(tmp_path / "tables/winners.csv").ratio.tolist() == pytest.approx([10] * 3, rel=0.2)
+
+
+def test_a_page_of_ones_own_sections(tmp_path):
+    figure, axes = reports.new_figure()
+    axes.plot([1, 2], label="one $ two $", **reports.rule_styles(["a"])["a"])
+    axes.set_title(reports.literal(r"$\nonsense$ \$"))
+    reports.add_legend(figure)
+    twins = [Table("../same", pd.DataFrame({"x": [value]})) for value in (0.123456, np.nan)]
+    section = Section("Claims", ["It holds."], twins, [Plot("lines", figure, "Two points.")])
+    results = dataclasses.replace(simulate([run("a", 1e3)]), origin=pd.DataFrame())
+    options = {"figures": ["svg"], "tables": ["csv"], "method": ["By hand."], "command": "learnbench study"}
+    path = reports.write_page(results, tmp_path, title="Study", sections=[section], **options)
+    assert all(
+        part in words(path) for part in ("It holds.", "0.123", "Two points.", "By hand.", "learnbench study")
+    )
+    assert "wins" not in words(path)
+    image = base64.b64decode(re.findall(r'base64,([^"]*)', path.read_text(encoding="utf-8"))[0]).decode()
+    assert ">one $ two $<" in image and r">$\nonsense$ \$<" in image
+    assert {file.name for file in tmp_path.glob("*/*")} == {"lines.svg", "same.csv", "same-2.csv"}
+
+
+def test_imports_are_light_and_pyplot_is_never_loaded():
+    script = """
+import sys, tempfile, harness.reports, harness.statistics
+assert not {"pandas", "scipy", "matplotlib"} & set(sys.modules)
+from tests.statistics.simulated import run, simulate
+results = simulate([run("a", 1e3)])
+results._repr_html_()
+assert "matplotlib" not in sys.modules
+with tempfile.TemporaryDirectory() as folder:
+    harness.reports.write_report(results, folder)
+assert not {"matplotlib.pyplot", "scipy.stats"} & set(sys.modules)
+"""
+    subprocess.run([sys.executable, "-c", script], check=True, cwd=Path(__file__).parents[2])
