@@ -188,7 +188,7 @@ class Code:
         return Value(self, self.builder.extract_element(raw, _INT32(0)))
 
     def store_totals(self, out: Memory, vectors: list[Value], count: int) -> None:
-        """Write each vector's total, then zeros up to `count`, a power of two. Cheaper than `total` on each."""
+        """Write each vector's total, then zeros up to `count`, a power of two. It beats `total` on each."""
         raws = [vector.raw for vector in vectors]
         raws += [self.splat(0.0).raw] * (max(count, LANES) - len(raws))
         for span in (1 << level for level in range(LANES.bit_length() - 1)):

@@ -2,7 +2,7 @@
 
 from algorithms.contract import Array
 from algorithms.kernels.jit import kernel
-from algorithms.kernels.rows import copy_row, add_scaled, hebbian_pass
+from algorithms.kernels.rows import add_scaled, copy_row, hebbian_pass
 from algorithms.pca.parallel import POWERS, RECENT, VECTORS, ParallelRule, State, slot
 from algorithms.pca.schedule import LATERAL_RATIO, TIME, WithLaterals, oja_decay, own_steps, own_steps_flops
 from algorithms.pca.triangles import anti_hebbian, recur

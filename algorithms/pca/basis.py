@@ -25,7 +25,7 @@ def orthonormalise(W: Array, n: int, first: int, soundness: Array) -> int:
             for j in range(i):
                 add_scaled(n, w, -dot(n, w, W[j]), W[j])
             length = dot(n, w, w)
-            flops += 4 * n * i + 2 * n + 2
+            flops += (4 * n + 1) * i + 2 * n + 2
             if attempt == 0:
                 soundness[i] = length / max(1.0, whole * whole)
             if length <= _LOST * whole:

@@ -37,24 +37,25 @@ def _learn(rows: Array, units: Array, clock: Array, X: Array) -> int:
         x = rows[-1]
         copy_row(X, t, x)
         f, power, along = tick(clock), dot(n, x, x), dot(n, rows[0], x)
-        kept, floor = 1.0 - f, 0.0
-        if clock[IS_DEFAULT]:
-            floor = NEGLIGIBLE * power
-            if clock[POWER] == 0.0:
-                clock[POWER] = power
-                for i in range(m):
-                    eigenvalues[i] = _START * power
+        if clock[IS_DEFAULT] and clock[POWER] == 0.0:
+            clock[POWER] = power
+            for i in range(m):
+                eigenvalues[i] = _START * power
+        size = power + eigenvalues[0] + TINY  # v is measured in this, as ‖v‖² itself could overflow
+        kept, added = (1.0 - f) / size, f / size
+        floor = NEGLIGIBLE * power / size
         for i in range(m):
             # v = au + bx, whose length and product with x follow from ‖u‖ = 1, u·x and ‖x‖².
-            a, b = max(kept * eigenvalues[i], floor), f * along
+            a, b = kept * eigenvalues[i], added * along
+            a = max(a, floor) if clock[IS_DEFAULT] else a
             overlap = a * along + b * power
             square = a * (a + b * along) + b * overlap
-            if square < TINY:  # v = 0 has no direction, so u stays
-                a, b, overlap, square, eigenvalues[i] = 1.0, 0.0, along, 1.0, 0.0
-                length = math.sqrt(square)
-            else:
-                eigenvalues[i] = length = math.sqrt(square)
-            inverse = length * (1.0 / square)
+            vanishes = square < TINY
+            if vanishes:  # v = 0 has no direction, so u stays
+                a, b, overlap, square = 1.0, 0.0, along, 1.0
+            length = math.sqrt(square)
+            eigenvalues[i] = (0.0 if vanishes else length) * size
+            inverse = length * (1.0 / square)  # the root and the division overlap in time
             output = overlap * inverse
             along = _deflate(n, rows[i], a * inverse, b * inverse, output, x, rows[i + 1])
             power = max(power - output * output, along * along)
@@ -83,7 +84,7 @@ class CCIPCA(ParallelRule):
     forgetting = (3.0, 2.0, 0.75)
 
     def sample_flops(self, m: int, n: int) -> int:
-        return m * (7 * n + 19) + 4 * n + TICK_FLOPS + 1 + self.is_default
+        return m * (7 * n + 20) + 4 * n + TICK_FLOPS + 7
 
     def reset(self, state: State) -> None:
         _split_lengths(state.W, state.n, state.units[POWERS])

@@ -2,7 +2,7 @@
 
 from algorithms.contract import Array
 from algorithms.kernels.jit import helper, kernel
-from algorithms.kernels.rows import copy_row, add_scaled, hebbian_pass, scale
+from algorithms.kernels.rows import add_scaled, copy_row, hebbian_pass, scale
 from algorithms.pca.parallel import RECENT, VECTORS, ParallelRule, State, slot
 from algorithms.pca.schedule import (
     IS_DEFAULT,

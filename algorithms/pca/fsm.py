@@ -15,12 +15,14 @@ _WORST_CONDITION = 1e13
 
 @emitted()
 def _inverse_pass(code: Code, P: Memory, numbers: Memory, z: Memory, h: Memory, y: Memory) -> None:
-    """P ← kP − czzᵀ for numbers = (k, c), then y = Ph. 6m² flops.
+    """P ← k(P − czzᵀ) for numbers = (k, c), then y = Ph. 6m² flops.
 
     Rounding must leave P exactly symmetric, since each sample would multiply any asymmetry by k > 1.
     """
     k, c = numbers[0], numbers[1]
-    row_pass(code, P, P.shape[0], h, y, lambda p, zi, zj: (k * p - c * (zi * zj),), per_row=(z,), shared=(z,))
+    row_pass(
+        code, P, P.shape[0], h, y, lambda p, zi, zj: (k * (p - c * (zi * zj)),), per_row=(z,), shared=(z,)
+    )
 
 
 @emitted()
@@ -53,7 +55,7 @@ def _learn(rows: Array, units: Array, clock: Array, X: Array) -> int:
             elif mean_power == 0.0:
                 kept, condition = _START * power, 0.0
         # M ← kept·M + ayyᵀ by Sherman and Morrison's formula, and W ← kept·W + ayxᵀ.
-        numbers[0], numbers[1] = 1.0 / kept, a / (kept * (kept + a * dot(m, y, z)))
+        numbers[0], numbers[1] = 1.0 / kept, a / (kept + a * dot(m, y, z))
         _fill(m, keep, kept)
         scale(m, step, a, y)
         if condition > _WORST_CONDITION:
@@ -87,7 +89,7 @@ class FSM(ParallelRule):
     forgetting = (2.0, 5.0, 0.4)
 
     def sample_flops(self, m: int, n: int) -> int:
-        return 5 * m * n + 8 * m * m + 3 * m + TICK_FLOPS + 6 + (2 * n + m + 4 if self.is_default else 0)
+        return 5 * m * n + 8 * m * m + 3 * m + TICK_FLOPS + 5 + (2 * n + m + 4 if self.is_default else 0)
 
     def reset(self, state: State) -> None:
         units, m = state.units, len(state.W)

@@ -2,7 +2,7 @@
 
 from algorithms.contract import Array
 from algorithms.kernels.jit import kernel
-from algorithms.kernels.rows import copy_row, add_scaled, dot, row_pass
+from algorithms.kernels.rows import add_scaled, copy_row, dot, row_pass
 from algorithms.kernels.simd import Code, Memory, Value, emitted
 from algorithms.pca.parallel import RECENT, ParallelRule, slot
 from algorithms.pca.schedule import TIME, common_steps, common_steps_flops

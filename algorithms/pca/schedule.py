@@ -116,7 +116,7 @@ def own_steps(clock: Array, n: int, x: Array, m: int, y: Array, S: Array, step: 
     if clock[IS_DEFAULT]:
         kept, power, explained, jitter = 1.0 - value, dot(n, x, x), dot(m, y, y), clock[POWER]
         _divide_by_power(m, y, S, kept, restraint(power, explained) + 2.0 * math.sqrt(jitter), step)
-        excess = max(explained - power, 0.0)
+        excess = min(max(explained - power, 0.0), 1e150)  # its square must not overflow
         clock[POWER] = kept * jitter + excess * excess
     else:
         scale(m, step, value, y)
