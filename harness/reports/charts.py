@@ -6,9 +6,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator
 
-from harness.reports.panels import log, log_scale, panel
+from harness.reports.panels import Scale, finish, log, log_scale, panel
 from harness.reports.style import Style, literal
 from harness.reports.text import number
 from harness.statistics.attainment import ROUNDING
@@ -21,7 +20,7 @@ SIZE_LABELS = {
     "hidden": "hidden units",
     "bits": "bits",
 }
-_LABEL_LENGTH = 48
+_LABEL_LENGTH = 46
 
 
 def _by_rule(frame: pd.DataFrame, styles: Styles) -> Iterator[tuple[dict[str, np.ndarray], Style]]:
@@ -45,8 +44,8 @@ def convergence(
     labels: tuple[str, str],
     target: float,
 ) -> Figure | None:
-    """Error against a cost. `diverged` has a rule, costs and errors per run; an error is NaN if none was sound."""
-    figure, axes = panel(*labels)
+    """Error against a cost. Each of `diverged` is a run's rule, costs and errors, which may be one NaN."""
+    axes = panel()
     for place, (band, style) in enumerate(_by_rule(bands, styles)):
         x = log(band["spent"])
         low, median, high = (log(band[name], ROUNDING) for name in ("low", "median", "high"))
@@ -68,15 +67,15 @@ def convergence(
         return None
     if target > 0:
         axes.axhline(float(log(target, ROUNDING)), color="#777777", linewidth=0.9, zorder=1.8)
-    log_scale(axes.xaxis)
-    log_scale(axes.yaxis)
-    return figure
+    return finish(
+        axes, log_scale(labels[0], axes.dataLim.intervalx), log_scale(labels[1], axes.dataLim.intervaly)
+    )
 
 
 def scaling(costs: pd.DataFrame, styles: Styles, key: str, label: str) -> Figure | None:
     """A cost against problem size, with hollow markers where some seeds missed the target."""
-    figure, axes = panel(SIZE_LABELS[key], label)
-    for line, style in _by_rule(costs, styles):
+    axes = panel()
+    for line, style in _by_rule(costs.sort_values("size"), styles):
         x, y, partial = log(line["size"]), log(line["expected"]), line["success"] < 1
         if np.isfinite(y).any():
             axes.plot(x, y, **style)
@@ -85,12 +84,11 @@ def scaling(costs: pd.DataFrame, styles: Styles, key: str, label: str) -> Figure
     if not axes.lines:
         return None
     sizes = np.unique(costs["size"])
-    axes.dataLim.intervalx = log(sizes[[0, -1]])
     apart = np.diff(log(sizes))
     roomy = len(apart) and apart.min() > apart.sum() * len(number(sizes[-1], 6)) / 30
-    log_scale(axes.xaxis, (log(sizes), [number(size, 6) for size in sizes]) if roomy else None)
-    log_scale(axes.yaxis)
-    return figure
+    ticks = (list(log(sizes)), [number(size, 6) for size in sizes]) if roomy else None
+    across = log_scale(SIZE_LABELS[key], log(sizes[[0, -1]]), ticks)
+    return finish(axes, across, log_scale(label, axes.dataLim.intervaly))
 
 
 def profile(ratios: pd.DataFrame, styles: Styles, cost: str) -> Figure | None:
@@ -98,21 +96,21 @@ def profile(ratios: pd.DataFrame, styles: Styles, cost: str) -> Figure | None:
     finite = ratios.ratio[np.isfinite(ratios.ratio)]
     if finite.empty:
         return None
-    figure, axes = panel(f"{cost} to target, over the best", "share of instances")
-    end = max(0.3, 1.12 * np.log10(finite.max()))
+    axes = panel()
+    end = max(0.5, 1.12 * np.log10(finite.max()))
     x = np.linspace(0, end, 400)
     for place, (line, style) in enumerate(_by_rule(ratios, styles)):
         solved = np.searchsorted(np.sort(np.log10(line["ratio"])), x + 1e-12) / len(line["ratio"])
         axes.plot(x, solved, **style, drawstyle="steps-post", markevery=_marks(5 * place, len(x)))
-    log_scale(axes.xaxis)
-    axes.set_ylim(-0.04, 1.04)
-    axes.set_yticks([0, 0.25, 0.5, 0.75, 1], ["0", "25%", "50%", "75%", "100%"])
-    return figure
+    share = Scale(
+        "share of instances", -0.04, 1.04, ([0, 0.25, 0.5, 0.75, 1], ["0", "25%", "50%", "75%", "100%"])
+    )
+    return finish(axes, log_scale(f"{cost} to target, over the best", (0, end)), share)
 
 
 def components(errors: pd.DataFrame, styles: Styles) -> Figure | None:
     """The weight error of each component, with its range over seeds."""
-    figure, axes = panel("component", "weight error")
+    axes = panel()
     for place, (line, style) in enumerate(_by_rule(errors.sort_values("component"), styles)):
         x = line["component"].astype(float) + 0.3 * ((place + 0.5) / len(styles) - 0.5)
         low, median, high = (log(line[name], ROUNDING) for name in ("low", "median", "high"))
@@ -120,10 +118,10 @@ def components(errors: pd.DataFrame, styles: Styles) -> Figure | None:
         axes.plot(x, median, **style, markevery=max(1, len(x) // 12))
     if not axes.lines:
         return None
-    axes.set_xlim(0.5, errors.component.max() + 0.5)
-    axes.xaxis.set_major_locator(MaxNLocator(6, integer=True, min_n_ticks=1))
-    log_scale(axes.yaxis)
-    return figure
+    last = int(errors.component.max())
+    numbered = range(1, last + 1, 1 + (last - 1) // 8)
+    across = Scale("component", 0.5 - last / 50, 0.5 + 1.02 * last, (numbered, list(map(str, numbered))))
+    return finish(axes, across, log_scale("weight error", axes.dataLim.intervaly))
 
 
 def _bars(places: np.ndarray, low: np.ndarray, high: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -141,7 +139,7 @@ def throughput(speeds: pd.DataFrame, styles: Styles) -> Figure:
     """GFLOP/s, with a row for each problem."""
     problems = {problem: row for row, problem in enumerate(speeds.problem.unique())}
     row_inches = 0.26 + 0.06 * len(styles)
-    figure, axes = panel("GFLOP/s", height=0.6 + row_inches * len(problems), left=0.22)
+    axes = panel(height=0.6 + row_inches * len(problems), left=0.22)
     for place, (line, style) in enumerate(_by_rule(speeds, styles)):
         y = np.array([problems[problem] for problem in line["problem"]]) + (0.23 + 0.06 * place) / row_inches
         axes.plot(*_bars(y, log(line["low"]), log(line["high"]))[::-1], color=style["color"], linewidth=1)
@@ -150,9 +148,6 @@ def throughput(speeds: pd.DataFrame, styles: Styles) -> Figure:
         axes.axhline(row, color="#bbbbbb", linewidth=0.6)
         label = shortened(problem)
         axes.text(
-            0, row + 0.04 / row_inches, label, transform=axes.get_yaxis_transform(), va="top", fontsize=8
+            0.01, row + 0.04 / row_inches, label, transform=axes.get_yaxis_transform(), va="top", fontsize=8
         )
-    axes.set(ylim=(len(problems), 0), yticks=[])
-    axes.spines["left"].set_visible(False)
-    log_scale(axes.xaxis)
-    return figure
+    return finish(axes, log_scale("GFLOP/s", axes.dataLim.intervalx), Scale("", len(problems), 0, ([], [])))

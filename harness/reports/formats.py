@@ -44,11 +44,11 @@ def check_formats(figures: str | Iterable[str], tables: str | Iterable[str]) -> 
 
 
 def _known(noun: str, asked: str | Iterable[str], valid: Iterable[str]) -> list[str]:
-    from algorithms.parameters import suggest
-
     names = list(dict.fromkeys(name.lower() for name in ([asked] if isinstance(asked, str) else asked)))
     for name in names:
         if name not in valid:
+            from algorithms.parameters import suggest  # which loads Numba
+
             raise ValueError(f"There is no {noun} format '{name}'. {suggest(name, valid)}")
     return names
 

@@ -13,14 +13,14 @@ from harness.reports.section import Plot, Section, Table
 from harness.reports.style import Style, rule_styles
 from harness.reports.text import counted, listed, number
 from harness.results import COSTS, Results
-from harness.statistics.attainment import curve_rows
+from harness.statistics.attainment import ROUNDING, curve_rows
 from harness.statistics.summaries import main_machine
 
 MAX_PROBLEMS = 36
 MAX_RULES = 12
 MAX_SERIES = 6
 MAX_DIVERGED = 5
-"""Caps on what is drawn: problems, rules in a figure, series of sizes, and a rule's diverged runs in a figure."""
+"""Caps on what is drawn: problems, rules in a figure, series of sizes, and a rule's diverged runs."""
 
 _FAMILIES = {"pca": "PCA", "network": "Networks", "objective": "Objectives"}
 
@@ -34,7 +34,11 @@ class Gallery:
 
     def __init__(self, results: Results, board: pd.DataFrame) -> None:
         self.results, self.board, runs = results, board, results.runs
-        self.styles = rule_styles(runs.sort_values(["family", "algorithm"]).algorithm)
+        self.styles = rule_styles(
+            rule
+            for _, rules in runs.groupby("family", sort=False).algorithm
+            for rule in sorted(rules.unique())
+        )
         self.problems = list(runs.problem.unique()[:MAX_PROBLEMS])
         self.places = board[["problem", "rule"]].assign(place=board.groupby("problem").cumcount())
 
@@ -70,15 +74,16 @@ class Gallery:
             for problem, own in runs.assign(start=start, stop=stop).groupby("problem", sort=False)
         ]
         text = [
-            "Tables rank the rules by samples, and give the expected cost of reaching the target and the median "
-            "final error. Lines are medians over seeds, bands span the middle 80% of seeds (all of them, up to "
-            "ten), and the grey rule is the target. A lone marker is a rule that runs in one shot."
+            "Tables rank the rules by samples, and give the expected cost of reaching the target and the "
+            "median final error. Lines are medians over seeds, bands span the middle 80% of seeds (all of "
+            "them, up to ten), and the grey line is the target. A lone marker is a rule that runs in one "
+            f"shot. Errors under {ROUNDING:g} are drawn at that level."
         ]
         if runs.status.eq("diverged").any():
             text.append(
-                f"A thin line that ends in × is a diverged run (up to {MAX_DIVERGED} a rule); a × at the top "
-                "edge had no sound checkpoint. A band stops when one of its seeds diverges, and a median when "
-                "half have."
+                f"A thin line that ends in × is a diverged run (up to {MAX_DIVERGED} a rule); a × at the "
+                "top edge had no sound checkpoint. A band stops when one of its seeds diverges, and a "
+                "median when half have."
             )
         return Section("Convergence", text + self._cap_note(), subsections=parts)
 
@@ -92,12 +97,14 @@ class Gallery:
         machine = main_machine(curved if len(curved) else runs)
         if runs.machine.nunique() > 1:
             notes.append(f"Seconds are drawn for {machine} alone, and tabled by machine under Statistics.")
+        diverged = runs.loc[runs.status == "diverged", ["algorithm", "machine", "start", "stop", *COSTS]]
+        marked = list(diverged.groupby("algorithm").head(MAX_DIVERGED).itertuples())
         figures = []
         for cost in COSTS:
-            diverged = runs[runs.status.eq("diverged") & (runs.machine.eq(machine) | (cost != "seconds"))]
             ends = [
                 self._until_divergence(run, cost)
-                for run in diverged.groupby("algorithm").head(MAX_DIVERGED).itertuples()
+                for run in marked
+                if cost != "seconds" or run.machine == machine
             ]
             figure = charts.convergence(
                 bands[bands.measure == cost], ends, styles, (cost, error), first.target
@@ -137,9 +144,9 @@ class Gallery:
             )
             parts += [Section(name, notes, figures=plots, legend=styles)] if plots else []
         text = [
-            "Expected cost against size, for problems that differ only in the size marked *. A marker is hollow "
-            "where some seeds missed the target, and absent where all did. An exponent is the mean over seeds "
-            "of the slope of log cost on log size; a cost to target has none if any run missed."
+            "Expected cost against size, for problems that differ only in the size marked *. A marker is "
+            "hollow where some seeds missed the target, and absent where all did. An exponent is the mean "
+            "over seeds of the slope of log cost on log size; a cost to target has none if any run missed."
         ]
         text += [f"The first {MAX_SERIES} of {len(series):,} series are drawn."] * (len(series) > MAX_SERIES)
         exponents = tables.exponents(statistics.scaling_exponents(self.results))
@@ -160,9 +167,9 @@ class Gallery:
             if plots := _plots(figures):
                 parts.append(Section(_FAMILIES.get(family, family), notes, figures=plots, legend=styles))
         text = (
-            "The share of instances on which a rule reaches the target within a factor of the cheapest rule's "
-            "cost: higher is better. An instance is one problem with one seed that every rule ran. Factors "
-            "closer to 1 than the checkpoints' spacing mean nothing."
+            "The share of instances on which a rule reaches the target within a factor of the cheapest "
+            "rule's cost: higher is better. An instance is one problem with one seed that every rule ran. "
+            "Factors closer to 1 than the checkpoints' spacing mean nothing."
         )
         return Section("Performance profiles", [text], subsections=parts)
 
@@ -217,8 +224,8 @@ class Gallery:
         text = []
         if len(ritz := runs.algorithm[runs.ritz.eq(True)].unique()):
             text.append(
-                f"Rules that learn only a subspace ({listed(ritz, 30)}) are shown and scored per component by "
-                "the Ritz vectors of their span, which are found off the clock."
+                f"Rules that learn only a subspace ({listed(ritz, 30)}) are shown and scored per component "
+                "by the Ritz vectors of their span, which are found off the clock."
             )
         return Section("What was learned", text + self._cap_note(), subsections=parts)
 

@@ -14,17 +14,18 @@ READING = (
 )
 STATISTICS = [
     "A run reaches a target at the first checkpoint from which its error stays at or under it. A run that "
-    "never does, or diverges, fails or times out, is charged its whole budget, at its rule's measured cost per "
-    "sample. The expected cost is all that was spent or charged, divided by the successes. Success rates have "
-    "exact binomial intervals.",
+    "never does, or diverges, fails or times out, is charged its whole budget, at its rule's measured cost "
+    "per sample. The expected cost is all that was spent or charged, divided by the successes. Success "
+    "rates have exact binomial intervals.",
     "Rules are ranked by success rate, then by expected cost. Those that never reach the target follow, "
     f"by the share of runs that finished and then by final error. Errors under {ROUNDING:g} count as equal.",
-    "Two rules are compared on the seeds that both ran, by Student's t on the log of their ratio, whose spread "
-    f"is taken to be at least {LEAST_SPREAD:.0%}. A miss never counts as cheaper than the run that it is paired "
-    "with. Where there are misses, an exact test of the success counts is made too, and the smaller p-value is "
-    f"doubled. A rule must be clearly over {TIME_MARGIN:.0%} faster to win on seconds. Holm's correction covers "
-    "all pairs of rules for one problem and one cost, so it allows for picking out the best; intervals are not "
-    f"corrected. With over {ALL_PAIRS} rules, only the leader's pairs are tested, under the same correction.",
+    "Two rules are compared on the seeds that both ran, by Student's t on the log of their ratio, whose "
+    f"spread is taken to be at least {LEAST_SPREAD:.0%}. A miss never counts as cheaper than the run that "
+    "it is paired with. Where there are misses, an exact test of the success counts is made too, and the "
+    f"smaller p-value is doubled. A rule must be clearly over {TIME_MARGIN:.0%} faster to win on seconds. "
+    "Holm's correction covers all pairs of rules for one problem and one cost, so it allows for picking "
+    f"out the best; intervals are not corrected. With over {ALL_PAIRS} rules, only the leader's pairs are "
+    "tested, under the same correction.",
 ]
 
 
@@ -46,7 +47,7 @@ def spacing_sentence(spacing: pd.DataFrame) -> str:
 def paragraphs(spacing: pd.DataFrame) -> list[str]:
     """The method, with the spacing that was measured."""
     brackets = (
-        "A cost to target is known only between two checkpoints, and the later one is recorded. Tests use the "
-        "middle of that step, and every interval is widened to hold all that the steps allow. "
+        "A cost to target is known only between two checkpoints, and the later one is recorded. Tests use "
+        "the middle of that step, and every interval is widened to hold all that the steps allow. "
     )
     return [*STATISTICS, brackets + spacing_sentence(spacing)]

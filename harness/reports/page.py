@@ -49,20 +49,22 @@ def write_page(
     folder = Path(folder)
     sections = [*sections, Section("Method", [*provenance.MEASURING, *method])]
     taken = {"origin"}
-    page = render(
-        "page.html",
-        title=title,
-        summary=provenance.summary(results),
-        warnings=provenance.warnings(results),
-        sections=[(unique_slug(section.title, taken), section) for section in sections],
-        origins=provenance.origins(results),
-        commands=[command] if command else provenance.commands(results),
-    )
+    with house_style({"svg.fonttype": "none"}):  # text stays text, which a browser can draw in any script
+        page = render(
+            "page.html",
+            title=title,
+            summary=provenance.summary(results),
+            warnings=provenance.warnings(results),
+            sections=[(unique_slug(section.title, taken), section) for section in sections],
+            origins=provenance.origins(results),
+            commands=[command] if command else provenance.commands(results),
+        )
     folder.mkdir(parents=True, exist_ok=True)
     with replacing(folder / "report.html") as path:
         path.write_text(page, encoding="utf-8")
-    for kind in figures:
-        _export_figures(sections, folder / "figures", kind)
+    with house_style():
+        for kind in figures:
+            _export_figures(sections, folder / "figures", kind)
     for kind in tables:
         _export_tables(sections, folder / "tables", kind)
     return folder / "report.html"
@@ -94,20 +96,19 @@ def _dashes(style: Mapping[str, Any]) -> str:
     return "none" if isinstance(line, str) else " ".join(str(2 * length) for length in line[1])
 
 
-def _save(figure: Figure, kind: str, fonts: str = "path") -> bytes:
+def _save(figure: Figure, kind: str) -> bytes:
     # Cropping draws a figure twice, so those with fixed margins and no legend are spared it.
     crop = "tight" if figure.legends or figure.get_layout_engine() else None
     file = io.BytesIO()
-    with house_style({"svg.fonttype": fonts}):
-        figure.savefig(file, format=kind, bbox_inches=crop, pad_inches=0.05, metadata=_UNDATED[kind])
+    figure.savefig(file, format=kind, bbox_inches=crop, pad_inches=0.05, metadata=_UNDATED[kind])
     return file.getvalue()
 
 
 def _image(figure: Figure) -> str:
-    """The figure as a data address. Its text stays text, which the browser can draw in any script."""
+    """The figure as a data address."""
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing from")
-        return "data:image/svg+xml;base64," + base64.b64encode(_save(figure, "svg", "none")).decode()
+        return "data:image/svg+xml;base64," + base64.b64encode(_save(figure, "svg")).decode()
 
 
 def _walk(sections: Sequence[Section]) -> Iterator[Section]:

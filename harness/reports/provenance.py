@@ -10,13 +10,14 @@ if TYPE_CHECKING:
     from harness.results import Results
 
 MEASURING = [
-    "For one seed, every rule gets the same data, in the same order, from the same starting weights. An epoch "
-    "presents each sample once, and a full-batch gradient spends one epoch. A flop is one floating-point add, "
-    "subtract, multiply or divide that the rule executes; tanh, exp, log and sqrt count one each. The clock "
-    "runs only while the rule learns, on one thread: compiling, shuffling and scoring are off it.",
-    "The error of a PCA rule is the mean sin² of the principal angles between the learned and true subspaces. "
-    "That of a network is its training loss per sample. A run has diverged when its weights are not finite, "
-    "or its loss or weight norm is a million times its start.",
+    "For one seed, every rule gets the same data, in the same order, from the same starting weights. An "
+    "epoch presents each sample once, and a full-batch gradient spends one epoch. A flop is one "
+    "floating-point add, subtract, multiply or divide that the rule executes; tanh, exp, log and sqrt "
+    "count one each. The clock runs only while the rule learns, on one thread: compiling, shuffling and "
+    "scoring are off it.",
+    "The error of a PCA rule is the mean sin² of the principal angles between the learned and true "
+    "subspaces. That of a network is its training loss per sample. A run has diverged when its weights are "
+    "not finite, or its loss or weight norm is a million times its start.",
 ]
 
 

@@ -41,7 +41,7 @@ def outcomes(runs: pd.DataFrame, measure: str, **columns: object) -> pd.DataFram
 def costs_to_target(results: Results, factor: float | np.ndarray = 1.0) -> pd.DataFrame:
     """A row per run × cost, for `factor` times each problem's target.
 
-    Where the target was `reached`, the true cost lies between `lower` and `value`, the costs at two successive
+    Where the target was `reached`, the true cost lies between `lower` and `value`, the costs at successive
     checkpoints. Otherwise both are the charge for the whole budget, which is NaN only if no run of the rule
     measured that cost. A rule with no flop count has no rows for flops.
     """
@@ -124,7 +124,7 @@ def expected_costs(results: Results, factors: Sequence[float] | None = None) -> 
 
 
 def checkpoint_spacing(results: Results) -> pd.DataFrame:
-    """A row per problem × rule: the `median` and `widest` step between checkpoints, as 0.07 for 7% more samples.
+    """A row per problem × rule: the `median` and `widest` step between checkpoints; 0.07 is 7% in samples.
 
     `at_target` is the median step in which the target was reached, and infinite if that was the first.
     """

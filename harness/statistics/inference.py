@@ -9,7 +9,7 @@ from scipy import special
 LEVEL = 0.05
 """Every test is two-sided at this level, and every interval has the matching confidence."""
 LEAST_SPREAD = 0.01
-"""The least standard deviation assumed of a log ratio, so that seeds which agree exactly give no certainty."""
+"""The least standard deviation assumed of a log ratio, so that seeds which agree give no certainty."""
 
 
 def success_interval(successes: Any, trials: Any) -> tuple[np.ndarray, np.ndarray]:

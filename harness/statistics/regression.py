@@ -34,9 +34,9 @@ def changes(old: Results, new: Results, tolerance: float = TOLERANCE) -> pd.Data
     """A row per problem × rule × `measure`, whose `verdict` is "worse", "better", "unclear" or "same".
 
     `ratio`, from `low` to `high`, is new / old over the seeds that both have, and `p_holm` is adjusted over
-    every measure that differs at all. Costs are to the old target. Times must change by more than `tolerance`,
-    and are compared only on one machine with one number of workers. Under different budgets, final errors are
-    not compared, and costs to target only where every run reached it.
+    every measure that differs at all. Costs are to the old target. Times must change by more than
+    `tolerance`, and are compared only on one machine with one number of workers. Under different budgets,
+    final errors are not compared, and costs to target only where every run reached it.
 
     The measures "broken runs" (diverged, failed or timed out) and "failed runs" need no test: `count_old` and
     `count_new` decide. For other measures, those count the runs that reached the target or finished.

@@ -16,8 +16,6 @@ LINE = ["series", "key", "algorithm", "measure", "machine"]
 
 def size_series(runs: pd.DataFrame) -> pd.DataFrame:
     """A row per problem in each `series` of problems that differ in one size `key` alone."""
-    from algorithms.parameters import format_value
-
     rows = []
     for run in runs.drop_duplicates("problem").to_dict("records"):
         try:
@@ -28,7 +26,7 @@ def size_series(runs: pd.DataFrame) -> pd.DataFrame:
             value = values.get(key)
             # Networks of different depths are different series.
             free = f"({','.join('*' * len(value))})" if isinstance(value, tuple) and len(value) > 1 else "*"
-            shown = {other: format_value(setting) for other, setting in values.items()} | {key: free}
+            shown = {other: str(setting).replace(" ", "") for other, setting in values.items()} | {key: free}
             series = f"{name}[{','.join(f'{other}={shown[other]}' for other in sorted(shown))}]"
             if run.get(column, np.nan) > 0:
                 rows.append((series, key, run["problem"], float(run[column]), key in values))
@@ -54,7 +52,7 @@ def _sized(results: Results) -> pd.DataFrame:
 
 def scaling_costs(results: Results) -> pd.DataFrame:
     """A row per series × rule × measure × `size`: the `expected` cost to target, or mean cost per sample."""
-    return expected_of(_sized(results), [*LINE, "size"]).sort_values("size", kind="stable", ignore_index=True)
+    return expected_of(_sized(results), [*LINE, "size"])
 
 
 def scaling_exponents(results: Results) -> pd.DataFrame:

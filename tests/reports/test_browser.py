@@ -14,7 +14,8 @@ FLAGS += " --disable-component-update --disable-sync --allow-file-access-from-fi
 # Frames give exact widths, where a headless window cannot be as narrow as a phone.
 FRAMES = """<iframe src="report.html" width="1280" height="800"></iframe>
 <iframe src="report.html" width="375" height="800"></iframe>
-<script>onload = () => { document.title = JSON.stringify([...document.querySelectorAll("iframe")].map(frame => {
+<script>
+onload = () => { document.title = JSON.stringify([...document.querySelectorAll("iframe")].map(frame => {
   const page = frame.contentDocument, images = [...page.images];
   return {
     overflow: page.documentElement.scrollWidth - page.documentElement.clientWidth,

@@ -67,7 +67,7 @@ def test_figures_are_whole_and_a_rule_keeps_its_style(sweep):
         )
         canvas = FigureCanvasAgg(figure)
         canvas.draw()
-        used = axes.get_tightbbox(canvas.get_renderer())
+        used = figure.get_tightbbox(canvas.get_renderer()).transformed(figure.dpi_scale_trans)
         assert (used.min >= -0.5).all() and (used.max <= figure.bbox.max + 0.5).all(), name
         looks |= {(rule, *style.values()) for rule, style in legend.items()}
     assert len(looks) == len({look[1] for look in looks}) == sweep.runs.algorithm.nunique()

@@ -47,7 +47,7 @@ DEFAULTS = {
 
 
 def simulate(rows, jobs=1, **fields):
-    """Results from runs, given as dicts or a frame. A run with `ends` stops or diverges at that many samples."""
+    """Results from runs, given as dicts or a frame. A run stops or diverges at `ends` samples."""
     runs = pd.DataFrame(rows)
     for column, default in DEFAULTS.items():
         runs[column] = runs[column].fillna(default).astype(type(default)) if column in runs else default

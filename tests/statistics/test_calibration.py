@@ -22,7 +22,7 @@ def draw(medians, seeds, spread, shared=0.2, trials=TRIALS):
 
 
 def measured(costs, checkpoints=100, problems=None):
-    """Results whose curves keep only the checkpoints either side of each true cost. Only samples are counted."""
+    """Results that keep only the checkpoints either side of each true cost, and count only samples."""
     trial, rule, seed = np.indices(costs.shape).reshape(3, -1)
     costs, step = costs.ravel(), np.log(1000) / (np.broadcast_to(checkpoints, costs.shape[1])[rule] - 1)
     after = BUDGET * np.exp(step * np.minimum(0, np.ceil(np.log(costs / BUDGET) / step)))
