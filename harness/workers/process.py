@@ -20,7 +20,7 @@ from harness.measuring.measurement import Measurement
 from harness.measuring.task import Task
 from harness.measuring.trial import import_requirements, warm_up
 from harness.workers.parcel import Parcel
-from harness.workers.protocol import Ended, Job, receive, send
+from harness.workers.protocol import Ended, Errand, Job, receive, send
 
 
 class _Watchdog:
@@ -105,6 +105,15 @@ class _Worker:
                 answer = str(error) or type(error).__name__
             send(self._pipe, answer)
 
+    def do(self, errand: Errand) -> None:
+        """Send the errand's result, or a failure."""
+        try:
+            with _Watchdog(errand.timeout, self._pipe).watching():
+                answer = errand.function(self._entry(errand.rule))
+        except (Exception, SystemExit) as error:
+            answer = Measurement.failure(explain(error))
+        send(self._pipe, answer)
+
 
 def _die_with_parent() -> None:
     """Elsewhere than on Linux, an orphan ends when its run does and it finds the pipe closed."""
@@ -125,5 +134,8 @@ def main() -> None:
         parcel.install()
         worker = _Worker(parcel, _Watchdog(timeout, answers), answers)
         while True:
-            (worker.count if is_counting else worker.measure)(receive(requests))
+            if isinstance(request := receive(requests), Errand):
+                worker.do(request)
+            else:
+                (worker.count if is_counting else worker.measure)(request)
     os._exit(0)

@@ -2,6 +2,7 @@
 
 import pickle
 import struct
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import IO, Any
 
@@ -20,6 +21,15 @@ class Job:
     rules: tuple[int, ...]
     epochs: float
     checkpoints: Checkpoints
+
+
+@dataclass(frozen=True)
+class Errand:
+    """A function to call on the rule at a place in the parcel. It is sent by its name."""
+
+    function: Callable[[Any], Any]
+    rule: int
+    timeout: float
 
 
 class Ended(Exception):

@@ -16,7 +16,7 @@ import harness
 from algorithms.sources import is_users
 from harness.measuring.measurement import Measurement
 from harness.workers.parcel import Parcel
-from harness.workers.protocol import Ended, Job, receive, send
+from harness.workers.protocol import Ended, Errand, Job, receive, send
 
 _ONE_THREAD = {f"{library}_NUM_THREADS": "1" for library in ("OMP", "OPENBLAS", "MKL", "BLIS", "NUMBA")}
 _ONE_THREAD["VECLIB_MAXIMUM_THREADS"] = "1"
@@ -39,7 +39,7 @@ class _Process:
         self._child: Any = None
         self._lock, self._closed = threading.Lock(), False
 
-    def send(self, job: Job) -> None:
+    def send(self, job: Job | Errand) -> None:
         with self._lock:
             if self._closed:
                 raise Ended("")
@@ -109,6 +109,16 @@ class Runner:
             if not self.is_stopped:
                 yield measurement
 
+    def ask(self, errand: Errand, counting: bool = False) -> Any:
+        """The errand's result, or a failed `Measurement` if it raised, crashed or hung."""
+        process = self._counter if counting else self._timer
+        assert process, "the settings do not ask for counting"
+        try:
+            process.send(errand)
+            return process.receive()
+        except Ended as death:
+            return self._post_mortem(str(death), process.bury(), errand.timeout)
+
     def _time(self, job: Job) -> Iterator[Measurement]:
         about_task: dict[str, Any] = {}
         done, is_sent = 0, False
@@ -140,11 +150,12 @@ class Runner:
         else:
             measurement.set_flops(*answer)
 
-    def _post_mortem(self, last_words: str, status: int) -> Measurement:
+    def _post_mortem(self, last_words: str, status: int, timeout: float | None = None) -> Measurement:
         frames = re.findall(r'File "(.+)", line (\d+)', last_words)
         where = next((f" ({file}, line {line})" for file, line in frames if _is_users_file(file)), "")
         if last_words.startswith("Timeout"):
-            return Measurement.failure(f"It passed the time-out of {self._timeout:g} s{where}.", "timeout")
+            limit = timeout or self._timeout
+            return Measurement.failure(f"It passed the time-out of {limit:g} s{where}.", "timeout")
         if status >= 0:
             return Measurement.failure(f"The worker exited with status {status}{where}.")
         hint = " It may have run out of memory." if -status == signal.SIGKILL else ""

@@ -1,0 +1,98 @@
+"""Putting rules through the checks, in workers, so that a crash or a hang is one more finding."""
+
+import contextlib
+import os
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any
+
+from algorithms.contract import Rule
+from algorithms.parameters import Parameter, checked
+from algorithms.registry import rules as registry
+from harness import specs
+from harness.conformance import checks
+from harness.conformance.finding import PASSED, Finding, Verdict
+from harness.measuring.measurement import Measurement
+from harness.plugins import load_plugin
+from harness.workers.fingerprint import Fingerprint
+from harness.workers.parcel import Parcel
+from harness.workers.protocol import Errand
+from harness.workers.runner import Runner, Settings
+
+TIMEOUT = 30.0
+Plugins = Iterable[str | os.PathLike[str]]
+
+_CHECKS = (
+    checks.compilation,
+    checks.inputs,
+    checks.repeatability,
+    checks.checkpoints,
+    checks.learning,
+    checks.flops,
+)
+_NOT_FOR_ONE_SHOT = (checks.checkpoints, checks.flops)
+_NEEDS = {checks.checkpoints: checks.repeatability}
+
+
+def check(algorithms: Any = None, *, plugins: Plugins = (), timeout: float = TIMEOUT) -> list[Finding]:
+    """What is found by each check of each rule. A rule conforms if none has the status "failed".
+
+    With no algorithms named, those of the plug-ins are checked, or with no plug-ins all that are
+    registered. `timeout` is the seconds that one check may take, apart from compiling.
+    """
+    return list(findings(algorithms, plugins=plugins, timeout=timeout))
+
+
+def findings(algorithms: Any = None, *, plugins: Plugins = (), timeout: float = TIMEOUT) -> Iterator[Finding]:
+    """As `check`, but each finding as soon as it is made."""
+    timeout = checked("timeout", timeout, float, Parameter(None, above=0, most=10**8))
+    files = [plugins] if isinstance(plugins, str | os.PathLike) else list(plugins)
+    added = [name for file in files for name in load_plugin(file) if name in registry]
+    if files and not (added or algorithms):
+        raise ValueError('The plug-ins register no rule. Put @register("name") above the class of each.')
+    rules = specs.expand(algorithms or added or list(registry), registry)
+    parcel = Parcel(is_local=True)
+    places = [parcel.add(rule, Fingerprint(rule, type(rule).__module__)) for rule in rules]
+    with contextlib.closing(Runner(Settings(parcel, None, count_flops=True))) as runner:
+        for rule, place in zip(rules, places, strict=True):
+            yield from _Examination(rule, place, runner, timeout)
+
+
+class _Broke(Exception):
+    """The rule raised, crashed or hung."""
+
+
+class _Examination:
+    def __init__(self, rule: Rule, place: int, runner: Runner, timeout: float) -> None:
+        self._rule, self._place, self._runner, self._timeout = rule, place, runner, timeout
+
+    def __iter__(self) -> Iterator[Finding]:
+        failed, can_run = set(), True
+        for each in _CHECKS:
+            verdict: Verdict
+            if self._rule.one_shot and each in _NOT_FOR_ONE_SHOT:
+                verdict = "skipped", "It is one-shot."
+            elif not can_run or _NEEDS.get(each) in failed:
+                verdict = "skipped", "Mend the failure above first."
+            else:
+                try:
+                    verdict = self._verdict(each)
+                    can_run = each is not checks.compilation or verdict == PASSED
+                except _Broke as error:
+                    verdict, can_run = ("failed", f"The rule did not run to the end. {error}"), False
+            if verdict[0] == "failed":
+                failed.add(each)
+            yield Finding(self._rule.spec, each.__name__, *verdict)
+
+    def _verdict(self, function: Callable[[Rule], Verdict]) -> Verdict:
+        verdict = self._ask(function, counting=function is checks.flops)
+        if function is checks.repeatability and verdict == PASSED:
+            runs = (self._ask(checks.briefest_run, counting) for counting in (False, True))
+            return checks.across_processes(*runs)
+        return verdict
+
+    def _ask(self, function: Callable[[Rule], Any], counting: bool) -> Any:
+        answer = self._runner.ask(Errand(function, self._place, self._timeout), counting)
+        if isinstance(answer, Measurement):
+            hint = " If it is only slow, raise the time-out." * (answer.row["status"] == "timeout")
+            raise _Broke(answer.row["message"] + hint)
+        return answer

@@ -1,0 +1,148 @@
+"""The checks. Each takes a rule, and runs in a worker."""
+
+import math
+from collections.abc import Iterator
+
+from algorithms.contract import Optimiser, Rule
+from harness.conformance import problems
+from harness.conformance.finding import PASSED, Verdict
+from harness.conformance.runs import RAGGED, Run, budgets, short_run
+from harness.measuring.measure import measure
+from harness.measuring.task import Task
+
+FLOP_TOLERANCE = 0.02
+_LEARNED = 0.1
+"""An error that no rule reaches by chance: on the easy problems they start at 0.5 or more."""
+
+
+def _cases(rule: Rule) -> Iterator[tuple[Task, int]]:
+    for problem in problems.easy(rule):
+        task = problem.task(0)
+        task.prepare()
+        yield from ((task, budget) for budget in budgets(rule, task))
+
+
+def compilation(rule: Rule) -> Verdict:
+    """Once a run has been done, doing it again compiles nothing."""
+    for task, budget in _cases(rule):
+        if all(short_run(rule, task, budget).compiled for _ in range(2)):
+            return "failed", (
+                "Numba compiles in every run, so the compiler would be timed. Define each kernel once, at "
+                "the top level of the file, and pass it the parameters as arguments."
+            )
+    return PASSED
+
+
+def inputs(rule: Rule) -> Verdict:
+    """X and T are as they were."""
+    if isinstance(rule, Optimiser):
+        return "skipped", "An optimiser is given no data."
+    for task, budget in _cases(rule):
+        if written := short_run(rule, task, budget).written:
+            return "failed", (
+                f"advance writes to {' and '.join(sorted(written, reverse=True))}, which it may only read. "
+                "A row is a view, so `x -= …` changes X too. Work on a copy."
+            )
+    return PASSED
+
+
+def repeatability(rule: Rule) -> Verdict:
+    """One seed gives one result, whatever ran before."""
+    for task, budget in _cases(rule):
+        first, _, again = (short_run(rule, task, budget, seed=seed) for seed in (0, 1, 0))
+        if gap := first.gap(again):
+            return "failed", (
+                f"Two runs with one seed gave weights that differ by {gap:.2g} of their size. Draw random "
+                "numbers from np.random.default_rng(setup.seed), and keep all that changes in the state "
+                "that start returns, not in globals or on the class."
+            )
+    return PASSED
+
+
+def briefest_run(rule: Rule) -> Run:
+    """A run to compare between processes."""
+    return short_run(rule, *next(_cases(rule)))
+
+
+def across_processes(first: Run, second: Run) -> Verdict:
+    """Two processes agree. Their rounding differs, since one has a single lane."""
+    if (gap := first.gap(second)) > 1e-5:
+        return "failed", (
+            f"Two processes gave weights that differ by {gap:.2g} of their size, with one seed. Draw no "
+            "random numbers when the file is imported: draw them in start, from setup.seed."
+        )
+    return PASSED
+
+
+def checkpoints(rule: Rule) -> Verdict:
+    """Neither where the work is cut nor reading out changes the weights."""
+    for task, budget in _cases(rule):
+        cut = short_run(rule, task, budget, lengths=RAGGED)
+        if gap := cut.gap(short_run(rule, task, budget)):
+            return "failed", (
+                f"Many short calls of advance and one long call gave weights that differ by {gap:.2g} of "
+                "their size, so results would depend on the checkpoints. Do nothing once a call: keep "
+                "counters, and any unfinished batch or iteration, in the state."
+            )
+        if cut.gap(short_run(rule, task, budget, lengths=RAGGED, spoils=True)):
+            return "failed", (
+                "The rule keeps a view of X or T after advance returns, when the harness fills that memory "
+                "with other samples. Copy the rows that it needs later."
+            )
+        if gap := cut.gap(short_run(rule, task, budget, lengths=RAGGED, reads_out=True)):
+            return "failed", (
+                f"Reading the rule out changed its later weights by {gap:.2g} of their size. The methods "
+                "weights, diagnostics and finished must leave the state as it is: work on a copy."
+            )
+    return PASSED
+
+
+def learning(rule: Rule) -> Verdict:
+    """It learns easy problems."""
+    epochs, verdict = problems.easy_epochs(rule), PASSED
+    for problem in problems.easy(rule):
+        row = measure(rule, problem.task(0), 0, epochs, 10).row
+        if row["status"] == "diverged":
+            return "failed", (
+                f"It diverged on the easy problem {problem.spec}. {row['message']} Check the sign of the "
+                "update, and lower the default step."
+            )
+        if not row["error"] <= _LEARNED:
+            return "failed", (
+                f"Its error on the easy problem {problem.spec} is {row['error']:.2g} after {epochs} epochs, "
+                f"and should be under {_LEARNED}. Check the update's sign and the default step, and that "
+                "advance changes the state in place: `W += …`, not `W = W + …`."
+            )
+        if rule.family == "pca" and row["eigenvalue_error"] > _LEARNED:
+            advice = "If its rows are not meant to be the eigenvectors in order, set `ordered = False`."
+            verdict = "note", f"It found the subspace, but not each component. {advice}"
+    return verdict
+
+
+def flops(rule: Rule) -> Verdict:
+    """The declared count is what the compiled code executes. This needs a counting process."""
+    from harness.flops.counting import Unseen, counts_of
+
+    is_batch, lines, is_wrong, is_declared = isinstance(rule, Optimiser), [], False, True
+    for problem in problems.sized(rule):
+        task = problem.task(0)
+        try:
+            samples, measured, declared = (
+                each[-1] for each in counts_of(rule, task, 0, 40 if is_batch else 20, 5)
+            )
+        except Unseen as reason:
+            return "note", f"Its flops cannot be measured, so any count is taken on trust: {reason}"
+        units = max(samples / task.rows if is_batch else samples, 1)
+        sizes = ", ".join(f"{name}={size}" for name, size in task.sizes.items())
+        is_declared = is_declared and not math.isnan(declared)
+        is_wrong = is_wrong or abs(declared - measured) > FLOP_TOLERANCE * measured
+        claim = f", {declared / units:,.1f} declared ({declared / measured - 1:+.1%})" * bool(is_declared)
+        lines.append(f"{sizes}: {measured / units:,.1f} measured{claim}")
+    unit = "an evaluation, the objective's included" if is_batch else "a sample"
+    table = "\n".join([f"Flops {unit}:", *lines])
+    if is_wrong:
+        advice = "advance must return the flops of that call alone."
+        return "failed", f"The declared count is off by more than {FLOP_TOLERANCE:.0%}. {advice} {table}"
+    if not is_declared:
+        return "note", f"It declares no count. Return one from advance, or run with --count-flops. {table}"
+    return PASSED

@@ -1,0 +1,166 @@
+"""Making an LLVM module count its own flops, as they are written and before any optimisation."""
+
+import collections
+import ctypes
+import functools
+import re
+from collections.abc import Iterator
+
+from llvmlite import ir
+
+
+class Tally(ctypes.Structure):
+    """What instrumented code writes to.
+
+    `entries` counts the instrumented functions entered, so a call that leaves it unchanged went to foreign
+    code. `unseen` describes the last work that could not be counted.
+    """
+
+    _fields_ = (("flops", ctypes.c_int64), ("entries", ctypes.c_int64), ("unseen", ctypes.c_char_p))
+
+
+tally = Tally()
+SYMBOL = "learnbench_tally"
+_FLOPS, _ENTRIES, _UNSEEN = range(3)
+_WORD = ir.IntType(64)
+
+_ARITHMETIC = {"fadd", "fsub", "fmul", "fdiv", "frem"}
+_ONE_FLOP = "learnbench.one_flop."
+_FUSED = re.compile(r"llvm\.(fma|fmuladd)\..*|fmaf?")
+_ELEMENTARY = re.compile(
+    r"(llvm\.|numba_|npy_)?"
+    r"(sqrt|cbrt|hypot|powi?|fmod|exp(2|10|m1)?|log(2|10|1p)?|a?(sin|cos|tan)h?|atan2|erfc?|[lt]?gamma)"
+    r"f?(\..*)?"
+)
+_NO_ARITHMETIC = re.compile(
+    r"llvm\.(?!x86|aarch64|vp\.|matrix|experimental|vector\.reduce\.f(add|mul)).*"
+    r"|(NRT_|nrt_|_?Py).*|mem(cpy|move|set|cmp)|(sn)?printf"
+    r"|numba_(gil|rnd|get|dict|list|set|attempt_nocopy|unpickle|do_raise|runtime_build).*"
+    r"|(numba_|npy_)?(floor|ceil|trunc|rint|round|fabs|fmin|fmax|copysign|signbit|frexp|ldexp|nextafter)f?"
+    r"|[gs]et_(num_threads|parallel_chunksize|sched_size|thread_id)|(de)?allocate_sched|do_scheduling_.*"
+)
+_OBJECT_MODE = ("PyNumber_", "PyObject_Call")
+_BLAS_DIMENSIONS = {
+    "numba_xxdot": (2,),
+    "numba_xxnrm2": (1,),
+    "numba_xxgemv": (2, 3),
+    "numba_xxgemm": (3, 4, 5),
+}
+"""The arguments whose product is the number of multiply-adds."""
+_LAPACK = ("numba_xx", "numba_ez_", "numba_raw_", "numba_xgesv")
+
+
+def instrument(module: ir.Module) -> None:
+    """Add the counting to every function that the module defines."""
+    if SYMBOL in module.globals:
+        return
+    counters = ir.GlobalVariable(module, ir.ArrayType(_WORD, 3), SYMBOL)
+    for function in module.functions:
+        # Numba's reference counting must keep its form, for the pass that prunes it.
+        if function.is_declaration or function.name.startswith((_ONE_FLOP, "NRT_", "nrt_")):
+            continue
+        editor = _Editor(counters)
+        editor.builder.position_before(function.blocks[0].terminator)
+        editor.add(_ENTRIES, _WORD(1))
+        if not function.name.startswith("_ZN7cpython"):  # which only unpacks Python's arguments
+            unused = _unused(function)
+            for block in function.blocks:
+                editor.count(block, unused)
+
+
+def _operands(instruction: ir.Instruction) -> Iterator[ir.Value]:
+    yield from instruction.operands
+    yield from (value for value, _ in getattr(instruction, "incomings", ()))
+
+
+def _unused(function: ir.Function) -> set[int]:
+    """The ids of arithmetic whose result nothing reads, such as Numba writes for `x**2`."""
+    instructions = [instruction for block in function.blocks for instruction in block.instructions]
+    uses = collections.Counter(id(operand) for each in instructions for operand in _operands(each))
+    unused = set()
+    for instruction in reversed(instructions):
+        if instruction.opname in _ARITHMETIC and not uses[id(instruction)]:
+            unused.add(id(instruction))
+            uses.subtract(map(id, instruction.operands))
+    return unused
+
+
+def _is_trivial(instruction: ir.Instruction) -> bool:
+    """Whether it is Numba's way to write −x, or the 1·x that starts a power."""
+    first = instruction.operands[0]
+    constant = str(first.constant) if isinstance(first, ir.Constant) else None
+    return (instruction.opname, constant) in {("fsub", "-0.0"), ("fmul", "1"), ("fmul", "1.0")}
+
+
+def _lanes(value: ir.Value) -> int:
+    return value.type.count if isinstance(value.type, ir.VectorType) else 1
+
+
+class _Editor:
+    def __init__(self, counters: ir.GlobalVariable) -> None:
+        self._counters, self.builder = counters, ir.IRBuilder()
+
+    def _field(self, field: int) -> ir.Value:
+        return self.builder.gep(self._counters, [_WORD(0), _WORD(field)], inbounds=True)
+
+    def _read(self, field: int) -> ir.Value:
+        return self.builder.load(self._field(field))
+
+    def add(self, field: int, amount: ir.Value) -> None:
+        self.builder.store(self.builder.add(self._read(field), amount), self._field(field))
+
+    def count(self, block: ir.Block, unused: set[int]) -> None:
+        flops = 0
+        for instruction in list(block.instructions):
+            if isinstance(instruction, ir.CallInstr):
+                flops += self._call(instruction) * _lanes(instruction)
+            elif instruction.opname in _ARITHMETIC and id(instruction) not in unused:
+                flops += 0 if _is_trivial(instruction) else _lanes(instruction)
+        if flops:
+            self.builder.position_before(block.terminator)
+            self.add(_FLOPS, _WORD(flops))
+
+    def _call(self, call: ir.CallInstr) -> int:
+        """The call's flops in each lane. Where only running it can tell, add the code for that."""
+        callee = call.callee
+        name = callee.name if isinstance(callee, ir.Function) else ""
+        if name.startswith(_ONE_FLOP):
+            return 1
+        if (name and not callee.is_declaration) or (isinstance(callee, ir.InlineAsm) and not callee.asm):
+            return 0
+        if _FUSED.fullmatch(name):
+            return 2
+        if _ELEMENTARY.fullmatch(name):
+            return 1
+        self.builder.position_before(call)
+        if name in _BLAS_DIMENSIONS:
+            self._count_blas(name, call.args)
+        elif name.startswith(_OBJECT_MODE):
+            self.builder.store(self._text("it runs in Numba's object mode"), self._field(_UNSEEN))
+        elif not _NO_ARITHMETIC.fullmatch(name):
+            library = "LAPACK" if name.startswith(_LAPACK) else "code that Numba did not compile"
+            self._report_if_foreign(call, f"it calls {library}{f' ({name})' if name else ''}")
+        return 0
+
+    def _count_blas(self, name: str, arguments: list[ir.Value]) -> None:
+        builder, kind = self.builder, arguments[0]
+        is_complex = builder.or_(*(builder.icmp_signed("==", kind, kind.type(ord(code))) for code in "cz"))
+        is_norm = name == "numba_xxnrm2"
+        each = builder.select(is_complex, _WORD(4 if is_norm else 8), _WORD(2))
+        flops = functools.reduce(builder.mul, (arguments[place] for place in _BLAS_DIMENSIONS[name]), each)
+        self.add(_FLOPS, builder.add(flops, _WORD(int(is_norm))))
+
+    def _report_if_foreign(self, call: ir.CallInstr, reason: str) -> None:
+        builder, before = self.builder, self._read(_ENTRIES)
+        builder.position_after(call)
+        is_foreign = builder.icmp_signed("==", before, self._read(_ENTRIES))
+        unseen = builder.select(is_foreign, self._text(reason), self._read(_UNSEEN))
+        builder.store(unseen, self._field(_UNSEEN))
+
+    def _text(self, text: str) -> ir.Value:
+        """The address of a C string."""
+        module, data = self._counters.parent, bytearray(f"{text}\0".encode())
+        kind = ir.ArrayType(ir.IntType(8), len(data))
+        constant = ir.GlobalVariable(module, kind, module.get_unique_name("learnbench.unseen"))
+        constant.linkage, constant.global_constant, constant.initializer = "internal", True, kind(data)
+        return self.builder.ptrtoint(constant, _WORD)
