@@ -1,0 +1,61 @@
+"""`learnbench reproduce`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from harness import studies
+from harness.cli import options
+
+if TYPE_CHECKING:
+    from harness.studies.evidence import Claim
+
+_COLOURS = {"holds": "green", "fails": "red"}
+
+
+def command(
+    name: Annotated[str, typer.Argument(metavar="STUDY", help=f"{' or '.join(studies.NAMES)}.")],
+    out: options.Out = None,
+    seeds: Annotated[int, typer.Option(metavar="N", help="Runs of each case.")] = studies.SEEDS,
+    figures: Annotated[
+        list[str] | None, typer.Option(metavar="FORMAT", help="Export the figures as pdf, svg or png.")
+    ] = None,
+    tables: Annotated[
+        list[str] | None, typer.Option(metavar="FORMAT", help="Export the tables as latex, markdown or csv.")
+    ] = None,
+) -> None:
+    """Rerun a published study, with a verdict on each of its claims.
+
+    The report goes to results/STUDY unless --out is given. Runs that are already there are not done again.
+    """
+    from harness import reports
+
+    figures, tables = reports.check_formats(figures or [], tables or [])
+    study, out, typed = (
+        studies.find(name),
+        (out or Path("results", name)).expanduser(),
+        options.command_line(),
+    )
+    with options.sweeping(out) as progress:
+        measured = study.measure(out, seeds, progress=progress, command=typed)
+    for results in measured.values():
+        for run in results.runs[results.runs.status == "failed"].head(1).itertuples():
+            typer.echo(f"No verdicts, as {run.algorithm} failed on {run.problem}: {run.message}", err=True)
+    options.exit_if_unmeasured(*measured.values())
+    _print(study.report(measured, out, figures, tables, typed))
+    typer.echo(f"Report: {out / 'report.html'}")
+
+
+def _print(claims: "list[Claim]") -> None:
+    from rich import box
+    from rich.console import Console
+    from rich.table import Table
+    from rich.text import Text
+
+    table = Table(box=box.HORIZONTALS, show_lines=True, expand=True)
+    for heading, ratio in (("claim", 3), ("measurement", 5), ("verdict", 2)):
+        table.add_column(heading, ratio=ratio, overflow="fold")
+    for claim, measurement, verdict in claims:
+        table.add_row(Text(claim), Text(measurement), Text(verdict, _COLOURS.get(verdict, "yellow")))
+    Console().print(table)

@@ -1,0 +1,70 @@
+"""The two kinds of figure that the studies share: medians against a quantity, and maps of counts."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from algorithms.contract import Array
+from harness.reports import add_legend, new_figure, rule_styles
+from harness.reports.text import number
+from harness.studies.evidence import median_interval
+
+PREDICTIONS = [
+    {"color": "#222222", "linestyle": (0, (4, 2)), "linewidth": 1.1},
+    {"color": "#D55E00", "linestyle": (0, (1, 1.2)), "linewidth": 1.8},
+]
+"""The styles of lines that come from theory."""
+_FEW = 6
+
+
+def labelled(xlabel: str, ylabel: str, logarithmic: str = "") -> tuple[Figure, Axes]:
+    """A figure of one panel. `logarithmic` names the axes that are, as in "xy"."""
+    figure, axes = new_figure()
+    axes.set(xlabel=xlabel, ylabel=ylabel, **{f"{axis}scale": "log" for axis in logarithmic})
+    for axis in logarithmic:
+        getattr(axes, f"{axis}axis").set_major_formatter(lambda value, _: number(value))
+    axes.minorticks_off()
+    return figure, axes
+
+
+def medians(
+    x: Any,
+    series: Mapping[str, Array],
+    xlabel: str,
+    ylabel: str,
+    logarithmic: str = "y",
+    styles: Mapping[str, Any] | None = None,
+    worst: float = np.inf,
+) -> Figure:
+    """For each array of seeds × x, the median and its interval."""
+    figure, axes = labelled(xlabel, ylabel, logarithmic)
+    styles = {**rule_styles(series), **(styles or {})}
+    for label, values in series.items():
+        middle, low, high = median_interval(values, worst)
+        axes.plot(x, middle, **styles[label], markevery=max(len(x) // _FEW, 1), label=label)
+        axes.fill_between(x, low, high, color=styles[label]["color"], alpha=0.18, linewidth=0)
+    if len(x) <= _FEW:
+        axes.set_xticks(x)
+    axes.grid(linewidth=0.6)
+    axes.set_axisbelow(True)
+    add_legend(figure)
+    return figure
+
+
+def count_map(
+    passed: Any, x: Sequence[float], y: Sequence[float], xlabel: str, ylabel: str
+) -> tuple[Figure, Axes]:
+    """For flags of shape y × x × seeds, the seeds that pass in each cell. The axes hold log₁₀ of x and y."""
+    figure, axes = labelled(xlabel, ylabel)
+    counts, across, up = np.sum(passed, axis=2), np.log10(x), np.log10(y)
+    shade: Any = {"cmap": "Blues", "vmin": 0, "vmax": 2.2 * np.shape(passed)[2]}  # light enough to write on
+    axes.pcolormesh(across, up, counts, shading="nearest", edgecolors="white", linewidth=0.5, **shade)
+    for (row, column), count in np.ndenumerate(counts):
+        axes.text(across[column], up[row], str(count), ha="center", va="center", fontsize=8, in_layout=False)
+    axes.set_xticks(across, [number(value) for value in x])
+    axes.set_yticks(up, [number(value) for value in y])
+    axes.autoscale(False)
+    return figure, axes
