@@ -16,7 +16,7 @@ from numba import types
 
 from algorithms.kernels.elementary import exp, tanh_of_each
 from algorithms.kernels.jit import c_function
-from algorithms.kernels.layout import Layer, Plan, read_layer, read_plan
+from algorithms.kernels.layout import Layer, Plan, layer_inputs, read_layer, read_plan
 from algorithms.kernels.products import add_product, multiply, multiply_transposed
 from algorithms.kernels.routines import as_memory, blocks, call_address, gather, least, subroutine
 from algorithms.kernels.simd import LANES, Code, Memory, Value, Variable, emitted
@@ -153,15 +153,9 @@ def _errors(code: Code, work: Memory, T: Memory, rows: Value, task: Value, loss:
     loss.store(0, sums.value)
 
 
-def _inputs(code: Code, work: Memory, X: Memory, index: Value) -> Memory:
-    """What feeds a hidden layer: the data, or the activations of the layer below."""
-    below = work.at(read_layer(code, work, code.select(index > 0, index - 1, 0)).z)
-    return Memory(code, code.builder.select((index > 0).raw, below.pointer, X.pointer))
-
-
 def _forward(code: Code, work: Memory, plan: Plan, top: Layer, X: Memory, rows: Value) -> None:
     with code.loop(0, plan.hidden) as index:
-        layer, A = read_layer(code, work, index), _inputs(code, work, X, index)
+        layer, A = read_layer(code, work, index), layer_inputs(code, work, X, index)
         Z, W = work.at(layer.z), work.at(layer.W)
         multiply(code, Z, work.at(layer.b), A, W, rows, layer.inputs, layer.width, (layer.pitch, 1))
         _activate(code, Z, rows * layer.width)
@@ -185,7 +179,7 @@ def _backward(code: Code, work: Memory, plan: Plan, top: Layer, X: Memory, rows:
         _deltas(code, work, plan.hidden - 1, rows)
     with code.loop(0, plan.hidden) as done:
         index = plan.hidden - 1 - done
-        layer, A = read_layer(code, work, index), _inputs(code, work, X, index)
+        layer, A = read_layer(code, work, index), layer_inputs(code, work, X, index)
         D = work.at(layer.d)
         add_product(code, gradient.at(layer.W), A, D, layer.inputs, rows, layer.width, (1, layer.pitch))
         with code.when(index > 0):
@@ -202,7 +196,7 @@ def _pass(code: Code, work: Memory, X: Memory, T: Memory, count: Value, task: Va
     top = read_layer(code, work, plan.hidden)
     loss = work.at(top.z)
     loss.store(0, 0.0)
-    with code.loop(0, count, plan.tile) as first:  # type: ignore[arg-type]
+    with code.loop(0, count, plan.tile) as first:
         rows, inputs = least(code, count - first, plan.tile), X.at(first * plan.inputs)
         _forward(code, work, plan, top, inputs, rows)
         _errors(code, work, T.at(first * plan.outputs), rows, task, loss)
@@ -240,5 +234,5 @@ def emit_pass(
     task: Value | int,
     misfit: Value | float = 0.0,
 ) -> Value:
-    """Run the pass. It gives the loss if the task has one, and otherwise `misfit` with any new misfit added."""
+    """Run the pass. It gives the loss if the task has one, and otherwise `misfit` plus any new misfit."""
     return call_address(code, read_plan(code, work).propagate, work, X, T, rows, task, misfit)

@@ -7,6 +7,7 @@ along rows. So a hidden layer is stored as b and then Wᵀ, and the output layer
 vector of weights has the same order, without the padding.
 """
 
+import itertools
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -62,7 +63,7 @@ def lay_out(sizes: tuple[int, ...], classify: bool, propagate: int) -> tuple[NDA
     pitches = (sizes[0], *map(padded, sizes[1:]))
     weights = reserve(0, 8)
     places = []
-    for pitch, width in zip(pitches[:-2], pitches[1:-1], strict=True):
+    for pitch, width in itertools.pairwise(pitches[:-1]):
         b = reserve(width)
         places.append((reserve(pitch * width), b))
     places.append((reserve(sizes[-1] * pitches[-2]), reserve(sizes[-1])))
@@ -94,6 +95,13 @@ def read_plan(code: Code, work: Memory) -> Plan:
 def read_layer(code: Code, work: Memory, index: Value | int) -> Layer:
     record = work.at(index * len(Layer._fields) + len(Plan._fields))
     return Layer(*(integer_at(code, record, field) for field in range(len(Layer._fields))))
+
+
+def layer_inputs(code: Code, work: Memory, X: Memory, index: Value, row: Value | int = 0) -> Memory:
+    """What feeds a layer: X, or the activations of the layer below from `row` on."""
+    below = read_layer(code, work, code.select(index > 0, index - 1, 0))
+    Z = work.at(below.z + row * below.width)
+    return Memory(code, code.builder.select((index > 0).raw, Z.pointer, X.pointer))
 
 
 _INPUTS, _OUTPUTS, _SIZE = map(Plan._fields.index, ("inputs", "outputs", "size"))

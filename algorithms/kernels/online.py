@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from algorithms.kernels.backprop import misfit_of
 from algorithms.kernels.elementary import exp, tanh_of_each
-from algorithms.kernels.layout import Layer, Plan, read_layer, read_plan
+from algorithms.kernels.layout import Layer, Plan, layer_inputs, read_layer, read_plan
 from algorithms.kernels.products import row_dots
 from algorithms.kernels.routines import blocks, gather, steps
 from algorithms.kernels.simd import LANES, Code, Memory, Value, Variable
@@ -22,13 +22,14 @@ class _Sample(NamedTuple):
     x: Memory
     turn: Value
 
-    def after(self, work: Memory, layer: Layer) -> "_Sample":
-        return _Sample(work.at(layer.z + self.turn * layer.width), self.turn)
-
 
 def hidden_blocks(code: Code, layer: Layer, often: bool) -> Iterator[list[Value]]:
-    """Where each vector of a block of units starts. Code that runs `often` gets more sizes of block."""
-    for column, vectors in blocks(code, layer.width, (4, 2, 1) if often else (4, 1), LANES):
+    """Where each vector of a block of units starts. Code that runs `often` gets more sizes of block.
+
+    A width that is known while compiling is that of one vector.
+    """
+    sizes = (1,) if isinstance(layer.width, int) else (4, 2, 1) if often else (4, 1)
+    for column, vectors in blocks(code, layer.width, sizes, LANES):
         yield [column + v * LANES for v in range(vectors)]
 
 
@@ -65,7 +66,7 @@ def _hidden_layer(
         )
         if new:
             for j, z in zip(places, found, strict=True):
-                new.after(work, layer).x.store(j, z)
+                work.store(layer.z + new.turn * layer.width + j, z)
 
 
 def _output_layer(
@@ -114,19 +115,15 @@ def _sweep(
     code: Code, work: Memory, plan: Plan, old: _Sample | None, step: Value, new: _Sample | None, t: Memory
 ) -> None:
     """Update every layer for the old sample, and find the output errors of the new one."""
-    samples = [sample and Variable(code, Value(code, sample.x.pointer)) for sample in (old, new)]
 
-    def current() -> list[_Sample | None]:
-        pairs = zip((old, new), samples, strict=True)
-        return [sample and x and _Sample(Memory(code, x.value.raw), sample.turn) for sample, x in pairs]
+    def fed_to(index: Value, sample: _Sample | None) -> _Sample | None:
+        if sample is None:
+            return None
+        return _Sample(layer_inputs(code, work, sample.x, index, sample.turn), sample.turn)
 
     with code.loop(0, plan.hidden) as index:
-        layer, (before, now) = read_layer(code, work, index), current()
-        _hidden_layer(code, work, layer, before, step, now)
-        for sample, x in zip((before, now), samples, strict=True):
-            if sample and x:
-                x.value = Value(code, sample.after(work, layer).x.pointer)
-    top, (before, now) = read_layer(code, work, plan.hidden), current()
+        _hidden_layer(code, work, read_layer(code, work, index), fed_to(index, old), step, fed_to(index, new))
+    top, before, now = read_layer(code, work, plan.hidden), fed_to(plan.hidden, old), fed_to(plan.hidden, new)
     with code.when(plan.classify.equals(0)):
         _output_layer(code, work, top, before, step, now, t)
     with code.when(plan.classify.equals(1)):

@@ -6,9 +6,11 @@ pass, and e goes to the next in a register. Small networks wait on that chain an
 
 from collections.abc import Callable
 
-from algorithms.kernels.layout import read_layer
+from numba.core import cgutils
+
+from algorithms.kernels.layout import Layer, read_layer
 from algorithms.kernels.online import hidden_block, hidden_blocks, square_of
-from algorithms.kernels.routines import shuffle
+from algorithms.kernels.routines import DOUBLE, shuffle
 from algorithms.kernels.simd import LANES, Code, Memory, Value, Variable
 
 
@@ -22,7 +24,19 @@ def emit_single_descent(
     code: Code, work: Memory, X: Memory, T: Memory, rate: Value, adapt: Callable[[Value, Value], Value]
 ) -> None:
     """w ← w − η∇E for each row in turn. η is `rate`, or if that is zero `adapt(‖∇E‖², e²)`."""
-    layer, top, rows = read_layer(code, work, 0), read_layer(code, work, 1), X.shape[0]
+    layer = read_layer(code, work, 0)
+    with code.when(layer.width > LANES):
+        _descend(code, work, layer, work.at(layer.z), X, T, rate, adapt)
+    with code.when(layer.width.equals(LANES)):  # the layer is one vector, so z too can stay in a register
+        z = Memory(code, cgutils.alloca_once(code.builder, DOUBLE, size=LANES))
+        _descend(code, work, layer._replace(width=LANES), z, X, T, rate, adapt)
+
+
+def _descend(
+    code: Code, work: Memory, layer: Layer, Z: Memory, X: Memory, T: Memory, rate: Value,
+    adapt: Callable[[Value, Value], Value],
+) -> None:  # fmt: skip
+    top, rows = read_layer(code, work, 1), X.shape[0]
     step, error = Variable(code, -rate), Variable(code, code.splat(0.0))
 
     def sweep(old: Memory | None, new: Memory | None, t: Value | None) -> None:
@@ -35,11 +49,11 @@ def emit_single_descent(
         for places in hidden_blocks(code, layer, bool(old and new)):
             changes = []
             for j in places if old else []:
-                v, z = work.load(top.W + j), work.load(layer.z + j)
+                v, z = work.load(top.W + j), Z.load(j)
                 changes.append(step.value * v * (1.0 - z * z) * error.value)
                 work.store(top.W + j, v + change * z)
             for j, z in zip(places, hidden_block(code, work, layer, places, changes, old, new), strict=False):
-                work.store(layer.z + j, z)
+                Z.store(j, z)
                 y.value += work.load(top.W + j) * z
         error.value = _total_in_every_lane(code, y.value)
 
@@ -47,7 +61,7 @@ def emit_single_descent(
         """‖∇y‖²."""
         below, above = Variable(code, code.splat(0.0)), Variable(code, code.splat(0.0))
         with code.loop(0, layer.width, LANES) as j:
-            z = work.load(layer.z + j)
+            z = Z.load(j)
             slope = work.load(top.W + j) * (1.0 - z * z)
             below.value += slope * slope
             above.value += z * z
@@ -65,6 +79,7 @@ def emit_single_descent(
         sweep(X.row(rows - 1), None, None)
 
 
-def single_descent_flops(inputs: int, hidden: int, adapts: bool) -> int:
+def single_descent_flops(sizes: tuple[int, ...], adapts: bool) -> int:
     """The flops of `emit_single_descent` for each row, without those of `adapt`."""
+    inputs, hidden, _ = sizes
     return (4 * inputs + 11) * hidden + 3 + adapts * (2 * inputs + 7 * hidden + 6)

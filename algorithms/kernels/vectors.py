@@ -1,4 +1,4 @@
-"""The optimisers' operations on whole vectors, which are padded with zeros. n is the length without padding."""
+"""The optimisers' operations on vectors that are padded with zeros. n is the length without padding."""
 
 from algorithms.kernels.rows import sum_over
 from algorithms.kernels.simd import LANES, Code, Memory, Value, Variable, emitted

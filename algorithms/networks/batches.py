@@ -44,8 +44,8 @@ class State:
     ) -> "State":
         """The state before any learning. `own` are the doubles of `kind`, which `scalars_type` made."""
         network = setup.network
-        if network is None or setup.weights.shape != (network.size,):
-            raise ValueError("This rule needs a network, and starting weights of the network's size.")
+        if network is None or setup.weights.shape != (network.size,) or setup.samples < 1:
+            raise ValueError("This rule needs a network, starting weights of its size, and samples.")
         work = network.workspace()
         copy_weights(work, setup.weights, True)
         scalars = np.array([(min(batch_size, setup.samples), task, setup.samples, 0, 0, 0.0, *own)], kind)

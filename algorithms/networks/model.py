@@ -1,4 +1,4 @@
-"""A feed-forward network of tanh layers, with linear outputs and squared error or softmax and cross-entropy."""
+"""A network of tanh layers, with linear outputs and squared error, or softmax and cross-entropy."""
 
 import functools
 import itertools
@@ -110,4 +110,4 @@ def _layout(sizes: tuple[int, ...], classify: bool) -> Any:
 @functools.lru_cache(maxsize=8)
 def _default_scales(sizes: tuple[int, ...]) -> Array:
     fan_in = np.add(sizes[:-1], 1)
-    return np.repeat(fan_in**-0.5, fan_in * sizes[1:])
+    return np.repeat(fan_in**-0.5, fan_in * np.array(sizes[1:]))

@@ -118,9 +118,7 @@ class SGD(NetworkRule):
         own = self.rate or 0.0, self.momentum, _FIRST_B, single
         state = State.of(setup, self.batch_size, task, int(heavy), _SCALARS, *own)
         if self._per_sample:
-            flops = (
-                single_descent_flops(*sizes[:2], adapts) if single else descent_flops(sizes, classify, adapts)
-            )
+            flops = single_descent_flops(sizes, adapts) if single else descent_flops(sizes, classify, adapts)
             state.row_flops = flops + adapts * _RATE_FLOPS
         else:
             state.update_flops = (

@@ -18,7 +18,7 @@ from algorithms.kernels.jit import helper, kernel
 from algorithms.kernels.rows import dot, scale
 from algorithms.kernels.vectors import add_then_dot, copy, negate, step, subtract
 from algorithms.optimisers.objective import Handle, Objective, evaluate
-from algorithms.optimisers.state import CompiledOptimiser, State, scalars_type
+from algorithms.optimisers.state import CompiledOptimiser, State, finite, scalars_type
 from algorithms.parameters import param
 from algorithms.registry import register
 
@@ -46,8 +46,8 @@ def _judge(s: Any, E: float, slope: float) -> tuple[int, int]:
     """What to do about φ(t) = E, φ′(t) = slope, and the flops. To search on, it sets the next t."""
     s.trials += 1
     enough = s.E + _C1 * s.t * s.slope
-    steep = -_C2 * s.slope
-    if not (math.isfinite(slope) and -math.inf < E <= enough and (s.settling or s.E_low > E)):
+    steep = _C2 * abs(s.slope)
+    if not (finite(slope) and finite(E) and enough >= E and (s.settling or s.E_low > E)):
         s.high, s.E_high, s.slope_high = s.t, E, slope
     elif s.settling or abs(slope) <= steep:
         return _ACCEPT, 4
@@ -75,16 +75,16 @@ def _two_loops(n: int, V: Array, factors: Array, s: Any) -> int:
     negate(n, p, V[_G])
     product = dot(n, p, V[_PAIRS + 2 * i if s.pairs else _G])
     for done in range(1, s.pairs + 1):
-        factors[i, 1] = alpha = factors[i, 0] * product
+        factors[i, 1] = minus_alpha = factors[i, 0] * product
         y = _PAIRS + 2 * i + 1
         if done < s.pairs:
             i = i - 1 if i else memory - 1
-        product = add_then_dot(n, p, -alpha, V[y], V[_PAIRS + 2 * i if done < s.pairs else y])
+        product = add_then_dot(n, p, minus_alpha, V[y], V[_PAIRS + 2 * i if done < s.pairs else y])
     if s.pairs:
         scale(n, p, s.gamma, p)
         product *= s.gamma
     for done in range(1, s.pairs + 1):
-        change, row = factors[i, 1] - factors[i, 0] * product, _PAIRS + 2 * i
+        change, row = factors[i, 0] * product - factors[i, 1], _PAIRS + 2 * i
         i = i + 1 if i + 1 < memory else 0
         product = add_then_dot(n, p, change, V[row], V[_PAIRS + 2 * i + 1 if done < s.pairs else _G])
     s.slope = product
@@ -98,10 +98,10 @@ def _remember(n: int, V: Array, factors: Array, s: Any) -> int:
     subtract(n, y, V[_G_TRIAL], y)
     subtract(n, change, V[_TRIAL], change)
     curvature = dot(n, change, y)
-    rho, gamma = 1 / curvature, curvature / dot(n, y, y)
-    if 0 < rho < math.inf and 0 < gamma < math.inf:
+    minus_rho, gamma = -1 / curvature, curvature / dot(n, y, y)
+    if finite(minus_rho) and 0 < gamma < math.inf:
         s.newest = i = s.newest + 1 if s.newest + 1 < len(factors) else 0
-        s.pairs, s.gamma, factors[i, 0] = min(s.pairs + 1, len(factors)), gamma, rho
+        s.pairs, s.gamma, factors[i, 0] = min(s.pairs + 1, len(factors)), gamma, minus_rho
         copy(n, V[_PAIRS + 2 * i], change)
         copy(n, V[_PAIRS + 2 * i + 1], y)
     return 6 * n + 2
@@ -129,18 +129,18 @@ def _iterate(handle: Handle, V: Array, factors: Array, scalars: Any, n: int, eva
             copy(n, w, trial)
             copy(n, V[_G], g_trial)
             s.E, s.started = E, True
-            s.finished = s.k >= s.iterations or not math.isfinite(E)
+            s.finished = s.k >= s.iterations or not finite(E)
         while not s.finished:
             if verdict == _FAIL:  # forget all and try steepest descent, unless that is what failed
                 s.finished, s.pairs = s.pairs == 0, 0
             flops += _two_loops(n, V, factors, s)
-            if -math.inf < s.slope < 0:
+            if finite(s.slope) and s.slope < 0:
                 break
             verdict = _FAIL
         s.t, s.trials, s.settling = 1.0, 0, False
         s.low, s.E_low, s.slope_low, s.high = 0.0, s.E, s.slope, math.inf
         if not s.pairs:
-            s.t = 1 / math.sqrt(-s.slope)
+            s.t = 1 / math.sqrt(abs(s.slope))
             flops += 2
     return flops
 
@@ -156,7 +156,7 @@ class LBFGS(CompiledOptimiser):
 
     def start(self, setup: Setup) -> State:
         state = State.of(setup.weights, _PAIRS + 2 * self.memory, _SCALARS, self.iterations)
-        state.factors = np.zeros((self.memory, 2))  # each pair's 1/(s·y), and its α in the first loop
+        state.factors = np.zeros((self.memory, 2))  # each pair's −1/(s·y), and its −α in the first loop
         return state
 
     def advance(self, state: State, objective: Objective, evaluations: int) -> int:

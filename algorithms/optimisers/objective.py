@@ -141,7 +141,7 @@ def _call_python(
     """The C function of a Python objective. No exception can cross C, so the handle carries it out."""
     doubles = ctypes.c_double * size
     try:
-        result = function(np.frombuffer(doubles.from_address(w)).copy())
+        result = function(np.ctypeslib.as_array(doubles.from_address(w)).copy())
         if not (isinstance(result, tuple | list) and len(result) == 2 and np.ndim(result[0]) == 0):
             raise ValueError(
                 "An objective must return a pair: its loss, which is one number, and its gradient."
@@ -151,7 +151,7 @@ def _call_python(
                 f"The objective's gradient must have shape ({size},), not {np.shape(result[1])}."
             )
         if gradient:
-            np.frombuffer(doubles.from_address(gradient))[:] = result[1]
+            np.ctypeslib.as_array(doubles.from_address(gradient))[:] = result[1]
         return float(result[0])
     except BaseException as error:
         errors[:] = [error]

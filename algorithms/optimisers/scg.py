@@ -16,7 +16,7 @@ from algorithms.kernels.jit import helper, kernel
 from algorithms.kernels.rows import dot
 from algorithms.kernels.vectors import copy, differences, dot_difference, step
 from algorithms.optimisers.objective import Handle, Objective, evaluate
-from algorithms.optimisers.state import CompiledOptimiser, State, scalars_type
+from algorithms.optimisers.state import CompiledOptimiser, State, finite, scalars_type
 from algorithms.parameters import param
 from algorithms.registry import register
 
@@ -73,15 +73,15 @@ def _iterate(handle: Handle, vectors: Array, scalars: Any, n: int, evaluations: 
             s.p_squared = dot(n, minus_p, minus_p)
             s.mu = s.p_squared if s.steepest else s.mu
             flops += 2 * n
-            if not (0 < s.p_squared < math.inf and math.isfinite(s.E)):
+            if not (0 < s.p_squared < math.inf and finite(s.E)):
                 s.finished = True
                 break
             probe = -_SIGMA / math.sqrt(s.p_squared)
             step(n, trial, w, probe, minus_p)
             evaluate(handle, trial, g_trial)
             delta = dot_difference(n, minus_p, g_trial, g) / probe
-            s.delta = delta if math.isfinite(delta) else 0.0
-            flops += 5 * n + 3
+            s.delta = delta if finite(delta) else 0.0
+            flops += 5 * n + 4
         flops += _scale_curvature(s)
         s.k += 1
 
@@ -90,9 +90,9 @@ def _iterate(handle: Handle, vectors: Array, scalars: Any, n: int, evaluations: 
         E = evaluate(handle, trial, g_trial)
         change = dot_difference(n, g_trial, g_trial, g)
         ratio = 2 * (s.E - E) / (alpha * s.mu)
-        if not (ratio >= _LEAST_RATIO and math.isfinite(E) and math.isfinite(change)):
+        if not (ratio >= _LEAST_RATIO and finite(E) and finite(change)):
             ratio = _LEAST_RATIO
-        flops += 5 * n + 5
+        flops += 5 * n + 6
 
         # Where a step fell short, later ones will be shorter still, unless λ is at its limit and they repeat.
         stuck = ratio < 0.25 and (s.lam >= _MOST_LAMBDA or (s.steepest and not differences(n, trial, w)))

@@ -1,14 +1,22 @@
 """The state that the compiled optimisers share in form: rows as long as w, and one record of scalars."""
 
+import math
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from algorithms.contract import Array, Optimiser
+from algorithms.kernels.jit import helper
 from algorithms.kernels.simd import aligned_zeros, padded
 
 _UNLIMITED = 2**62
+
+
+@helper
+def finite(x: float) -> bool:
+    """`math.isfinite` by a comparison. Numba's own spends a flop."""
+    return abs(x) < math.inf
 
 
 def scalars_type(integers: str, doubles: str) -> np.dtype:

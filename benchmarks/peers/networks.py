@@ -66,7 +66,7 @@ class Case:
         return functools.partial(harness.fit, spec, self.X, y, epochs=epochs, init=self.start, **options)
 
     def repeats(self, flops: float) -> int:
-        """The gradients over all rows that make so many flops, with an allowance for tanh and for overheads."""
+        """The gradients over all rows that make so many flops, allowing for tanh and for overheads."""
         cost = self.network.flops(len(self.X)) + len(self.X) * (60 * sum(self.network.sizes[1:-1]) + 200)
         return max(2, round(flops / cost))
 
@@ -88,7 +88,7 @@ def jax_loss(layers: Layers, X: Any, T: Any, classify: bool) -> Any:
     return -jnp.sum(T * jax.nn.log_softmax(Y)) if classify else jnp.sum((Y - T) ** 2) / 2
 
 
-def jax_descent(case: Case, epochs: int, per_sample: bool) -> Callable[[], Any]:
+def jax_descent(case: Case, epochs: int, per_sample: bool, unroll: int = 1) -> Callable[[], Any]:
     """Gradient descent with the whole loop compiled: the least that can be wrapped round a gradient."""
 
     def step(layers: Layers, data: tuple[Any, Any]) -> tuple[Layers, Any]:
@@ -99,12 +99,17 @@ def jax_descent(case: Case, epochs: int, per_sample: bool) -> Callable[[], Any]:
     @jax.jit
     def train(layers: Layers, data: tuple[Any, Any]) -> Any:
         def epoch(layers: Layers, _: None) -> Any:
-            return lax.scan(step, layers, data) if per_sample else step(layers, data)
+            return lax.scan(step, layers, data, unroll=unroll) if per_sample else step(layers, data)
 
         return lax.scan(epoch, layers, length=epochs)
 
     arguments = jax.device_put((transposed(case.start), (case.X, case.T)))
     return lambda: jax.block_until_ready(train(*arguments))[0]
+
+
+def fastest(forms: list[Callable[[], Any]]) -> Callable[[], Any]:
+    """The quickest of several ways to do the same work. The first call of each compiles it."""
+    return min(forms, key=lambda form: min(seconds(form) for _ in range(3)))
 
 
 def sklearn_fitter(case: Case, **options: Any) -> Callable[[], Any]:
@@ -130,7 +135,7 @@ def per_sample(quick: bool) -> Iterator[Comparison]:
         spec, epochs = f"sgd[rate={_RATE}]", case.repeats(5e8)
         ours, theirs, samples = (
             case.fitter(spec, epochs),
-            jax_descent(case, epochs, True),
+            fastest([jax_descent(case, epochs, True, unroll) for unroll in (1, 4)]),
             epochs * len(case.X),
         )
         check(ours().weights, theirs(), 1e-7)
@@ -145,23 +150,20 @@ def per_sample(quick: bool) -> Iterator[Comparison]:
 
 def per_gradient(quick: bool) -> Iterator[Comparison]:
     """Our whole optimisers, their own arithmetic included, against little more than JAX's gradient."""
-    shapes = [
-        ((1, 4, 1), 10),
-        ((10, 16, 1), 442),
-        ((100, 128, 1), 2000),
-        ((10, 16, 1), 10),
-        ((1, 10, 1), 1000),
-    ]
-    shapes += [((64, 32, 10), 1797), ((20, 32, 32, 1), 5000), ((10, 16, 1), 20_000), ((784, 128, 10), 1000)]
+    shapes: list[tuple[tuple[int, ...], int]] = [((1, 4, 1), 10), ((10, 16, 1), 442), ((100, 128, 1), 2000)]
+    shapes += [((10, 16, 1), 10), ((1, 10, 1), 1000), ((64, 32, 10), 1797), ((20, 32, 32, 1), 5000)]
+    shapes += [((10, 16, 1), 20_000), ((784, 128, 10), 1000)]
     for sizes, rows in shapes[:3] if quick else shapes:
         case = Case.synthetic(sizes, rows, classify=sizes[-1] == 10)
         count = max(case.repeats(1.5e9), 15)
-        theirs = jax_descent(case, count, False)
-        check(case.fitter(f"sgd[rate={_RATE},batch_size={rows}]", count)().weights, theirs())
+        descent = functools.cache(functools.partial(jax_descent, case, per_sample=False))
+        check(case.fitter(f"sgd[rate={_RATE},batch_size={rows}]", count)().weights, descent(count)())
         for spec in ("scg", "lbfgs", f"adam[batch_size={rows}]"):
             ours, name = case.fitter(spec, count), spec.partition("[")[0]
-            spent = ours().samples / rows
-            yield Comparison(GRADIENT_JAX, f"{name}, {case.name}", ours, theirs, "gradient", spent, count)
+            spent = ours().samples // rows  # fewer, where it finishes early
+            theirs = descent(spent)
+            theirs()
+            yield Comparison(GRADIENT_JAX, f"{name}, {case.name}", ours, theirs, "gradient", spent, spent)
 
 
 def numpy_objective(case: Case) -> tuple[Callable[[Array], float], Callable[[Array], Array]]:
@@ -209,7 +211,7 @@ def per_iteration(quick: bool) -> Iterator[Comparison]:
 
 
 def fewest_epochs(case: Case, spec: str, loss: float) -> int | None:
-    """The first budget, rising by a tenth at a time, at which the fit's loss is no higher. None past 1,000."""
+    """The least budget, to within a tenth, at which the fit's loss is no higher. None past 1,000."""
     budgets = np.unique(np.geomspace(20, 1000, 42).astype(int)).tolist()
     at = bisect.bisect_left(budgets, True, key=lambda epochs: case.fitter(spec, epochs)().loss <= loss)
     return budgets[at] if at < len(budgets) else None
@@ -224,11 +226,11 @@ def time_to_loss(quick: bool) -> Iterator[Comparison]:
         model = theirs()
         loss = np.mean((model.predict(case.X) - case.T[:, 0]) ** 2) / 2
         budgets = {spec: fewest_epochs(case, spec, loss) for spec in ("lbfgs", "scg")}
-        fitters = {spec: case.fitter(spec, epochs) for spec, epochs in budgets.items() if epochs}
+        fitters = [case.fitter(spec, epochs) for spec, epochs in budgets.items() if epochs]
         if not fitters:
             raise AssertionError(f"On {case.name}, no optimiser reached scikit-learn's loss of {loss:.4g}.")
-        best = min(fitters, key=lambda spec: seconds(fitters[spec]))
-        yield Comparison(TIME_TO_LOSS, f"{best}, {case.name}", fitters[best], theirs, "fit")
+        ours = fastest(fitters)
+        yield Comparison(TIME_TO_LOSS, f"{ours().algorithm}, {case.name}", ours, theirs, "fit")
 
 
 def comparisons(quick: bool) -> Iterator[Comparison]:

@@ -1,3 +1,5 @@
+import itertools
+
 import numba
 import numpy as np
 import pytest
@@ -75,7 +77,7 @@ def test_lbfgs_takes_wolfe_steps_along_the_bfgs_direction(memory):
     network, w, X, T = problem((3, 5, 2), False, 17)
     objective, pairs, identity = network.objective(X, T), [], np.eye(len(w))
     points = [w, *(minimise("lbfgs", objective, w, 99, memory=memory, iterations=k)[0] for k in range(1, 16))]
-    for old, new in zip(points, points[1:], strict=False):
+    for old, new in itertools.pairwise(points):
         (E, g), (E_new, g_new) = (loss_and_gradient(network, each, X, T) for each in (old, new))
         H = identity * (pairs[-1][0] @ pairs[-1][1] / (pairs[-1][1] @ pairs[-1][1]) if pairs else 1)
         for s, y in pairs[-memory:]:

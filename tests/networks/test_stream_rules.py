@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
+import harness
 from tests.networks.textbook import SHAPES, batches, loss_and_gradient, problem, stream
 
 
@@ -107,3 +108,13 @@ def test_a_perfect_fit_stays_put(name, batch_size):
     network, w, X, T = problem((3, 5, 1), False, 9)
     found, _ = stream(name, network, 0 * w, X, 0 * T, 2, batch_size=batch_size)
     assert_array_equal(found, 0)
+
+
+@pytest.mark.parametrize(("name", "batch_size"), [("sgd", 1), ("sgd", 4), ("adam", 4)])
+def test_a_fit_ends_each_epoch_with_a_short_batch(name, batch_size):
+    network, w, X, T = problem((3, 5, 2), False, 10)
+    options = {"hidden": 5, "init": network.layers(w), "shuffle": False, "standardize": False}
+    fit = harness.fit(f"{name}[batch_size={batch_size}]", X, T, epochs=7, **options)
+    assert_array_equal(
+        network.flatten(fit.weights), stream(name, network, w, X, T, 7, batch_size=batch_size)[0]
+    )
