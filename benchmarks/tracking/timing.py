@@ -1,0 +1,40 @@
+"""How times are handed to asv, and work that needs a process of its own."""
+
+import subprocess
+import sys
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+def attributes(**values: Any) -> Callable[[Function], Function]:
+    """Set asv's attributes on one benchmark."""
+
+    def decorate(function: Function) -> Function:
+        vars(function).update(values)
+        return function
+
+    return decorate
+
+
+class SelfTimed:
+    """A base whose `time_` benchmarks measure for themselves, and add the result to `seconds`.
+
+    Each round gives asv one sample. Samples from one process and one moment share their luck, and asv's
+    test, which takes them as independent, would call a slow moment a regression.
+    """
+
+    rounds = 4
+    repeat = number = min_run_count = 1
+    warmup_time = 0
+    seconds = 0.0
+
+    def timer(self) -> float:
+        return self.seconds
+
+
+def python(*arguments: str, **options: Any) -> str:
+    """What a new interpreter prints."""
+    command = [sys.executable, *arguments]
+    return subprocess.run(command, stdout=subprocess.PIPE, text=True, check=True, **options).stdout
