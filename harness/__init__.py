@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from harness.results import Results as Results
     from harness.store.tables import load as load
     from harness.sweeps.running import run as run
+    from harness.tuning import tune as tune
 
 # Imported on first use, so that the command line and the workers start quickly.
 _HOMES = {
@@ -31,6 +32,7 @@ _HOMES = {
     "Results": "results",
     "load": "store.tables",
     "run": "sweeps.running",
+    "tune": "tuning",
 }
 __all__ = list(_HOMES)
 

@@ -8,10 +8,11 @@ import sys
 import types
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 from numba.core import ccallback, dispatcher
 
-from algorithms.registry import rules
+from algorithms.registry import Registry, rules
 from algorithms.sources import explain, is_users, locate
 from harness.problems.contract import problems
 
@@ -44,7 +45,7 @@ def load_plugin(file: str | os.PathLike[str]) -> list[str]:
     _forget(name, path)
     module = sys.modules[name] = types.ModuleType(name)
     module.__file__ = str(path)
-    registries = (rules, problems)
+    registries: tuple[Registry[Any], ...] = (rules, problems)
     registered, imported = [dict(registry) for registry in registries], set(sys.modules)
     sys.path.insert(0, str(path.parent))
     importlib.invalidate_caches()

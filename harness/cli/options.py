@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 if TYPE_CHECKING:
+    from harness.results import Results
     from harness.suites import Suite
 
 
@@ -46,6 +47,7 @@ Jobs = Annotated[
     int, typer.Option("-j", "--jobs", metavar="N", help="Workers. More than one disturbs times.")
 ]
 Timeout = Annotated[float | None, typer.Option(metavar="SECONDS", help="The longest that a run may take.")]
+NoReport = Annotated[bool, typer.Option("--no-report", help="Do not write report.html.")]
 Scheduler = Annotated[str | None, typer.Option(metavar="ADDRESS", help="Run on this Dask scheduler.")]
 
 
@@ -99,8 +101,8 @@ def command_line() -> str:
 
 
 @contextlib.contextmanager
-def progress_bar() -> Iterator[Callable[[int, int], None]]:
-    """A `progress` for `harness.run` that shows the runs done and the time left."""
+def sweeping(out: Path) -> Iterator[Callable[[int, int], None]]:
+    """A `progress` for `harness.run` that shows the runs done and the time left, and an answer to Ctrl-C."""
     from rich import progress
     from rich.console import Console
 
@@ -126,6 +128,18 @@ def progress_bar() -> Iterator[Callable[[int, int], None]]:
 
     try:
         yield update
+    except KeyboardInterrupt:
+        bar.console.out(
+            f"Stopped. Finished runs are in {out}; the same command does the rest.", highlight=False
+        )
+        raise typer.Exit(130) from None
     finally:
         if bar.live.is_started:
             bar.stop()
+
+
+def exit_if_unmeasured(*sweeps: "Results") -> None:
+    """End with status 1 if a run failed or timed out."""
+    if count := sum(results.runs.status.isin(["failed", "timeout"]).sum() for results in sweeps):
+        typer.echo(f"Runs that failed or timed out: {count:,}.", err=True)
+        raise typer.Exit(1)

@@ -114,7 +114,7 @@ class _Recorder:
 
     def _conclude(self, divergence: str) -> Measurement:
         trial = self._trial
-        costs = trial.samples, trial.flops, trial.seconds
+        costs = float(trial.samples), trial.flops, trial.seconds
         curve = self._curve() if self._costs else {}
         for i in np.flatnonzero(~(curve["error"] <= 1)) if curve else ():
             if message := trial.loss_blew_up(curve["error"][i], curve["samples"][i]):

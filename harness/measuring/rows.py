@@ -58,7 +58,7 @@ def _add_moments(X: Array, origin: Array, sums: Array, squares: Array) -> None:
 
 def _frozen(X: NDArray[Any]) -> Array:
     """A read-only, C-contiguous float64 view or copy, so that each kernel has one signature."""
-    view = np.require(X, np.float64, "CAE").view()
+    view = np.require(X, np.float64, ["C", "A", "E"]).view()
     view.flags.writeable = False
     return view
 
@@ -138,7 +138,7 @@ class Rows:
             block = self._raw(span)
             bad = ~(np.abs(block) <= LARGEST_VALUE)
             if bad.any():
-                i, j = np.unravel_index(bad.argmax(), bad.shape)
+                i, j = divmod(int(bad.argmax()), self.width)
                 row = span.start + i if rows is None else rows[span.start + i]
                 column = repr(names[j]) if names is not None else j if columns is None else columns[j]
                 value = "NaN" if np.isnan(block[i, j]) else block[i, j]

@@ -34,7 +34,7 @@ class Truth:
 
     def __init__(self, factor: Array, m: int) -> None:
         values = np.einsum("ij,ij->i", factor, factor)
-        rank = np.count_nonzero(values > _ROUNDING * values[0])
+        rank = int(np.count_nonzero(values > _ROUNDING * values[0]))
         self.factor, self.total = factor[:rank], values.sum()
         self.values = np.zeros(m)
         self.values[:rank] = values[: min(m, rank)]

@@ -71,7 +71,7 @@ def _default_target(contents: _Contents) -> float:
     outputs = Rows(contents.y.values, "y").normalise(center=True, scale=True)
     if inputs.width >= min(inputs.count, 4096):  # a linear fit would be exact, or too dear
         return 1e-3 * outputs.width
-    gram, cross, power = 0.0, 0.0, 0.0
+    gram, cross, power = np.zeros(1), np.zeros(1), 0.0
     for span in inputs.spans():
         X, T = inputs.read(span), outputs.read(span)
         gram, cross, power = gram + X.T @ X, cross + X.T @ T, power + (T**2).sum()

@@ -1,5 +1,6 @@
 """What a sweep is to do, checked before any of it starts."""
 
+import itertools
 import logging
 import numbers
 import os
@@ -72,6 +73,16 @@ def whole_number(label: str, value: Any, least: int, most: int) -> int:
     return checked(label, value, int, Parameter(None, least=least, most=most))
 
 
+def checked_seeds(seeds: Any) -> Sequence[int]:
+    """The seeds themselves, from a number of them or a list."""
+    if not isinstance(seeds, Iterable) or isinstance(seeds, str):
+        return range(whole_number("seeds", seeds, 1, MAX_RUNS))
+    first = itertools.islice(seeds, MAX_RUNS + 1)
+    found = list(dict.fromkeys(whole_number("A seed", seed, 0, 2**53) for seed in first))
+    whole_number("The number of seeds", len(found), 1, MAX_RUNS)
+    return found
+
+
 def expand_problems(problems: Any) -> list[Problem]:
     """The problems that specs name. An array, a DataFrame or a path stands for PCA on it."""
 
@@ -92,11 +103,7 @@ def make_plan(algorithms: Any, problems: Any, seeds: Any, epochs: float | None, 
     chosen = expand_problems(problems)
     if not chosen:
         raise ValueError("Name at least one problem. `learnbench list` shows them.")
-    if isinstance(seeds, Iterable) and not isinstance(seeds, str):
-        seeds = list(dict.fromkeys(whole_number("A seed", seed, 0, 2**62) for seed in seeds))
-        whole_number("The number of seeds", len(seeds), 1, MAX_RUNS)
-    else:
-        seeds = range(whole_number("seeds", seeds, 1, MAX_RUNS))
+    seeds = checked_seeds(seeds)
     if isinstance(checkpoints, numbers.Number | str):
         checkpoints = whole_number("checkpoints", checkpoints, 1, MAX_CHECKPOINTS)
     else:

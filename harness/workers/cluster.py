@@ -3,6 +3,7 @@
 import contextlib
 import itertools
 import pickle
+import queue
 import threading
 import uuid
 import warnings
@@ -15,6 +16,7 @@ from harness.workers.local import PULSE, Outcome
 from harness.workers.protocol import Job
 from harness.workers.runner import Runner, Settings
 
+CONNECT_SECONDS = 10
 _IDLE_SECONDS = 60
 """A runner with nothing to do for this long is closed, in case its client has been killed."""
 
@@ -77,7 +79,7 @@ def connect(scheduler: Any) -> Iterator[Any]:
     except ImportError:
         raise ValueError('A scheduler needs Dask. In the checkout, run: pip install ".[cluster]"') from None
     try:
-        client = Client(scheduler, timeout=10, set_as_default=False)
+        client = Client(scheduler, timeout=CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError) as error:
         raise ValueError(f"Cannot reach a Dask scheduler at '{scheduler}': {error}") from None
     with client:
@@ -91,10 +93,9 @@ def count_workers(client: Any) -> int:
 
 def run_on_cluster(jobs: Iterator[Job], settings: Settings, client: Any) -> Iterator[Outcome | None]:
     """As `run_locally`. A job whose Dask worker dies is done again on another."""
-    from distributed import KilledWorker, wait
-
     sweep = uuid.uuid4().hex
     running: dict[Any, Job] = {}
+    ended: queue.SimpleQueue[Any] = queue.SimpleQueue()
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Sending large graph")
         # As a task, unlike scattered data, it outlives any worker.
@@ -102,26 +103,33 @@ def run_on_cluster(jobs: Iterator[Job], settings: Settings, client: Any) -> Iter
     try:
         while True:
             for job in itertools.islice(jobs, max(4 * count_workers(client) + 4 - len(running), 0)):
-                running[client.submit(_run_job, sweep, parcel, job, pure=False)] = job
+                future = client.submit(_run_job, sweep, parcel, job, pure=False)
+                running[future] = job
+                future.add_done_callback(ended.put)
             if not running:
                 return
-            with contextlib.suppress(TimeoutError):
-                wait(list(running), timeout=PULSE, return_when="FIRST_COMPLETED")
-            yield None
-            for future in [future for future in running if future.done()]:
-                job = running.pop(future)
-                try:
-                    yield from future.result()
-                except KilledWorker:
-                    for rule in job.rules:
-                        failure = Measurement.failure("Every Dask worker that took this run died.")
-                        yield Outcome(job, rule, failure, describe_machine())
-                except Exception as error:
-                    raise ConnectionError(
-                        f"The cluster could not do a job ({error!r}). Check that the scheduler is up, and "
-                        "that this version of learnbench is installed on every worker."
-                    ) from error
+            try:
+                future = ended.get(timeout=PULSE)
+            except queue.Empty:
+                yield None
+            else:
+                yield from _outcomes(future, running.pop(future))
     finally:
         with contextlib.suppress(Exception):  # the scheduler may be what has gone
             client.cancel(list(running))
             client.run(_end_sweep, sweep, on_error="ignore")
+
+
+def _outcomes(future: Any, job: Job) -> list[Outcome]:
+    from distributed import KilledWorker
+
+    try:
+        return future.result()
+    except KilledWorker:
+        failure = Measurement.failure("Every Dask worker that took this run died.")
+        return [Outcome(job, rule, failure, describe_machine()) for rule in job.rules]
+    except Exception as error:
+        raise ConnectionError(
+            f"The cluster could not do a job ({error!r}). Check that the scheduler is up, and that this "
+            "version of learnbench is installed on every worker."
+        ) from error

@@ -120,7 +120,7 @@ class Fingerprint:
         in_order = np.atleast_1d(array.T if array.flags.fnc else array)
         step = max((8 << 20) // max(in_order[:1].nbytes, 1), 1)
         for start in range(0, len(in_order), step):
-            self._hasher.update(np.ascontiguousarray(in_order[start : start + step]).view(np.uint8))
+            self._hasher.update(np.ascontiguousarray(in_order[start : start + step]).view(np.uint8).data)
         return array.dtype, array.shape, array.flags.fnc
 
 

@@ -29,7 +29,7 @@ def command(
     count_flops: Annotated[
         bool, typer.Option("--count-flops", help="Measure the flops of Numba rules that declare none.")
     ] = False,
-    no_report: Annotated[bool, typer.Option("--no-report", help="Do not write report.html.")] = False,
+    no_report: options.NoReport = False,
 ) -> None:
     """Run algorithms on problems, rank them and write a report.
 
@@ -45,22 +45,18 @@ def command(
     settings = {"seeds": seeds, "epochs": epochs, "checkpoints": checkpoints, "timeout": timeout}
     chosen = options.choose_suite(suite, algorithms, problems, plugins, files, **settings)
     out = out or Path("results", Path(suite or ("run" if algorithms or problems or data else "quick")).stem)
-    try:
-        with options.progress_bar() as progress:
-            results = harness.run(
-                chosen.algorithms or None,
-                chosen.all_problems(),
-                **chosen.settings(),
-                out=out,
-                jobs=jobs,
-                scheduler=scheduler,
-                count_flops=count_flops,
-                progress=progress,
-                command=options.command_line(),
-            )
-    except KeyboardInterrupt:
-        typer.echo(f"Stopped. Finished runs are in {out}, and the same command does the rest.", err=True)
-        raise typer.Exit(130) from None
+    with options.sweeping(out) as progress:
+        results = harness.run(
+            chosen.algorithms or None,
+            chosen.all_problems(),
+            **chosen.settings(),
+            out=out,
+            jobs=jobs,
+            scheduler=scheduler,
+            count_flops=count_flops,
+            progress=progress,
+            command=options.command_line(),
+        )
 
     from harness import reports
 
@@ -73,5 +69,4 @@ def command(
     typer.echo(f"Results: {out}")
     if not no_report:
         typer.echo(f"Report: {reports.write_report(harness.load(out), out)}")
-    if results.runs.status.isin(["failed", "timeout"]).any():
-        raise typer.Exit(1)
+    options.exit_if_unmeasured(results)

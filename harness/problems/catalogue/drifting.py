@@ -68,7 +68,7 @@ class _DriftingTask(Task):
             for start in range(0, samples, len(buffer)):
                 X = rng.standard_normal(out=buffer[: samples - start])
                 X *= self._deviations
-                yield (self._turn(X, np.arange(start + 1, start + len(X) + 1)[:, None]),)
+                yield (self._turn(X, np.arange(1, len(X) + 1, dtype=np.float64)[:, None] + start),)
 
         return pieces
 

@@ -43,7 +43,7 @@ class Geometric(_Gaussian):
         return super().memory() + 16 * len(self._variances()) * self.n
 
     def _variances(self) -> Array:
-        variances = self.ratio ** np.arange(1, min(self.n, 10**6) + 1)
+        variances = self.ratio ** np.arange(1, min(self.n, 10**6) + 1, dtype=np.float64)
         return variances[variances >= 1e-34 * self.ratio]  # the rest would be lost in rounding
 
     def data(self, rng: np.random.Generator) -> Array:

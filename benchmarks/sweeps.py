@@ -1,0 +1,173 @@
+"""What the harness itself costs, beside its targets: `python -m benchmarks.sweeps [PART]…`.
+
+Each figure is taken as a user would meet it, from a fresh process wherever start-up or memory matters.
+"""
+
+import argparse
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+import numpy as np
+import psutil
+
+import harness
+from benchmarks.peers.timing import seconds
+
+Row = tuple[str, str, str]
+"""What was measured, the figure, and its target."""
+
+SMALL_RULES = ["oja", "sanger", "foldiak", "aprl"]
+SMALL_PROBLEM = "spiked[n=8,components=2,samples=100]"
+
+
+def command(*arguments: object, **environment: str) -> float:
+    """The wall time of one `learnbench` command."""
+    line = [sys.executable, "-m", "harness", *map(str, arguments)]
+    return seconds(
+        lambda: subprocess.run(line, check=True, capture_output=True, env=os.environ | environment)
+    )
+
+
+def watch(code: str) -> tuple[float, float, str]:
+    """Run Python code. Give its wall time, the peak MB of it and its workers less mapped files, and its output."""
+    began, peak = time.perf_counter(), 0
+    with psutil.Popen([sys.executable, "-c", code], stdout=subprocess.PIPE, text=True) as process:
+        while process.poll() is None:
+            try:
+                memories = [each.memory_info() for each in (process, *process.children(recursive=True))]
+            except psutil.Error:
+                continue
+            peak = max(peak, sum(memory.rss - getattr(memory, "shared", 0) for memory in memories))
+            time.sleep(0.05)
+        elapsed, output = time.perf_counter() - began, process.stdout.read()
+    if process.returncode:
+        raise RuntimeError(f"This failed: {code}")
+    return elapsed, peak / 1e6, output.strip()
+
+
+def commands(folder: Path) -> Iterator[Row]:
+    """Each command, first with nothing compiled."""
+    cache, quick = {"NUMBA_CACHE_DIR": str(folder / "cache")}, folder / "quick"
+    yield (
+        "`learnbench run`, the first time",
+        f"{command('run', '--out', folder / 'cold', **cache):.1f} s",
+        "60 s",
+    )
+    yield "`learnbench run`, once compiled", f"{command('run', '--out', quick, **cache):.1f} s", "15 s"
+    for arguments, target in (
+        (["--help"], "1 s"),
+        (["list"], "1 s"),
+        (["report", quick], "5 s"),
+        (["export", quick], ""),
+        (["compare", quick, quick], ""),
+    ):
+        taken = statistics.median(command(*arguments) for _ in range(3))
+        yield f"`learnbench {arguments[0]}`{', quick suite' * (len(arguments) > 1)}", f"{taken:.2f} s", target
+
+
+def learning_share(folder: Path) -> Iterator[Row]:
+    """How much of the quick suite's sweep is on the clock, from its first run's end to its last's."""
+    from harness.suites import read_suite
+
+    suite, times = read_suite("quick"), []
+    runs = harness.run(
+        suite.algorithms, suite.problems, progress=lambda *_: times.append(time.perf_counter())
+    ).runs
+    learning, sweep = runs.seconds.sum(), times[-1] - times[1] - runs.compile_seconds.iloc[1:].sum()
+    yield "Learning's share of the quick sweep, after start-up", f"{learning / sweep:.0%}", "over 50%"
+
+
+def clock(folder: Path) -> Iterator[Row]:
+    """Recorded time with 50 checkpoints over that with one, for runs of about a millisecond."""
+    for rule, problem in (
+        ("sanger", "spiked[n=16]"),
+        ("aprl", "digits"),
+        ("sgd", "diabetes"),
+        ("scg", "sine"),
+    ):
+        epochs = 20 * 1e-3 / harness.run(rule, problem, epochs=20, checkpoints=1).runs.seconds.median()
+        times = [
+            harness.run(rule, problem, seeds=200, epochs=epochs, checkpoints=count).runs.seconds.median()
+            for count in (1, 50) * 2
+        ]
+        one, fifty = min(times[::2]), min(times[1::2])
+        yield f"50 checkpoints against one, {rule} for {one * 1e3:.1f} ms", f"{fifty / one - 1:+.1%}", "±10%"
+
+
+def many_runs(folder: Path) -> Iterator[Row]:
+    """Overhead and memory as the runs grow tenfold, and a report on 10,000 of them."""
+    for runs in (10_000, 100_000):
+        elapsed, peak, output = watch(
+            f"import harness; r = harness.run({SMALL_RULES}, {SMALL_PROBLEM!r}, seeds={runs // 4}, epochs=5, "
+            f"checkpoints=20, out={str(folder / str(runs))!r}); print(r.runs.seconds.sum(), "
+            "sum(t.memory_usage(deep=True).sum() for t in (r.runs, r.curves, r.components)))"
+        )
+        learning, tables = map(float, output.split())
+        yield (
+            f"Overhead a run, {runs:,} runs of 20 checkpoints",
+            f"{(elapsed - learning) / runs * 1e3:.2f} ms",
+            "1 ms",
+        )
+        yield f"Peak memory, {runs:,} runs", f"{peak:.0f} MB, tables {tables / 1e6:.0f} MB", ""
+    yield "`learnbench report`, 10,000 runs", f"{command('report', folder / '10000'):.1f} s", "20 s"
+
+
+def two_workers(folder: Path) -> Iterator[Row]:
+    """A sweep of about a minute with one worker and with two."""
+    sweep = ["run", "-a", "sanger", "-a", "oja", "-p", "spiked[n=256,components=16]", "--no-report"]
+    sweep += ["--epochs", "500", "--seeds", "32"]
+    one, two = (command(*sweep, "-j", jobs, "--out", folder / f"j{jobs}") for jobs in (1, 2))
+    yield f"`-j 2` against `-j 1`, a sweep of {one:.0f} s", f"{one / two:.2f}×", "1.8×"
+
+
+def large_data(folder: Path) -> Iterator[Row]:
+    """A tall file that is mapped, a wide one, and a long stream."""
+    rng = np.random.default_rng(0)
+    for shape, kind in (((1_000_000, 256), np.float32), ((200, 50_000), np.float64)):
+        path = folder / "data.npy"
+        X = np.lib.format.open_memmap(path, "w+", kind, shape)
+        for block in np.array_split(X, 100):
+            block[:] = rng.standard_normal(block.shape, kind) / np.arange(1, shape[1] + 1)
+        X.flush()
+        del X, block
+        elapsed, peak, _ = watch(
+            f"import harness; harness.run('sanger', harness.Data({str(path)!r}), seeds=1, epochs=2)"
+        )
+        what = f"Two epochs of a {shape[0]:,} × {shape[1]:,} {kind.__name__} file"
+        yield what, f"{elapsed:.1f} s, {peak:.0f} MB beyond the file", "500 MB" * (kind is np.float32)
+    for samples in (10**5, 10**8):
+        problem = f"drifting[n=10,samples={samples}]"
+        elapsed, peak, _ = watch(
+            f"import harness; harness.run('sanger[memory=1000]', {problem!r}, seeds=1, epochs=1)"
+        )
+        yield f"A stream of {samples:,} samples", f"{elapsed:.1f} s, {peak:.0f} MB", ""
+
+
+PARTS: dict[str, Callable[[Path], Iterator[Row]]] = {
+    part.__name__: part for part in (commands, learning_share, clock, many_runs, two_workers, large_data)
+}
+
+
+def main() -> None:
+    """Print a Markdown table of the parts that the arguments name, or of all."""
+    parser = argparse.ArgumentParser(prog="python -m benchmarks.sweeps", description=__doc__)
+    parser.add_argument("parts", nargs="*", metavar="PART", help=", ".join(PARTS))
+    names = parser.parse_args().parts or list(PARTS)
+    if unknown := set(names) - set(PARTS):
+        parser.error(f"no such part: {', '.join(unknown)}")
+    harness.run([*SMALL_RULES, "sgd", "scg"], [SMALL_PROBLEM, "sine"], seeds=1)  # compile
+    print("| What | Measured | Target |\n|---|--:|--:|")
+    for name in names:
+        with tempfile.TemporaryDirectory() as folder:
+            for row in PARTS[name](Path(folder)):
+                print(f"| {' | '.join(row)} |", flush=True)
+
+
+if __name__ == "__main__":
+    main()

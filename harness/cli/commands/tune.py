@@ -1,0 +1,83 @@
+"""`learnbench tune`."""
+
+import dataclasses
+import os
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from harness.cli import options
+
+
+def command(
+    suite: options.SuiteName = None,
+    algorithms: options.Algorithms = None,
+    problems: options.Problems = None,
+    trials: Annotated[int | None, typer.Option(metavar="N", help="Trials for each rule; 16.")] = None,
+    tuning_seeds: Annotated[int | None, typer.Option(metavar="N", help="Seeds for each trial; 3.")] = None,
+    cost: Annotated[str, typer.Option(metavar="KIND", help="samples, flops or seconds.")] = "samples",
+    seeds: options.Seeds = None,
+    epochs: options.Epochs = None,
+    out: options.Out = None,
+    data: options.DataFile = None,
+    components: options.Components = None,
+    target: options.Target = None,
+    hidden: options.Hidden = None,
+    task: options.Task = None,
+    target_error: options.TargetError = None,
+    plugins: options.Plugins = None,
+    jobs: options.Jobs = 1,
+    timeout: options.Timeout = None,
+    scheduler: options.Scheduler = None,
+    no_report: options.NoReport = False,
+) -> None:
+    """Tune each rule with the same number of trials, then compare the winners on other seeds.
+
+    The winners are written to DIR/tuned.toml, a suite that `run` takes.
+    """
+    from rich.console import Console
+
+    import harness
+    from harness import reports, tuning
+    from harness.export import replacing
+    from harness.sweeps.plan import checked_seeds
+    from harness.tuning.sensitivity import section
+
+    files = options.data_entries(
+        data, components=components, target=target, hidden=hidden, task=task, target_error=target_error
+    )
+    given = {"seeds": seeds, "epochs": epochs, "timeout": timeout}
+    chosen = options.choose_suite(suite, algorithms, problems, plugins, files, **given)
+    out, where = out or Path("results", "tune"), chosen.all_problems()
+    if chosen.seeds is not None and max(checked_seeds(chosen.seeds)) >= tuning.FIRST_SEED:
+        raise ValueError(f"Seeds from {tuning.FIRST_SEED} up are kept for tuning. Report on smaller ones.")
+    shared = {"jobs": jobs, "scheduler": scheduler, "command": options.command_line(), **chosen.settings()}
+    search = shared | {
+        "trials": tuning.TRIALS if trials is None else trials,
+        "seeds": tuning.TUNING_SEEDS if tuning_seeds is None else tuning_seeds,
+    }
+    with options.sweeping(out) as progress:
+        found = tuning.tune(
+            chosen.algorithms or None, where, cost=cost, out=out / "trials", progress=progress, **search
+        )
+    tuned = dataclasses.replace(
+        chosen,
+        algorithms=list(found.winners.best.unique()),
+        plugins=[os.path.relpath(plugin, out) for plugin in chosen.plugins],
+        data=[entry | {"file": os.path.relpath(entry["file"], out)} for entry in chosen.data],
+    )
+    with replacing(out / "tuned.toml") as draft:
+        draft.write_text(tuned.to_toml(), encoding="utf-8")
+    with options.sweeping(out) as progress:
+        results = harness.run(tuned.algorithms, where, out=out, progress=progress, **shared)
+
+    reports.print_ranking(results, Console())
+    typer.echo()
+    for winner in found.winners.itertuples():
+        typer.echo(f"{winner.rule}: the best of {winner.trials} is {winner.best}. {winner.note}".rstrip())
+    typer.echo(f"Suite: {out / 'tuned.toml'}")
+    if not no_report:
+        page = reports.write_report(results, out, title="Tuned rules compared", sections=[section(found)])
+        typer.echo(f"Report: {page}")
+    options.exit_if_unmeasured(found.results, results)

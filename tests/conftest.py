@@ -1,0 +1,44 @@
+import subprocess
+import sys
+import textwrap
+
+import pytest
+
+from algorithms import rules
+from harness.problems.contract import problems
+
+
+@pytest.fixture(autouse=True)
+def registries_restored():
+    """What a test registers is gone afterwards."""
+    before = [(registry, dict(registry)) for registry in (rules, problems)]
+    yield
+    for registry, classes in before:
+        registry._classes = classes
+
+
+@pytest.fixture
+def learnbench(tmp_path):
+    """Run the command line in the test's folder, and check its exit status."""
+
+    def run(*arguments, status=0):
+        command = [sys.executable, "-m", "harness", *map(str, arguments)]
+        done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, timeout=600)
+        assert done.returncode == status, done.stdout + done.stderr
+        assert "Traceback" not in done.stderr
+        return done.stdout + done.stderr
+
+    return run
+
+
+@pytest.fixture
+def write(tmp_path):
+    """Write a file of indented text into the test's folder."""
+
+    def write(name, text):
+        path = tmp_path / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(textwrap.dedent(text).lstrip("\n"), encoding="utf-8")
+        return path
+
+    return write

@@ -1,0 +1,155 @@
+import os
+import subprocess
+import sys
+
+import pytest
+
+import harness
+
+SMALL = "spiked[n=6,samples=40,components=1]"
+RULE = """
+    import numba
+    from algorithms import PCARule, register
+    from steps import step
+
+    @numba.njit(cache=True)
+    def learn(W, X):
+        for x in X:
+            y = (W[0] * x).sum()
+            W[0] += step() * y * (x - y * W[0])
+
+    @register("mine")
+    class Mine(PCARule):
+        def advance(self, W, X):
+            learn(W, X)
+"""
+STEPS = """
+    import numba
+    @numba.njit(cache=True)
+    def step():
+        return {}
+"""
+
+
+def test_a_change_in_a_helper_file_is_never_answered_from_old_results_or_code(write, tmp_path):
+    plugin, out = write("rule.py", RULE), tmp_path / "out"
+    for rate in ("0.01", "0.02"):
+        write("steps.py", STEPS.format(rate))
+        runs = harness.run(["mine", f"oja[rate={rate}]"], SMALL, seeds=1, plugins=[plugin], out=out).runs
+        assert runs.error.iloc[0] == pytest.approx(runs.error.iloc[1], rel=1e-8)
+        assert list(runs.flops.isna()) == [True, False]
+    assert harness.load(out).superseded == 1
+
+
+def test_a_script_needs_no_guard_and_its_rule_is_known_by_the_values_it_uses(write, tmp_path):
+    write(
+        "script.py",
+        f"""
+        import sys
+        import numba, numpy as np
+        import algorithms, harness
+
+        RATE = np.array([float(sys.argv[1])])
+
+        @numba.njit
+        def learn(w, X):
+            for x in X:
+                y = (w * x).sum()
+                w += RATE[0] * y * (x - y * w)
+
+        @algorithms.register("mine")
+        class Mine(algorithms.PCARule):
+            unused: int = 1
+            def advance(self, W, X):
+                print("a rule may print")
+                learn(W[0], X)
+
+        totals = []
+        runs = harness.run(["mine[unused=[1,2]]", f"oja[rate={{RATE[0]}}]"], "{SMALL}", seeds=1, out="out",
+                           checkpoints=1, progress=lambda done, total: totals.append(total)).runs
+        print(totals[0], np.allclose(runs.error, runs.error[0], rtol=1e-8))
+        """,
+    )
+    outputs = [
+        subprocess.run([sys.executable, "script.py", rate], cwd=tmp_path, capture_output=True, text=True)
+        for rate in ("0.01", "0.01", "0.02")
+    ]
+    assert [done.stdout for done in outputs] == ["3 True\n", "0 True\n", "3 True\n"], outputs[0].stderr
+
+
+def test_an_installed_package_is_found_by_its_entry_point(write, tmp_path, learnbench, monkeypatch):
+    write("site-packages/theirs/__init__.py", RULE.replace("from steps", "from .steps"))
+    write("site-packages/theirs-1.dist-info/METADATA", "Metadata-Version: 2.1\nName: theirs\nVersion: 1\n")
+    write("site-packages/theirs-1.dist-info/entry_points.txt", "[learnbench.algorithms]\nmine = theirs\n")
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path / "site-packages"), prepend=os.pathsep)
+    errors = []
+    for rate in ("0.01", "0.002"):
+        write("site-packages/theirs/steps.py", STEPS.format(rate))
+        learnbench("run", "-a", "mine", "-p", SMALL, "--seeds", 1, "--out", "out", "--no-report")
+        errors += list(harness.load(tmp_path / "out").runs.error)
+    assert errors[0] != errors[1]
+
+
+def test_problems_and_objectives_register_the_same_way(write):
+    plugin = write(
+        "problems.py",
+        """
+        import numpy as np
+        import harness
+
+        @harness.register("stretched")
+        class Stretched(harness.PCAProblem):
+            stretch: float = 3.0
+            def data(self, rng):
+                return np.vstack([np.eye(6), -np.eye(6)]) * [self.stretch, 1, 1, 1, 1, 1]
+
+        @harness.register("bowl")
+        class Bowl(harness.ObjectiveProblem):
+            minimum = -2.0
+            def start(self, rng):
+                return rng.normal(size=3)
+            def objective(self):
+                return lambda w: (w @ w - 2, 2 * w)
+
+        @harness.register("faulty")
+        class Faulty(harness.PCAProblem):
+            def data(self, rng):
+                return 1 / 0
+        """,
+    )
+    problems = ["stretched[components=1,stretch=6]", "bowl", "faulty"]
+    results = harness.run(["sanger", "scg", "sgd"], problems, seeds=1, plugins=[plugin])
+    assert list(results.runs.algorithm) == ["sanger", "scg", "sanger"]
+    assert list(results.runs.status) == ["converged", "converged", "failed"]
+    assert results.components.eigenvalue[0] == pytest.approx(6)
+    assert abs(results.runs.loss[1]) < 1e-12
+    assert f"{plugin}, line 21" in results.runs.message[2]
+
+
+@pytest.mark.parametrize(
+    ("source", "message"),
+    [
+        ("x = 1\ndef broken(:\n", r"SyntaxError.*bad\.py, line 2"),
+        ("x = 1\n\nimport absent_module\n", r"absent_module.*bad\.py, line 3"),
+        ("import sys\nsys.exit(0)\n", r"SystemExit.*bad\.py, line 2"),
+        (
+            "from algorithms import *\n@register('oja')\nclass Mine(PCARule): ...\n",
+            r"'oja' is already taken by .*oja\.py.*bad\.py, line 2",
+        ),
+        ("from algorithms import *\n@register('x')\nclass Mine: ...\n", r"subclass of one of: PCARule"),
+    ],
+)
+def test_a_broken_plugin_gives_its_file_and_line(write, source, message):
+    with pytest.raises(ValueError, match=message):
+        harness.load_plugin(write("bad.py", source))
+
+
+def test_two_plugins_cannot_share_a_name(write):
+    source = "from algorithms import *\n@register('twin')\nclass Twin(PCARule): ...\n"
+    assert (
+        harness.load_plugin(write("one.py", source))
+        == harness.load_plugin(write("one.py", source))
+        == ["twin"]
+    )
+    with pytest.raises(ValueError, match=r"already taken by .*one\.py, line 2"):
+        harness.load_plugin(write("two.py", source))

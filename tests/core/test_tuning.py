@@ -1,0 +1,61 @@
+import pytest
+
+import harness
+from algorithms import Optimiser, param, rules
+from harness.tuning.space import trials_of
+
+PLUGIN = """
+    import harness
+    from algorithms import Optimiser, param, register
+
+    @harness.register("bowl")
+    class Bowl(harness.ObjectiveProblem):
+        epochs = 300
+        def start(self, rng):
+            return rng.normal(size=3)
+        def objective(self):
+            return lambda w: (w @ w / 2, w.copy())
+
+    @register("descent")
+    class Descent(Optimiser):
+        rate: float = param(0.02, search=(0.01, 100))
+        def advance(self, w, objective, evaluations):
+            for _ in range(evaluations):
+                w -= self.rate * objective(w)[1]
+
+    @register("timid")
+    class Timid(Descent):
+        rate: float = param(0.02, search=(0.01, 0.1))
+"""
+
+
+def test_tune_finds_the_known_best_rate_on_other_seeds_and_writes_a_suite(learnbench, write, tmp_path):
+    write("rules.py", PLUGIN)
+    chosen = ["--plugin", "rules.py", "-a", "descent", "-a", "timid", "-p", "bowl"]
+    shown = learnbench("tune", *chosen, "--trials", 6, "--seeds", 2, "--out", "out")
+    assert "descent: the best of 6 is descent[rate=1].\n" in shown  # one step reaches the bottom
+    assert "timid[rate=0.1]. rate is at the upper edge" in shown
+    trials, reported = harness.load(tmp_path / "out/trials").runs, harness.load(tmp_path / "out").runs
+    assert trials.algorithm.str.partition("[")[0].value_counts().to_dict() == {"descent": 18, "timid": 18}
+    assert not set(trials.seed) & set(reported.seed)
+    assert "against rate" in (tmp_path / "out/report.html").read_text()
+    learnbench("run", "out/tuned.toml", "--out", "again", "--no-report")
+    assert list(harness.load(tmp_path / "again").runs.error) == list(reported.error)
+
+
+@pytest.mark.parametrize("count", [2, 3, 4, 9, 16])
+@pytest.mark.parametrize("name", ["sanger", "aprl", "sgd", "adam", "incremental_pca"])
+def test_every_rule_with_a_range_gets_the_same_number_of_trials(name, count):
+    trials = [trial.spec for trial in trials_of(rules[name](), count)]
+    assert (trials[0], len(set(trials))) == (name, count)
+
+
+def test_what_a_spec_fixes_is_not_searched_and_several_ranges_are_all_covered():
+    class Two(Optimiser):
+        a: float = param(3.0, search=(1, 100))
+        b: int = param(3, search=(10, 1000))
+
+    assert {trial.a for trial in trials_of(Two(a=7), 5)} == {7}
+    trials = trials_of(Two(), 4)[1:]
+    assert ({trial.a for trial in trials}, {trial.b for trial in trials}) == ({1, 10, 100}, {10, 100, 1000})
+    assert trials_of(rules["sanger"](rate=0.1), 5) == [rules["sanger"](rate=0.1)]
