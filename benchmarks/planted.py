@@ -139,9 +139,8 @@ def main() -> int:
                     mistakes += 1
                     print(verdict.log)
                 outcome = "as expected" if is_right else "NOT AS EXPECTED"
-                print(
-                    f"{name}: {outcome}; asv exited with {verdict.status} in {time.perf_counter() - began:.0f} s"
-                )
+                seconds = time.perf_counter() - began
+                print(f"{name}: {outcome}; asv exited with {verdict.status} in {seconds:.0f} s")
                 for benchmark, ratio in (verdict.ratios("+") | verdict.ratios("-")).items():
                     print(f"  {ratio:8.2f}  {benchmark}")
                 sys.stdout.flush()
