@@ -6,13 +6,14 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.patheffects import withStroke
 
 from algorithms.contract import Array
 from harness.reports import add_legend, new_figure, rule_styles
 from harness.reports.text import number
 from harness.studies.evidence import median_interval
 
-PREDICTIONS = [
+PREDICTIONS: list[dict[str, Any]] = [
     {"color": "#222222", "linestyle": (0, (4, 2)), "linewidth": 1.1},
     {"color": "#D55E00", "linestyle": (0, (1, 1.2)), "linewidth": 1.8},
 ]
@@ -59,11 +60,13 @@ def count_map(
 ) -> tuple[Figure, Axes]:
     """For flags of shape y × x × seeds, the seeds that pass in each cell. The axes hold log₁₀ of x and y."""
     figure, axes = labelled(xlabel, ylabel)
-    counts, across, up = np.sum(passed, axis=2), np.log10(x), np.log10(y)
+    counts, across, up = np.sum(passed, axis=2), np.log10(x).tolist(), np.log10(y).tolist()
     shade: Any = {"cmap": "Blues", "vmin": 0, "vmax": 2.2 * np.shape(passed)[2]}  # light enough to write on
     axes.pcolormesh(across, up, counts, shading="nearest", edgecolors="white", linewidth=0.5, **shade)
+    look: Any = {"ha": "center", "va": "center", "fontsize": 8, "in_layout": False}
+    look["path_effects"] = [withStroke(linewidth=2.5, foreground="white")]  # legible where a line crosses
     for (row, column), count in np.ndenumerate(counts):
-        axes.text(across[column], up[row], str(count), ha="center", va="center", fontsize=8, in_layout=False)
+        axes.text(across[column], up[row], str(count), **look)
     axes.set_xticks(across, [number(value) for value in x])
     axes.set_yticks(up, [number(value) for value in y])
     axes.autoscale(False)

@@ -16,10 +16,10 @@ Answer = bool | None
 
 RELIABLE = 0.75
 METHOD = [
-    "Unless its measurement says otherwise, a claim is a test that each seed passes or misses, and a run that "
-    f"diverged misses it. The claim holds if the exact 95% interval of the pass rate lies above {RELIABLE:.0%}, "
-    "fails if it lies below, and is otherwise unclear. Where a claim does not hold as made, but does in a "
-    "narrower case that is also tested, the verdict gives that condition.",
+    "Unless its section says otherwise, a claim is a test that each seed passes or misses, and a run "
+    "that diverged misses it. The claim holds if the exact 95% interval of the pass rate lies above "
+    f"{RELIABLE:.0%}, fails if it lies below, and is otherwise unclear. Where a claim does not hold as "
+    "made, but does in a narrower case that is also tested, the verdict gives that condition.",
     "Values are medians over seeds, in which a diverged run is the worst. Brackets and shaded bands are "
     "distribution-free 95% intervals of the median.",
 ]
@@ -58,7 +58,7 @@ def median_interval(values: Any, worst: float = np.inf) -> tuple[Any, Any, Any]:
     ordered = np.sort(np.where(np.isnan(values), worst, values), axis=0)
     count = len(ordered)
     middle = (ordered[(count - 1) // 2] + ordered[count // 2]) / 2
-    outside = np.sum(success_interval(np.arange(count), count)[1] < 0.5)
+    outside = int(np.sum(success_interval(np.arange(count), count)[1] < 0.5))
     if not outside:
         return middle, middle * np.nan, middle * np.nan
     return middle, ordered[outside - 1], ordered[-outside]

@@ -4,6 +4,7 @@ import functools
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from algorithms.contract import Array
 from algorithms.registry import rules
@@ -35,7 +36,7 @@ class Runs:
         table = self._own(self._results.components).pivot(index="seed", columns="component", values=column)
         return self._aligned(table.reindex(columns=range(1, int(self._runs.components.max()) + 1)))
 
-    def at(self, column: str, epochs: Array) -> Array:
+    def at(self, column: str, epochs: ArrayLike) -> Array:
         """A column of `curves` at the checkpoints of those epochs, as seeds × epochs."""
         table = self._curves.pivot(index="seed", columns="samples", values=column)
         return self._aligned(table.reindex(columns=np.asarray(epochs) * self._runs.rows.max()))

@@ -33,8 +33,8 @@ def judge_convergence(claim: str, error: str, gentle: Array, steep: Array) -> Cl
     """From the worst unit's error on each spectrum."""
     return Claim(
         claim,
-        f"At f = 1 the worst unit's {error} is {estimate(gentle)}, and under {CLOSE} in {tally(gentle < CLOSE)}. "
-        f"On the steep spectrum it is {median(steep)}.",
+        f"At f = 1 the worst unit's {error} is {estimate(gentle)}, and under {CLOSE} in "
+        f"{tally(gentle < CLOSE)}. On the steep spectrum it is {median(steep)}.",
         verdict(
             reliably((gentle < CLOSE) & (steep < CLOSE)), reliably(gentle < CLOSE), "on the gentle spectrum"
         ),
@@ -117,11 +117,11 @@ def analyse(measured: Measured) -> Findings:
         for label, runs in gentle.items()
     )
     text = [
-        "Five units learn in turn at β = γ = 1/(Mλₖ₋₁f), or where stated at 1/(Mσ). Each starts from a random p "
-        f"of length 0.1, and stops when a sweep moves p and ω by less than {number(THRESHOLD)}, or after {CAP:,} sweeps "
-        "at one f. The output variance is that of p scaled to unit length.",
-        "The usual spectrum is the gentle one. In the steep one each variance is 0.1 times the last, so a late "
-        "unit's rate is very large beside the strongest variance.",
+        "Five units learn in turn at β = γ = 1/(Mλₖ₋₁f), or where stated at 1/(Mσ). Each starts from a "
+        f"random p of length 0.1, and stops when a sweep moves p and ω by less than {number(THRESHOLD)}, or "
+        f"after {CAP:,} sweeps at one f. The output variance is that of p scaled to unit length.",
+        "The usual spectrum is the gentle one. In the steep one each variance is 0.1 times the last, so a "
+        "late unit's rate is very large beside the strongest variance.",
     ]
     tables = [
         _by_unit("table-1-eigenvalues", "Table 1. Absolute error of the output variance", values),

@@ -38,8 +38,9 @@ def judge_order(aprl: Array, foldiak: Array) -> Claim:
     limit = np.sqrt(SIZES[-1] / SIZES[0])
     return Claim(
         "One more component costs APRL O(n) a sample, and Földiák O(mn).",
-        f"From m = {SIZES[0]} to {SIZES[-1]}, APRL's flops grow {median(counted)} times, or {median(without)} "
-        f"times without y = Px. Földiák's grow {median(rival)} times. O(n) is taken as under {limit:g}.",
+        f"From m = {SIZES[0]} to {SIZES[-1]}, APRL's flops grow {median(counted)} times, or "
+        f"{median(without)} times without y = Px. Földiák's grow {median(rival)} times. O(n) is taken as "
+        f"under {limit:g}.",
         verdict(
             reliably((counted < limit) & (rival > limit)),
             reliably((without < limit) & (rival > limit)),
@@ -53,8 +54,8 @@ def judge_saving(aprl: Array, sanger: Array) -> Claim:
     counted, without = (sanger[:, -1] / flops[:, -1] for flops in (aprl, aprl - FROZEN_FLOPS))
     return Claim(
         "APRL needs an order of magnitude less work than Sanger.",
-        f"At m = {SIZES[-1]}, Sanger takes {median(counted, 0)} times APRL's flops, or {median(without, 0)} times "
-        "without y = Px.",
+        f"At m = {SIZES[-1]}, Sanger takes {median(counted, 0)} times APRL's flops, or {median(without, 0)} "
+        "times without y = Px.",
         verdict(reliably(counted >= 10), reliably(without >= 10), _IF_FREE),
     )
 
@@ -65,8 +66,8 @@ def judge_time(aprl: Array, sanger: Array, foldiak: Array) -> Claim:
     ratios = [estimate(rival[:, -1] / aprl[:, -1], 0) for rival in (sanger, foldiak)]
     return Claim(
         "One more component takes APRL less time a sample than either.",
-        f"At m = {SIZES[-1]}, Sanger takes {ratios[0]} times as long and Földiák {ratios[1]}. APRL is fastest "
-        f"there in {tally(faster[:, -1])}, and at every m in {tally(faster.all(axis=1))}.",
+        f"At m = {SIZES[-1]}, Sanger takes {ratios[0]} times as long and Földiák {ratios[1]}. APRL is "
+        f"fastest there in {tally(faster[:, -1])}, and at every m in {tally(faster.all(axis=1))}.",
         verdict(reliably(faster.all(axis=1)), reliably(faster[:, -1]), "for many components"),
     )
 
@@ -74,7 +75,7 @@ def judge_time(aprl: Array, sanger: Array, foldiak: Array) -> Claim:
 def analyse(measured: Measured) -> Findings:
     def per_sample(rule: str, cost: str) -> Array:
         """In the m-th sweep, which APRL spends on its m-th unit."""
-        ends = [Runs(measured[SWEEP], rule, PROBLEMS[m]).at(cost, np.array([m - 1, m])) for m in SIZES]
+        ends = [Runs(measured[SWEEP], rule, PROBLEMS[m]).at(cost, [m - 1, m]) for m in SIZES]
         return np.hstack(list(np.diff(ends))) / SAMPLES
 
     flops = {name: per_sample(rule, "flops") for name, rule in RULES.items()}
@@ -97,11 +98,12 @@ def analyse(measured: Measured) -> Findings:
         for place, m in enumerate(SIZES)
     )
     text = (
-        f"Each rule learns m components of {N} inputs at a constant rate, and the cost is that of a sample in its "
-        f"m-th sweep of {SAMPLES}. APRL then trains only unit m, while the others update all m rows. The article "
-        "counts only the multiplications of the weight update, and gives Földiák's only as O(mn). Flops count "
-        "additions too, and all that the code does: for APRL, that includes the 2(m−1)n flops of the frozen "
-        "outputs y = Px, which could be stored only if the same samples came round again."
+        f"Each rule learns m components of {N} inputs at a constant rate, and the cost is that of a sample "
+        f"in its m-th sweep of {SAMPLES}. APRL then trains only unit m, while the others update all m rows. "
+        "The article counts only the multiplications of the weight update, and gives Földiák's only as "
+        "O(mn). Flops count additions too, and all that the code does: for APRL, that includes the 2(m−1)n "
+        "flops of the frozen outputs y = Px, which could be stored only if the same samples came round "
+        "again."
     )
     series, styles = (
         dict(flops),

@@ -27,8 +27,9 @@ def judge_growth(growing: Array, frozen: Array, units: Array) -> Claim:
     makes_up = (growing > KEPT) & (growing > frozen)
     return Claim(
         "New units make up for slow drift, while the old stay frozen.",
-        f"Growing to {median(units)} units captures {estimate(growing, 0)} times the variance of the best five "
-        f"directions, and five frozen units {estimate(frozen, 0)}; over {KEPT} and ahead in {tally(makes_up)}.",
+        f"Growing to {median(units)} units captures {estimate(growing, 0)} times the variance of the best "
+        f"five directions, and five frozen units {estimate(frozen, 0)}; over {KEPT} and ahead in "
+        f"{tally(makes_up)}.",
         verdict(reliably(makes_up)),
     )
 
@@ -37,8 +38,8 @@ def judge_tracking(apex: Array) -> Claim:
     """From the same share."""
     return Claim(
         "Beyond the article: APEX follows the drift with no new units.",
-        f"Five units capture {estimate(apex, 0)} times the variance of the best five directions; over {KEPT} in "
-        f"{tally(apex > KEPT)}.",
+        f"Five units capture {estimate(apex, 0)} times the variance of the best five directions; over "
+        f"{KEPT} in {tally(apex > KEPT)}.",
         verdict(reliably(apex > KEPT)),
     )
 
@@ -66,12 +67,13 @@ def analyse(measured: Measured) -> Findings:
         for name, values in captured.items()
     )
     text = (
-        f"Five strong directions among 16 inputs turn through 90° in {PERIOD // 4:,} samples of an endless stream. "
-        f"Frozen APRL learns five units, each from {2 * SAMPLES} samples, and stops. Growing APRL adds a unit, up "
-        f"to {ROOM}, whenever its frozen ones explain under 90% of the variance. APEX, the parallel form, keeps "
-        "five units learning with a memory of 1,000 samples. All use the default schedule and see the same "
-        "stream. Captured variance is the share of the present variance in the learned span; the claims take "
-        f"its mean from the time that five units have been learned. The best five directions hold {best:.3f}."
+        f"Five strong directions among 16 inputs turn through 90° in {PERIOD // 4:,} samples of an endless "
+        f"stream. Frozen APRL learns five units, each from {2 * SAMPLES} samples, and stops. Growing APRL "
+        f"adds a unit, up to {ROOM}, whenever its frozen ones explain under 90% of the variance. APEX, the "
+        "parallel form, keeps five units learning with a memory of 1,000 samples. All use the default "
+        "schedule and see the same stream. Captured variance is the share of the present variance in the "
+        "learned span; the claims take its mean from the time that five units have been learned. The best "
+        f"five directions hold {best:.3f}."
     )
     angles, turned = 360 * EPOCHS * SAMPLES / PERIOD, "degrees turned"
     series = {**captured, BEST: np.full((1, len(EPOCHS)), best)}

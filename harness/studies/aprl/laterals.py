@@ -60,8 +60,8 @@ def judge_vanishing(coarse: Array, fine: Array) -> Claim:
     shrinks = fine < coarse / 5
     return Claim(
         "The lateral weights ω fall to zero.",
-        f"|ω| levels off at {estimate(coarse)} for f = 1, under {number(ZERO)} in {tally(coarse < ZERO)}. For f = 10 it "
-        f"is {estimate(fine)}, five times lower or more in {tally(shrinks)}.",
+        f"|ω| levels off at {estimate(coarse)} for f = 1, under {number(ZERO)} in {tally(coarse < ZERO)}. "
+        f"For f = 10 it is {estimate(fine)}, five times lower or more in {tally(shrinks)}.",
         verdict(reliably(coarse < ZERO), reliably(shrinks), "in the limit of small steps"),
     )
 
@@ -74,9 +74,9 @@ def judge_rate(formula: str, coarse: dict[str, Array], fine: dict[str, Array]) -
     )
     return Claim(
         f"{'' if formula == ARTICLE else 'Beyond the article: '}A sweep multiplies δ + ω by {formula}.",
-        f"At f = 1 the factor is {median(coarse['measured'])} against {_factor(coarse[formula])}, "
-        f"a match in {tally(large)}. At f = 10 it is {median(fine['measured'])} against {median(fine[formula])}, "
-        f"a match in {tally(small)}.",
+        f"At f = 1 the factor is {median(coarse['measured'])} against {_factor(coarse[formula])}, a match "
+        f"in {tally(large)}. At f = 10 it is {median(fine['measured'])} against {median(fine[formula])}, a "
+        f"match in {tally(small)}.",
         verdict(reliably(large & small), reliably(small), "for β′σ ≪ 1"),
     )
 
@@ -88,7 +88,7 @@ def _course(decay: _Decay, f: int, styles: dict) -> Plot:
         series[name] = np.abs(np.cumprod(np.column_stack([decay.leak[:, 0], factors]), axis=1))
     shown = {name: values[:, : sweeps + 1] for name, values in series.items()}
     figure = medians(range(sweeps + 1), shown, "sweeps of the second unit", "size", styles=styles)
-    figure.axes[0].set_ylim(bottom=max(figure.axes[0].get_ylim()[0], 1e-9))  # 1 − β′σ may be zero
+    figure.axes[0].set(xticks=range(0, sweeps + 1, sweeps // 5), ylim=(1e-9, 2))  # 1 − β′σ may be zero
     return Plot(f"laterals-f{f}", figure, f"f = {f}: ω, δ + ω, and the two predictions of δ + ω.")
 
 
@@ -109,11 +109,11 @@ def analyse(measured: Measured) -> Findings:
         for f, decay in decays.items()
     )
     text = (
-        f"Two units each learn for {TURN} sweeps at β = γ = 1/(Mσf), from weights of unit length. δ is the second "
-        "unit's overlap with the first. The article's 2×2 matrix for δ and ω has a double eigenvalue, which "
-        "δ + ω follows by itself. The article averages a sweep into one step, which gives 1 − β′σ; letting the "
-        "M steps compound gives exp(−β′σ). A prediction matches if it gives the share lost in sweep "
-        f"{READ_AT} to within {TOLERANCE:.0%}."
+        f"Two units each learn for {TURN} sweeps at β = γ = 1/(Mσf), from weights of unit length. δ is the "
+        "second unit's overlap with the first. The article's 2×2 matrix for δ and ω has a double "
+        "eigenvalue, which δ + ω follows by itself. The article averages a sweep into one step, which gives "
+        "1 − β′σ; letting the M steps compound gives exp(−β′σ). A prediction matches if it gives the share "
+        f"lost in sweep {READ_AT} to within {TOLERANCE:.0%}."
     )
     styles = {ARTICLE: PREDICTIONS[0], COMPOUND: PREDICTIONS[1]}
     styles["|δ + ω|"] = {"color": "#8fd3bf", "linewidth": 4}  # wide, to show under a prediction that fits

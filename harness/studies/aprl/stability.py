@@ -49,10 +49,10 @@ def judge_prediction(matrix: str, rate: Array, converged: Any) -> Claim:
     scores = [f"{hits.sum():,} of {cases.sum():,} runs" for hits, cases in counts]
     condition = f"for β′, γ′ ≤ {SMALL[matrix]}"
     return Claim(
-        f"{'Left open' if matrix == AVERAGED else 'Beyond the article'}: The 2×2 matrix {matrix} tells which β and γ "
-        "converge.",
-        f"Right in {scores[0]}, and on {AGREEMENT:.0%} of the map in {tally(whole)}; {condition}, in {scores[1]} "
-        f"and {tally(corner)}.",
+        f"{'Left open' if matrix == AVERAGED else 'Beyond the article'}: The 2×2 matrix {matrix} tells "
+        "which β and γ converge.",
+        f"Right in {scores[0]}, and on {AGREEMENT:.0%} of the map in {tally(whole)}; {condition}, in "
+        f"{scores[1]} and {tally(corner)}.",
         verdict(reliably(whole), reliably(corner), condition),
     )
 
@@ -62,7 +62,7 @@ def _map(converged: Any, first: float, sigma: float) -> Plot:
     x, y = np.linspace(*axes.get_xlim(), 150), np.linspace(*axes.get_ylim(), 150)
     styles = dict(zip((AVERAGED, COMPOUND), PREDICTIONS, strict=True))
     for matrix, rate in growth(10**x, 10 ** y[:, None], first, sigma).items():
-        style: Any = styles[matrix]
+        style = styles[matrix]
         line = {
             "colors": style["color"],
             "linestyles": [style["linestyle"]],
@@ -71,8 +71,8 @@ def _map(converged: Any, first: float, sigma: float) -> Plot:
         axes.contour(x, y, rate, [0], **line)
     add_legend(figure, styles)
     caption = (
-        f"Seeds that converge, of {converged.shape[2]}. At the median eigenvalues, I + A is stable inside its "
-        "line, at the lower left, and exp(A) above its line."
+        f"Seeds that converge, of {converged.shape[2]}. At the median eigenvalues, I + A is stable inside "
+        "its line, at the lower left, and exp(A) above its line."
     )
     return Plot("stability-map", figure, caption)
 
@@ -88,12 +88,13 @@ def analyse(measured: Measured) -> Findings:
     frame = pd.DataFrame(cells(converged.sum(axis=2), diverged), columns=[f"β′ = {beta}" for beta in BETAS])
     frame.insert(0, "γ′", GAMMAS)
     text = [
-        f"Two units each learn for {TURN} sweeps at constant β and γ. A run converges if the second ends with "
-        f"‖p − e‖² under {CLOSE}. Near the solution σ = λ₂, and the article has a sweep multiply (δ, ω) by I + A, "
-        "where A has the rows (β′(λ₁ − σ), β′λ₁) and (−γ′λ₁, −γ′(λ₁ + σ)). If the steps compound, it is exp(A), "
-        "which is stable when γ/β > (λ₁ − σ)/(λ₁ + σ). Neither allows for the jitter of single large steps.",
-        f"Each prediction uses the seed's own eigenvalues. It is scored on the runs where it has δ and ω shrink or "
-        f"grow at least {DECISIVE} times in those sweeps. A diverged run has not converged.",
+        f"Two units each learn for {TURN} sweeps at constant β and γ. A run converges if the second ends "
+        f"with ‖p − e‖² under {CLOSE}. Near the solution σ = λ₂, and the article has a sweep multiply (δ, "
+        "ω) by I + A, where A has the rows (β′(λ₁ − σ), β′λ₁) and (−γ′λ₁, −γ′(λ₁ + σ)). If the steps "
+        "compound, it is exp(A), which is stable when γ/β > (λ₁ − σ)/(λ₁ + σ). Neither allows for the "
+        "jitter of single large steps.",
+        "Each prediction uses the seed's own eigenvalues. It is scored on the runs where it has δ and ω "
+        f"shrink or grow at least {DECISIVE} times in those sweeps. A diverged run has not converged.",
     ]
     table = Table("stability", frame[::-1], "Seeds that converge, and in brackets those that diverge")
     section = Section(

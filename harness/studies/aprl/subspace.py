@@ -40,8 +40,9 @@ def analyse(measured: Measured) -> Findings:
         for name in RULES
     )
     text = (
-        f"Each rule learns five components for {SWEEPS} sweeps on its default schedule. A row's alignment is its "
-        "largest cos² with any of the five eigenvectors, taken as learned, so order and sign do not matter."
+        f"Each rule learns five components for {SWEEPS} sweeps on its default schedule. A row's alignment "
+        "is its largest cos² with any of the five eigenvectors, taken as learned, so order and sign do not "
+        "matter."
     )
     figure = medians(range(1, UNITS + 1), alignments, "rows, least aligned first", "alignment", "", worst=0)
     plot = Plot("alignment", figure, "A row that is an eigenvector has alignment 1.")

@@ -9,10 +9,10 @@ STUDY = Study(
         "The source is a Sage worksheet, in Japanese, that trains a small network on the ten noisy points of "
         "sin 2πx in Bishop's Pattern Recognition and Machine Learning (PRML), by sequential gradient descent "
         "(SGD) and by Møller's scaled conjugate gradient (SCG).",
-        "As there, the network has one layer of tanh units and a linear output, the points are unscaled and in "
-        f"order, the weights start from N(0, {fits.SMALL}²), and SCG is the worksheet's variant. Seeds change "
-        "only the starting weights. One thing differs: the worksheet's code applies tanh twice in the hidden "
-        "units' derivative, and the gradient here is the true one.",
+        "As there, the network has one layer of tanh units and a linear output, the points are unscaled and "
+        f"in order, the weights start from N(0, {fits.SMALL}²), and SCG is the worksheet's variant. Seeds "
+        "change only the starting weights. One thing differs: the worksheet's code applies tanh twice in "
+        "the hidden units' derivative, and the gradient here is the true one.",
         "E is half the sum of squared errors on the ten points. The distance of a fitted curve is its root "
         "mean square difference from sin 2πx over [0, 1]. A curve is near the sine if its distance is less "
         "than that of the points themselves.",

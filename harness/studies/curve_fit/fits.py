@@ -13,7 +13,7 @@ from harness.studies.study import Sweep
 
 SMALL, SHORT, LONG = 0.01, 500, 5000
 """The worksheet's starting scale and length of training, and ten times that length."""
-SCALES = (SMALL, 0.1, 1, 3, 10)
+SCALES = (SMALL, 0.03, 0.1, 0.3, 1, 3, 10)
 LENGTHS = (50, 150, SHORT, 1500, LONG)
 
 
@@ -56,6 +56,6 @@ class Fits:
         lines[0].set_label(label)
         axes.plot(x, np.sin(2 * np.pi * x), **PREDICTIONS[0], label="sin 2πx")
         axes.plot(*self.points.T, "o", color=COLOURS[1])
-        axes.set(ylim=(-1.6, 1.6), yticks=(-1, 0, 1))
+        axes.set(ylim=(-2.1, 1.5), yticks=(-2, -1, 0, 1))
         add_legend(figure)
         return figure

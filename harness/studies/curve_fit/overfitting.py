@@ -46,7 +46,8 @@ def _listed(values: Any) -> str:
 def judge_no_overfitting(short: Array, long: Array) -> Claim:
     return Claim(
         "Unlike PRML's, ten hidden units do not overfit.",
-        f"No overfitting in {tally(short == 0)} at {SHORT} iterations, and in {tally(long == 0)} at {LONG:,}.",
+        f"No overfitting in {tally(short == 0)} at {SHORT} iterations, and in {tally(long == 0)} at "
+        f"{LONG:,}.",
         verdict(reliably((short == 0) & (long == 0)), reliably(short == 0), f"for {SHORT} iterations"),
     )
 
@@ -85,17 +86,17 @@ def analyse(measured: Measured) -> Findings:
         return Table(name, pd.DataFrame({"scale": SCALES, **cells}), f"{caption}, by iterations")
 
     text = (
-        "A fit of ten units overfits if it has a lower E than the same seed's fit of three units, and is more "
-        f"than {FURTHER} times as far from the sine. Overfitting depends on a setting if the 95% intervals of "
-        "the share that overfits are disjoint for two of its values, and does not if they all lie within "
-        f"{NEGLIGIBLE:.0%} of one another. The scale is the starting weights' standard deviation."
+        "A fit of ten units overfits if it has a lower E than the same seed's fit of three units, and is "
+        f"more than {FURTHER} times as far from the sine. Overfitting depends on a setting if the 95% "
+        "intervals of the share that overfits are disjoint for two of its values, and does not if they all "
+        f"lie within {NEGLIGIBLE:.0%} of one another. The scale is the starting weights' standard deviation."
     )
     tables = [
         table("overfitting-error", E, "E"),
         table("overfitting-distance", distance, "Distance from the sine"),
     ]
     counts = count_map(outcomes == 1, LENGTHS, SCALES, "iterations", "starting scale")[0]
-    by_scale = {f"scale {scale}": row.T for scale, row in zip(SCALES, distance, strict=True)}
+    by_scale = {f"scale {scale}": row.T for scale, row in zip(SCALES[::2], distance[::2], strict=True)}
     distances = medians(LENGTHS, by_scale, "iterations", "distance from the sine", "x")
     figures = [
         Plot("overfitting-map", counts, f"Seeds that overfit, of {len(three.E)}."),

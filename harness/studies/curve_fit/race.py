@@ -76,13 +76,13 @@ def analyse(measured: Measured) -> Findings:
         for name in runs
     }
     text = (
-        "Both rules train four hidden units from the same weights, SGD with η = 0.1. An SCG iteration takes two "
-        "gradients over all the points, so equal counts are not equal work. At equal flops, a rule is read at "
-        "its last checkpoint within the other's flops; checkpoints are five epochs apart."
+        "Both rules train four hidden units from the same weights, SGD with η = 0.1. An SCG iteration takes "
+        "two gradients over all the points, so equal counts are not equal work. At equal flops, a rule is "
+        "read at its last checkpoint within the other's flops; checkpoints are five epochs apart."
     )
     figures = [
         Plot("fit-sgd", descent.figure("SGD"), f"SGD after {SHORT} epochs: a line for each seed."),
         Plot("fit-scg", conjugate.figure("SCG"), f"SCG after {SHORT} iterations."),
-        Plot("equal-flops", medians(budgets, curves, "flops", "E", "xy"), "Training error against flops."),
+        Plot("equal-flops", medians(budgets, curves, "flops", "E", "x"), "Training error against flops."),
     ]
     return claims, Section("SGD against SCG", [text], [Table("sgd-against-scg", frame)], figures)

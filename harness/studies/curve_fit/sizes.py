@@ -17,7 +17,8 @@ def judge_sizes(one: Array, three: Array, noise: float) -> Claim:
     as_drawn = (one > noise) & (three < noise)
     return Claim(
         "As in PRML figure 5.9, one hidden unit underfits and three fit.",
-        f"Distances {estimate(one)} and {estimate(three)}; either side of {number(noise)} in {tally(as_drawn)}.",
+        f"Distances {estimate(one)} and {estimate(three)}; either side of {number(noise)} in "
+        f"{tally(as_drawn)}.",
         verdict(reliably(as_drawn)),
     )
 
@@ -28,10 +29,8 @@ def analyse(measured: Measured) -> Findings:
         fits, usual = (Fits(results, scg(length, kind), sine(hidden)) for kind in ("worksheet", "default"))
         distances[hidden] = fits.distance
         rows.append((hidden, length, estimate(fits.E), estimate(fits.distance), estimate(usual.E)))
-        units = counted(hidden, "hidden unit")
-        figures.append(
-            Plot(f"fit-{hidden}-units-{length}", fits.figure(units), f"{units}, {length:,} iterations.")
-        )
+        label = f"{counted(hidden, 'hidden unit')}, {length:,} iterations"
+        figures.append(Plot(f"fit-{hidden}-units-{length}", fits.figure(label), f"{label}."))
     frame = pd.DataFrame(rows, columns=["hidden units", "iterations", "E", "distance", "E, default SCG"])
     text = "Each seed's curve under the worksheet's SCG. The last column is this project's default variant."
     section = Section("One, three and ten hidden units", [text], [Table("hidden-units", frame)], figures)
