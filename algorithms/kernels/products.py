@@ -4,11 +4,12 @@ Each element is summed in one fixed order, whatever block it falls in. So a row'
 its neighbours, and a sum that is stopped and taken up again has the same bits as one that is not.
 """
 
-from algorithms.kernels.routines import blocks, least, pinned, subroutine
+from algorithms.kernels.routines import blocks, least, pinned, prefetch, subroutine
 from algorithms.kernels.simd import LANES, Code, Memory, Value, Variable
 
 # For each height of block, in rows, its widths in vectors. Twelve sums and their operands fill 16 registers.
 _BLOCKS = {6: (2, 1), 4: (3, 2, 1), 2: (4, 2, 1), 1: (4, 3, 2, 1)}
+_LARGEST = 6, 2
 _DEPTH = 128  # rows of B at a time, which then stay in the cache
 
 
@@ -23,8 +24,12 @@ def _short_product(
             sums = {
                 (r, v): Variable(code, first.at((row + r) * first_step + column).load(v)) for r, v in cells
             }
-            a = [pinned(code, A.at((row + r) * row_step)) for r in range(height)]
+            a = [pinned(code, A, (row + r) * row_step) for r in range(height)]
+            # Each block of columns in turn fetches one row of A for the next block of rows.
+            ahead = pinned(code, A, (row + height + column // (vectors * LANES) % height) * row_step)
             with code.loop(0, depth) as k:
+                if (height, vectors) == _LARGEST:
+                    prefetch(code, ahead, k * depth_step)
                 b = B.at(k * width + column)
                 for r, v in cells:
                     sums[r, v].value += a[r][k * depth_step] * b.load(v)

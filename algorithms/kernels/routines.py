@@ -73,10 +73,18 @@ def integer_at(code: Code, memory: Memory, offset: Value | int) -> Value:
     return Value(code, code.builder.load(code.builder.bitcast(memory.at(offset).pointer, INDEX.as_pointer())))
 
 
-def pinned(code: Code, memory: Memory) -> Memory:
-    """The same memory, by a pointer that LLVM must keep. It would derive each row's from the one before."""
-    kind = memory.pointer.type
-    return Memory(code, code.builder.asm(ir.FunctionType(kind, [kind]), "", "=r,0", [memory.pointer], False))
+def pinned(code: Code, memory: Memory, offset: Value) -> Memory:
+    """As `memory.at`, by a pointer that LLVM must keep. It would derive each row's from the one before."""
+    pointer = code.builder.gep(memory.pointer, [offset.raw])
+    kind = ir.FunctionType(pointer.type, [pointer.type])
+    return Memory(code, code.builder.asm(kind, "", "=r,0", [pointer], False))
+
+
+def prefetch(code: Code, memory: Memory, offset: Value) -> None:
+    """Ask for memory to be brought into the cache. An offset past the array's end is harmless."""
+    pointer = code.builder.gep(memory.pointer, [offset.raw])
+    to_read, to_keep, as_data = map(ir.IntType(32), (0, 3, 1))
+    code.call("llvm.prefetch.p0", ir.VoidType(), [pointer, to_read, to_keep, as_data])
 
 
 def least(code: Code, first: Value, second: Value | int) -> Value:
