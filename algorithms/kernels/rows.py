@@ -71,11 +71,12 @@ def row_pass(
         sums = [Variable(code, code.splat(0.0)) for _ in rows]
         with code.loop(0, n, LANES) as j:
             fixed, running = ([each.load(j) for each in group] for group in (shared, carried))
-            sample, parts = x.load(j), [row.load(j) for row in rows]  # all loads before any store
-            for i, (own, partial) in enumerate(zip(numbers, sums, strict=True)):
-                parts[i], *running = update(parts[i], *own, *fixed, *running)
-                partial.value += parts[i] * sample
-            for vector, value in zip([*rows, *carried], [*parts, *running], strict=True):
+            sample = x.load(j)
+            for row, own, partial in zip(rows, numbers, sums, strict=True):
+                w, *running = update(row.load(j), *own, *fixed, *running)
+                row.store(j, w)
+                partial.value += w * sample
+            for vector, value in zip(carried, running, strict=True):
                 vector.store(j, value)
         code.store_totals(y.at(first), [partial.value for partial in sums], BLOCK)
 

@@ -30,6 +30,8 @@ def _machine_lanes() -> int:
 LANES = int(os.environ.get("LEARNBENCH_LANES") or _machine_lanes())
 """The doubles in one vector register. Results agree to rounding for 1, 2, 4 and 8."""
 
+_IS_ZEN = (config.CPU_NAME or binding.get_host_cpu_name()).startswith("znver")
+
 _DOUBLE, _INDEX, _INT32 = ir.DoubleType(), ir.IntType(64), ir.IntType(32)
 _VECTOR = ir.VectorType(_DOUBLE, LANES)
 _LANE_NUMBERS = ir.Constant(ir.VectorType(_INDEX, LANES), list(range(LANES)))
@@ -202,6 +204,13 @@ class Code:
             kept = self._shuffle(raw, raw, list(range(min(count, LANES))))
             target = self.builder.bitcast(out.at(index * LANES).pointer, kept.type.as_pointer())
             self.builder.store(kept, target, align=8)
+
+    def for_adder(self, product: Value) -> Value:
+        """Keep a product from fusing with the addition that follows, on processors where that is faster.
+
+        On AMD's Zen, a loop of fused multiply-adds and stores falls well short of peak while the adders idle.
+        """
+        return self.math("arithmetic.fence", product) if _IS_ZEN else product
 
     def lane(self, vector: Value, index: int) -> Value:
         """One lane of a vector."""

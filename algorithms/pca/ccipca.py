@@ -22,7 +22,7 @@ def _deflate(
     def term(j: Value) -> Value:
         sample = x.load(j)
         new = a * u.load(j) + b * sample
-        rest = sample - c * new
+        rest = sample - code.for_adder(c * new)
         u.store(j, new)
         x.store(j, rest)
         return after.load(j) * rest

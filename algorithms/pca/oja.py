@@ -18,7 +18,7 @@ def _pass(
     """Learn from the sample before last, turn the last sample into its residual r, and set y = Wx."""
 
     def update(w: Value, y: Value, step: Value, old_r: Value, r: Value) -> tuple[Value, Value]:
-        w = w + step * old_r
+        w = w + code.for_adder(step * old_r)
         return w, r - y * w
 
     row_pass(code, W, n, x, y, update, per_row=(y, step), shared=(old_r,), carried=(r,))

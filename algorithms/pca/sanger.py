@@ -14,7 +14,7 @@ def _pass(code: Code, W: Memory, n: Value, step: Memory, r: Memory, x: Memory, y
     """Learn from the last sample, which r holds, and find the outputs y for x."""
 
     def update(w: Value, y: Value, step: Value, r: Value) -> tuple[Value, Value]:
-        r = r - y * w
+        r = r - code.for_adder(y * w)
         return w + step * r, r
 
     row_pass(code, W, n, x, y, update, per_row=(y, step), carried=(r,))

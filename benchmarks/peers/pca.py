@@ -220,7 +220,8 @@ def _against_sklearn(label: str, X: Array, m: int) -> Comparison:
 
     sizes = [size for size in (25, 50, 100, 200, 400, 800) if size <= len(X) / 4]
     fits = [functools.partial(IncrementalPCA(m, batch_size=size).fit, X) for size in sizes]
-    theirs = min(fits, key=lambda fit: min(seconds(fit), seconds(fit)))
+    fits[0]()  # a first call is slow
+    theirs = min(fits, key=seconds)
     model = theirs()
     goal, reaching = error(model.components_), []
     for name in PEERS:
