@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
+from matplotlib.patches import Polygon
 
 from harness.reports.panels import Scale, finish, log, log_scale, panel
 from harness.reports.style import Style, literal
@@ -54,7 +55,10 @@ def convergence(
         if len(x) == 1:
             axes.plot([x[0], x[0]], [low[0], high[0]], color=style["color"], linewidth=1)
         elif (high > low).any():
-            axes.fill_between(x, low, high, color=style["color"], alpha=0.16, linewidth=0)
+            known = np.isfinite(low + high)
+            outline = np.vstack([np.column_stack([x, low])[known], np.column_stack([x, high])[known][::-1]])
+            axes.add_artist(Polygon(outline, color=style["color"], alpha=0.16, linewidth=0))
+            axes.update_datalim(outline)
         axes.plot(x, median, **style, markevery=_marks(place, len(x)))
     for rule, spent, error in diverged:
         x, y = log(spent), log(error, ROUNDING)

@@ -16,9 +16,9 @@ from harness.results import COSTS, Results
 from harness.statistics.attainment import ROUNDING, curve_rows
 from harness.statistics.summaries import main_machine
 
-MAX_PROBLEMS = 36
+MAX_PROBLEMS = 24
 MAX_RULES = 12
-MAX_SERIES = 6
+MAX_SERIES = 4
 MAX_DIVERGED = 5
 """Caps on what is drawn: problems, rules in a figure, series of sizes, and a rule's diverged runs."""
 

@@ -23,9 +23,11 @@ STATISTICS = [
     f"spread is taken to be at least {LEAST_SPREAD:.0%}. A miss never counts as cheaper than the run that "
     "it is paired with. Where there are misses, an exact test of the success counts is made too, and the "
     f"smaller p-value is doubled. A rule must be clearly over {TIME_MARGIN:.0%} faster to win on seconds. "
-    "Holm's correction covers all pairs of rules for one problem and one cost, so it allows for picking "
-    f"out the best; intervals are not corrected. With over {ALL_PAIRS} rules, only the leader's pairs are "
-    "tested, under the same correction.",
+    "Intervals are not corrected for the number of comparisons.",
+    "Holm's correction covers all pairs of rules for one problem and one cost, so it allows for picking out "
+    "the best. Pairs with a rule that never succeeds are corrected apart, and a winner need beat such a rule "
+    f"only at the uncorrected level. With over {ALL_PAIRS} rules, only the leader's pairs are tested, under "
+    "the correction for all.",
 ]
 
 

@@ -48,8 +48,8 @@ def fits(points: np.ndarray, curves: Mapping[str, np.ndarray], styles: Styles) -
     """Fitted curves over the training points."""
     figure, axes = new_figure()  # the data's units may need tick labels of any width
     axes.set(xlabel="input", ylabel="output")
-    for place, (rule, curve) in enumerate(curves.items()):
-        axes.plot(*curve.T, **styles[rule], markevery=(0.05 * place % 0.3, 0.3))
+    for rule, curve in curves.items():
+        axes.plot(*curve.T, **{**styles[rule], "marker": ""})  # markers would pass for data
     axes.plot(
         *points.T, "o", color="#555555", markerfacecolor="none", markersize=5 if len(points) < 50 else 3
     )

@@ -93,8 +93,8 @@ def pairs(comparisons: pd.DataFrame) -> Table:
     frame = comparisons.assign(measure=comparisons.measure.where(comparisons.basis == "cost", "final error"))
     frame = frame.drop_duplicates([*RULE, "measure", "other"])
     frame["verdict"] = np.select(
-        [frame.clear, (frame.favours < 0) & (frame.p_holm < LEVEL)],
-        ["first is better", "mixed: the evidence favours the second"],
+        [frame.clear, (frame.favours < 0) & (frame.p_holm < LEVEL), frame.no_success],
+        ["first is better", "mixed: the evidence favours the second", "second never succeeded"],
         "no clear difference",
     )
     columns = [

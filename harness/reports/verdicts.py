@@ -7,6 +7,7 @@ import pandas as pd
 
 from harness.reports.text import listed, number, p_value, span
 from harness.results import COSTS
+from harness.statistics.inference import LEVEL
 from harness.statistics.standing import Standings
 
 _SAVING = {"samples": "fewer samples", "flops": "fewer flops", "seconds": "faster"}
@@ -53,7 +54,10 @@ def _verdict(contest: Any, entries: dict[str, Any]) -> Verdict:
     if clear:
         headline = f"{contest.leader} wins"
     elif contest.seeds > 1:
-        headline = f"No clear difference ({listed([contest.leader, *contest.tied], 4)})"
+        mixed = contest.favours < 0 and contest.p < LEVEL  # one succeeds more, and the other is cheaper
+        headline = (
+            f"No clear {'winner' if mixed else 'difference'} ({listed([contest.leader, *contest.tied], 4)})"
+        )
     else:
         headline = "Too few seeds to tell"
     evidence = _evidence(contest) if contest.seeds > 0 else _unpaired(contest)
@@ -72,10 +76,10 @@ def _evidence(contest: Any) -> str:
     seeds, own, rivals = int(contest.seeds), int(contest.reached), int(contest.reached_other)
     saving = "lower error" if on_error else _SAVING[contest.measure]
     # A rival's ratio is worth giving only where it has results of its own, or its budget sets a useful bound.
-    bounded = not rivals and not on_error and contest.low > 1
+    bounded = not rivals and not on_error and contest.low > 1.1
     parts = []
     if bounded:
-        parts.append(f"over {number(contest.low, 2)}× {saving} than {contest.other}")
+        parts.append(f"over {number(contest.low)}× {saving} than {contest.other}")
     elif own and rivals:
         names, ratio, interval = (contest.leader, contest.other), contest.ratio, (contest.low, contest.high)
         if ratio < 1:
@@ -89,4 +93,4 @@ def _evidence(contest: Any) -> str:
         parts.append(f"{contest.leader} {ending} on {own}/{seeds} seeds, {contest.other} on {rivals}/{seeds}")
     if bounded and contest.tied:
         parts[0] = f"{contest.leader} {parts[0]}"
-    return "; ".join(parts) + (f"; {p_value(contest.p_holm)}." if seeds > 1 else ".")
+    return "; ".join(parts) + (f"; {p_value(contest.p)}." if seeds > 1 else ".")

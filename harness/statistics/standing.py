@@ -14,7 +14,7 @@ CONTEST = ["problem", "measure"]
 ENTRY = [*CONTEST, "algorithm"]
 TIME_MARGIN = 0.1
 """A rule must be this much faster to win on seconds: a clock has biases that no number of seeds removes."""
-ALL_PAIRS = 40
+ALL_PAIRS = 32
 """With more rules than this on a problem, only the leader is compared with the rest."""
 
 
@@ -30,10 +30,10 @@ class Standings:
 def ranking(results: Results) -> pd.DataFrame:
     """A row per problem × cost (`measure`) × rule, in order of `rank`.
 
-    Rules are ordered by `success`, then by `expected` cost. Those that never reach the
-    target follow, by the share of runs that `finished` and then by final error. `basis` is "error" where no
-    rule reaches it, and otherwise "cost". `behind` says that the leader is clearly better. `expected` is NaN
-    for seconds from several machines, and the order is then that of the ratios within each machine.
+    Rules are ordered by `success`, then by `expected` cost. Those that never reach the target follow, by
+    the share of runs that `finished` and then by final error. `basis` is "error" where no rule reaches it,
+    and otherwise "cost". `behind` says that the leader is clearly better. `expected` is NaN for seconds
+    from several machines, and the order is then that of the ratios within each machine.
     """
     return standings(results).ranking
 
@@ -42,7 +42,8 @@ def comparisons(results: Results) -> pd.DataFrame:
     """A row per problem × cost × pair of rules, where `algorithm` ranks above `other`.
 
     `ratio`, with its interval `low` to `high`, is other / algorithm in cost or final error, as `basis` says.
-    `p_holm` is adjusted over all pairs of the problem and cost. `clear` says that `algorithm` is better.
+    `clear` says that `algorithm` is better. `p_holm` is adjusted over the pairs of that problem and cost,
+    with those in which `other` has `no_success` as a family of their own.
     """
     return standings(results).comparisons
 
@@ -51,7 +52,8 @@ def winners(results: Results) -> pd.DataFrame:
     """A row per problem × cost: the `leader`, which is the `winner` only if clearly better than every rival.
 
     `tied` lists the rivals not clearly behind. The other columns compare the leader with `other`, the
-    highest of those, or else the runner-up. A winner's `p_holm` is the largest of all its comparisons.
+    highest of those, or else the runner-up. A winner's `p` is the largest of all its comparisons, each
+    adjusted unless the rival has no success at all.
     """
     return standings(results).winners
 
@@ -67,9 +69,17 @@ def standings(results: Results) -> Standings:
     entries = pd.concat([on_cost, on_error]).merge(order[[*ENTRY, "basis", "rank", "rules"]])
     pairs = _compare(entries)
 
-    beaten = pairs.loc[pairs.clear & (pairs["rank"] == 1), [*CONTEST, "other"]]
+    # A winner must beat every rival, which keeps false wins under the level even with no adjustment. Going
+    # without it for rivals that never succeed stops a rule that merely crashes from denying the win.
+    leads = pairs[pairs["rank"] == 1].assign(p=lambda own: own.p.where(own.no_success, own.p_holm))
+    beaten = leads.loc[_better(leads, leads.p), [*CONTEST, "other"]]
     order["behind"] = pd.MultiIndex.from_frame(order[ENTRY]).isin(pd.MultiIndex.from_frame(beaten))
-    return Standings(order, pairs, _winners(order, pairs))
+    return Standings(order, pairs, _winners(order, leads))
+
+
+def _better(pairs: pd.DataFrame, p: pd.Series) -> pd.Series:
+    """Whether the first rule is clearly better. Cheap runs do not make up for more misses."""
+    return (p < LEVEL) & (pairs.favours > 0) & (pairs.reached >= pairs.reached_other)
 
 
 def _effects(outcomes: pd.DataFrame) -> pd.Series:
@@ -112,7 +122,10 @@ def _order(runs: pd.DataFrame, costs: pd.DataFrame, errors: pd.DataFrame) -> pd.
 
 
 def _compare(entries: pd.DataFrame) -> pd.DataFrame:
-    shared = [*CONTEST, "basis", "rules"]
+    # Rules with a success, the contenders, rank above all others.
+    succeeded = entries["rank"].where(entries.reached, 0).groupby([entries.problem, entries.measure])
+    entries = entries.assign(contenders=succeeded.transform("max"))
+    shared = [*CONTEST, "basis", "rules", "contenders"]
     firsts = entries[(entries.rules <= ALL_PAIRS) | (entries["rank"] == 1)]
     pairs = firsts.merge(entries, on=[*shared, "seed", "machine"], suffixes=("", "_other"))
     pairs = pairs[pairs["rank"] < pairs.rank_other].rename(columns={"algorithm_other": "other"})
@@ -122,14 +135,17 @@ def _compare(entries: pd.DataFrame) -> pd.DataFrame:
         pairs, [*shared, "contest", "algorithm", "other", "rank", "rank_other"], {"seconds": TIME_MARGIN}
     )
     found["measure"] = found.pop("contest")
-    rules = found.pop("rules")
-    found["p_holm"] = holm(found.p, found.groupby(CONTEST).ngroup(), rules * (rules - 1) / 2)
-    found["clear"] = (found.p_holm < LEVEL) & (found.favours > 0) & (found.reached >= found.reached_other)
+    rules, contenders = found.pop("rules"), found.pop("contenders")
+    found["no_success"] = found.rank_other > contenders
+    among = contenders * (contenders - 1) / 2
+    tests = among.mask(found.no_success, rules * (rules - 1) / 2 - among)
+    found["p_holm"] = holm(found.p, found.groupby([*CONTEST, "no_success"]).ngroup(), tests)
+    found["clear"] = _better(found, found.p_holm)
     found["place"] = found.groupby(CONTEST, sort=False).ngroup()
     return found.sort_values(["place", "rank", "rank_other"], ignore_index=True).drop(columns="place")
 
 
-def _winners(order: pd.DataFrame, pairs: pd.DataFrame) -> pd.DataFrame:
+def _winners(order: pd.DataFrame, leads: pd.DataFrame) -> pd.DataFrame:
     found = order.loc[order["rank"] == 1, [*ENTRY, "basis", "rules"]].rename(columns={"algorithm": "leader"})
     rivals = order[order["rank"] > 1]
     tied: dict[tuple[str, str], list[str]] = {}
@@ -139,9 +155,11 @@ def _winners(order: pd.DataFrame, pairs: pd.DataFrame) -> pd.DataFrame:
     found["winner"] = found.leader.where((found.rules > 1) & (found.tied.map(len) == 0))
 
     nearest = rivals.sort_values(["behind", "rank"]).drop_duplicates(CONTEST)[ENTRY]
-    leads = pairs[pairs["rank"] == 1].drop(columns=["algorithm", "basis", "rank", "rank_other", "clear", "p"])
-    leads["p_weakest"] = leads.groupby(CONTEST).p_holm.transform("max")
+    leads = leads[
+        [*CONTEST, "other", "seeds", "reached", "reached_other", "ratio", "low", "high", "favours", "p"]
+    ]
+    leads = leads.assign(p_weakest=leads.groupby(CONTEST).p.transform("max"))
     found = found.merge(nearest.rename(columns={"algorithm": "other"}), on=CONTEST, how="left")
     found = found.merge(leads, on=[*CONTEST, "other"], how="left")
-    found["p_holm"] = found.p_holm.where(found.winner.isna(), found.pop("p_weakest"))
+    found["p"] = found.p.where(found.winner.isna(), found.pop("p_weakest"))
     return found

@@ -49,6 +49,7 @@ def rate(label, flags):
         (2, 5e3, 0.4, 100),
         (4, 5e3, 0.4, 100),
         (2, BUDGET, 0.4, 100),  # half the runs miss the target
+        (4, 1.3 * BUDGET, 0.4, 100),  # most do, and some rules have no success
         (2, 100 * BUDGET, 0.4, 100),  # all do, and final error decides
         (2, 5e3, 0.02, [100, 7]),  # one rule's checkpoints are coarse
     ],

@@ -41,7 +41,7 @@ def test_a_rule_that_breaks_on_three_seeds_never_outranks_a_sound_one(status, so
 
 def test_a_cheap_budget_does_not_make_a_miss_cheap():
     found = winners(noisy("never", 1e7, flops_each=1.0) + noisy("always", 5e4)).loc["flops"]
-    assert (found.winner, found.by_success, found.ratio) == ("always", True, 1)
+    assert (found.winner, found.ratio) == ("always", 1)
 
 
 @pytest.mark.parametrize("count", [5, 200])
@@ -66,11 +66,7 @@ def test_a_first_checkpoint_is_only_an_upper_bound():
 
 def test_identical_seeds_are_not_certainty_and_one_seed_is_no_evidence():
     assert winners(seeds("a", [1e3] * 2) + seeds("b", [1.2e3] * 2)).winner.isna().all()
-    assert (
-        winners(seeds("a", [1e3] * 5, one_shot=True) + seeds("b", [2e3] * 5, one_shot=True))
-        .p_holm.gt(0)
-        .all()
-    )
+    assert winners(seeds("a", [1e3] * 5, one_shot=True) + seeds("b", [2e3] * 5, one_shot=True)).p.gt(0).all()
     alone = winners([run("a", 200), run("b", 9e4)])
     assert alone.winner.isna().all() and alone.low.isna().all()
 
@@ -112,6 +108,18 @@ def test_a_winner_must_beat_every_rival():
         "samples"
     ]
     assert (found.leader, found.tied, found.other) == ("a", ("wild",), "wild")
+
+
+def test_rules_that_only_crash_neither_deny_nor_weaken_a_win():
+    rivals = noisy("a", 1e3) + noisy("b", 3e3)
+    crashes = [row for k in range(9) for row in noisy(f"crash{k}", 1, status="failed")]
+    assert winners(rivals + crashes).winner.eq("a").all()
+    alone, crowded = (statistics.comparisons(simulate(rows)).p_holm[0] for rows in (rivals, rivals + crashes))
+    assert alone == crowded
+
+
+def test_one_lucky_success_is_no_win():
+    assert winners(seeds("lucky", [1e3, 1e6, 1e6, 1e6, 1e6]) + noisy("b", 1e6)).winner.isna().all()
 
 
 def test_a_large_field_is_corrected_for_all_its_pairs():
