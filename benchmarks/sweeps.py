@@ -35,7 +35,7 @@ def command(*arguments: object, **environment: str) -> float:
 
 
 def watch(code: str) -> tuple[float, float, str]:
-    """Run Python code. Give its wall time, the peak MB of it and its workers less mapped files, and its output."""
+    """Run Python code. Give its time, its and its workers' peak MB less mapped files, and its output."""
     began, peak = time.perf_counter(), 0
     with psutil.Popen([sys.executable, "-c", code], stdout=subprocess.PIPE, text=True) as process:
         while process.poll() is None:

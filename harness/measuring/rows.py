@@ -58,7 +58,8 @@ def _add_moments(X: Array, origin: Array, sums: Array, squares: Array) -> None:
 
 def _frozen(X: NDArray[Any]) -> Array:
     """A read-only, C-contiguous float64 view or copy, so that each kernel has one signature."""
-    view = np.require(X, np.float64, ["C", "A", "E"]).view()
+    view = np.ascontiguousarray(X, np.float64)
+    view = view.view() if view.flags.aligned else view.copy()
     view.flags.writeable = False
     return view
 

@@ -1,6 +1,5 @@
 """The true principal components of a data set."""
 
-import itertools
 from dataclasses import dataclass
 
 import numpy as np
@@ -30,37 +29,38 @@ class Eigenspace:
 
 
 class Truth:
-    """The leading m eigenpairs of the covariance R = FᵀF, where F's rows are √λᵢ eᵢ, largest first."""
+    """The leading m eigenpairs of a covariance R, and a `factor` F with R = FᵀF."""
 
-    def __init__(self, factor: Array, m: int) -> None:
-        values = np.einsum("ij,ij->i", factor, factor)
-        rank = int(np.count_nonzero(values > _ROUNDING * values[0]))
-        self.factor, self.total = factor[:rank], values.sum()
-        self.values = np.zeros(m)
-        self.values[:rank] = values[: min(m, rank)]
-        gaps = -np.diff(values[:rank]) > _TIE * values[1:rank] + _ROUNDING * values[0]
-        edges = sorted({0, *(np.flatnonzero(gaps) + 1).tolist(), rank})
-        spans = [(start, stop) for start, stop in itertools.pairwise(edges) if start < m]
-        basis = _unit_rows(factor[: spans[-1][1] if spans else 0])
-        self.vectors = np.zeros((m, factor.shape[1]))
-        self.vectors[: len(basis)] = basis[:m]
-        self.ties = [Eigenspace(slice(a, min(b, m)), basis[a:b], False) for a, b in spans if b - a > 1]
+    def __init__(self, values: Array, vectors: Array, m: int) -> None:
+        """From all the eigenvalues that may be positive, largest first, and their eigenvectors as rows."""
+        spectrum = values.tolist()
+        floor = _ROUNDING * max(spectrum[0], 0)
+        rank = sum(value > floor for value in spectrum)
+        self.factor = np.sqrt(values[:rank])[:, None] * vectors[:rank]
+        self.total = sum(spectrum[:rank])
+        self.values, self.vectors = np.zeros(m), np.zeros((m, vectors.shape[1]))
+        self.values[:rank], self.vectors[:rank] = values[: min(m, rank)], vectors[: min(m, rank)]
+        self.ties = []
+        start = 0
+        for stop in range(1, rank + 1):
+            if start < m and (stop == rank or spectrum[stop - 1] > (1 + _TIE) * spectrum[stop] + floor):
+                if stop - start > 1:
+                    self.ties.append(Eigenspace(slice(start, min(stop, m)), vectors[start:stop], False))
+                start = stop
         if rank < m:
-            self.ties.append(Eigenspace(slice(rank, m), basis, True))
+            self.ties.append(Eigenspace(slice(rank, m), vectors[:rank], True))
 
     @classmethod
     def of(cls, data: Rows, m: int) -> "Truth":
         """The truth for centred rows, through the smaller of their covariance and Gram matrices."""
         if data.count < data.width:
             X = data.read()
-            return cls(np.linalg.eigh(X @ X.T)[1].T[::-1] / np.sqrt(data.count) @ X, m)
-        scatter = np.zeros((data.width, data.width))
-        for piece in map(data.read, data.spans()):
-            scatter += piece.T @ piece
-        values, vectors = np.linalg.eigh(scatter / data.count)
-        return cls(np.ascontiguousarray((vectors * np.sqrt(np.maximum(values, 0))).T[::-1]), m)
-
-
-def _unit_rows(rows: Array) -> Array:
-    """Nearly orthogonal rows, made orthonormal."""
-    return np.ascontiguousarray(np.linalg.qr(rows.T)[0].T)
+            vectors = np.ascontiguousarray(np.linalg.eigh(X @ X.T)[1].T[::-1]) @ X
+            squares = np.vecdot(vectors, vectors)
+            vectors /= np.sqrt(np.where(squares > 0, squares, 1))[:, None]
+            leading = vectors[: min(m, np.count_nonzero(squares > _ROUNDING * squares[0]))]
+            leading[:] = np.linalg.qr(leading.T)[0].T  # those of small eigenvalues come out a little askew
+            return cls(squares / data.count, vectors, m)
+        scatter = sum(piece.T @ piece for piece in map(data.read, data.spans()))
+        values, vectors = np.linalg.eigh(scatter)
+        return cls(values[::-1] / data.count, np.ascontiguousarray(vectors.T[::-1]), m)

@@ -24,7 +24,8 @@ CREATE TABLE cells (
 CREATE TABLE requests (id INTEGER PRIMARY KEY, sweep INTEGER, cell INTEGER, seeds TEXT);
 CREATE TABLE runs (
     cell INTEGER, seed INTEGER, sweep INTEGER, machine TEXT, status TEXT, timeout REAL, checkpoints INTEGER,
-    row TEXT, curve_columns TEXT, curves BLOB, components BLOB, pictures BLOB, UNIQUE (cell, seed)
+    row TEXT, curve_columns TEXT, curves BLOB, components BLOB, picture_shapes TEXT, pictures BLOB,
+    UNIQUE (cell, seed)
 );
 PRAGMA application_id = {_APPLICATION_ID};
 PRAGMA user_version = {FORMAT_VERSION};

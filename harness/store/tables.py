@@ -1,10 +1,11 @@
 """Reading a store into tables."""
 
-import io
 import json
+import math
 import os
 import sqlite3
 from collections import defaultdict
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -109,24 +110,28 @@ class _Tables:
         self.pictures: list[tuple[Any, ...]] = []
         for first in range(0, len(chosen), _BATCH):
             ids = json.dumps([run[0] for run in chosen[first : first + _BATCH]])
-            query = """SELECT cell, seed, sweep, machine, row, curve_columns, curves, components, pictures
-                FROM json_each(?) AS ids CROSS JOIN runs ON runs.rowid = ids.value ORDER BY ids.key"""
-            self._add(first, cells, connection.execute(query, (ids,)).fetchall())
+            query = """SELECT runs.* FROM json_each(?) AS ids
+                CROSS JOIN runs ON runs.rowid = ids.value ORDER BY ids.key"""
+            batch = connection.execute(query, (ids,))
+            batch.row_factory = sqlite3.Row  # type: ignore[assignment]
+            self._add(first, cells, batch)
 
-    def _add(self, first: int, cells: dict[int, Any], batch: list[Any]) -> None:
+    def _add(self, first: int, cells: dict[int, Any], batch: Iterable[sqlite3.Row]) -> None:
         rows, layouts = [], defaultdict(list)
-        for place, (cell, seed, sweep, machine, row, names, curves, components, pictures) in enumerate(
-            batch, first
-        ):
-            rows.append(
-                cells[cell]["row"] | json.loads(row) | {"seed": seed, "sweep": sweep, "machine": machine}
-            )
-            if curves:
-                layouts[names].append((place, np.frombuffer(curves, "<f8").reshape(-1, self._lengths[place])))
-            self._components.append(components or b"")
-            if pictures:
-                keys = [rows[-1][key] for key in columns.KEYS]
-                self.pictures += [(*keys, *pair) for pair in np.load(io.BytesIO(pictures)).items()]
+        for place, run in enumerate(batch, first):
+            row = cells[run["cell"]]["row"] | json.loads(run["row"])
+            rows.append(row | {name: run[name] for name in ("seed", "sweep", "machine")})
+            if run["checkpoints"]:
+                curves = np.frombuffer(run["curves"], "<f8").reshape(-1, run["checkpoints"])
+                layouts[run["curve_columns"]].append((place, curves))
+            self._components.append(run["components"] or b"")
+            if run["pictures"]:
+                values = np.frombuffer(run["pictures"], "<f8")
+                for name, shape in json.loads(run["picture_shapes"]).items():
+                    picture, values = values[: math.prod(shape)], values[math.prod(shape) :]
+                    self.pictures.append(
+                        (row["algorithm"], row["problem"], run["seed"], name, picture.reshape(shape))
+                    )
         self._runs.append(pd.DataFrame(rows))
         for names, pairs in layouts.items():
             places, blocks = map(list, zip(*pairs, strict=True))

@@ -2,7 +2,6 @@
 
 import contextlib
 import datetime
-import io
 import json
 import logging
 import sqlite3
@@ -71,19 +70,16 @@ class Writer:
         name = machine["machine"]
         if name not in self._machines:
             self._machines.add(name)
-            values = (self.sweep, name, jobs, json.dumps(machine))
-            self._connection.execute("INSERT INTO machines VALUES (?, ?, ?, ?)", values)
-        pictures = None
-        if run.pictures:
-            np.savez(buffer := io.BytesIO(), allow_pickle=False, **run.pictures)
-            pictures = buffer.getvalue()
-        components = None if run.components is None else _little_endian(run.components)
-        keys = (cell, seed, self.sweep, name, run.row["status"], timeout, run.curves.shape[-1])
-        contents = (json.dumps(run.row), json.dumps(run.curve_columns), _little_endian(run.curves))
-        self._connection.execute(
-            f"INSERT OR REPLACE INTO runs VALUES ({', '.join('?' * 12)})",
-            (*keys, *contents, components, pictures),
+            details = (self.sweep, name, jobs, json.dumps(machine))
+            self._connection.execute("INSERT INTO machines VALUES (?, ?, ?, ?)", details)
+        shapes = {title: picture.shape for title, picture in run.pictures.items()}
+        values = (
+            *(cell, seed, self.sweep, name, run.row["status"], timeout, run.curves.shape[-1]),
+            *(json.dumps(run.row), json.dumps(run.curve_columns), _doubles(run.curves)),
+            None if run.components is None else _doubles(run.components),
+            *((json.dumps(shapes), _doubles(*run.pictures.values())) if shapes else (None, None)),
         )
+        self._connection.execute(f"INSERT OR REPLACE INTO runs VALUES ({', '.join('?' * 13)})", values)
 
     def commit(self, now: bool = True) -> None:
         """Make what has been added safe: at once, or else a few times a second."""
@@ -92,8 +88,8 @@ class Writer:
             self._committed = time.monotonic()
 
 
-def _little_endian(values: np.ndarray) -> bytes:
-    return values.astype("<f8", copy=False).tobytes()
+def _doubles(*arrays: np.ndarray) -> bytes:
+    return b"".join(array.astype("<f8", copy=False).tobytes() for array in arrays)
 
 
 @contextlib.contextmanager

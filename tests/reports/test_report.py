@@ -73,6 +73,26 @@ def test_figures_are_whole_and_a_rule_keeps_its_style(sweep):
     assert len(looks) == len({look[1] for look in looks}) == sweep.runs.algorithm.nunique()
 
 
+@pytest.mark.parametrize("kind", ["png", "pdf", "svg"])
+def test_exported_labels_stay_at_their_values_and_the_legend_clear_of_them(kind, tmp_path):
+    results = simulate([run("a", 1e3), run("broken", 1e3, status="failed")])
+    figure, legend = drawn(results)["convergence digits samples"]
+    (label,) = (text for text in figure.texts if text.get_text() == "10⁻⁴")
+    seen = []
+
+    def measure(event):
+        box, height = label.get_window_extent(event.renderer), figure.axes[0].transData.transform((0, -4))[1]
+        lowest = min(text.get_window_extent(event.renderer).y0 for text in figure.texts)
+        below = all(own.get_window_extent(event.renderer).y1 < lowest for own in figure.legends)
+        seen.append(box.y0 < height < box.y1 and below)
+
+    figure.canvas.mpl_connect("draw_event", measure)
+    section = Section("One", figures=[Plot("one", figure)], legend=legend)
+    reports.write_page(results, tmp_path, title="", sections=[section], figures=[kind])
+    assert len(seen) > 1 and all(seen)
+    assert [text.get_text() for text in figure.legends[0].get_texts()] == ["a"]
+
+
 def test_a_diverged_curve_ends_in_a_mark():
     results = simulate([run("a", 1e3), run("b", 1e3, status="diverged")])
     figure, legend = drawn(results)["convergence digits samples"]

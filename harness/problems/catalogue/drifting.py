@@ -11,6 +11,7 @@ from harness.measuring.feed import Piece, Source, piece_rows
 from harness.measuring.pca_task import is_ordered, random_basis
 from harness.measuring.task import Scores, Task, random
 from harness.measuring.truth import Truth
+from harness.problems.catalogue.gaussian import spike_variances
 from harness.problems.contract import PCAProblem, register, target_error
 
 
@@ -55,9 +56,9 @@ class _DriftingTask(Task):
         self._problem, self.rows = problem, problem.samples
         self.sizes = {"n": problem.n, "components": problem.components}
         variances = np.full(problem.n, problem.noise / problem.n)
-        variances[: problem.spikes] += np.geomspace(1, 0.25, problem.spikes)
+        variances[: problem.spikes] += spike_variances(problem.spikes)
         self._deviations = np.sqrt(variances)
-        self._truth = Truth(np.diag(self._deviations), problem.components)
+        self._truth = Truth(variances, np.eye(problem.n), problem.components)
 
     def initial(self, seed: int) -> Array:
         return random_basis(seed, self._problem.components, self._problem.n)

@@ -8,6 +8,11 @@ from harness.measuring.pca_errors import orthonormal
 from harness.problems.contract import PCAProblem, register
 
 
+def spike_variances(count: int) -> Array:
+    """From 1 down to 1/4, evenly on a log scale."""
+    return 0.25 ** (np.arange(count, dtype=np.float64) / max(count - 1, 1))
+
+
 class _Gaussian(PCAProblem):
     n: int = param(50, "inputs", least=1)
     samples: int = param(2000, "rows", least=1)
@@ -28,7 +33,7 @@ class Spiked(_Gaussian):
     noise: float = param(1.0, "the noise's variance, summed over the inputs", least=0)
 
     def data(self, rng: np.random.Generator) -> Array:
-        X = self.along_random_axes(rng, np.geomspace(1, 0.25, self.components))
+        X = self.along_random_axes(rng, spike_variances(self.components))
         X += rng.normal(0, np.sqrt(self.noise / self.n), X.shape)
         return X
 
