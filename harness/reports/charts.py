@@ -29,7 +29,7 @@ def _by_rule(frame: pd.DataFrame, styles: Styles) -> Iterator[tuple[dict[str, np
     columns = {name: frame[name].to_numpy() for name in frame}
     for rule, style in styles.items():
         if (own := columns["algorithm"] == rule).any():
-            yield {name: values[own] for name, values in columns.items()}, style
+            yield {name: values[own] for name, values in columns.items()}, {**style, "label": rule}
 
 
 def _marks(place: int, points: int) -> tuple[int, int] | None:
@@ -62,7 +62,13 @@ def convergence(
         axes.plot(x, median, **style, markevery=_marks(place, len(x)))
     for rule, spent, error in diverged:
         x, y = log(spent), log(error, ROUNDING)
-        look = {"color": styles[rule]["color"], "marker": "x", "markersize": 7, "markeredgewidth": 1.8}
+        look = {
+            "color": styles[rule]["color"],
+            "marker": "x",
+            "markersize": 7,
+            "markeredgewidth": 1.8,
+            "label": rule,
+        }
         if np.isfinite(x + y)[-1]:
             axes.plot(x, y, linewidth=0.7, linestyle=styles[rule]["linestyle"], markevery=[-1], **look)
         elif np.isfinite(x[-1]):

@@ -124,7 +124,10 @@ def _export_figures(sections: Sequence[Section], folder: Path, kind: str) -> Non
     for section in _walk(sections):
         for plot in section.figures:
             if section.legend and not plot.figure.legends:
-                add_legend(plot.figure, section.legend)
+                drawn = {line.get_label() for axes in plot.figure.axes for line in axes.lines}
+                add_legend(
+                    plot.figure, {label: style for label, style in section.legend.items() if label in drawn}
+                )
             folder.mkdir(exist_ok=True)
             with replacing(folder / f"{unique_slug(plot.name, taken)}.{kind}") as path:
                 path.write_bytes(_save(plot.figure, kind))

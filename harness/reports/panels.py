@@ -12,6 +12,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
+from matplotlib.transforms import Affine2D
 
 from harness.reports.style import PANEL
 from harness.reports.text import number
@@ -46,7 +47,8 @@ def finish(axes: Axes, x: Scale, y: Scale) -> Figure:
     """Give a panel its scales, grid and labels."""
     figure: Any = axes.figure
     axes.set(xlim=(x.start, x.end), ylim=(y.start, y.end))
-    inches = figure.dpi_scale_trans
+    # Unlike `dpi_scale_trans`, this moves with the axes when a figure is cropped on saving.
+    inches = Affine2D().scale(*1 / figure.get_size_inches()) + figure.transFigure
     (left, bottom), (right, top) = axes.get_position().get_points() * figure.get_size_inches()
     grid = []
     for place, label in zip(*x.ticks, strict=True):
@@ -95,6 +97,6 @@ def log_ticks(low: float, high: float) -> Ticks:
 def log_scale(label: str, extent: Any, ticks: Ticks | None = None) -> Scale:
     """A scale that holds the least and greatest of the logarithms drawn."""
     low, high = extent if extent[0] <= extent[1] else (0.0, 0.0)
-    margin = max(0.05 * (high - low), (0.5 - (high - low)) / 2)
+    margin = max(0.05 * (high - low), 0.01 if ticks else (0.5 - (high - low)) / 2)
     low, high = low - margin, high + margin
     return Scale(label, low, high, ticks or log_ticks(low, high))

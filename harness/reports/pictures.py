@@ -49,7 +49,7 @@ def fits(points: np.ndarray, curves: Mapping[str, np.ndarray], styles: Styles) -
     figure, axes = new_figure()  # the data's units may need tick labels of any width
     axes.set(xlabel="input", ylabel="output")
     for rule, curve in curves.items():
-        axes.plot(*curve.T, **{**styles[rule], "marker": ""})  # markers would pass for data
+        axes.plot(*curve.T, **{**styles[rule], "marker": ""}, label=rule)  # markers would pass for data
     axes.plot(
         *points.T, "o", color="#555555", markerfacecolor="none", markersize=5 if len(points) < 50 else 3
     )

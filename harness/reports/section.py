@@ -49,4 +49,4 @@ class Section:
     figures: Sequence[Plot] = ()
     subsections: Sequence[Section] = ()
     legend: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
-    """Styles by label, shown once above figures that have no legend, and added to their exported files."""
+    """Styles by label, shown once above the figures. An exported figure lists those that label its lines."""
