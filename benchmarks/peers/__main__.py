@@ -9,12 +9,17 @@ from collections import defaultdict
 from benchmarks.peers.timing import Target, time_both
 
 GROUPS = ("pca", "networks")
+XLA_FLAGS = (
+    "--xla_cpu_multi_thread_eigen=false",
+    # Compile each loop whole, rather than dispatch its operations one by one: up to four times as fast.
+    "--xla_backend_extra_options=xla_cpu_small_while_loop_byte_threshold=1000000000",
+)
 
 
 def use_one_thread() -> None:
     """Hold every library to one thread. They read these settings when they are first imported."""
     os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1", MKL_NUM_THREADS="1")
-    os.environ.update(JAX_ENABLE_X64="1", JAX_PLATFORMS="cpu", XLA_FLAGS="--xla_cpu_multi_thread_eigen=false")
+    os.environ.update(JAX_ENABLE_X64="1", JAX_PLATFORMS="cpu", XLA_FLAGS=" ".join(XLA_FLAGS))
     if hasattr(os, "sched_setaffinity"):  # XLA sizes its thread pool by the cores that it may use
         os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
 
