@@ -16,12 +16,14 @@ Answer = bool | None
 
 RELIABLE = 0.75
 METHOD = [
-    "Unless its section says otherwise, a claim is a test that each seed passes or misses, and a run "
-    "that diverged misses it. The claim holds if the exact 95% interval of the pass rate lies above "
+    "Unless its section says otherwise, a claim is a test that each seed passes or misses, and a run that "
+    "diverged misses it. The claim holds if the exact 95% interval of the pass rate lies above "
     f"{RELIABLE:.0%}, fails if it lies below, and is otherwise unclear. Where a claim does not hold as "
-    "made, but does in a narrower case that is also tested, the verdict gives that condition.",
+    "made, but does in a narrower case that is also tested, the verdict names that case, which need not be "
+    "the exact boundary.",
     "Values are medians over seeds, in which a diverged run is the worst. Brackets and shaded bands are "
-    "distribution-free 95% intervals of the median.",
+    "distribution-free 95% intervals of the median. The counts of converged runs at the top use each "
+    "problem's general target, and play no part in the verdicts.",
 ]
 
 

@@ -25,7 +25,7 @@ def test_scg_reaches_the_known_medians(curve_fit, variant):
 
     assert median_error(1) == pytest.approx(0.5891, abs=1e-4)
     assert [median_error(hidden) for hidden in (3, 4, 10)] == pytest.approx([0.168, 0.167, 0.170], rel=0.1)
-    if variant == "default":  # the worksheet's interpolates in only about three seeds of five
+    if variant == "default":  # the worksheet's interpolates in two seeds of three, so 30 may miss
         assert median_error(10, 5000) < 1e-4
 
 
@@ -49,7 +49,7 @@ def test_the_command_writes_and_prints_the_claims(curve_fit, learnbench):
     printed = learnbench("reproduce", "curve-fit", "--out", out, "--tables", "csv", "--figures", "svg")
     claims = pd.read_csv(out / "tables" / "claims.csv")
     assert list(claims) == ["claim", "measurement", "verdict"]
-    assert set(claims.verdict[claims.claim.str.startswith("SCG beats SGD")]) == {"holds"}
+    assert set(claims.verdict[claims.claim.str.contains("SCG beats SGD")]) == {"holds"}
     assert "verdict" in printed and "holds" in printed
     page = (out / "report.html").read_text(encoding="utf-8")
     assert page.index(claims.claim[0]) < page.index("<img")

@@ -65,7 +65,7 @@ def judge_time(aprl: Array, sanger: Array, foldiak: Array) -> Claim:
     faster = aprl < np.minimum(sanger, foldiak)
     ratios = [estimate(rival[:, -1] / aprl[:, -1], 0) for rival in (sanger, foldiak)]
     return Claim(
-        "One more component takes APRL less time a sample than either.",
+        "Beyond the article: One more component takes APRL less time a sample than either.",
         f"At m = {SIZES[-1]}, Sanger takes {ratios[0]} times as long and Földiák {ratios[1]}. APRL is "
         f"fastest there in {tally(faster[:, -1])}, and at every m in {tally(faster.all(axis=1))}.",
         verdict(reliably(faster.all(axis=1)), reliably(faster[:, -1]), "for many components"),
@@ -100,10 +100,10 @@ def analyse(measured: Measured) -> Findings:
     text = (
         f"Each rule learns m components of {N} inputs at a constant rate, and the cost is that of a sample "
         f"in its m-th sweep of {SAMPLES}. APRL then trains only unit m, while the others update all m rows. "
-        "The article counts only the multiplications of the weight update, and gives Földiák's only as "
-        "O(mn). Flops count additions too, and all that the code does: for APRL, that includes the 2(m−1)n "
-        "flops of the frozen outputs y = Px, which could be stored only if the same samples came round "
-        "again."
+        "The article's formulas count only the multiplications that update the m-th row, for Sanger too, so "
+        "updating all Sanger's rows favours APRL. It gives Földiák's only as O(mn). Flops count additions "
+        "too, and all that the code does: for APRL, that includes the 2(m−1)n flops of the frozen outputs y "
+        "= Px, which could be stored only if the same samples came round again."
     )
     series, styles = (
         dict(flops),

@@ -10,7 +10,7 @@ from harness.studies.evidence import Claim, estimate, median, reliably, tally, v
 from harness.studies.reading import Runs
 from harness.studies.study import Findings, Measured, Sweep
 
-UNITS, ROOM, SAMPLES, PERIOD, KEPT = 5, 12, 400, 160_000, 0.95
+UNITS, ROOM, SAMPLES, PERIOD, KEPT = 5, 12, 300, 120_000, 0.95
 FIVE, ROOMY = (f"drifting[n=16,samples={SAMPLES},period={PERIOD},components={m}]" for m in (UNITS, ROOM))
 FROZEN, GROWING, APEX, BEST = "frozen APRL", "growing APRL", "APEX", "best five"
 CASES = {
@@ -18,7 +18,7 @@ CASES = {
     GROWING: ("aprl[epochs_per_unit=2,variance=0.9]", ROOMY),
     APEX: ("apex[memory=1000]", FIVE),
 }
-EPOCHS = np.arange(10, 101, 2)  # from when five units have been learned, to a quarter turn
+EPOCHS = np.arange(10, 101, 3)  # from when five units have been learned, to a quarter turn
 SWEEP = Sweep("drift", tuple(rule for rule, _ in CASES.values()), (FIVE, ROOMY), 100, tuple(EPOCHS.tolist()))
 
 

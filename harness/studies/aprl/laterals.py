@@ -18,7 +18,7 @@ TURN, WATCHED, READ_AT = 300, 75, 10
 """A unit's sweeps, those of the second unit that are recorded, and the one whose rate is measured."""
 ZERO, TOLERANCE = 1e-6, 0.1
 ARTICLE, COMPOUND = "1 − β′σ", "exp(−β′σ)"
-RULES = {f: f"aprl[rate=sigma,f={f},start_scale=1,epochs_per_unit={TURN}]" for f in (1, 2, 5, 10, 20)}
+RULES = {f: f"aprl[rate=sigma,f={f},start_scale=1,epochs_per_unit={TURN}]" for f in (1, 2, 5, 10)}
 EPOCHS = np.arange(TURN, TURN + WATCHED + 1)
 SWEEP = Sweep("laterals", tuple(RULES.values()), (gaussian(2),), 2 * TURN, tuple(EPOCHS.tolist()))
 

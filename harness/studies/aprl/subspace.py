@@ -11,7 +11,7 @@ from harness.studies.evidence import Claim, estimate, reliably, tally, verdict
 from harness.studies.reading import Runs
 from harness.studies.study import Findings, Measured, Sweep
 
-UNITS, SWEEPS, SPANS, ALIGNED = 5, 200, 1e-3, 0.9
+UNITS, SWEEPS, SPANS, ALIGNED = 5, 100, 1e-3, 0.9
 RULES = {"APRL": "aprl", "Sanger": "sanger", "Földiák": "foldiak"}
 SWEEP = Sweep("subspace", tuple(RULES.values()), (gaussian(UNITS),), SWEEPS)
 

@@ -48,7 +48,7 @@ def judge_no_overfitting(short: Array, long: Array) -> Claim:
         "Unlike PRML's, ten hidden units do not overfit.",
         f"No overfitting in {tally(short == 0)} at {SHORT} iterations, and in {tally(long == 0)} at "
         f"{LONG:,}.",
-        verdict(reliably((short == 0) & (long == 0)), reliably(short == 0), f"for {SHORT} iterations"),
+        verdict(reliably((short == 0) & (long == 0)), reliably(short == 0), "with short training"),
     )
 
 

@@ -35,10 +35,10 @@ def judge_scg_comes_near(distance: Array, noise: float) -> Claim:
     )
 
 
-def judge_scg_wins(terms: str, scg_error: Array, sgd_error: Array) -> Claim:
+def judge_scg_wins(claim: str, scg_error: Array, sgd_error: Array) -> Claim:
     wins = scg_error < sgd_error
     return Claim(
-        f"SCG beats SGD {terms}.",
+        claim,
         f"E is {estimate(scg_error)} against {estimate(sgd_error)}; lower in {tally(wins)}.",
         verdict(reliably(wins)),
     )
@@ -56,9 +56,9 @@ def analyse(measured: Measured) -> Findings:
     claims = [
         judge_sgd_stays_far(descent.distance, descent.noise),
         judge_scg_comes_near(conjugate.distance, conjugate.noise),
-        judge_scg_wins("from the same weights", conjugate.E, descent.E),
-        judge_scg_wins("when cut short to SGD's flops", cut_short[0], descent.E),
-        judge_scg_wins("when SGD is given SCG's flops", conjugate.E, prolonged[0]),
+        judge_scg_wins("SCG beats SGD from the same weights.", conjugate.E, descent.E),
+        judge_scg_wins("Beyond the worksheet: SCG beats SGD at SGD's flops.", cut_short[0], descent.E),
+        judge_scg_wins("Beyond the worksheet: SCG beats SGD at SCG's flops.", conjugate.E, prolonged[0]),
     ]
     rows = {
         f"SGD, {SHORT} epochs": (descent.E, descent.flops),
