@@ -72,7 +72,7 @@ class _Examination:
             if self._rule.one_shot and each in _NOT_FOR_ONE_SHOT:
                 verdict = "skipped", "It is one-shot."
             elif not can_run or _NEEDS.get(each) in failed:
-                verdict = "skipped", "Mend the failure above first."
+                verdict = "skipped", "Fix the failure above first."
             else:
                 try:
                     verdict = self._verdict(each)

@@ -1,5 +1,7 @@
 """The small problems on which rules are checked. Their data are of order one."""
 
+from typing import Any
+
 import numpy as np
 
 from algorithms.contract import Array, Optimiser, Rule
@@ -16,7 +18,7 @@ class Clusters(NetworkProblem):
     n: int = 6
     classes: int = 3
 
-    def data(self, rng: np.random.Generator) -> tuple[Array, Array]:
+    def data(self, rng: np.random.Generator) -> tuple[Array, Any]:
         labels = np.arange(150) % self.classes
         return np.eye(self.classes, self.n)[labels] + rng.normal(0, 0.1, (len(labels), self.n)), labels
 
@@ -27,7 +29,7 @@ Clusters.name = "clusters"
 def easy(rule: Rule) -> list[Problem]:
     """Problems that any sound rule learns."""
     if rule.family == "pca":
-        return [Spiked(n=10, components=2, samples=500, noise=0.2)]
+        return [Spiked(n=12, components=3, samples=500, noise=0.2)]
     return [Teacher(n=3, hidden=5, samples=120), Clusters()]
 
 

@@ -14,7 +14,6 @@ from harness.measuring.task import Task
 from harness.measuring.trial import CompiledOnTheClock, begin, import_requirements, until_compiled, warm_up
 
 _OTHER_RUNTIMES = ("jax", "torch", "tensorflow", "cupy")
-_FEW_SCALARS, _SCALAR_SHARE = 100, 0.01
 
 
 class Unseen(Exception):
@@ -43,10 +42,8 @@ def counts_of(rule: Rule, task: Task, seed: int, epochs: float, checkpoints: Che
     warm_up(rule, task, seed)
     with np.errstate(all="ignore"):
         counts = until_compiled(lambda: _count(rule, task, seed, marks))
-    in_python = _meter().scalars
-    if in_python > _FEW_SCALARS + _SCALAR_SHARE * counts.measured[-1]:
-        raise Unseen("over 1% of its arithmetic is done by Python, outside compiled code.")
-    if counts.measured[-1] == in_python:
+    _refuse_much_python(counts.measured[-1], allowance=100)
+    if counts.measured[-1] == _meter().scalars:
         raise Unseen("it does no arithmetic in code that Numba compiled.")
     for module in filter(sys.modules.__contains__, _OTHER_RUNTIMES):
         raise Unseen(f"{module} is in use, and its work cannot be seen.")
@@ -54,6 +51,12 @@ def counts_of(rule: Rule, task: Task, seed: int, epochs: float, checkpoints: Che
 
 
 _meter = functools.cache(Meter)
+
+
+def _refuse_much_python(flops: float, allowance: int) -> None:
+    """The interpreter's scalar arithmetic is seen only in part, so it must be too little to matter."""
+    if _meter().scalars > allowance + flops / 100:
+        raise Unseen("over 1% of its arithmetic is done by Python, outside compiled code.")
 
 
 def _count(rule: Rule, task: Task, seed: int, marks: Sequence[int]) -> Counts:
@@ -68,6 +71,7 @@ def _count(rule: Rule, task: Task, seed: int, marks: Sequence[int]) -> Counts:
                 raise CompiledOnTheClock
             if meter.unseen:
                 raise Unseen(f"{meter.unseen}.")
+            _refuse_much_python(trial.seconds, allowance=10_000)  # to end a slow, hopeless run early
             is_last = mark == marks[-1] or trial.finished
             if trial.samples or is_last:
                 costs.setdefault(trial.samples, (trial.samples, trial.seconds, trial.flops))

@@ -1,10 +1,8 @@
 """Making an LLVM module count its own flops, as they are written and before any optimisation."""
 
-import collections
 import ctypes
 import functools
 import re
-from collections.abc import Iterator
 
 from llvmlite import ir
 
@@ -62,34 +60,24 @@ def instrument(module: ir.Module) -> None:
         editor = _Editor(counters)
         editor.builder.position_before(function.blocks[0].terminator)
         editor.add(_ENTRIES, _WORD(1))
-        if not function.name.startswith("_ZN7cpython"):  # which only unpacks Python's arguments
-            unused = _unused(function)
+        if _is_whole_power(function):
+            editor.add(_FLOPS, _WORD(1))
+        elif not function.name.startswith("_ZN7cpython"):  # which only unpacks Python's arguments
             for block in function.blocks:
-                editor.count(block, unused)
+                editor.count(block)
 
 
-def _operands(instruction: ir.Instruction) -> Iterator[ir.Value]:
-    yield from instruction.operands
-    yield from (value for value, _ in getattr(instruction, "incomings", ()))
+def _is_whole_power(function: ir.Function) -> bool:
+    """Whether it is Numba's loop for a real `x**2` and the like, most of which is optimised away."""
+    operations = (each.opname for block in function.blocks for each in block.instructions)
+    return function.name.startswith("_ZN5numba7cpython7numbers14int_power_impl") and "fmul" in operations
 
 
-def _unused(function: ir.Function) -> set[int]:
-    """The ids of arithmetic whose result nothing reads, such as Numba writes for `x**2`."""
-    instructions = [instruction for block in function.blocks for instruction in block.instructions]
-    uses = collections.Counter(id(operand) for each in instructions for operand in _operands(each))
-    unused = set()
-    for instruction in reversed(instructions):
-        if instruction.opname in _ARITHMETIC and not uses[id(instruction)]:
-            unused.add(id(instruction))
-            uses.subtract(map(id, instruction.operands))
-    return unused
-
-
-def _is_trivial(instruction: ir.Instruction) -> bool:
-    """Whether it is Numba's way to write −x, or the 1·x that starts a power."""
-    first = instruction.operands[0]
-    constant = str(first.constant) if isinstance(first, ir.Constant) else None
-    return (instruction.opname, constant) in {("fsub", "-0.0"), ("fmul", "1"), ("fmul", "1.0")}
+def _is_idiom(instruction: ir.Instruction) -> bool:
+    """Numba writes −x as −0.0 − x, and tests whether x is finite by x − x."""
+    first, second = instruction.operands
+    is_minus_zero = isinstance(first, ir.Constant) and str(first.constant) == "-0.0"
+    return instruction.opname == "fsub" and (is_minus_zero or first is second)
 
 
 def _lanes(value: ir.Value) -> int:
@@ -109,13 +97,13 @@ class _Editor:
     def add(self, field: int, amount: ir.Value) -> None:
         self.builder.store(self.builder.add(self._read(field), amount), self._field(field))
 
-    def count(self, block: ir.Block, unused: set[int]) -> None:
+    def count(self, block: ir.Block) -> None:
         flops = 0
         for instruction in list(block.instructions):
             if isinstance(instruction, ir.CallInstr):
                 flops += self._call(instruction) * _lanes(instruction)
-            elif instruction.opname in _ARITHMETIC and id(instruction) not in unused:
-                flops += 0 if _is_trivial(instruction) else _lanes(instruction)
+            elif instruction.opname in _ARITHMETIC and not _is_idiom(instruction):
+                flops += _lanes(instruction)
         if flops:
             self.builder.position_before(block.terminator)
             self.add(_FLOPS, _WORD(flops))

@@ -61,7 +61,7 @@ class Meter:
     def __call__(self) -> int:
         self._is_on = not self._is_on
         tally.unseen, self._last = None, None
-        sys.settrace(self._trace if self._is_on else None)
+        sys.settrace(self._trace if self._is_on and not self.unseen else None)
         return tally.flops + self.scalars
 
     def _trace(self, frame: FrameType, event: str, _: Any) -> Any:
@@ -99,6 +99,7 @@ class Meter:
         while frame and not (is_users(file := frame.f_code.co_filename) and not file.startswith("<")):
             frame = frame.f_back
         self.unseen = f"{reason} ({file}, line {frame.f_lineno})" if frame else reason
+        sys.settrace(None)  # there is nothing more to learn, and tracing is slow
 
 
 @functools.cache

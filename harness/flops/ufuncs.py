@@ -1,12 +1,12 @@
 """Hearing of NumPy's floating-point arithmetic, through its C API for replacing a ufunc's inner loops."""
 
 import ctypes
+import importlib
 import math
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from numpy._core import _multiarray_umath
 
 _POINTER = ctypes.c_void_p
 _LOOP = ctypes.CFUNCTYPE(None, _POINTER, ctypes.POINTER(ctypes.c_ssize_t), _POINTER, _POINTER)
@@ -21,7 +21,8 @@ _loops: list[Any] = []
 def listen(hear: Callable[[str, float], None]) -> None:
     """Call `hear(name, values)` before each inner loop from now on. It cannot be undone."""
     opened = ctypes.PYFUNCTYPE(ctypes.POINTER(_POINTER), ctypes.py_object, ctypes.c_char_p)
-    table = opened(("PyCapsule_GetPointer", ctypes.pythonapi))(_multiarray_umath._UFUNC_API, None)
+    capsule = importlib.import_module("numpy._core._multiarray_umath")._UFUNC_API
+    table = opened(("PyCapsule_GetPointer", ctypes.pythonapi))(capsule, None)
     replace = ctypes.PYFUNCTYPE(ctypes.c_int, ctypes.py_object, _LOOP, _POINTER, _POINTER)(
         table[_REPLACE_LOOP]
     )

@@ -1,0 +1,108 @@
+"""The counter, on work that can be counted by hand, through the sweep that users call."""
+
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import harness
+from algorithms import Optimiser, kernel, rules
+from algorithms.optimisers.objective import evaluate
+from harness.flops.process import environment
+
+PLUGIN = Path(__file__).with_name("known_counts.py")
+SAMPLES = 50
+PER_SAMPLE = {
+    "operators": 4,
+    "elementary": 6,
+    "branch": 1,
+    "arrays": 2 * 8,
+    "blas": 2 * 8 + 2 * 3 * 8 + 2 * 3 * 8,
+    "norm": 2 * 8 + 1 + 1,  # Numba finds the stride by a floating-point division
+    "vectors": 4 + 4 + 2,
+    "parallel": 3,
+    "bookkeeping": 2 * 8,
+}
+UNSEEN = {
+    "lapack": "LAPACK",
+    "object_mode": "object mode",
+    "foreign": "code that Numba did not compile",
+    "plain_numpy": "NumPy does arithmetic (matmul)",
+    "mixed_exact": "NumPy does arithmetic (multiply)",
+    "mixed_sum": "NumPy does arithmetic (add)",
+    "mixed_dot": "np.dot does arithmetic",
+    "mixed_einsum": "einsum does arithmetic",
+    "mixed_scipy": "scipy.linalg.blas.dgemm does arithmetic",
+    "mixed_python": "done by Python",
+    "threads": "threads",
+    "idle": "no arithmetic",
+}
+
+
+@pytest.fixture(scope="module")
+def results():
+    names = harness.load_plugin(PLUGIN)
+    problem = f"spiked[n=8,components=3,samples={SAMPLES}]"
+    yield harness.run(names, problem, seeds=1, epochs=1, checkpoints=4, count_flops=True)
+    rules.forget(rules[names[0]].__module__)
+
+
+def of(table, name):
+    return table[table.algorithm == name]
+
+
+@pytest.mark.parametrize("name", PER_SAMPLE)
+def test_the_count_is_exact_at_every_checkpoint(results, name):
+    run, curve = of(results.runs, name).iloc[0], of(results.curves, name)
+    assert (run.message, run.flops) == ("", SAMPLES * PER_SAMPLE[name])
+    assert len(curve) == 4
+    np.testing.assert_array_equal(curve.flops, curve.samples * PER_SAMPLE[name])
+
+
+def test_a_few_operations_on_scalars_are_counted_and_hide_nothing(results):
+    extra = of(results.runs, "few_scalars").flops.item() - SAMPLES * PER_SAMPLE["arrays"]
+    assert 2 * 4 <= extra <= 3 * 4  # two roots in each of four calls, and perhaps the conversion
+
+
+@pytest.mark.parametrize("name", UNSEEN)
+def test_work_that_cannot_be_seen_leaves_the_count_missing(results, name):
+    run = of(results.runs, name).iloc[0]
+    assert run.status == "unconverged"
+    assert np.isnan(run.flops)
+    assert of(results.curves, name).flops.isna().all()
+    assert UNSEEN[name] in run.message
+
+
+def test_the_line_of_unseen_work_is_named(results):
+    line = PLUGIN.read_text(encoding="utf-8").splitlines().index("    W *= 1.0") + 1
+    assert f"known_counts.py, line {line}" in of(results.runs, "mixed_exact").message.item()
+
+
+def test_an_optimiser_is_measured_with_its_objective():
+    class Descent(Optimiser):
+        def advance(self, w, objective, evaluations):
+            descend(objective.handle, w, np.empty_like(w), evaluations)
+
+    @kernel
+    def descend(handle, w, g, evaluations):
+        for _ in range(evaluations):
+            evaluate(handle, w, g)
+            for i in range(len(w)):
+                w[i] -= 1e-4 * g[i]
+
+    curves = harness.run(Descent(), "rosenbrock[n=3]", seeds=1, epochs=20, count_flops=True).curves
+    assert len(curves) == 20
+    np.testing.assert_array_equal(curves.flops, curves.samples * (15 * 2 + 2 * 3))
+
+
+def test_counting_code_has_a_cache_of_its_own(monkeypatch, tmp_path):
+    monkeypatch.setenv("NUMBA_CACHE_DIR", str(tmp_path))
+    assert Path(environment()["NUMBA_CACHE_DIR"]).parent == tmp_path
+
+
+def test_preparing_a_counting_process_imports_no_hook():
+    program = "import sys, harness.flops.process as p; p.environment(); print(*sys.modules)"
+    modules = subprocess.check_output([sys.executable, "-c", program], text=True).split()
+    assert {"numba", "harness.flops.hook"}.isdisjoint(modules)
