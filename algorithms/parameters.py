@@ -10,6 +10,8 @@ import typing
 from collections.abc import Iterable
 from typing import Any, ClassVar, Literal
 
+import numpy as np
+
 
 @dataclasses.dataclass(frozen=True)
 class Parameter:
@@ -63,6 +65,8 @@ def format_value(value: Any) -> str:
 
 def _convert(value: Any, kind: Any) -> Any:
     """`value` as the annotated type; TypeError where it is not one."""
+    if type(value) is kind and kind is not float:
+        return value
     origin, options = typing.get_origin(kind), typing.get_args(kind)
     is_number = isinstance(value, numbers.Real) and not isinstance(value, bool) and math.isfinite(value)
     if origin in (typing.Union, types.UnionType):
@@ -103,7 +107,7 @@ def _describe(kind: Any) -> str:
 def checked(label: str, value: Any, kind: Any, declared: Parameter) -> Any:
     """`value` converted to `kind` and within its bounds, or a ValueError that starts with `label`."""
     try:
-        value = _convert(value, kind)
+        value = _convert(bool(value) if isinstance(value, np.bool_) else value, kind)
     except TypeError:
         options = (kind, *typing.get_args(kind))
         choices = [word for each in options for word in typing.get_args(each) if isinstance(word, str)]
@@ -143,8 +147,9 @@ class Configurable:
     def __post_init__(self) -> None:
         kinds = _field_types(type(self))  # type: ignore[arg-type]
         for key, declared in self.parameters().items():
-            value = checked(f"{self.name}: {key}", getattr(self, key), kinds[key], declared)
-            object.__setattr__(self, key, value)
+            value = getattr(self, key)
+            if value is not declared.default or type(value) is int:  # an int may stand for a float
+                object.__setattr__(self, key, checked(f"{self.name}: {key}", value, kinds[key], declared))
         try:
             self.validate()
         except ValueError as error:
@@ -154,6 +159,7 @@ class Configurable:
         """Raise ValueError where parameters contradict one another."""
 
     @classmethod
+    @functools.cache
     def parameters(cls) -> dict[str, Parameter]:
         """The declared parameters, by name."""
         fields = dataclasses.fields(cls)

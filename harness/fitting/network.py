@@ -85,9 +85,7 @@ def fit_network(
 ) -> NetworkFit:
     """Train a network on all of X and y."""
     hidden = tuple(hidden) if isinstance(hidden, list) else hidden
-    settings = NetworkProblem(
-        hidden=hidden, standardize=bool(standardize), init_scale=init_scale, shuffle=bool(shuffle)
-    )
+    settings = NetworkProblem(hidden=hidden, standardize=standardize, init_scale=init_scale, shuffle=shuffle)
     matrix, columns = numeric(X, "X"), list(getattr(X, "columns", ())) or None
     matrix = matrix[:, None] if matrix.ndim == 1 else np.atleast_2d(matrix)
     if not len(matrix):

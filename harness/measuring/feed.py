@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from algorithms.contract import Array
 from algorithms.kernels.jit import kernel
+from algorithms.kernels.simd import aligned_zeros
 from harness.measuring.rows import Indices, Rows
 
 Piece = tuple[Array, ...]
@@ -45,7 +46,7 @@ def epochs_of(tables: tuple[Rows, ...], key: int, shuffle: bool) -> Source:
         count = tables[0].count
         size = min(piece_rows(sum(table.width for table in tables)), samples)
         deck, hand, random = np.arange(count), np.empty(size, np.int64), np.array([key], np.uint64)
-        buffers = tuple(np.empty((size, table.width)) for table in tables)
+        buffers = tuple(aligned_zeros(size, table.width) for table in tables)
         for start in range(0, samples, size):
             if samples - start < size:
                 hand, buffers = hand[: samples - start], tuple(each[: samples - start] for each in buffers)

@@ -7,9 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from algorithms.contract import Array
-from algorithms.kernels.jit import kernel
-
-Indices = NDArray[np.int64]
+from harness.measuring.copying import Indices, add_moments, gather
 
 IN_MEMORY_BYTES = 128 << 20
 """Data of up to this size as float64 may be copied."""
@@ -36,24 +34,6 @@ def numeric(values: Any, label: str) -> NDArray[Any]:
     if array.dtype.kind not in "biuf":
         raise ValueError(f"{label} must hold real numbers, not {array.dtype}.")
     return array
-
-
-@kernel(allocates=False)
-def _gather(X: Array, rows: Indices, mean: Array, gain: Array, out: Array) -> None:
-    for i in range(len(rows)):
-        source, target = X[rows[i]], out[i]
-        for j in range(len(mean)):
-            target[j] = (source[j] - mean[j]) * gain[j]
-
-
-@kernel(allocates=False)
-def _add_moments(X: Array, origin: Array, sums: Array, squares: Array) -> None:
-    for i in range(len(X)):
-        row = X[i]
-        for j in range(len(origin)):
-            difference = row[j] - origin[j]
-            sums[j] += difference
-            squares[j] += difference * difference
 
 
 def _frozen(X: NDArray[Any]) -> Array:
@@ -91,14 +71,13 @@ class Rows:
         origin = self._raw(slice(1))[0].copy()  # measuring from a row keeps a large offset out of the sums
         sums, squares = np.zeros((2, self.width))
         for span in self.spans():
-            _add_moments(self._raw(span), origin, sums, squares)
-        if not squares.max() + np.abs(origin).max() < LARGEST_VALUE:
+            add_moments(self._raw(span), origin, sums, squares)
+        if not squares.sum() + np.vdot(origin, origin) < LARGEST_VALUE:
             self._refuse_bad_values(names)
-        shift = sums / self.count
         if center:
-            self.mean = origin + shift
+            self.mean = origin + sums / self.count
         if scale:
-            deviation = np.sqrt(np.maximum(squares / self.count - shift**2, 0))
+            deviation = np.sqrt(np.maximum(squares - sums * sums / self.count, 0) / self.count)
             varies = deviation > 4e-16 * np.abs(origin)  # by more than rounding
             self.gain = 1 / np.where(varies, deviation, 1)
         return self
@@ -111,11 +90,9 @@ class Rows:
     def take(self, indices: Indices, out: Array) -> None:
         """Write those rows to `out`."""
         if self._is_plain:
-            _gather(
-                self._X, indices if self._rows is None else self._rows[indices], self.mean, self.gain, out
-            )
+            gather(self._X, indices if self._rows is None else self._rows[indices], self.mean, self.gain, out)
         else:
-            _gather(self._raw(indices), np.arange(len(indices)), self.mean, self.gain, out)
+            gather(self._raw(indices), np.arange(len(indices)), self.mean, self.gain, out)
 
     def spans(self, size: int = 8 << 20) -> Iterator[slice]:
         """Consecutive slices of about `size` bytes that cover the rows."""
@@ -126,7 +103,7 @@ class Rows:
         """A copy of a span of rows, by default all."""
         raw = self._raw(span)
         out = np.empty(raw.shape)
-        _gather(raw, np.arange(len(raw)), self.mean, self.gain, out)
+        gather(raw, np.arange(len(raw)), self.mean, self.gain, out)
         return out
 
     def _raw(self, which: slice | Indices) -> Array:
