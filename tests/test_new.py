@@ -40,7 +40,7 @@ def test_the_rule_is_short_and_can_be_tuned(files, family):
 
 
 def test_the_rules_pass_every_check(files):
-    assert [each.status for each in check(NAMES.values())] == ["passed"] * 12
+    assert [each.status for each in check(NAMES.values())] == ["passed"] * 14
 
 
 def test_the_rules_learn_unscaled_and_ill_conditioned_problems(files):

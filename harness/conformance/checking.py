@@ -22,6 +22,7 @@ TIMEOUT = 30.0
 Plugins = Iterable[str | os.PathLike[str]]
 
 _CHECKS = (
+    checks.running,
     checks.compilation,
     checks.inputs,
     checks.repeatability,
@@ -30,6 +31,7 @@ _CHECKS = (
     checks.flops,
 )
 _NOT_FOR_ONE_SHOT = (checks.checkpoints, checks.flops)
+_NEEDED_BY_ALL = (checks.running, checks.compilation)
 _NEEDS = {checks.checkpoints: checks.repeatability}
 
 
@@ -76,7 +78,7 @@ class _Examination:
             else:
                 try:
                     verdict = self._verdict(each)
-                    can_run = each is not checks.compilation or verdict == PASSED
+                    can_run = each not in _NEEDED_BY_ALL or verdict == PASSED
                 except _Broke as error:
                     verdict, can_run = ("failed", f"The rule did not run to the end. {error}"), False
             if verdict[0] == "failed":

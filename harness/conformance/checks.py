@@ -1,5 +1,6 @@
 """The checks. Each takes a rule, and runs in a worker."""
 
+import inspect
 import math
 from collections.abc import Iterator
 
@@ -20,6 +21,18 @@ def _cases(rule: Rule) -> Iterator[tuple[Task, int]]:
         task = problem.task(0)
         task.prepare()
         yield from ((task, budget) for budget in budgets(rule, task))
+
+
+def running(rule: Rule) -> Verdict:
+    """It runs at all."""
+    try:
+        for task, budget in _cases(rule):
+            short_run(rule, task, budget)
+    except NotImplementedError:
+        if inspect.getmodule(rule.advance) is inspect.getmodule(Rule):  # type: ignore[attr-defined]
+            return "failed", "It has no method advance. Define one, which learns from what it is given."
+        raise
+    return PASSED
 
 
 def compilation(rule: Rule) -> Verdict:

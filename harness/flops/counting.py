@@ -50,7 +50,18 @@ def counts_of(rule: Rule, task: Task, seed: int, epochs: float, checkpoints: Che
     return counts
 
 
-_meter = functools.cache(Meter)
+@functools.cache
+def _meter() -> Meter:
+    """The process's meter, once it has shown that it notices work in this Python and NumPy."""
+    meter, thirds = Meter(), np.full(3, 1 / 3)
+    for work in (lambda: thirds * 1.0, lambda: np.dot(thirds, thirds)):
+        with meter.afresh():
+            meter()
+            work()
+            meter()
+        if not meter.unseen:
+            raise Unseen("with this Python and NumPy, work outside compiled code would go unnoticed.")
+    return meter
 
 
 def _refuse_much_python(flops: float, allowance: int) -> None:

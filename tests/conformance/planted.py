@@ -44,6 +44,11 @@ class SubspaceInNumPy(PCARule):
             W += 0.005 * np.outer(y, x - y @ W)
 
 
+@register("empty")
+class Empty(PCARule):
+    pass
+
+
 @register("unseeded")
 class Unseeded(Sound):
     def start(self, setup):
