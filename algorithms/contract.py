@@ -84,7 +84,8 @@ class PCARule(Rule):
     def advance(self, state: Any, X: Array) -> float | None:
         """Learn from each row of X in turn, and return the flops executed, or None if uncounted.
 
-        X is C-contiguous and valid only during the call. It may hold part of an epoch, or many epochs.
+        X is C-contiguous, may only be read, and is valid only during the call. It may hold part of an
+        epoch, or many epochs.
         """
         raise NotImplementedError
 

@@ -16,6 +16,9 @@ from harness.measuring.pca_task import PCATask, is_ordered
 from harness.measuring.rows import Rows, numeric
 from harness.problems.contract import PCAProblem
 
+_EPOCHS_A_COMPONENT = 15
+"""Where the number of components is not known beforehand, the default budget grows with those found."""
+
 
 @dataclass(frozen=True, eq=False)
 class PCAFit(Fit):
@@ -50,7 +53,7 @@ def fit_pca(
     kept: Array | None = None,
     *,
     components: float | None = None,
-    epochs: float = PCAProblem.epochs,
+    epochs: float | None = None,
     seed: int = 0,
     init: Any = None,
     shuffle: bool = True,
@@ -76,8 +79,15 @@ def fit_pca(
                 f"A fit of {len(kept)} × {kept.shape[1]} cannot grow to {shape[0]} × {shape[1]}."
             )
         initial, task.frozen = np.vstack([kept, initial[len(kept) :]]), len(kept)
-    basics, _ = learn(rule, task, epochs, seed, initial)
-    W = basics.weights[basics.weights.any(axis=1)] if is_open_ended else basics.weights
+    basics, _ = learn(rule, task, PCAProblem.epochs if epochs is None else epochs, seed, initial)
+    W = basics.weights
+    if is_open_ended:
+        budget = PCAProblem.epochs
+        while epochs is None and budget < _EPOCHS_A_COMPONENT * basics.weights.any(axis=1).sum():
+            basics, _ = learn(rule, task, budget := 2 * budget, seed, initial)
+        W = basics.weights[basics.weights.any(axis=1)]
+        if len(W) < task.components:
+            _check_share(W, data, rule)
     vectors, values = _eigenpairs(W, data, is_ordered(rule))
     return PCAFit(
         **vars(basics) | {"weights": W},
@@ -89,14 +99,26 @@ def fit_pca(
     )
 
 
+def _check_share(W: Array, data: Rows, rule: Any) -> None:
+    """Refuse to pass off too few components as enough."""
+    total = sum(np.vdot(piece, piece) for piece in map(data.read, data.spans())) / data.count
+    explained = _eigenpairs(W, data, ordered=False)[1].sum()
+    if explained < (rule.variance - 1e-3) * total:
+        raise ValueError(
+            f"The budget ended with {len(W)} components, which explain {explained / total:.1%} of the "
+            f"variance and not {rule.variance:.1%}. Give more epochs."
+        )
+
+
 def _eigenpairs(W: Array, data: Rows, ordered: bool) -> tuple[Array, Array]:
     """The rows at unit length, or the Ritz vectors of their span, and the variance along each."""
     lengths = np.sqrt(pca_errors.squares(W))[:, None]
     basis = W / np.where(lengths > 0, lengths, 1) if ordered else pca_errors.orthonormal(W)
-    covariance = np.zeros((len(W), len(W)))
+    covariance, columns = np.zeros((len(W), len(W))), np.ascontiguousarray(basis.T)
     for span in data.spans(256 << 10):
-        outputs = data.read(span) @ basis.T
-        covariance += outputs.T @ outputs / data.count
+        outputs = data.read(span) @ columns
+        covariance += outputs.T @ outputs
+    covariance /= data.count
     if ordered:
         return basis, covariance.diagonal().copy()
     values, vectors = pca_errors.ritz(basis, covariance)

@@ -1,5 +1,6 @@
 """Handing a rule its samples, piece by piece, in an order that only the seed decides."""
 
+import functools
 from collections.abc import Callable, Iterator
 
 import numpy as np
@@ -41,18 +42,30 @@ def _deal(deck: Indices, position: int, random: NDArray[np.uint64], shuffle: boo
 
 def epochs_of(tables: tuple[Rows, ...], key: int, shuffle: bool) -> Source:
     """Matching rows of the tables, each once an epoch. `key` decides the order."""
+    size = piece_rows(sum(table.width for table in tables))
+    if not shuffle and all(table.is_as_given for table in tables):
+        return functools.partial(_views, tables, size)
+    return functools.partial(_copies, tables, size, key, shuffle)
 
-    def pieces(samples: int) -> Iterator[Piece]:
-        count = tables[0].count
-        size = min(piece_rows(sum(table.width for table in tables)), samples)
-        deck, hand, random = np.arange(count), np.empty(size, np.int64), np.array([key], np.uint64)
-        buffers = tuple(aligned_zeros(size, table.width) for table in tables)
-        for start in range(0, samples, size):
-            if samples - start < size:
-                hand, buffers = hand[: samples - start], tuple(each[: samples - start] for each in buffers)
-            _deal(deck, start % count, random, shuffle, hand)
-            for table, buffer in zip(tables, buffers, strict=True):
-                table.take(hand, buffer)
-            yield buffers
 
-    return pieces
+def _copies(tables: tuple[Rows, ...], size: int, key: int, shuffle: bool, samples: int) -> Iterator[Piece]:
+    count, size = tables[0].count, min(size, samples)
+    deck, hand, random = np.arange(count), np.empty(size, np.int64), np.array([key], np.uint64)
+    buffers = tuple(aligned_zeros(size, table.width) for table in tables)
+    for start in range(0, samples, size):
+        if samples - start < size:
+            hand, buffers = hand[: samples - start], tuple(each[: samples - start] for each in buffers)
+        _deal(deck, start % count, random, shuffle, hand)
+        for table, buffer in zip(tables, buffers, strict=True):
+            table.take(hand, buffer)
+        yield buffers
+
+
+def _views(tables: tuple[Rows, ...], size: int, samples: int) -> Iterator[Piece]:
+    """Rows that need no shuffling or centring need no copying either, so long as they are read-only."""
+    copies = max(min(size, samples) // tables[0].count, 1)
+    arrays = [table.repeated(copies) for table in tables]
+    length, size = len(arrays[0]), 8 * size  # the processor fetches rows in order ahead of their use
+    for first in range(0, samples, length):
+        for start in range(0, min(length, samples - first), size):
+            yield tuple(array[start : min(start + size, samples - first)] for array in arrays)

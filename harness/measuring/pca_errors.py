@@ -20,13 +20,15 @@ def _dot(a: Array, b: Array) -> float:
 
 @kernel(allocates=False)
 def _gram_schmidt(stack: Array) -> None:
-    for rows in stack:
+    for k in range(len(stack)):  # indexing keeps rows contiguous to Numba, as iterating would not
+        rows = stack[k]
         for i in range(len(rows)):
             row = rows[i]
             first = square = _dot(row, row)
             for _ in range(2):  # a second pass only where the first cancelled much
                 before = square
-                for earlier in rows[:i]:
+                for other in range(i):
+                    earlier = rows[other]
                     along = _dot(earlier, row)
                     for j in range(len(row)):
                         row[j] -= along * earlier[j]

@@ -87,6 +87,15 @@ class Rows:
         self.mean, self.gain = other.mean, other.gain
         return self
 
+    @property
+    def is_as_given(self) -> bool:
+        """Whether the rows come out just as they lie in memory."""
+        return self._is_plain and self._rows is None and not self.mean.any() and bool((self.gain == 1).all())
+
+    def repeated(self, copies: int) -> Array:
+        """Rows that are as given, that many times over, and read-only."""
+        return self._X if copies == 1 else _frozen(np.tile(self._X, (copies, 1)))
+
     def take(self, indices: Indices, out: Array) -> None:
         """Write those rows to `out`."""
         if self._is_plain:

@@ -134,6 +134,33 @@ def test_a_share_of_the_variance_gives_as_many_components_as_exact_pca(share):
     assert len(harness.fit("aprl", X, components=share).components) == needed
 
 
+def test_the_default_budget_grows_with_the_components_that_a_share_needs():
+    from sklearn.datasets import load_digits
+
+    digits = load_digits().data
+    assert len(harness.fit("aprl", digits, components=0.95).components) == 29  # as LAPACK finds
+    with pytest.raises(ValueError, match="Give more epochs"):
+        harness.fit("aprl", digits, components=0.95, epochs=10)
+
+
+@pytest.mark.parametrize(("rows", "epochs"), [(3, 4000.5), (5000, 2.3), (40_000, 1.9)])
+def test_rows_that_need_no_copy_come_in_order_and_cannot_be_written_to(rows, epochs):
+    seen = []
+
+    class Watcher(PCARule):
+        def start(self, setup):
+            seen.clear()
+            return setup.weights
+
+        def advance(self, state, X):
+            assert not X.flags.writeable
+            seen.extend(X[:, 0])
+
+    data = np.tile(np.arange(rows, dtype=float)[:, None], 9)
+    harness.fit(Watcher(), data, epochs=epochs, center=False, shuffle=False)
+    assert_array_equal(seen, np.arange(round(rows * epochs)) % rows)
+
+
 def test_a_batch_rule_stops_at_the_last_whole_iteration():
     assert [harness.fit("scg", X, Y, epochs=e).samples // len(X) for e in (3, 4, 5)] == [3, 3, 5]
 
