@@ -4,6 +4,7 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from harness.conformance import check as check
     from harness.fitting import fit as fit
     from harness.fitting import minimize as minimize
     from harness.fitting.common import DivergedError as DivergedError
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
 
 # Imported on first use, so that the command line and the workers start quickly.
 _HOMES = {
+    "check": "conformance",
     "fit": "fitting",
     "minimize": "fitting",
     "DivergedError": "fitting.common",

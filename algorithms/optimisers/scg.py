@@ -81,7 +81,7 @@ def _iterate(handle: Handle, vectors: Array, scalars: Any, n: int, evaluations: 
             evaluate(handle, trial, g_trial)
             delta = dot_difference(n, minus_p, g_trial, g) / probe
             s.delta = delta if finite(delta) else 0.0
-            flops += 5 * n + 4
+            flops += 5 * n + 3
         flops += _scale_curvature(s)
         s.k += 1
 
@@ -92,7 +92,7 @@ def _iterate(handle: Handle, vectors: Array, scalars: Any, n: int, evaluations: 
         ratio = 2 * (s.E - E) / (alpha * s.mu)
         if not (ratio >= _LEAST_RATIO and finite(E) and finite(change)):
             ratio = _LEAST_RATIO
-        flops += 5 * n + 6
+        flops += 5 * n + 5
 
         # Where a step fell short, later ones will be shorter still, unless λ is at its limit and they repeat.
         stuck = ratio < 0.25 and (s.lam >= _MOST_LAMBDA or (s.steepest and not differences(n, trial, w)))
