@@ -1,4 +1,4 @@
-"""Gram–Schmidt, which the default schedules use to keep a rule's rows independent."""
+"""Changes of basis: Gram–Schmidt, which keeps a rule's rows independent, and mixtures of rows."""
 
 import math
 
@@ -38,3 +38,13 @@ def orthonormalise(W: Array, n: int, first: int, soundness: Array) -> int:
         scale(n, w, 1.0 / math.sqrt(length), w)
         flops += 3 * n + 4
     return flops
+
+
+@kernel(allocates=False)
+def mix_rows(out: Array, A: Array, W: Array, n: int) -> int:
+    """out = AW, for the square of A that fits W, and return the flops."""
+    for i in range(len(W)):
+        scale(n, out[i], A[i, 0], W[0])
+        for j in range(1, len(W)):
+            add_scaled(n, out[i], A[i, j], W[j])
+    return len(W) * (2 * len(W) - 1) * n

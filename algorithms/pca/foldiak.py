@@ -40,7 +40,7 @@ def _learn(rows: Array, units: Array, clock: Array, X: Array) -> int:
         hebbian_pass(Q, n, keep, step, rows[slot(start + t - 1)], x, y)
         recur(V, m, y)
         recur_backwards(V, m, inverses, y)
-        common_steps(clock, n, x, m, y, step, _CAUTION, False)
+        common_steps(clock, n, x, m, y, step, _CAUTION)
         oja_decay(m, y, step, keep)
         anti_hebbian(L, m, y, step, clock[LATERAL_RATIO], None)
         if clock[IS_DEFAULT] and least_pivot < _LEAST_PIVOT:

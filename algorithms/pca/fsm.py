@@ -2,8 +2,9 @@
 
 from algorithms.contract import Array
 from algorithms.kernels.jit import kernel
-from algorithms.kernels.rows import add_scaled, copy_row, dot, hebbian_pass, multiply, row_pass, scale
+from algorithms.kernels.rows import copy_row, dot, hebbian_pass, multiply, row_pass, scale
 from algorithms.kernels.simd import LANES, Code, Memory, Value, emitted
+from algorithms.pca.basis import mix_rows
 from algorithms.pca.parallel import RECENT, VECTORS, ParallelRule, State, slot
 from algorithms.pca.schedule import IS_DEFAULT, POWER, TICK_FLOPS, TIME, tick
 from algorithms.registry import register
@@ -63,16 +64,6 @@ def _learn(rows: Array, units: Array, clock: Array, X: Array) -> int:
     return len(X)
 
 
-@kernel(allocates=False)
-def _apply_inverse(F: Array, W: Array, units: Array, n: int) -> int:
-    """F = M⁻¹W."""
-    for i in range(len(W)):
-        scale(n, F[i], units[VECTORS + i, 0], W[0])
-        for j in range(1, len(W)):
-            add_scaled(n, F[i], units[VECTORS + i, j], W[j])
-    return len(W) * (2 * len(W) - 1) * n
-
-
 @register("fsm")
 class FSM(ParallelRule):
     """Fast similarity matching: the principal subspace.
@@ -98,4 +89,4 @@ class FSM(ParallelRule):
         units[VECTORS : VECTORS + m].flat[:: units.shape[1] + 1] = 1.0
 
     def make_filter(self, W: Array, units: Array, n: int) -> int:
-        return _apply_inverse(W, W.copy(), units, n)
+        return mix_rows(W, units[VECTORS:], W.copy(), n)

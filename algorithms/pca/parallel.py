@@ -24,7 +24,7 @@ RECENT = 4
 VECTORS = 6
 """The vectors, of one number a unit, that come before any m×m matrices in `State.units`."""
 POWERS = 3
-"""The vector in which an ordered rule keeps the power of each unit's output."""
+"""The vector in which a rule with a step for each unit keeps the power of their outputs."""
 _ROUNDING = 1e-14
 _FIRST_CHECK = 64
 
@@ -105,6 +105,10 @@ class ParallelRule(Scheduled):
         """Turn W into the matrix that takes a sample to the outputs, and return the flops."""
         return 0
 
+    def turn(self, W: Array, units: Array, n: int) -> int:
+        """At a check, turn the rows within their span if that helps the steps, and return the flops."""
+        return 0
+
     def restart(self, state: State, basis: Array, first: int) -> None:
         """Go on from an orthonormal basis of the filter, whose rows before `first` were sound."""
         state.W[:] = basis
@@ -121,6 +125,7 @@ class ParallelRule(Scheduled):
         self.reset(state)
         if self.is_default:  # on no rows, only so that a run too short for a check compiles all the same
             self.make_filter(none := rows[:0], units, n)
+            self.turn(none, units, n)
             orthonormalise(none, n, 0, state.clock)
             _rows_needed(none, none, state.clock)
         return state
@@ -151,9 +156,10 @@ class ParallelRule(Scheduled):
             if self.memory is None or state.interval < 2 * self.memory:
                 state.interval *= 2
         type(self).learn(state.rows, state.units, state.clock, state.zeros)
+        flops = self.lag * state.sample_flops + self.turn(state.W, state.units, state.n)
         basis = state.W.copy()
         soundness = np.empty(len(basis))
-        flops = self.lag * state.sample_flops + self.make_filter(basis, state.units, state.n)
+        flops += self.make_filter(basis, state.units, state.n)
         flops += orthonormalise(basis, state.n, 0, soundness)
         if self.ordered and len(basis) > 1:
             flops += self._calm_idle_units(state, basis, sample, soundness)

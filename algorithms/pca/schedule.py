@@ -106,11 +106,11 @@ def _divide_by_power(
 
 
 @helper
-def own_steps(clock: Array, n: int, x: Array, m: int, y: Array, S: Array, step: Array) -> None:
+def own_steps(clock: Array, n: int, x: Array, m: int, y: Array, S: Array, step: Array) -> float:
     """Set stepᵢ = βᵢyᵢ, where by default each unit has its own β, from the summed power Sᵢ of its output.
 
     Outputs with more power than the input show how far the strong units jitter. That also holds the steps
-    down, or the jitter would swamp the weak units.
+    down, or the jitter would swamp the weak units. Returns the schedule's value.
     """
     value = tick(clock)
     if clock[IS_DEFAULT]:
@@ -120,6 +120,7 @@ def own_steps(clock: Array, n: int, x: Array, m: int, y: Array, S: Array, step: 
         clock[POWER] = kept * jitter + excess * excess
     else:
         scale(m, step, value, y)
+    return value
 
 
 def own_steps_flops(m: int, n: int, is_default: bool) -> int:
@@ -128,20 +129,18 @@ def own_steps_flops(m: int, n: int, is_default: bool) -> int:
 
 
 @helper
-def common_steps(
-    clock: Array, n: int, x: Array, m: int, y: Array, step: Array, caution: float, projects: bool
-) -> None:
+def common_steps(clock: Array, n: int, x: Array, m: int, y: Array, step: Array, caution: float) -> None:
     """Set step = βy with one β, for a rule whose outputs are mixtures of the components.
 
     By default β‖x‖² and β‖y‖² stay under 1/caution. The weakest component sets the pace, so the power that
-    is summed is a guess at its own: half the outputs' mean, or the residual's if that is less and the rule
-    `projects` x on orthonormal rows. One sample can add only so much, or an outlier would stop all learning.
+    is summed is a guess at its own: half the outputs' mean. One sample can add only so much, or an outlier
+    would stop all learning.
     """
     value = tick(clock)
     if clock[IS_DEFAULT]:
         power, output, S = dot(n, x, x), dot(m, y, y), clock[POWER]
-        added, residual, most = output / (2 * m), abs(power - output), (4.0 * value + 0.1) * S
-        added = min(added, residual if projects else added, most if S > 0.0 else added)
+        added, most = output / (2 * m), (4.0 * value + 0.1) * S
+        added = min(added, most if S > 0.0 else added)
         clock[POWER] = S = (1.0 - value) * S + added
         value = 1.0 / (S + caution * max(power, output) + TINY)
     scale(m, step, value, y)
@@ -149,7 +148,7 @@ def common_steps(
 
 def common_steps_flops(m: int, n: int, is_default: bool) -> int:
     """The cost of `common_steps`."""
-    return TICK_FLOPS + m + (2 * n + 2 * m + 12 if is_default else 0)
+    return TICK_FLOPS + m + (2 * n + 2 * m + 11 if is_default else 0)
 
 
 @emitted()

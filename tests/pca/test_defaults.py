@@ -5,7 +5,7 @@ import pytest
 from sklearn import datasets
 
 from algorithms import Setup, rules
-from tests.pca.driving import ONLINE, eigenvectors, gaussian, geometric, learned, missed, orthonormal
+from tests.pca.driving import ONLINE, eigenvectors, gaussian, geometric, learned, missed, orthonormal, train
 
 SEEDS = range(20)
 each_rule = pytest.mark.parametrize("name", ONLINE)
@@ -42,7 +42,7 @@ def test_digits_need_more_gain_than_the_published_schedules(name):
 @each_rule
 @pytest.mark.parametrize("load", [datasets.load_wine, datasets.load_breast_cancer])
 def test_ill_conditioned_data(name, load):
-    if name in ("oja", "foldiak"):  # one step for all units: only the strongest component is certain
+    if name == "foldiak":  # one step for all units: only the strongest component is certain
         assert worst_error(name, load().data, 5, seeds=SEEDS, rank=1) < 1e-3
     else:
         assert worst_error(name, load().data, 5, seeds=SEEDS, gain=enough_gain(name)) < 1e-3
@@ -56,13 +56,12 @@ def test_scale_does_not_matter(name, factor):
 
 
 @each_rule
-@pytest.mark.parametrize("factor", [1e2, 1e3, 1e6])
+@pytest.mark.parametrize("factor", [1e2, 1e3, 1e4, 1e6])
 def test_one_outlier(name, factor):
     X = geometric()
     X[77] *= factor
-    if name in ("oja", "foldiak"):
-        whole = factor <= (1e3 if name == "oja" else 1e2)
-        assert worst_error(name, X, 4, rank=4 if whole else 1) < 3e-3
+    if name == "foldiak":
+        assert worst_error(name, X, 4, rank=4 if factor <= 1e2 else 1) < 3e-3
     else:
         assert worst_error(name, X, 4) < 1e-3
 
@@ -139,9 +138,18 @@ def test_weights_stay_bounded_on_wild_streams(name):
 @each_rule
 def test_ordered_rules_find_each_eigenvector(name):
     X = geometric()
-    W = learned(name, X, orthonormal(4, 16), 150, seed=0)
+    rate = 0.01 if name == "oja" else None  # its default turns the rows towards the eigenvectors
+    W = learned(name, X, orthonormal(4, 16), 150, seed=0, rate=rate)
     distance = np.abs(np.abs(W @ eigenvectors(X, 4).T) - np.eye(4)).max()
     assert distance < 0.01 if rules[name].ordered else distance > 0.1
+
+
+def test_oja_keeps_its_span_when_it_turns():
+    rule, state = train("oja", geometric(), orthonormal(5, 16), 1)
+    before = state.W.copy()
+    rule.turn(state.W, state.units, state.n)
+    assert np.abs(state.W - before).max() > 1e-3
+    np.testing.assert_allclose(state.W.T @ state.W, before.T @ before, atol=1e-12)
 
 
 @each_rule
