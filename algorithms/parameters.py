@@ -3,12 +3,11 @@
 import dataclasses
 import difflib
 import functools
-import math
 import numbers
 import types
 import typing
 from collections.abc import Iterable
-from typing import Any, ClassVar, Literal
+from typing import Any, ClassVar, Literal, cast
 
 import numpy as np
 
@@ -65,10 +64,14 @@ def format_value(value: Any) -> str:
 
 def _convert(value: Any, kind: Any) -> Any:
     """`value` as the annotated type; TypeError where it is not one."""
-    if type(value) is kind and kind is not float:
+    if type(value) is kind and kind not in (float, int):
         return value
     origin, options = typing.get_origin(kind), typing.get_args(kind)
-    is_number = isinstance(value, numbers.Real) and not isinstance(value, bool) and math.isfinite(value)
+    is_number = (
+        isinstance(value, numbers.Real)
+        and not isinstance(value, bool)
+        and -1e308 < cast(float, value) < 1e308
+    )
     if origin in (typing.Union, types.UnionType):
         for option in options:
             try:

@@ -10,6 +10,9 @@ import traceback
 from collections.abc import Iterable
 from pathlib import Path
 
+Files = dict[str, tuple[Path, bytes]]
+"""Modules' files and sources, by name."""
+
 _OWN_PACKAGES = ("algorithms", "harness")
 _OWN_ROOT = Path(__file__).parent.parent
 _STANDARD_LIBRARY = Path(sysconfig.get_path("stdlib"))
@@ -57,7 +60,7 @@ def user_roots() -> list[Path]:
     return list(filter(is_users, (Path(entry).resolve() for entry in sys.path)))
 
 
-def source_files(name: str, path: Path) -> dict[str, tuple[Path, bytes]]:
+def source_files(name: str, path: Path) -> Files:
     """The file and source of a module and of all that it imports, however indirectly, by name.
 
     Imports are followed into learnbench, a user's own files and the module's own package, but not
@@ -92,7 +95,7 @@ def source_files(name: str, path: Path) -> dict[str, tuple[Path, bytes]]:
     return found
 
 
-def digest(files: dict[str, tuple[Path, bytes]]) -> str:
+def digest(files: Files) -> str:
     """A hash of the sources alone, wherever they lie."""
     parts = sorted(hashlib.sha256(source).digest() for _, source in files.values())
     return hashlib.sha256(b"".join(parts)).hexdigest()[:16]
@@ -115,7 +118,7 @@ def explain(error: BaseException) -> str:
     elif type(error).__module__.startswith("numba"):  # it names the line in its text, outermost last
         places += re.findall(r'File "(.+)", line (\d+)', text)[::-1]
         lines = [line for line in text.splitlines() if line.strip() and not line.startswith("Failed in")]
-        text = " ".join(lines[:2])
+        text = " ".join(line for line in lines[:2] if not line.lstrip().startswith(("File ", "During: ")))
     places = [place for place in places if not place[0].startswith("<frozen")]
     users = [place for place in places if is_users(place[0]) and Path(place[0]).stem != "learnbench"]
     where = " ({}, line {})".format(*(users or places)[-1]) if places else ""

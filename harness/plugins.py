@@ -49,6 +49,8 @@ def load_plugin(file: str | os.PathLike[str]) -> list[str]:
     registered, imported = [dict(registry) for registry in registries], set(sys.modules)
     sys.path.insert(0, str(path.parent))
     importlib.invalidate_caches()
+    # Bytecode is matched to its source by the second, so it could hide a quick edit to a helper.
+    writes_none, sys.dont_write_bytecode = sys.dont_write_bytecode, True
     try:
         with without_numba_cache():
             exec(compile(path.read_bytes(), path, "exec", dont_inherit=True), vars(module))
@@ -58,8 +60,10 @@ def load_plugin(file: str | os.PathLike[str]) -> list[str]:
         raise ValueError(f"Cannot load the plug-in '{file}': {explain(error)}") from error
     finally:
         sys.path.remove(str(path.parent))
+        sys.dont_write_bytecode = writes_none
         files = {each: getattr(sys.modules[each], "__file__", None) for each in set(sys.modules) - imported}
         _helpers[path] = {each for each, found in files.items() if found and is_users(found)}
+        vars(module)["__helpers__"] = sorted(_helpers[path])  # some may have been imported by a computed name
     return [
         key
         for registry, before in zip(registries, registered, strict=True)

@@ -28,7 +28,7 @@ def parse(spec: str) -> tuple[str, dict[str, Any]]:
         values = {keyword.arg: _value(keyword.value) for keyword in call.keywords if keyword.arg}
         if len(values) < len(call.keywords) or not isinstance(call.func, ast.Name):
             raise ValueError
-    except (SyntaxError, ValueError):
+    except (SyntaxError, ValueError, TypeError, RecursionError):
         raise ValueError(
             f"Cannot read the spec '{spec}'. Write name[key=value,key=value] with each key once, "
             "as in sanger[rate=0.01], spiked[n=[64,256]] or sine[hidden=(8,8)]."

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from algorithms.contract import Array, Optimiser, Rule
-from algorithms.parameters import suggest
+from algorithms.parameters import Parameter, checked, suggest
 from harness.fitting.common import Fit, finite_array, learn, one_rule
 from harness.fitting.network import fit_network
 from harness.fitting.pca import fit_pca
@@ -49,6 +49,7 @@ def minimize(
     rule = one_rule(algorithm)
     if not isinstance(rule, Optimiser):
         raise ValueError(f"{rule.name} learns from samples. Choose a batch optimiser, such as scg or lbfgs.")
+    evaluations = checked("evaluations", evaluations, int, Parameter(None, least=1, most=10**9))
     with np.errstate(all="ignore"):
         task = ObjectiveTask(function, finite_array(start, "start", (np.size(start),)))
     basics, loss = learn(rule, task, evaluations, 0, None)

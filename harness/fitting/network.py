@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import psutil
 from numpy.typing import NDArray
 
 from algorithms.contract import Array, Rule
@@ -14,6 +15,15 @@ from harness.measuring import targets
 from harness.measuring.network_task import Hidden
 from harness.measuring.rows import Rows, numeric
 from harness.problems.contract import NetworkProblem
+
+_ALWAYS_FITS = 10**6
+
+
+class _Settings(NetworkProblem):
+    """A fit's options are checked as a problem's parameters are."""
+
+
+_Settings.name = "fit"
 
 
 @dataclass(frozen=True)
@@ -59,7 +69,9 @@ class NetworkFit(Fit):
 
 def _flat_weights(init: Any, network: Network) -> Array:
     shapes = [(W.shape, b.shape) for W, b in network.layers(np.zeros(network.size))]
-    if not isinstance(init, list | tuple) or [len(layer) for layer in init] != [2] * len(shapes):
+    if not isinstance(init, list | tuple) or [
+        isinstance(layer, list | tuple) and len(layer) for layer in init
+    ] != [2] * len(shapes):
         raise ValueError(f"init must be a list of (W, b), one for each layer, with shapes {shapes}.")
     return network.flatten(
         [
@@ -74,7 +86,7 @@ def fit_network(
     X: Any,
     y: Any,
     *,
-    hidden: Hidden = 8,
+    hidden: Hidden = NetworkProblem.hidden,
     epochs: float = NetworkProblem.epochs,
     seed: int = 0,
     init: Any = None,
@@ -84,8 +96,7 @@ def fit_network(
     standardize: bool = True,
 ) -> NetworkFit:
     """Train a network on all of X and y."""
-    hidden = tuple(hidden) if isinstance(hidden, list) else hidden
-    settings = NetworkProblem(hidden=hidden, standardize=standardize, init_scale=init_scale, shuffle=shuffle)
+    settings = _Settings(hidden=hidden, standardize=standardize, init_scale=init_scale, shuffle=shuffle)
     matrix, columns = numeric(X, "X"), list(getattr(X, "columns", ())) or None
     matrix = matrix[:, None] if matrix.ndim == 1 else np.atleast_2d(matrix)
     if not len(matrix):
@@ -93,6 +104,10 @@ def fit_network(
     encoded = targets.encode(y, len(matrix), task)
     training = settings.network_task(matrix, encoded, held_out=0, names=columns)
     network = training.network
+    if network.size > _ALWAYS_FITS and 64 * network.size > psutil.virtual_memory().available:
+        raise ValueError(
+            f"A network of {network.size:,} weights needs {64e-9 * network.size:,.0f} GB, which is not free."
+        )
     initial = None if init is None else _flat_weights(init, network)
     basics, loss = learn(rule, training, epochs, checked_seed(seed), initial)
     return NetworkFit(

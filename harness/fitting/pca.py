@@ -60,6 +60,10 @@ def fit_pca(
     center: bool = True,
 ) -> PCAFit:
     """Fit components to X, after the finished ones in `kept`."""
+    center, shuffle = (
+        checked(name, flag, bool, Parameter(True))
+        for name, flag in (("center", center), ("shuffle", shuffle))
+    )
     data = Rows(numeric(X, "X")).normalise(center, False, getattr(X, "columns", None))
     if isinstance(components, numbers.Real) and 0 < components < 1:
         rule, components = _explaining(rule, float(components)), None

@@ -14,11 +14,13 @@ from harness.measuring.measurement import Measurement
 from harness.measuring.task import Scores, Task
 from harness.measuring.trial import CompiledOnTheClock, Trial, begin, until_compiled, warm_up
 
-Checkpoints = int | tuple[float, ...]
-"""How many, or the epochs at which they fall."""
+Checkpoints = int | tuple[float, ...] | None
+"""How many, or the epochs at which they fall, or None for the default ladder."""
 
+_FIRST, _STEP = 100, 1.07
+"""The ladder starts at this many samples, or at one epoch if that is less, and climbs by this factor."""
 _SPAN = 1000
-"""The budget over the first checkpoint."""
+"""The budget over the first checkpoint, where their number is given."""
 _SNAPSHOT_BYTES = 4 << 20
 
 
@@ -36,6 +38,10 @@ def budget_of(epochs: float, rows: int) -> int:
 def checkpoint_samples(epochs: float, rows: int, checkpoints: Checkpoints) -> Sequence[int]:
     """Where the checkpoints fall: evenly on a log scale, the last at the budget, no two together."""
     budget = budget_of(epochs, rows)
+    if checkpoints is None:  # the same for any budget, so that a cost to target does not depend on it
+        first = min(_FIRST, rows)
+        rungs = (round(first * _STEP**k) for k in range(math.ceil(math.log(budget / first, _STEP))))
+        return sorted({budget, *(min(rung, budget) for rung in rungs)})
     if isinstance(checkpoints, tuple):
         return sorted({budget, *(min(budget_of(epoch, rows), budget) for epoch in checkpoints)})
     count = min(checkpoints, budget)

@@ -29,7 +29,7 @@ class NetworkTask(Task):
         self,
         X: NDArray[Any],
         targets: Targets,
-        hidden: Hidden,
+        layers: tuple[int, ...],
         *,
         standardize: bool = True,
         init_scale: float | None = None,
@@ -53,7 +53,6 @@ class NetworkTask(Task):
         if order is not None:
             inputs, outputs = part(np.sort(order[-held_out:]))
             self._test = inputs.normalise(False, False, names).like(self.inputs), outputs.like(self.outputs)
-        layers = hidden if isinstance(hidden, tuple) else (hidden,)
         self.network = Network((self.inputs.width, *layers, self.outputs.width), classify)
         self.rows, self.init_scale, self.shuffle = self.inputs.count, init_scale, shuffle
         self.sizes = {
@@ -158,4 +157,9 @@ class ObjectiveTask(Task):
 
     def score(self, weights: Array, samples: Array, rule: Rule, seed: int) -> Scores:
         values, norms = self._objective.survey(weights, True)
+        if (lower := values[values < self._minimum - 1e-6 * max(abs(self._minimum), 1)]).size:
+            raise ValueError(
+                f"The objective fell to {lower.min():g}, below its stated minimum of {self._minimum:g}. "
+                "Set the problem's `minimum`."
+            )
         return Scores({"loss": values - self._minimum, "gradient_norm": norms})

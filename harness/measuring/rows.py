@@ -12,7 +12,7 @@ from harness.measuring.copying import Indices, add_moments, gather
 IN_MEMORY_BYTES = 128 << 20
 """Data of up to this size as float64 may be copied."""
 LARGEST_VALUE = 1e100
-"""Beyond this, products of values would overflow."""
+"""Beyond this, products of values would overflow; and below its inverse, underflow."""
 
 
 def numeric(values: Any, label: str) -> NDArray[Any]:
@@ -74,6 +74,8 @@ class Rows:
             add_moments(self._raw(span), origin, sums, squares)
         if not squares.sum() + np.vdot(origin, origin) < LARGEST_VALUE:
             self._refuse_bad_values(names)
+        if squares.sum() < LARGEST_VALUE**-2 and self._varies(origin):
+            raise ValueError(f"{self.label} varies by less than {1 / LARGEST_VALUE:g}. Rescale it.")
         if center:
             self.mean = origin + sums / self.count
         if scale:
@@ -118,6 +120,9 @@ class Rows:
     def _raw(self, which: slice | Indices) -> Array:
         block = self._X[which if self._rows is None else self._rows[which]]
         return _frozen(block if self._columns is None else block[:, self._columns])
+
+    def _varies(self, origin: Array) -> bool:
+        return any((self._raw(span) != origin).any() for span in self.spans())
 
     def _refuse_bad_values(self, names: Sequence[Any] | None) -> None:
         rows, columns = self._places

@@ -28,7 +28,11 @@ class Targets:
 def encode(y: Any, rows: int, task: Kind | None) -> Targets:
     """Text, booleans and categories are classes, and numbers are not, unless `task` says otherwise."""
     task = checked("task", task, Kind | None, Parameter(None))
+    if np.ma.is_masked(y):
+        raise ValueError("y has masked values. Remove those rows.")
     values = np.asarray(y)
+    if values.dtype.kind == "U" and isinstance(y, list | tuple):  # NumPy has made text of any NaN or number
+        values = values if all(isinstance(label, str) for label in y) else np.array(y, object)
     if values.ndim not in (1, 2) or len(values) != rows:
         raise ValueError(f"X has {rows} rows, so y must have as many, but its shape is {values.shape}.")
     if task is None:

@@ -64,6 +64,8 @@ class Trial:
         square = np.vdot(out, out)
         if square <= self._norm_limit:
             return ""
+        if square < math.inf and self.task.loss(out) < self.task.loss(self.initial):
+            return ""  # the answer merely lies far from the start
         how = "grew to a million times their starting norm" if np.isfinite(out).all() else "are not finite"
         return f"The weights {how} after {self.samples:,} samples."
 

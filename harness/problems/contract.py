@@ -112,9 +112,12 @@ class NetworkProblem(Problem):
         """Inputs with a sample in each row, and their targets."""
         raise NotImplementedError
 
-    def validate(self) -> None:
-        if isinstance(self.hidden, tuple) and len(self.hidden) == 1:
-            object.__setattr__(self, "hidden", self.hidden[0])
+    def __post_init__(self) -> None:
+        if isinstance(self.hidden, tuple | list):
+            object.__setattr__(
+                self, "hidden", self.hidden[0] if len(self.hidden) == 1 else tuple(self.hidden)
+            )
+        super().__post_init__()
 
     @property
     def layers(self) -> tuple[int, ...]:
@@ -123,8 +126,13 @@ class NetworkProblem(Problem):
 
     def memory(self) -> float:
         rows, n = self.shape() or (0, 0)
-        weights = sum((below + 1) * above for below, above in itertools.pairwise((n, *self.layers, 1)))
-        return self._data_bytes() + 2 * min(8 * rows * n, IN_MEMORY_BYTES) + 8 * 40 * weights
+        outputs = getattr(self, "outputs", 1)
+        weights = sum((below + 1) * above for below, above in itertools.pairwise((n, *self.layers, outputs)))
+        return (
+            self._data_bytes()
+            + 2 * min(8 * rows * n, IN_MEMORY_BYTES)
+            + 8 * (40 * weights + 4 * rows * outputs)
+        )
 
     def build(self, rng: np.random.Generator) -> Task:
         X, y = self.data(rng)
@@ -136,7 +144,7 @@ class NetworkProblem(Problem):
         rows = len(y.values)
         extra.setdefault("held_out", rows // 5 if rows >= ENOUGH_ROWS else 0)
         settings = {"standardize": self.standardize, "init_scale": self.init_scale, "shuffle": self.shuffle}
-        return cls(X, y, self.hidden, **settings, **extra)
+        return cls(X, y, self.layers, **settings, **extra)
 
 
 class ObjectiveProblem(Problem):

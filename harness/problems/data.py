@@ -44,15 +44,11 @@ class _Given(Problem):
 
 
 class _GivenPCA(_Given, PCAProblem):
-    epochs = 100
-
     def build(self, rng: np.random.Generator) -> Task:
         return PCATask(self.contents.inputs().normalise(center=True, scale=False), self.components)
 
 
 class _GivenNetwork(_Given, NetworkProblem):
-    epochs = 400
-
     column: str | None = param(None, "the target column")
 
     def build(self, rng: np.random.Generator) -> Task:
@@ -96,7 +92,7 @@ def Data(
     """
     if y is not None and target is not None:
         raise ValueError("Give the targets either as y or as the name of a target column, not both.")
-    is_file = isinstance(data, str | os.PathLike)
+    is_file, is_given_y = isinstance(data, str | os.PathLike), y is not None
     values: dict[str, Any] = {}
     if y is None and (is_file or hasattr(data, "columns")):
         from harness import datafiles
@@ -122,15 +118,29 @@ def Data(
             contents.X, contents.rows, contents.columns, targets.encode(y, inputs.count, task)
         )
         cls = _GivenNetwork
-        values |= {
-            "hidden": 8 if hidden is None else hidden,
-            "target": float(f"{_default_target(contents):.2g}"),
-        }
+        values |= {} if hidden is None else {"hidden": hidden}
     if target_error is not None:
         values["target"] = target_error
+    options: dict[str, Any] = {
+        "target": target,
+        "name": name,
+        "components": components,
+        "hidden": hidden,
+        "task": task,
+    }
+    options = {
+        key: value for key, value in (options | {"target_error": target_error}).items() if value is not None
+    }
+    words = [
+        repr(str(data)) if is_file else "X",
+        *["y"] * is_given_y,
+        *(f"{k}={v!r}" for k, v in options.items()),
+    ]
+    name = name or (Path(data).name if is_file else "data")
     problem = cls.__new__(cls)
-    vars(problem).update(
-        name=name or (Path(data).name if is_file else "data"), contents=contents, notes=notes
-    )
+    vars(problem).update(name=name, contents=contents, notes=notes, call=f"harness.Data({', '.join(words)})")
     problem.__init__(**values)  # type: ignore[misc]
+    if y is not None and target_error is None:
+        # It follows from the data, so it stays out of the spec: edited data then supersede the old.
+        vars(problem).update(spec=problem.spec, target=float(f"{_default_target(contents):.2g}"))
     return problem

@@ -50,7 +50,7 @@ def read(folder: Path, sweep: int | None, only_requested: bool) -> Results:
         if sweep is not None and not 1 <= sweep <= latest:
             raise ValueError(f"'{folder}' holds sweeps 1 to {latest}, not {sweep}.")
         sweep = sweep or latest
-        cells = _current_cells(connection, sweep)
+        cells = _current_cells(connection, sweep, only_requested)
         query = "SELECT rowid, cell, seed, checkpoints FROM runs WHERE sweep <= ?"
         stored = connection.execute(query, (sweep,)).fetchall()
         superseded = sum(cell not in cells for _, cell, _, _ in stored)
@@ -75,25 +75,31 @@ def read(folder: Path, sweep: int | None, only_requested: bool) -> Results:
         )
 
 
-def _current_cells(connection: sqlite3.Connection, sweep: int) -> dict[int, dict[str, Any]]:
+def _name(spec: str) -> str:
+    return spec.partition("[")[0]
+
+
+def _current_cells(connection: sqlite3.Connection, sweep: int, only_last: bool) -> dict[int, dict[str, Any]]:
     """The cells with each algorithm's latest source and each problem's latest conditions, by problem."""
     query = """SELECT cell, sweep, seeds, algorithm, problem, source, conditions, details
         FROM requests JOIN cells ON cell = cells.id WHERE sweep <= ? ORDER BY requests.id"""
     cells, sources, conditions = {}, {}, {}
+    ever_asked: dict[int, set[int]] = defaultdict(set)
     for number, *request in connection.execute(query, (sweep,)):
         cells[number] = request
-        sources[request[2]], conditions[request[3]] = request[4:6]
+        sources[_name(request[2])], conditions[request[3]] = request[4:6]
+        ever_asked[number].update(json.loads(request[1]))
     order = {problem: place for place, problem in enumerate(conditions)}
     return {
         number: {
             "sweep": asked,
-            "seeds": set(json.loads(seeds)),
+            "seeds": set(json.loads(seeds)) if only_last else ever_asked[number],
             "row": {"algorithm": algorithm, "problem": problem, "source": source, **json.loads(details)},
         }
         for number, (asked, seeds, algorithm, problem, source, held, details) in sorted(
             cells.items(), key=lambda item: order[item[1][3]]
         )
-        if (source, held) == (sources[algorithm], conditions[problem])
+        if (source, held) == (sources[_name(algorithm)], conditions[problem])
     }
 
 
@@ -113,7 +119,7 @@ class _Tables:
             query = """SELECT runs.* FROM json_each(?) AS ids
                 CROSS JOIN runs ON runs.rowid = ids.value ORDER BY ids.key"""
             batch = connection.execute(query, (ids,))
-            batch.row_factory = sqlite3.Row  # type: ignore[assignment]
+            batch.row_factory = sqlite3.Row
             self._add(first, cells, batch)
 
     def _add(self, first: int, cells: dict[int, Any], batch: Iterable[sqlite3.Row]) -> None:

@@ -36,7 +36,7 @@ class Suite:
 
         problems: list[Any] = list(self.problems)
         for entry in self.data:
-            options = {key: _tupled(value) for key, value in entry.items() if key != "file"}
+            options = {key: value for key, value in entry.items() if key != "file"}
             for key in options.keys() - (Data.__kwdefaults__ or {}).keys():
                 raise ValueError(f"[[data]] has no key '{key}'. {suggest(key, Data.__kwdefaults__ or {})}")
             problems.append(Data(entry["file"], **options))
@@ -49,10 +49,6 @@ class Suite:
         for entry in self.data:
             lines += ["", "[[data]]", *_assignments(entry)]
         return "\n".join(lines) + "\n"
-
-
-def _tupled(value: Any) -> Any:
-    return tuple(value) if isinstance(value, list) else value
 
 
 def _assignments(values: dict[str, Any]) -> list[str]:

@@ -2,7 +2,6 @@
 
 import itertools
 import logging
-import numbers
 import os
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -14,7 +13,7 @@ from algorithms.contract import Rule
 from algorithms.parameters import Parameter, checked
 from algorithms.registry import rules as rule_registry
 from harness import specs
-from harness.measuring.measure import Checkpoints, checked_epochs
+from harness.measuring.measure import Checkpoints, checked_epochs, checkpoint_samples
 from harness.problems.contract import Problem
 from harness.problems.contract import problems as problem_registry
 from harness.problems.data import Data
@@ -44,10 +43,17 @@ class Plan:
         """The problem's budget."""
         return float(problem.epochs if self.epochs is None else self.epochs)
 
+    def _table_bytes(self, problem: Problem) -> int:
+        rows = (problem.shape() or (1000,))[0]
+        return _RUN_BYTES + _CHECKPOINT_BYTES * len(
+            checkpoint_samples(self.epochs_of(problem), rows, self.checkpoints)
+        )
+
     def check_memory(self, workers: int) -> None:
         """Refuse a sweep whose tables and local workers cannot fit in memory."""
-        checkpoints = self.checkpoints if isinstance(self.checkpoints, int) else len(self.checkpoints)
-        tables = self.runs * (_RUN_BYTES + _CHECKPOINT_BYTES * checkpoints)
+        tables = len(self.seeds) * sum(
+            self._table_bytes(problem) * len(rules) for problem, rules in self.pairings
+        )
         each, largest = max((_bytes_needed(*pairing), pairing[0].spec) for pairing in self.pairings)
         available = psutil.virtual_memory().available
         if tables + workers * each > available:
@@ -73,9 +79,13 @@ def whole_number(label: str, value: Any, least: int, most: int) -> int:
     return checked(label, value, int, Parameter(None, least=least, most=most))
 
 
+def _is_several(value: Any) -> bool:
+    return isinstance(value, Iterable) and not isinstance(value, str) and getattr(value, "ndim", 1) > 0
+
+
 def checked_seeds(seeds: Any) -> Sequence[int]:
     """The seeds themselves, from a number of them or a list."""
-    if not isinstance(seeds, Iterable) or isinstance(seeds, str):
+    if not _is_several(seeds):
         return range(whole_number("seeds", seeds, 1, MAX_RUNS))
     first = itertools.islice(seeds, MAX_RUNS + 1)
     found = list(dict.fromkeys(whole_number("A seed", seed, 0, 2**53) for seed in first))
@@ -89,25 +99,28 @@ def expand_problems(problems: Any) -> list[Problem]:
     def is_data(item: Any) -> bool:
         return hasattr(item, "ndim") or isinstance(item, os.PathLike)
 
-    items = problems if isinstance(problems, Iterable) and not isinstance(problems, str) else [problems]
+    items = problems if _is_several(problems) else [problems]
     items = [Data(item) if is_data(item) else item for item in ([problems] if is_data(problems) else items)]
     return specs.expand(items, problem_registry)
 
 
 def make_plan(algorithms: Any, problems: Any, seeds: Any, epochs: float | None, checkpoints: Any) -> Plan:
-    """Expand and check what a user asked for. No algorithms means all but the baselines."""
+    """Expand and check what a user asked for. None for the algorithms means all but the baselines."""
     named = [] if algorithms is None else specs.expand(algorithms, rule_registry)
     rules = named or specs.expand(
         [name for name, cls in rule_registry.items() if not cls.baseline], rule_registry
     )
     chosen = expand_problems(problems)
-    if not chosen:
-        raise ValueError("Name at least one problem. `learnbench list` shows them.")
+    if not chosen or not (named or algorithms is None):
+        raise ValueError(
+            f"Name at least one {'algorithm' if chosen else 'problem'}. `learnbench list` shows them."
+        )
     seeds = checked_seeds(seeds)
-    if isinstance(checkpoints, numbers.Number | str):
+    if _is_several(checkpoints):
+        checkpoints = tuple(map(checked_epochs, itertools.islice(checkpoints, MAX_CHECKPOINTS + 1)))
+        whole_number("The number of checkpoints", len(checkpoints), 1, MAX_CHECKPOINTS)
+    elif checkpoints is not None:
         checkpoints = whole_number("checkpoints", checkpoints, 1, MAX_CHECKPOINTS)
-    else:
-        checkpoints = tuple(map(checked_epochs, checkpoints))
     pairings = _pair(rules, chosen, len(seeds))
     if not pairings:
         raise ValueError(
@@ -122,11 +135,12 @@ def make_plan(algorithms: Any, problems: Any, seeds: Any, epochs: float | None, 
 
 
 def _pair(rules: list[Rule], problems: list[Problem], seeds: int) -> list[tuple[Problem, list[Rule]]]:
-    by_kind: dict[type, list[Rule]] = {}
+    pairings, runs = [], 0
     for problem in problems:
-        if type(problem) not in by_kind:
-            by_kind[type(problem)] = list(filter(problem.accepts, rules))
-    pairings = [(problem, by_kind[type(problem)]) for problem in problems if by_kind[type(problem)]]
-    if (runs := seeds * sum(len(accepted) for _, accepted in pairings)) > MAX_RUNS:
-        raise ValueError(f"This sweep has {runs:,} runs, and the limit is {MAX_RUNS:,}. Split it up.")
+        if accepted := list(filter(problem.accepts, rules)):
+            pairings.append((problem, accepted))
+        if (runs := runs + seeds * len(accepted)) > MAX_RUNS:
+            raise ValueError(
+                f"This sweep has at least {runs:,} runs, and the limit is {MAX_RUNS:,}. Split it up."
+            )
     return pairings

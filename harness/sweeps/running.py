@@ -6,8 +6,12 @@ import logging
 import os
 import tempfile
 from collections.abc import Callable, Iterable, Iterator
+from importlib import metadata
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
+
+import numba
+import numpy as np
 
 from algorithms.parameters import Parameter, checked
 from algorithms.sources import digest
@@ -26,7 +30,6 @@ if TYPE_CHECKING:
     from harness.results import Results
 
 SEEDS = 5
-CHECKPOINTS = 100
 
 Progress = Callable[[int, int], None]
 
@@ -37,12 +40,12 @@ def run(
     *,
     seeds: int | Iterable[int] = SEEDS,
     epochs: float | None = None,
-    checkpoints: int | Iterable[float] = CHECKPOINTS,
+    checkpoints: int | Iterable[float] | None = None,
     out: str | os.PathLike[str] | None = None,
     jobs: int = 1,
     timeout: float | None = None,
     scheduler: Any = None,
-    plugins: Iterable[str | os.PathLike[str]] = (),
+    plugins: Iterable[str | os.PathLike[str]] | None = None,
     count_flops: bool = False,
     progress: Progress | None = None,
     command: str | None = None,
@@ -54,8 +57,11 @@ def run(
     are not done again. `scheduler` is a Dask address or client. `progress(done, total)` hears of each new
     run, and `command` is recorded as the way to repeat the sweep.
     """
-    for plugin in [plugins] if isinstance(plugins, str | os.PathLike) else plugins:
+    plugins = [plugins] if isinstance(plugins, str | os.PathLike) else list(plugins or ())
+    for plugin in plugins:
         load_plugin(plugin)
+    if not isinstance(out, str | os.PathLike | None):
+        raise ValueError(f"out must be the path of a folder, not {out!r}.")
     plan = make_plan(algorithms, problems, seeds, epochs, checkpoints)
     jobs = whole_number("jobs", jobs, 1, MAX_JOBS)
     timeout = checked("timeout", timeout, float | None, Parameter(None, above=0, most=10**8))
@@ -69,19 +75,34 @@ def run(
         client = None if scheduler is None else stack.enter_context(cluster.connect(scheduler))
         work = _Work(plan, Settings(Parcel(is_local=client is None), timeout, count_flops))
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory()) if out is None else out).expanduser()
-        writer = stack.enter_context(open_sweep(folder, command or _python_call(plan), notes))
+        extras = {
+            "jobs": jobs,
+            "timeout": timeout,
+            "plugins": list(map(str, plugins)),
+            "count_flops": count_flops,
+        }
+        writer = stack.enter_context(open_sweep(folder, command or _python_call(plan, extras), notes))
         work.do(writer, jobs, client, progress or (lambda done, total: None))
         from harness.store.tables import read
 
         return read(folder, writer.sweep, only_requested=True)
 
 
-def _python_call(plan: Plan) -> str:
+def _python_call(plan: Plan, extras: dict[str, Any]) -> str:
     rules = list({rule.spec: None for _, accepted in plan.pairings for rule in accepted})
-    problems = [problem.spec for problem, _ in plan.pairings]
+    problems = ", ".join(getattr(problem, "call", None) or repr(problem.spec) for problem, _ in plan.pairings)
     seeds = len(plan.seeds) if isinstance(plan.seeds, range) else plan.seeds
-    settings = f"seeds={seeds}, epochs={plan.epochs}, checkpoints={plan.checkpoints}"
-    return f"harness.run({rules}, {problems}, {settings})"
+    settings = {"seeds": seeds, "epochs": plan.epochs, "checkpoints": plan.checkpoints, **extras}
+    given = ", ".join(f"{name}={value!r}" for name, value in settings.items() if value)
+    return f"harness.run({rules}, [{problems}], {given})"
+
+
+def _versions(modules: Iterable[str]) -> list[str]:
+    """The installed versions of the libraries that hold these modules."""
+    if not (tops := sorted({module.partition(".")[0] for module in modules})):
+        return []
+    homes = metadata.packages_distributions()
+    return [metadata.version(home) for top in tops for home in homes.get(top, ())]
 
 
 class _Work:
@@ -92,7 +113,7 @@ class _Work:
         self._cells: dict[tuple[int, int], Cell] = {}
         self._packed: dict[int, tuple[int, str]] = {}
         self._class_prints: dict[type, Fingerprint] = {}
-        harness_source = digest(module_files("harness.measuring.measure"))
+        harness_source = digest(module_files("harness.measuring.measure")), numba.__version__, np.__version__
         for problem, rules in plan.pairings:
             place, data = self._pack(problem)
             epochs = plan.epochs_of(problem)
@@ -110,7 +131,8 @@ class _Work:
             cls = type(entry)
             holds_data = bool(vars(entry).keys() - entry.parameters().keys() - {"spec"})
             if holds_data or cls not in self._class_prints:
-                self._class_prints[cls] = Fingerprint(entry, cls.__module__)
+                libraries = _versions(getattr(entry, "requires", ()))
+                self._class_prints[cls] = Fingerprint((entry, libraries), cls.__module__)
             found = self._class_prints[cls]
             self._packed[id(entry)] = self._settings.parcel.add(entry, found), found.hash
         return self._packed[id(entry)]

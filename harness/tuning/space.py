@@ -52,7 +52,8 @@ def trials_of(rule: Rule, count: int) -> list[Rule]:
 
 
 def _hypercube(rule: Rule, space: Space, size: int) -> list[tuple[Any, ...]]:
-    rng, kinds, axes = np.random.default_rng(0), typing.get_type_hints(type(rule)), []
+    rng, kinds = np.random.default_rng(0), typing.get_type_hints(type(rule))
+    axes: list[list[Any]] = []
     for name, where in space.items():
         if isinstance(where, list):
             values = [where[i % len(where)] for i in range(size)]

@@ -72,6 +72,8 @@ def _end_sweep(sweep: str) -> None:
 def connect(scheduler: Any) -> Iterator[Any]:
     """A client for an address, closed afterwards; or the caller's own client."""
     if not isinstance(scheduler, str):
+        if not hasattr(scheduler, "submit"):
+            raise ValueError(f"scheduler must be an address or a distributed.Client, not {scheduler!r}.")
         yield scheduler
         return
     try:

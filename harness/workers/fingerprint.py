@@ -14,9 +14,8 @@ from typing import Any
 import numpy as np
 
 from algorithms.parameters import Configurable
-from algorithms.sources import digest, is_own, is_users, locate, source_files, user_roots
-
-Files = dict[str, tuple[Path, bytes]]
+from algorithms.sources import Files, digest, is_own, is_users, locate, source_files, user_roots
+from harness.workers.constants import constants_of
 
 _BOOKKEEPING = frozenset(
     {"__dict__", "__weakref__", "__module__", "__doc__", "__firstlineno__", "__slotnames__", "_abc_impl"}
@@ -25,10 +24,20 @@ _BOOKKEEPING = frozenset(
 )
 
 
+_HEAP_TYPE = 1 << 9  # the flag of a class that a `class` statement made
+
+
+def _file_of(module: str) -> str:
+    return str(getattr(sys.modules.get(module), "__file__", None) or locate(module, user_roots()) or "")
+
+
 def module_files(name: str) -> Files:
     """The source that goes into an imported or importable module; nothing for one that has none."""
-    file = getattr(sys.modules.get(name), "__file__", None) or locate(name, user_roots())
-    return source_files(name, Path(file)) if file and str(file).endswith(".py") else {}
+    files: Files = {}
+    for module in (name, *getattr(sys.modules.get(name), "__helpers__", ())):
+        if (file := _file_of(module)).endswith(".py"):
+            files |= source_files(module, Path(file))
+    return files
 
 
 class Fingerprint:
@@ -41,7 +50,8 @@ class Fingerprint:
         self._modules: set[str] = set()
         self.files: Files = {}
         self._walk(value)
-        self._write(digest(self.files))
+        self.constants = constants_of(self.files)
+        self._write(digest(self.files), sorted((name, text) for (_, name), text in self.constants.items()))
         self.hash = self._hasher.hexdigest()[:16]
 
     def _write(self, *words: Any) -> None:
@@ -76,10 +86,16 @@ class Fingerprint:
         if isinstance(value, property):
             return value.fget
         if isinstance(value, Configurable):  # its parameters are in its spec
-            extra = vars(value).keys() - value.parameters().keys() - {"spec", "notes"}
+            extra = vars(value).keys() - value.parameters().keys() - {"spec", "notes", "call"}
             return type(value), *((name, vars(value)[name]) for name in sorted(extra))
         if isinstance(getattr(value, "py_func", None), types.FunctionType):
-            return value.py_func, getattr(value, "targetoptions", None)
+            declared = [] if getattr(value, "_can_compile", True) else value.nopython_signatures
+            return (
+                value.py_func,
+                getattr(value, "targetoptions", None),
+                str(declared),
+                str(getattr(value, "locals", "")),
+            )
         if isinstance(value, type | types.FunctionType):
             return self._definition(value)
         try:
@@ -91,7 +107,7 @@ class Fingerprint:
     def _module(self, name: str) -> Any:
         """Note a module's source. A library is known by its version, and a user's file by no name at all."""
         top = name.partition(".")[0]
-        file = getattr(sys.modules.get(name), "__file__", None) or locate(name, user_roots())
+        file = _file_of(name)
         if name == "__main__" or not (is_own(name) or top == self._home or (file and is_users(file))):
             return name, str(getattr(sys.modules.get(top), "__version__", ""))
         if name not in self._modules:
@@ -102,9 +118,9 @@ class Fingerprint:
     def _definition(self, value: Any) -> Any:
         file = getattr(sys.modules.get(value.__module__), "__file__", None) or ""
         has_file = value.__module__ != "__main__" and Path(file).is_file()
-        is_library = value.__module__ in sys.builtin_module_names or (has_file and not is_users(file))
+        is_library = not is_users(file) if has_file else _is_built_in(value)
         origin = (self._module(value.__module__), value.__qualname__) if has_file or is_library else None
-        if origin and ("<" not in value.__qualname__ or is_library):
+        if origin and (is_library or _is_written_in(value, file)):
             return origin
         if isinstance(value, type):
             members = [(name, member) for name, member in vars(value).items() if name not in _BOOKKEEPING]
@@ -114,7 +130,7 @@ class Fingerprint:
         used = [
             (name, value.__globals__[name]) for name in _names(value.__code__) if name in value.__globals__
         ]
-        return origin, value.__code__, value.__defaults__, value.__kwdefaults__, cells, *used
+        return origin, value.__code__, value.__defaults__, value.__kwdefaults__, vars(value), cells, *used
 
     def _array(self, array: np.ndarray) -> Any:
         in_order = np.atleast_1d(array.T if array.flags.fnc else array)
@@ -122,6 +138,24 @@ class Fingerprint:
         for start in range(0, len(in_order), step):
             self._hasher.update(np.ascontiguousarray(in_order[start : start + step]).view(np.uint8).data)
         return array.dtype, array.shape, array.flags.fnc
+
+
+def _is_built_in(value: Any) -> bool:
+    """Whether it is the interpreter's own. What `exec` defines also claims to be from `builtins`."""
+    if not isinstance(value, type) or value.__module__ not in sys.builtin_module_names:
+        return False
+    return (
+        not value.__flags__ & _HEAP_TYPE or getattr(sys.modules[value.__module__], value.__name__, 0) is value
+    )
+
+
+def _is_written_in(value: Any, file: str) -> bool:
+    """Whether the file's source alone says what this function or class does."""
+    members = vars(value).items() if isinstance(value, type) else [("", value)]
+    functions = [
+        each for name, each in members if hasattr(each, "__code__") and not _is_generated(name, each)
+    ]
+    return "<" not in value.__qualname__ and all(each.__code__.co_filename == file for each in functions)
 
 
 def _is_generated(name: str, member: Any) -> bool:

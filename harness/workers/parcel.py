@@ -22,13 +22,22 @@ import cloudpickle
 import numpy as np
 
 from algorithms.parameters import Configurable
-from algorithms.sources import digest, is_own, is_users
+from algorithms.sources import Files, digest, is_own, is_users
 from harness.plugins import without_numba_cache
-from harness.workers.fingerprint import Files, Fingerprint, module_files
+from harness.workers.constants import Constants, check_constants, constants_of
+from harness.workers.fingerprint import Fingerprint, module_files
 
 
-def _map_file(path: str, offset: int, dtype: np.dtype, shape: tuple[int, ...], order: Any) -> np.memmap:
-    return np.memmap(path, dtype, "r", offset, shape, order)
+def _stamp(array: np.memmap) -> tuple[int, bytes]:
+    """When the file was last written, and a sample of what this mapping of it holds."""
+    flat = array.reshape(-1, order="A")
+    return Path(str(array.filename)).stat().st_mtime_ns, flat[:: max(flat.size // 256, 1)].tobytes()
+
+
+def _map_file(path: str, stamp: tuple[int, bytes], *layout: Any) -> np.memmap:
+    if _stamp(array := np.memmap(path, layout[0], "r", *layout[1:])) != stamp:
+        raise RuntimeError(f"{path} has changed since it was read. Read it again.")
+    return array
 
 
 class _LocalPickler(cloudpickle.Pickler):
@@ -37,7 +46,14 @@ class _LocalPickler(cloudpickle.Pickler):
     def reducer_override(self, value: Any) -> Any:
         if isinstance(value, np.memmap) and isinstance(value.base, mmap.mmap) and value.mode == "r":
             order = "F" if value.flags.fnc else "C"
-            return _map_file, (str(value.filename), value.offset, value.dtype, value.shape, order)
+            return _map_file, (
+                str(value.filename),
+                _stamp(value),
+                value.dtype,
+                value.offset,
+                value.shape,
+                order,
+            )
         return super().reducer_override(value)
 
 
@@ -50,6 +66,9 @@ class Parcel:
     own_sources: list[tuple[str, str]] = field(default_factory=list)
     """For each entry, its module and that module's hash, if it is one of learnbench's own."""
     files: Files = field(default_factory=dict)
+    constants: list[Constants] = field(default_factory=list)
+    """For each entry, those of the users' modules behind it."""
+    _as_imported: Constants = field(default_factory=dict)
     import_path: list[str] = field(default_factory=lambda: [str(Path(entry).resolve()) for entry in sys.path])
 
     def add(self, entry: Configurable, fingerprint: Fingerprint) -> int:
@@ -68,6 +87,7 @@ class Parcel:
                 "Move it to a file of its own, and load that as a plug-in."
             ) from error
         self.entries.append(buffer.getvalue())
+        self.constants.append(fingerprint.constants)
         module = type(entry).__module__ if is_own(type(entry).__module__) else ""
         if not (self.own_sources and self.own_sources[-1][0] == module):
             self.own_sources.append((module, digest(module_files(module)) if module else ""))
@@ -85,6 +105,9 @@ class Parcel:
         """In a worker: the entry at that place."""
         with without_numba_cache():
             entry = pickle.loads(self.entries[place])
+        if self.constants[place].keys() - self._as_imported.keys():
+            self._as_imported = constants_of(self.files) | self._as_imported
+        check_constants(self.constants[place], self._as_imported)
         module, expected = self.own_sources[place]
         if module and _hash_at_first_use(module) != expected:
             raise RuntimeError(f"This worker's learnbench has another {module} than the sweep started with.")

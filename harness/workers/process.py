@@ -127,6 +127,10 @@ def main() -> None:
     requests, answers = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(2, 1)  # what a rule prints is shown, and stays out of the answers
+    if hasattr(os, "register_at_fork"):  # a rule's child must not hold the pipe open after this process dies
+        os.register_at_fork(
+            after_in_child=lambda: os.dup2(os.open(os.devnull, os.O_WRONLY), answers.fileno())
+        )
     faulthandler.enable(answers, all_threads=False)
     with contextlib.suppress(Ended, BrokenPipeError):
         parcel, timeout, is_counting = receive(requests)

@@ -45,7 +45,9 @@ class _Process:
                 raise Ended("")
             if is_new := self._child is None:
                 command, pipe = [sys.executable, "-P", "-c", self._program], subprocess.PIPE
-                self._child = subprocess.Popen(command, stdin=pipe, stdout=pipe, env=self._environment)
+                self._child = subprocess.Popen(
+                    command, stdin=pipe, stdout=pipe, env=self._environment, start_new_session=True
+                )
         with contextlib.suppress(BrokenPipeError):  # `receive` finds out why
             if is_new:
                 send(self._child.stdin, self._greeting)
@@ -64,7 +66,7 @@ class _Process:
         with contextlib.suppress(BrokenPipeError), child:
             with contextlib.suppress(subprocess.TimeoutExpired):
                 child.wait(5)
-            child.kill()
+            _kill_group(child)
         return child.wait()
 
     def kill(self) -> None:
@@ -72,7 +74,7 @@ class _Process:
         with self._lock:
             self._closed = True
             if self._child:
-                self._child.kill()
+                _kill_group(self._child)
                 self._child.wait()
 
 
@@ -173,6 +175,14 @@ class Runner:
         self.stop()
         for process in filter(None, (self._timer, self._counter)):
             process.bury()
+
+
+def _kill_group(child: subprocess.Popen[bytes]) -> None:
+    """Kill a worker, and any processes that a rule has started."""
+    if hasattr(os, "killpg"):
+        with contextlib.suppress(ProcessLookupError, PermissionError):
+            os.killpg(child.pid, signal.SIGKILL)
+    child.kill()
 
 
 def _is_users_file(file: str) -> bool:

@@ -172,3 +172,24 @@ def test_two_commands_on_one_folder_do_each_run_once(tmp_path):
         assert sweep.returncode == 0, shown
     runs = harness.load(tmp_path / "out").runs
     assert sorted(runs.groupby("sweep").size()) == [40, 80]
+
+
+def test_a_time_out_ends_the_processes_that_a_rule_started(write, tmp_path):
+    plugin = write(
+        "forks.py",
+        f"""
+        import os, pathlib, time
+        from algorithms import PCARule, register
+
+        @register("forks")
+        class Forks(PCARule):
+            def advance(self, W, X):
+                if child := os.fork():
+                    pathlib.Path({str(tmp_path / "child")!r}).write_text(str(child))
+                time.sleep(10_000)
+        """,
+    )
+    assert harness.run("forks", SMALL, seeds=1, timeout=1, plugins=[plugin]).runs.status[0] == "timeout"
+    with contextlib.suppress(psutil.NoSuchProcess):
+        child = psutil.Process(int((tmp_path / "child").read_text()))
+        wait_until(lambda: is_gone(child))

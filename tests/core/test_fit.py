@@ -55,17 +55,21 @@ def test_components_and_eigenvalues_agree_with_lapack(rule, offset):
     assert_allclose(fit.eigenvalues, values[:-3:-1], rtol=1e-3)
 
 
+seen, writeable = [], set()
+
+
+class Watcher(PCARule):
+    def start(self, setup):
+        seen.clear()
+        writeable.clear()
+        return setup.weights
+
+    def advance(self, state, X):
+        seen.extend(X[:, 0])
+        writeable.add(X.flags.writeable)
+
+
 def test_each_epoch_shows_every_row_once_in_a_new_and_uniform_order():
-    seen = []
-
-    class Watcher(PCARule):
-        def start(self, setup):
-            seen.clear()
-            return setup.weights
-
-        def advance(self, state, X):
-            seen.extend(X[:, 0])
-
     harness.fit(Watcher(), np.arange(3.0)[:, None], epochs=30_000, center=False)
     orders, counts = np.unique(np.reshape(seen, (-1, 3)), axis=0, return_counts=True)
     assert_array_equal(np.sort(orders), np.tile([0, 1, 2], (6, 1)))
@@ -145,24 +149,20 @@ def test_the_default_budget_grows_with_the_components_that_a_share_needs():
 
 @pytest.mark.parametrize(("rows", "epochs"), [(3, 4000.5), (5000, 2.3), (40_000, 1.9)])
 def test_rows_that_need_no_copy_come_in_order_and_cannot_be_written_to(rows, epochs):
-    seen = []
-
-    class Watcher(PCARule):
-        def start(self, setup):
-            seen.clear()
-            return setup.weights
-
-        def advance(self, state, X):
-            assert not X.flags.writeable
-            seen.extend(X[:, 0])
-
     data = np.tile(np.arange(rows, dtype=float)[:, None], 9)
     harness.fit(Watcher(), data, epochs=epochs, center=False, shuffle=False)
     assert_array_equal(seen, np.arange(round(rows * epochs)) % rows)
+    assert writeable == {False}
 
 
 def test_a_batch_rule_stops_at_the_last_whole_iteration():
     assert [harness.fit("scg", X, Y, epochs=e).samples // len(X) for e in (3, 4, 5)] == [3, 3, 5]
+
+
+def test_an_answer_far_from_the_start_is_not_divergence():
+    assert_allclose(
+        harness.minimize("lbfgs", lambda w: ((w[0] - 3e6) ** 2, 2 * (w - 3e6)), [0.0]).weights, 3e6
+    )
 
 
 def test_any_objective_can_be_minimised():
@@ -188,6 +188,14 @@ def spoiled(array, value, *place):
         (("oja", spoiled(X, np.nan, 4, 2)), {}, "X has NaN in row 4 (from 0), column 2"),
         (("oja", spoiled(X, np.inf, 0, 0)), {}, "X has inf in row 0"),
         (("oja", X * 1e200), {}, "rescale"),
+        (("oja", X * 1e-170), {}, "Rescale it"),
+        (("sgd", X, Y * 1e-200), {}, "y varies by less than"),
+        (("oja", X), {"center": "no"}, "center must be true or false"),
+        (("sgd", X, ["a", "b", np.nan] * 100), {}, "no label in row 2"),
+        (("sgd", X, [1, 2, "x"] * 100), {}, "mixes text and numbers"),
+        (("sgd", X, np.ma.masked_greater(Y, 1e4)), {"task": "classification"}, "masked"),
+        (("sgd", X, Y), {"init": [1, 2]}, "a list of (W, b)"),
+        (("sgd", X, Y), {"hidden": 10**12}, "GB, which is not free"),
         (("oja", pd.DataFrame({"a": [1.0, None]})), {}, "column 'a'"),
         (("oja", pd.DataFrame({"a": [1, 2], "b": ["x", "y"]})), {}, "Column 'b'"),
         (("oja", np.ma.masked_greater(X, 150)), {}, "masked"),

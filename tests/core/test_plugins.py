@@ -4,7 +4,10 @@ import sys
 
 import pytest
 
+import algorithms
 import harness
+from harness.measuring.measure import measure
+from harness.workers.fingerprint import Fingerprint
 
 SMALL = "spiked[n=6,samples=40,components=1]"
 RULE = """
@@ -153,3 +156,80 @@ def test_two_plugins_cannot_share_a_name(write):
     )
     with pytest.raises(ValueError, match=r"already taken by .*one\.py, line 2"):
         harness.load_plugin(write("two.py", source))
+
+
+PLAIN = """
+    from algorithms import PCARule, register
+    GAIN = 1
+    CALLS = []
+
+    @register("mine")
+    class Mine(PCARule):
+        rate: float = {rate}
+        unused: int = 0
+        def advance(self, W, X):
+            CALLS.append(len(X))
+            for x in X:
+                W += GAIN * self.rate * (W @ x) * (x - W @ x * W)
+"""
+
+
+def test_a_file_that_differs_from_what_is_in_memory_is_not_measured(write, tmp_path):
+    def run():
+        return harness.run("mine", SMALL, seeds=1, out=tmp_path / "out").runs.iloc[0]
+
+    harness.load_plugin(write("rule.py", PLAIN.format(rate=0.01)))
+    module = sys.modules[algorithms.rules["mine"].__module__]
+    module.CALLS.append(1)
+    assert run().status == "converged"
+    module.GAIN = 5
+    assert "GAIN is 5 where the sweep was started, but 1" in run().message
+    module.GAIN = 1
+    write("rule.py", PLAIN.format(rate=0.05))
+    assert "Mine.rate is 0.01 where the sweep was started, but 0.05" in run().message
+
+
+def test_an_edit_supersedes_every_spec_of_the_rule(write, tmp_path):
+    for rate, spec in ((0.01, "mine[unused=[0,1]]"), (0.05, "mine")):
+        harness.run(spec, SMALL, seeds=1, plugins=[write("rule.py", PLAIN.format(rate=rate))], out=tmp_path)
+    assert list(harness.load(tmp_path).runs.algorithm) == ["mine"]
+
+
+@pytest.mark.parametrize("name", [None, "__main__", __name__])
+@pytest.mark.parametrize(
+    ("source", "values"),
+    [
+        ("def step(): return {}", (1, 2)),
+        ("def step(): return step.size\nstep.size = {}", (1, 2)),
+        ("import numba\nstep = numba.njit('{}()')(lambda: 1.5)", ("i8", "f8")),
+        ("class Steps:\n    size = {}\n    def get(self): return self.size\nstep = Steps().get", (1, 2)),
+    ],
+)
+def test_code_with_no_file_is_known_by_all_that_it_uses(name, source, values):
+    def fingerprint(value):
+        names = {"__name__": name} if name else {}
+        rule = "from algorithms import PCARule\nclass Mine(PCARule):\n    def advance(self, W, X): step()"
+        exec(f"{source.format(value)}\n{rule}", names)
+        return Fingerprint(names["Mine"]()).hash
+
+    assert fingerprint(values[0]) == fingerprint(values[0]) != fingerprint(values[1])
+
+
+def test_a_helper_imported_by_a_computed_name_travels_too(write):
+    write("steps.py", STEPS.format(0.01))
+    source = RULE.replace(
+        "from steps import step", "import importlib; step = importlib.import_module('steps').step"
+    )
+    assert harness.run("mine", SMALL, seeds=1, plugins=[write("rule.py", source)]).runs.error.notna().all()
+
+
+def test_an_objective_that_falls_below_its_stated_minimum_has_not_converged():
+    class Pit(harness.ObjectiveProblem):
+        def start(self, rng):
+            return [0.0]
+
+        def objective(self):
+            return lambda w: ((w[0] - 3) ** 2 - 100, 2 * (w - 3))
+
+    with pytest.raises(ValueError, match="Set the problem's `minimum`"):
+        measure(algorithms.rules["scg"](), Pit().task(0), 0, 20, None)

@@ -45,8 +45,12 @@ def test_lists_make_a_grid_and_parentheses_one_value():
         ("sanger[rate=1,rate=2]", "Cannot read the spec"),
         ("sanger[rate=1)(gain=2]", "Cannot read the spec"),
         ("sanger[rate=print(1)]", "Cannot read the spec"),
+        ("sanger[rate={[1]:2}]", "Cannot read the spec"),
+        pytest.param(f"sgd[batch_size={10**400}]", "must be a whole number", id="huge"),
         ("sanger[rate=[]]", "has 0 points"),
-        (f"sanger[rate={list(range(1, 200))},decay={list(range(1, 200))}]", "39,601 points"),
+        pytest.param(
+            f"sanger[rate={list(range(1, 200))},decay={list(range(1, 200))}]", "39,601 points", id="vast"
+        ),
     ],
 )
 def test_a_bad_spec_names_its_cause(spec, message):

@@ -86,3 +86,20 @@ def test_what_is_no_store_is_refused(tmp_path):
         harness.load(tmp_path)
     with pytest.raises(ValueError, match="is a file"):
         harness.run("oja", SMALL, out=tmp_path / "results.sqlite")
+
+
+def test_edited_targets_supersede_the_old(tmp_path):
+    X = np.random.default_rng(0).normal(size=(30, 2))
+    for y in (X[:, 0], X[:, 0] ** 2):
+        harness.run("scg", harness.Data(X, y, hidden=[2, 2]), seeds=1, epochs=5, out=tmp_path)
+    results = harness.load(tmp_path)
+    assert (list(results.runs.problem), results.superseded) == (["data[hidden=(2,2)]"], 1)
+    assert "harness.Data(X, y, hidden=[2, 2])" in results.origin.command[0]
+
+
+def test_a_mapped_file_that_is_replaced_after_it_was_read_is_not_measured(tmp_path):
+    for name in ("x", "other"):
+        np.save(tmp_path / f"{name}.npy", np.random.default_rng(len(name)).normal(size=(30, 3)))
+    data = harness.Data(tmp_path / "x.npy")
+    (tmp_path / "other.npy").replace(tmp_path / "x.npy")
+    assert "has changed since it was read" in harness.run("oja", data, seeds=1).runs.message[0]

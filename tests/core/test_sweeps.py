@@ -72,6 +72,12 @@ def test_errors_depend_on_neither_checkpoints_company_nor_workers(results):
     assert list(other.origin.jobs) == [2]
 
 
+def test_a_cost_to_target_does_not_depend_on_the_budget():
+    task = problems["spiked"](n=8, samples=500, components=2, target=0.02).task(0)
+    short, long = (measure(rules["ccipca"](), task, 0, epochs, None).row for epochs in (20, 3000))
+    assert short["samples_to_target"] == long["samples_to_target"] < 1000
+
+
 def test_a_short_run_is_the_start_of_a_long_one():
     task = problems["spiked"](samples=100).task(0)
     for name in ("aprl", "oja", "fsm"):
@@ -139,6 +145,11 @@ def test_wide_data_need_no_square_matrix():
         ("oja", "spiked[n=[8,9]]", {"seeds": 600_000}, "1,200,000 runs, and the limit is 1,000,000"),
         ("oja", "sine", {}, "No algorithm suits any problem"),
         ("oja", [], {}, "at least one problem"),
+        ([], "wine", {}, "at least one algorithm"),
+        ("sgd", "teacher[outputs=1e9]", {}, r"needs about [\d,.]+ GB"),
+        ("oja", "wine", {"checkpoints": range(1, 10**9)}, "at most 100,000"),
+        ("oja", "wine", {"checkpoints": object()}, "must be a whole number"),
+        ("oja", "wine", {"scheduler": 5}, "an address or a distributed.Client"),
         ("oja", "digit", {}, "Did you mean 'digits'"),
         ("oja", "wine", {"seeds": 0}, "seeds must be at least 1"),
         ("oja", "wine", {"jobs": 0}, "jobs must be at least 1"),

@@ -68,5 +68,8 @@ def command(
         )
     typer.echo(f"Results: {out}")
     if not no_report:
-        typer.echo(f"Report: {reports.write_report(harness.load(out), out)}")
+        everything = harness.load(out)
+        if others := len(everything.runs) - len(results.runs):
+            typer.echo(f"The report also has {others:,} runs that earlier commands left in this folder.")
+        typer.echo(f"Report: {reports.write_report(everything, out)}")
     options.exit_if_unmeasured(results)
