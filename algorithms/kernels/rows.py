@@ -1,6 +1,6 @@
 """Vector passes over the rows of a matrix.
 
-Rows and vectors here are padded with zeros to whole vectors, so that no loop needs a scalar tail.
+Unless said otherwise, rows and vectors are padded with zeros to whole vectors, so that no loop needs a tail.
 """
 
 from collections.abc import Callable, Sequence
@@ -12,6 +12,8 @@ BLOCK = 4
 _TILE = 3  # the samples that `project` multiplies by a block of rows at once
 _CHAINS = 4 if LANES > 1 else 1  # the partial sums that hide an addition's latency
 
+Load = Callable[[Memory, Value], Value]
+
 
 def row_length(count: int) -> int:
     """The room for a row: whole blocks and vectors, and for long rows an odd number of cache lines.
@@ -21,9 +23,9 @@ def row_length(count: int) -> int:
     return padded(-(-count // BLOCK) * BLOCK) if count < 128 else 8 * (-(-count // 8) | 1)
 
 
-def sum_over(code: Code, n: Value, term: Callable[[Value], Value]) -> Value:
-    """Emit the sum of the vectors `term(j)` along a row of length n."""
-    sums = [Variable(code, code.splat(0.0)) for _ in range(_CHAINS)]
+def sum_over(code: Code, n: Value, term: Callable[[Value], Value], first: Value | float = 0.0) -> Value:
+    """Emit the sum of `first` and the vectors `term(j)` along a row of length n."""
+    sums = [Variable(code, code.splat(0.0 if chain else first)) for chain in range(_CHAINS)]
     whole = (n + (LANES - 1)) // (_CHAINS * LANES) * (_CHAINS * LANES)
     with code.loop(0, whole, _CHAINS * LANES) as j:
         for chain, partial in enumerate(sums):
@@ -34,6 +36,32 @@ def sum_over(code: Code, n: Value, term: Callable[[Value], Value]) -> Value:
         with code.loop(whole, n, LANES) as j:
             sums[0].value += term(j)
     return code.total(sums[0].value)
+
+
+def _tail(code: Code, n: Value, body: Callable[[Value, Load], object]) -> None:
+    whole = n // LANES * LANES
+    with code.when(whole < n):
+        body(whole, lambda row, j: row.load_first(j, n - whole))
+
+
+def along_unpadded(code: Code, n: Value, body: Callable[[Value, Load], object]) -> None:
+    """Emit `body(j, load)` along a row, where `load(row, j)` reads nothing beyond the first n numbers."""
+    with code.loop(0, n // LANES * LANES, LANES) as j:
+        body(j, Memory.load)
+    _tail(code, n, body)
+
+
+def sum_over_unpadded(
+    code: Code, n: Value, term: Callable[[Value, Load], Value], first: Value | float = 0.0
+) -> Value:
+    """As `sum_over`, with the `load` of `along_unpadded`."""
+    start = Variable(code, code.splat(first))
+
+    def add(j: Value, load: Load) -> None:
+        start.value += term(j, load)
+
+    _tail(code, n, add)
+    return sum_over(code, n // LANES * LANES, lambda j: term(j, Memory.load), start.value)
 
 
 def _in_blocks(code: Code, m: Value, block: Callable[[Value, int], None]) -> None:
@@ -92,17 +120,30 @@ def hebbian_pass(
 
 
 def _products(
-    code: Code, W: Memory, n: Value, first: Value, count: int, pairs: list[tuple[Memory, Memory]]
+    code: Code,
+    W: Memory,
+    n: Value,
+    first: Value,
+    count: int,
+    pairs: list[tuple[Memory, Memory]],
+    is_padded: bool,
 ) -> None:
     """Emit y = Wx for one block of rows and each pair (x, y)."""
     rows = [W.row(first + i) for i in range(count)]
     sums = [[Variable(code, code.splat(0.0)) for _ in rows] for _ in pairs]
-    with code.loop(0, n, LANES) as j:
-        samples = [x.load(j) for x, _ in pairs]
+
+    def add(j: Value, load: Load) -> None:
+        samples = [load(x, j) for x, _ in pairs]
         for i, row in enumerate(rows):
             w = row.load(j)
             for sample, partials in zip(samples, sums, strict=True):
                 partials[i].value += w * sample
+
+    if is_padded:
+        with code.loop(0, n, LANES) as j:
+            add(j, Memory.load)
+    else:
+        along_unpadded(code, n, add)
     for (_, y), partials in zip(pairs, sums, strict=True):
         code.store_totals(y.at(first), [partial.value for partial in partials], BLOCK)
 
@@ -110,18 +151,22 @@ def _products(
 @emitted()
 def multiply(code: Code, W: Memory, n: Value, x: Memory, y: Memory) -> None:
     """y = Wx. 2mn flops."""
-    _in_blocks(code, W.shape[0], lambda first, count: _products(code, W, n, first, count, [(x, y)]))
+    _in_blocks(code, W.shape[0], lambda first, count: _products(code, W, n, first, count, [(x, y)], True))
 
 
 @emitted()
 def project(code: Code, W: Memory, n: Value, X: Memory, Y: Memory) -> None:
-    """y = Wx for each row of X and Y, with the same rounding however many rows there are. 2mn flops a row."""
+    """y = Wx for each row of Y and of X, which has no padding. 2mn flops a row.
+
+    The rounding is the same however many rows there are.
+    """
     whole = X.shape[0] // _TILE * _TILE
 
     def block(first: Value, count: int) -> None:
         for start, stop, tile in ((0, whole, _TILE), (whole, X.shape[0], 1)):
             with code.loop(start, stop, tile) as t:
-                _products(code, W, n, first, count, [(X.row(t + i), Y.row(t + i)) for i in range(tile)])
+                pairs = [(X.row(t + i), Y.row(t + i)) for i in range(tile)]
+                _products(code, W, n, first, count, pairs, False)
 
     _in_blocks(code, W.shape[0], block)
 
@@ -129,12 +174,7 @@ def project(code: Code, W: Memory, n: Value, X: Memory, Y: Memory) -> None:
 @emitted()
 def copy_row(code: Code, X: Memory, t: Value, x: Memory) -> None:
     """Copy row t of X, which has no padding, into x."""
-    row, n = X.row(t), X.shape[1]
-    whole = n // LANES * LANES
-    with code.loop(0, whole, LANES) as j:
-        x.store(j, row.load(j))
-    with code.when(whole < n):
-        x.store(whole, row.load_first(whole, n - whole))
+    along_unpadded(code, X.shape[1], lambda j, load: x.store(j, load(X.row(t), j)))
 
 
 @emitted(returns=1)

@@ -79,7 +79,7 @@ class APRL(Scheduled):
     def start(self, setup: Setup) -> State:
         m, n = setup.weights.shape
         factors = self.f if isinstance(self.f, tuple) else (self.f or 1.0,)
-        rows = aligned_zeros(m + 1 + GROUP, row_length(n))
+        rows = aligned_zeros(m + 1, row_length(n))
         rows[:m, :n] = setup.weights
         units = aligned_zeros(
             OUTPUTS + GROUP + (m if self.start_scale else 0), row_length(max(m, len(factors)))

@@ -1,17 +1,27 @@
 """APRL's compiled loop: the samples of a sweep, the sweeps of a unit's turn, and the rounds of turns.
 
-`rows` holds the m units, then p as it was before this sweep, then a group of samples. `units` holds the
-vectors named below, then the group's outputs y, then any random starting laterals.
+`rows` holds the m units, then p as it was before this sweep. `units` holds the vectors named below, then
+the outputs y of a group of samples, then any random starting laterals. Samples are read where they lie.
 """
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from algorithms.contract import Array
 from algorithms.kernels.jit import helper, kernel
-from algorithms.kernels.rows import add_scaled, blend, copy_row, dot, project, scale
-from algorithms.kernels.simd import LANES, Code, Memory, Value, emitted
+from algorithms.kernels.rows import (
+    Load,
+    add_scaled,
+    along_unpadded,
+    copy_row,
+    dot,
+    project,
+    scale,
+    sum_over_unpadded,
+)
+from algorithms.kernels.simd import LANES, Code, Memory, Value, Variable, emitted
 from algorithms.pca.basis import orthonormalise
 from algorithms.pca.schedule import TICK_FLOPS, TIME, TINY, restraint, tick
 
@@ -34,35 +44,82 @@ PLAN = np.dtype(
 )
 
 
-@emitted()
-def _update_laterals(
-    code: Code, k: Value, omega: Memory, ratios: Memory, step: Value, loss: Value, y: Memory
-) -> None:
-    """Δω = −γ(zy + z²ω), where step = βz, loss = βz² and γ = ratios·β. 5k flops."""
+def _sum_output(
+    code: Code,
+    p: Callable[[Value, Load], Value],
+    x: Memory,
+    k: Value,
+    omega: Callable[[Value], Value],
+    y: Memory,
+) -> Value:
+    """Emit z = p·x + ω·y as one sum, whose rounding is the same wherever p and ω come from."""
+    lateral = Variable(code, code.splat(0.0))
     with code.loop(0, k, LANES) as j:
+        lateral.value += omega(j) * y.load(j)
+    return sum_over_unpadded(code, x.shape[0], lambda j, load: p(j, load) * load(x, j), lateral.value)
+
+
+@emitted(returns=1)
+def _output(code: Code, p: Memory, x: Memory, k: Value, omega: Memory, y: Memory) -> Value:
+    """z = p·x + ω·y. 2(n + k) flops."""
+    return _sum_output(code, lambda j, _: p.load(j), x, k, omega.load, y)
+
+
+@emitted(returns=1)
+def _power(code: Code, x: Memory) -> Value:
+    """‖x‖². 2n flops."""
+    return sum_over_unpadded(code, x.shape[0], lambda j, load: load(x, j) * load(x, j))
+
+
+@emitted(returns=1)
+def _update(
+    code: Code, p: Memory, X: Memory, t: Value, k: Value, units: Memory, step: Value, loss: Value
+) -> Value:
+    """Δp = β(zx − z²p) and Δω = −γ(zy + z²ω) for row t of X, where step = βz and loss = βz².
+
+    That is 3n + 5k + 1 flops. If X has another row, the same pass gives its `_output`.
+    """
+    x, y, omega, ratios = X.row(t), units.row(t + OUTPUTS), units.row(OMEGA), units.row(RATIOS)
+    keep, z = 1.0 - loss, Variable(code, 0.0)
+
+    def pull(vector: Value) -> Value:  # never fused, so that both branches below round alike
+        return code.math("arithmetic.fence", step * vector)
+
+    def new_p(j: Value, load: Load) -> Value:
+        p.store(j, new := keep * p.load(j) + pull(load(x, j)))
+        return new
+
+    def new_omega(j: Value) -> Value:
         old = omega.load(j)
-        omega.store(j, old - ratios.load(j) * (step * y.load(j) + loss * old))
+        omega.store(j, new := old - ratios.load(j) * (loss * old + pull(y.load(j))))
+        return new
+
+    with code.when(t + 1 < X.shape[0]):
+        z.value = _sum_output(code, new_p, X.row(t + 1), k, new_omega, units.row(t + 1 + OUTPUTS))
+    with code.when(t + 1 >= X.shape[0]):
+        along_unpadded(code, X.shape[1], new_p)
+        with code.loop(0, k, LANES) as j:
+            new_omega(j)
+    return z.value
 
 
 @helper
 def _train(rows: Array, units: Array, clock: Array, plan: Any, X: Array) -> int:
     """Teach the current unit one group of samples."""
     k, n, kind = plan.unit, X.shape[1], plan.kind
-    p, omega, group, Y = rows[k], units[OMEGA], rows[len(rows) - GROUP :], units[OUTPUTS:]
-    for t in range(len(X)):
-        copy_row(X, t, group[t])
-    project(rows[:k], n, group[: len(X)], Y)
+    p, Y = rows[k], units[OUTPUTS:]
+    project(rows[:k], n, X, Y)
 
     is_first = kind >= SIGMA and plan.sweeps == 0  # the trace is not yet known
     measures = kind == DEFAULT or plan.variance > 0.0 or is_first
     beta, S, power, explained = plan.beta, units[SUMS, k], 0.0, 0.0
+    z = _output(p, X[0], k, units[OMEGA], Y[0])
     for t in range(len(X)):
-        x, y = group[t], Y[t]
-        z = dot(n, p, x) + dot(k, omega, y)
+        y = Y[t]
         square = z * z
         plan.z_power += square
         if measures:
-            power, explained = dot(n, x, x), dot(k, y, y)
+            power, explained = _power(X[t]), dot(k, y, y)
             plan.x_power += power
             plan.y_power += explained
         if kind == DEFAULT:
@@ -73,13 +130,11 @@ def _train(rows: Array, units: Array, clock: Array, plan: Any, X: Array) -> int:
         elif is_first:
             plan.last_power += y[max(k - 1, 0)] * y[max(k - 1, 0)]
             beta = (plan.seen + t + 1) / (plan.samples * units[FACTORS, 0] * plan.x_power + TINY)
-        step, loss = beta * z, beta * square
-        blend(n, p, 1.0 - loss, step, x)
-        _update_laterals(k, omega, units[RATIOS], step, loss, y)
+        z = _update(p, X, t, k, units, beta * z, beta * square)
     plan.beta, units[SUMS, k] = beta, S
     plan.seen += len(X)
 
-    flops = 2 * k * n + 5 * n + 7 * k + 6 + measures * (2 * n + 2 * k + 2) + 6 * is_first
+    flops = 2 * k * n + 5 * n + 7 * k + 5 + measures * (2 * n + 2 * k + 2) + 6 * is_first
     return len(X) * (flops + (kind <= NUMBER) * TICK_FLOPS + 11 * (kind == DEFAULT))
 
 
@@ -102,7 +157,7 @@ def _begin_sweep(rows: Array, units: Array, clock: Array, plan: Any, n: int) -> 
             scale(k, units[OMEGA], plan.start_scale, units[OUTPUTS + GROUP + k])
             flops += n + k
         plan.started = max(plan.started, k + 1)
-    copy_row(rows, k, rows[len(rows) - GROUP - 1])
+    copy_row(rows, k, rows[-1])
     copy_row(units, OMEGA, units[OLD_OMEGA])
     plan.x_power = plan.y_power = plan.last_power = plan.z_power = 0.0
     if plan.kind >= SIGMA:
@@ -116,7 +171,7 @@ def _begin_sweep(rows: Array, units: Array, clock: Array, plan: Any, n: int) -> 
 @helper
 def _end_sweep(rows: Array, units: Array, clock: Array, plan: Any, n: int) -> int:
     """Record what the sweep measured, and choose between another sweep, the next f and another unit."""
-    k, m, flops = plan.unit, len(rows) - GROUP - 1, 1
+    k, m, flops = plan.unit, len(rows) - 1, 1
     plan.sigma = units[SIGMAS, k] = plan.z_power / plan.samples
     if plan.sweeps == 0 and k > 0:
         units[SIGMAS, k - 1] = plan.last_power / plan.samples
