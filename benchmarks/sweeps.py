@@ -4,7 +4,9 @@ Each figure is taken as a user would meet it, from a fresh process wherever star
 """
 
 import argparse
+import functools
 import os
+import signal
 import statistics
 import subprocess
 import sys
@@ -12,6 +14,7 @@ import tempfile
 import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import psutil
@@ -69,6 +72,16 @@ def commands(folder: Path) -> Iterator[Row]:
     ):
         taken = statistics.median(command(*arguments) for _ in range(3))
         yield f"`learnbench {arguments[0]}`{', quick suite' * (len(arguments) > 1)}", f"{taken:.2f} s", target
+    command("check")  # compile
+    for arguments, target in (
+        (["new", "pca", folder / "my_rule.py"], ""),
+        (["check"], ""),
+        (["tune", "-a", "sgd", "-a", "adam", "-p", "diabetes", "--out", folder / "tune"], ""),
+        (["reproduce", "curve-fit", "--out", folder / "curve-fit"], "30 s"),
+        (["reproduce", "aprl", "--out", folder / "aprl"], "30 s"),
+    ):
+        typed = " ".join(word for word in arguments if isinstance(word, str) and word != "--out")
+        yield f"`learnbench {typed}`", f"{command(*arguments):.1f} s", target
 
 
 def learning_share(folder: Path) -> Iterator[Row]:
@@ -149,8 +162,47 @@ def large_data(folder: Path) -> Iterator[Row]:
         yield f"A stream of {samples:,} samples", f"{elapsed:.1f} s, {peak:.0f} MB", ""
 
 
+def readers(folder: Path) -> Iterator[Row]:
+    """Reading each format, as the better of two calls, beside a reader that checks nothing."""
+    import pandas as pd
+
+    from harness.datafiles import read
+
+    rng = np.random.default_rng(0)
+    for suffix, shape, plain in (
+        ("csv", (100, 20), pd.read_csv),
+        ("csv", (1_000_000, 20), pd.read_csv),
+        ("csv", (200, 50_000), pd.read_csv),
+        ("parquet", (1_000_000, 20), pd.read_parquet),
+        ("xlsx", (50_000, 10), functools.partial(pd.read_excel, engine="calamine")),
+    ):
+        path, frame = folder / f"data.{suffix}", pd.DataFrame(rng.normal(size=shape).round(4)).add_prefix("x")
+        getattr(frame, f"to_{suffix.replace('xlsx', 'excel')}")(path, index=False)
+        ours, theirs = (
+            min(seconds(functools.partial(each, path)) for _ in range(2)) for each in (read, plain)
+        )
+        yield f"Reading {shape[0]:,} × {shape[1]:,} as {suffix}", f"{ours:.2g} s; pandas {theirs:.2g} s", ""
+
+
+def stopping(folder: Path) -> Iterator[Row]:
+    """How soon Ctrl-C and a time-out take effect in the middle of a run."""
+    endless = ["run", "-a", "sanger", "-p", "spiked", "--epochs", "1e8", "--seeds", "1", "--no-report"]
+    line = [sys.executable, "-m", "harness", *endless, "--out", str(folder)]
+    with subprocess.Popen(line, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as sweep:
+        time.sleep(4)
+        sweep.send_signal(signal.SIGINT)
+        yield "From Ctrl-C to the command's end", f"{seconds(sweep.wait):.2f} s", "2 s"
+    times: list[float] = []
+    options: dict[str, Any] = {"seeds": 1, "epochs": 1e8, "timeout": 2}
+    harness.run(
+        ["exact_pca", "sanger"], "spiked", progress=lambda *_: times.append(time.perf_counter()), **options
+    )
+    yield "Past a time-out of 2 s, until its row is stored", f"{times[2] - times[1] - 2:.2f} s", "1 s"
+
+
 PARTS: dict[str, Callable[[Path], Iterator[Row]]] = {
-    part.__name__: part for part in (commands, learning_share, clock, many_runs, two_workers, large_data)
+    part.__name__: part
+    for part in (commands, learning_share, clock, many_runs, two_workers, large_data, readers, stopping)
 }
 
 
@@ -161,7 +213,7 @@ def main() -> None:
     names = parser.parse_args().parts or list(PARTS)
     if unknown := set(names) - set(PARTS):
         parser.error(f"no such part: {', '.join(unknown)}")
-    harness.run([*SMALL_RULES, "sgd", "scg"], [SMALL_PROBLEM, "sine"], seeds=1)  # compile
+    harness.run(None, [SMALL_PROBLEM, "sine", "sine[shuffle=false,standardize=false]"], seeds=1)  # compile
     print("| What | Measured | Target |\n|---|--:|--:|")
     for name in names:
         with tempfile.TemporaryDirectory() as folder:

@@ -56,7 +56,9 @@ def tune(
     candidates = list({trial.spec: trial for each in tried.values() for trial in each}.values())
     results = harness.run(candidates, problems, seeds=range(FIRST_SEED, FIRST_SEED + seeds), **options)
     tables = [_rank(rule, tried[rule.spec], results, cost) for rule in rules]
-    winners = [_winner(rule, tried[rule.spec], table) for rule, table in zip(rules, tables, strict=True)]
+    winners = [
+        _winner(rule, tried[rule.spec], table, results) for rule, table in zip(rules, tables, strict=True)
+    ]
     return Tuning(pd.DataFrame(winners), pd.concat(tables, ignore_index=True), results, cost)
 
 
@@ -76,7 +78,7 @@ def _rank(rule: Rule, trials: list[Rule], results: Results, cost: str) -> pd.Dat
     return table.assign(rule=rule.spec, values=table.algorithm.map(values))
 
 
-def _winner(rule: Rule, trials: list[Rule], table: pd.DataFrame) -> dict[str, Any]:
+def _winner(rule: Rule, trials: list[Rule], table: pd.DataFrame, results: Results) -> dict[str, Any]:
     means = table.groupby("algorithm")[["success", "rank"]].mean()
     best = min(trials, key=lambda trial: (-means.success[trial.spec], means["rank"][trial.spec]))
     space = search_space(rule) if len(trials) > 1 else {}
@@ -85,6 +87,11 @@ def _winner(rule: Rule, trials: list[Rule], table: pd.DataFrame) -> dict[str, An
     ]
     if not space:
         notes.append("It has nothing to tune.")
+    runs = results.runs[results.runs.algorithm.isin(means.index)]
+    if len(broken := runs.message[runs.status.isin(["failed", "timeout"])]):
+        notes.append(
+            f"{len(broken)} of {len(runs)} trial runs failed or timed out. The first: {broken.iloc[0]}"
+        )
     if not table.success.any():
         notes.append("No trial reached a target, so final errors decided.")
     return {

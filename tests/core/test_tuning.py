@@ -26,6 +26,12 @@ PLUGIN = """
     @register("timid")
     class Timid(Descent):
         rate: float = param(0.02, search=(0.01, 0.1))
+
+    @register("brittle")
+    class Brittle(Descent):
+        def start(self, setup):
+            assert self.rate < 50, "too fast"
+            return setup.weights
 """
 
 
@@ -41,6 +47,12 @@ def test_tune_finds_the_known_best_rate_on_other_seeds_and_writes_a_suite(learnb
     assert "against rate" in (tmp_path / "out/report.html").read_text()
     learnbench("run", "out/tuned.toml", "--out", "again", "--no-report")
     assert list(harness.load(tmp_path / "again").runs.error) == list(reported.error)
+
+
+def test_trials_that_fail_are_named(write):
+    harness.load_plugin(write("rules.py", PLUGIN))
+    (note,) = harness.tune("brittle", "bowl", trials=6, seeds=2).winners.note
+    assert "2 of 12 trial runs failed or timed out. The first: AssertionError: too fast" in note
 
 
 @pytest.mark.parametrize("count", [2, 3, 4, 9, 16])
