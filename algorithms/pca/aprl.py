@@ -13,7 +13,6 @@ from algorithms.parameters import param
 from algorithms.pca import aprl_kernel as kernel
 from algorithms.pca.aprl_kernel import FACTORS, GROUP, OMEGA, OUTPUTS, RATIOS
 from algorithms.pca.basis import orthonormalise
-from algorithms.pca.parallel import zero_samples
 from algorithms.pca.schedule import Scheduled
 from algorithms.registry import register
 
@@ -96,7 +95,7 @@ class APRL(Scheduled):
             state.flops = orthonormalise(rows[: setup.frozen], n, 0, soundness)
             if setup.frozen and soundness.min() < 1e-20:
                 raise ValueError("aprl cannot grow from rows that are zero or repeated. Leave them out.")
-        state.flops = self.advance(state, zero_samples(0, n))
+        state.flops = self.advance(state, np.empty((0, n)))
         return state
 
     def advance(self, state: State, X: Array) -> int:

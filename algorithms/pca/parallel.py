@@ -56,13 +56,6 @@ class State:
         return self.zeros.shape[1]
 
 
-def zero_samples(count: int, n: int) -> Array:
-    """Rows of zeros, read-only as real samples are, so that a kernel compiles once for both."""
-    zeros = np.zeros((count, n))
-    zeros.flags.writeable = False
-    return zeros
-
-
 @helper
 def slot(time: int) -> int:
     """The row, counted from the end, that holds the sample of that time."""
@@ -128,9 +121,7 @@ class ParallelRule(Scheduled):
         rows[:m, :n] = setup.weights
         units = aligned_zeros(VECTORS + self.matrices * padded(m), row_length(m))
         wait = max(_FIRST_CHECK, 4 * m) if self.is_default else sys.maxsize
-        state = State(
-            rows, units, self.clock(), zero_samples(self.lag, n), self.sample_flops(m, n), wait, wait
-        )
+        state = State(rows, units, self.clock(), np.zeros((self.lag, n)), self.sample_flops(m, n), wait, wait)
         self.reset(state)
         if self.is_default:  # on no rows, only so that a run too short for a check compiles all the same
             self.make_filter(none := rows[:0], units, n)
@@ -183,7 +174,7 @@ class ParallelRule(Scheduled):
 
         With the large step that their silence earns, they would learn the other units' noise.
         """
-        needed = _rows_needed(basis, sample.copy(), state.rows[-1])
+        needed = _rows_needed(basis, sample.copy(), state.rows[-1])  # the piece may be read-only
         rank, state.needed = max(needed, state.needed), needed
         if rank < len(basis):
             state.units[POWERS, rank : len(basis)], soundness[rank:] = state.units[POWERS, 0], 0.0

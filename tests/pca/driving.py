@@ -30,9 +30,7 @@ def train(name, X, W, epochs, *, seed=None, frozen=0, **parameters):
     if seed is not None:
         order = np.random.default_rng(seed).permuted(order, axis=1)
     for rows in order:
-        piece = X[rows]
-        piece.flags.writeable = False
-        rule.advance(state, piece)
+        rule.advance(state, X[rows])
     return rule, state
 
 
