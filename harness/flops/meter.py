@@ -67,6 +67,7 @@ class Meter:
     def _trace(self, frame: FrameType, event: str, _: Any) -> Any:
         if compiler.depth or frame.f_globals.get("__name__") in (__name__, ufuncs.__name__):
             return None
+        frame.f_trace = self._trace  # first, or Python 3.13 ignores the request for opcodes
         frame.f_trace_opcodes, frame.f_trace_lines = True, False
         if self._last:
             if tally.unseen:

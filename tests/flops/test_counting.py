@@ -92,7 +92,9 @@ def test_an_optimiser_is_measured_with_its_objective():
             for i in range(len(w)):
                 w[i] -= 1e-4 * g[i]
 
-    curves = harness.run(Descent(), "rosenbrock[n=3]", seeds=1, epochs=20, count_flops=True).curves
+    curves = harness.run(
+        Descent(), "rosenbrock[n=3]", seeds=1, epochs=20, checkpoints=20, count_flops=True
+    ).curves
     assert len(curves) == 20
     np.testing.assert_array_equal(curves.flops, curves.samples * (15 * 2 + 2 * 3))
 
