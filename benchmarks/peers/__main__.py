@@ -9,17 +9,15 @@ from collections import defaultdict
 from benchmarks.peers.timing import Target, time_both
 
 GROUPS = ("pca", "networks")
-XLA_FLAGS = (
-    "--xla_cpu_multi_thread_eigen=false",
-    # Compile each loop whole, rather than dispatch its operations one by one: up to four times as fast.
-    "--xla_backend_extra_options=xla_cpu_small_while_loop_byte_threshold=1000000000",
-)
+ONE_THREAD = "--xla_cpu_multi_thread_eigen=false"
+WHOLE_LOOPS = "--xla_backend_extra_options=xla_cpu_small_while_loop_byte_threshold=1000000000"
+"""XLA then compiles each loop whole, rather than dispatch its operations one by one."""
 
 
 def use_one_thread() -> None:
     """Hold every library to one thread. They read these settings when they are first imported."""
     os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1", MKL_NUM_THREADS="1")
-    os.environ.update(JAX_ENABLE_X64="1", JAX_PLATFORMS="cpu", XLA_FLAGS=" ".join(XLA_FLAGS))
+    os.environ.update(JAX_ENABLE_X64="1", JAX_PLATFORMS="cpu")
     if hasattr(os, "sched_setaffinity"):  # XLA sizes its thread pool by the cores that it may use
         os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
 
@@ -53,8 +51,12 @@ def main() -> None:
     parser.add_argument("--group", choices=GROUPS, help="only this group")
     parser.add_argument("--match", default="", help="time only the cases whose row holds this text")
     parser.add_argument("--quick", action="store_true", help="fewer cases")
+    parser.add_argument(
+        "--stock-jax", action="store_true", help="leave XLA's handling of loops at its default"
+    )
     arguments = parser.parse_args()
     use_one_thread()
+    os.environ["XLA_FLAGS"] = ONE_THREAD if arguments.stock_jax else f"{ONE_THREAD} {WHOLE_LOOPS}"
     ratios = defaultdict(list)
     print("| What | Against | Case | Per | learnbench | Peer | Ratio |\n|---|---|---|---|--:|--:|--:|")
     for group in [arguments.group] if arguments.group else GROUPS:
