@@ -85,15 +85,16 @@ def commands(folder: Path) -> Iterator[Row]:
 
 
 def learning_share(folder: Path) -> Iterator[Row]:
-    """How much of the quick suite's sweep is on the clock, from its first run's end to its last's."""
+    """How much of the quick suite's sweep is on the clock: of all of it, and once imports are over."""
     from harness.suites import read_suite
 
     suite, times = read_suite("quick"), []
     runs = harness.run(
         suite.algorithms, suite.problems, progress=lambda *_: times.append(time.perf_counter())
     ).runs
-    learning, sweep = runs.seconds.sum(), times[-1] - times[1] - runs.compile_seconds.iloc[1:].sum()
-    yield "Learning's share of the quick sweep, after start-up", f"{learning / sweep:.0%}", "over 50%"
+    whole = runs.seconds.sum() / (times[-1] - times[0])
+    later = runs.seconds[runs.seed > 0].sum() / (times[-1] - times[(runs.seed == 0).sum()])
+    yield "Learning's share of the quick sweep", f"{whole:.0%}; {later:.0%} after the first seed", "over 50%"
 
 
 def clock(folder: Path) -> Iterator[Row]:
@@ -102,9 +103,11 @@ def clock(folder: Path) -> Iterator[Row]:
         ("sanger", "spiked[n=16]"),
         ("aprl", "digits"),
         ("sgd", "diabetes"),
-        ("scg", "sine"),
+        ("scg", "sine[hidden=10]"),
     ):
-        epochs = 20 * 1e-3 / harness.run(rule, problem, epochs=20, checkpoints=1).runs.seconds.median()
+        epochs = 20.0
+        for _ in range(3):
+            epochs *= 1e-3 / harness.run(rule, problem, epochs=epochs, checkpoints=1).runs.seconds.median()
         times = [
             harness.run(rule, problem, seeds=200, epochs=epochs, checkpoints=count).runs.seconds.median()
             for count in (1, 50) * 2
