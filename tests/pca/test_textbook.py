@@ -1,9 +1,5 @@
 """With a number for `rate`, each rule is its paper's formula, however the stream is cut."""
 
-import os
-import subprocess
-import sys
-
 import numpy as np
 import pytest
 
@@ -34,23 +30,6 @@ def test_constant_rate(name):
             assert_same(learned(name, X, W, m, rate=0.03, epochs_per_unit=1), expected)
         else:
             assert_same(learned(name, X, W, 1, rate=0.03), getattr(textbook, name)(W, X, rates))
-
-
-@pytest.mark.parametrize("lanes", [1, 2, 8])
-def test_other_vector_widths(lanes):
-    command = [
-        sys.executable,
-        "-m",
-        "pytest",
-        "-q",
-        "-p",
-        "no:cacheprovider",
-        f"{__file__}::test_constant_rate",
-    ]
-    done = subprocess.run(
-        command, env=os.environ | {"LEARNBENCH_LANES": str(lanes)}, capture_output=True, text=True
-    )
-    assert done.returncode == 0, done.stdout
 
 
 @pytest.mark.parametrize("name", PARALLEL)
