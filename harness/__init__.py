@@ -1,7 +1,8 @@
 """Run learning rules on problems, measure them fairly, and report what is found."""
 
-import importlib
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
+
+from harness import lazy
 
 if TYPE_CHECKING:
     from harness.conformance import check as check
@@ -19,7 +20,6 @@ if TYPE_CHECKING:
     from harness.sweeps.running import run as run
     from harness.tuning import tune as tune
 
-# Imported on first use, so that the command line and the workers start quickly.
 _HOMES = {
     "check": "conformance",
     "fit": "fitting",
@@ -37,13 +37,7 @@ _HOMES = {
     "tune": "tuning",
 }
 __all__ = list(_HOMES)
-
-
-def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
-        raise AttributeError(f"module 'harness' has no attribute '{name}'")
-    globals()[name] = getattr(importlib.import_module(f"harness.{_HOMES[name]}"), name)
-    return globals()[name]
+__getattr__ = lazy.exports(__name__, _HOMES)
 
 
 def __dir__() -> list[str]:

@@ -10,6 +10,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from harness.columns import UNMEASURED
+
 if TYPE_CHECKING:
     from harness.results import Results
     from harness.suites import Suite
@@ -140,6 +142,6 @@ def sweeping(out: Path) -> Iterator[Callable[[int, int], None]]:
 
 def exit_if_unmeasured(*sweeps: "Results") -> None:
     """End with status 1 if a run failed or timed out."""
-    if count := sum(results.runs.status.isin(["failed", "timeout"]).sum() for results in sweeps):
+    if count := sum(results.runs.status.isin(UNMEASURED).sum() for results in sweeps):
         typer.echo(f"Runs that failed or timed out: {count:,}.", err=True)
         raise typer.Exit(1)

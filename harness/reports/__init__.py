@@ -1,7 +1,8 @@
 """Reports: the HTML page with its figures and tables, the terminal's ranking, and the notebook's view."""
 
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
+
+from harness import lazy
 
 if TYPE_CHECKING:
     from harness.reports.formats import check_formats as check_formats
@@ -26,11 +27,6 @@ _MODULES = {
     "style": ["add_legend", "literal", "new_figure", "rule_styles"],
     "terminal": ["print_changes", "print_ranking"],
 }
-__all__ = [name for names in _MODULES.values() for name in names]
-
-
-def __getattr__(name: str) -> Any:
-    for module, names in _MODULES.items():
-        if name in names:
-            return getattr(import_module(f"{__name__}.{module}"), name)
-    raise AttributeError(f"module '{__name__}' has no attribute '{name}'")
+_HOMES = {name: module for module, names in _MODULES.items() for name in names}
+__all__ = list(_HOMES)
+__getattr__ = lazy.exports(__name__, _HOMES)

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from harness import statistics
+from harness.columns import UNMEASURED
 from harness.reports import charts, pictures, tables
 from harness.reports.section import Plot, Section, Table
 from harness.reports.style import Style, rule_styles
@@ -93,7 +94,7 @@ class Gallery:
         styles, notes = self.legend([problem])
         text = f"Target: {error} {number(first.target)}. Budget: {number(first.epochs, 6)} epochs, "
         text += f"{number(first.budget)} samples."
-        curved = runs[~runs.status.isin(["failed", "timeout"])]
+        curved = runs[~runs.status.isin(UNMEASURED)]
         machine = main_machine(curved if len(curved) else runs)
         if runs.machine.nunique() > 1:
             notes.append(f"Seconds are drawn for {machine} alone, and tabled by machine under Statistics.")

@@ -1,7 +1,8 @@
 """Statistics: functions from `Results` to DataFrames. docs/reports.md gives the methods."""
 
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
+
+from harness import lazy
 
 if TYPE_CHECKING:
     from harness.statistics.attainment import checkpoint_spacing as checkpoint_spacing
@@ -26,9 +27,4 @@ _HOMES = {
     **dict.fromkeys(["component_errors", "convergence", "performance_ratios", "throughput"], "summaries"),
 }
 __all__ = list(_HOMES)
-
-
-def __getattr__(name: str) -> Any:
-    if name in _HOMES:
-        return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
-    raise AttributeError(f"module '{__name__}' has no attribute '{name}'")
+__getattr__ = lazy.exports(__name__, _HOMES)

@@ -5,6 +5,7 @@ import dataclasses
 import numpy as np
 import pandas as pd
 
+from harness.columns import UNMEASURED
 from harness.results import KEYS, Results
 from harness.statistics.attainment import costs_to_target, final_errors
 from harness.statistics.inference import LEVEL, holm
@@ -83,7 +84,7 @@ def _breakdowns(both: pd.DataFrame) -> pd.DataFrame:
     failed, broken = {}, {}
     for count, side in (("count_old", ""), ("count_new", "_other")):
         status = both[f"status{side}"]
-        failed[count] = status.isin(["failed", "timeout"])
+        failed[count] = status.isin(UNMEASURED)
         broken[count] = failed[count] | (status.eq("diverged") & ~(both[f"samples{side}"] > horizon))
     frames = []
     for measure, flags in (("broken runs", broken), ("failed runs", failed)):

@@ -39,6 +39,11 @@ class Plan:
     def runs(self) -> int:
         return len(self.seeds) * sum(len(rules) for _, rules in self.pairings)
 
+    @property
+    def rules(self) -> list[Rule]:
+        """The rules that run on any problem, each once."""
+        return list({rule.spec: rule for _, accepted in self.pairings for rule in accepted}.values())
+
     def epochs_of(self, problem: Problem) -> float:
         """The problem's budget."""
         return float(problem.epochs if self.epochs is None else self.epochs)

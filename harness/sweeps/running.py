@@ -89,7 +89,7 @@ def run(
 
 
 def _python_call(plan: Plan, extras: dict[str, Any]) -> str:
-    rules = list({rule.spec: None for _, accepted in plan.pairings for rule in accepted})
+    rules = [rule.spec for rule in plan.rules]
     problems = ", ".join(getattr(problem, "call", None) or repr(problem.spec) for problem, _ in plan.pairings)
     seeds = len(plan.seeds) if isinstance(plan.seeds, range) else plan.seeds
     settings = {"seeds": seeds, "epochs": plan.epochs, "checkpoints": plan.checkpoints, **extras}

@@ -10,7 +10,7 @@ import harness
 from algorithms.contract import Rule
 from algorithms.parameters import format_value, suggest
 from harness import statistics
-from harness.columns import COSTS
+from harness.columns import COSTS, UNMEASURED
 from harness.results import Results
 from harness.sweeps.plan import expand_problems, make_plan, whole_number
 from harness.tuning.space import MAX_TRIALS, TRIALS, TUNING_SEEDS, edges, search_space, trials_of
@@ -50,8 +50,7 @@ def tune(
     trials = whole_number("trials", trials, 2, MAX_TRIALS)
     seeds = whole_number("The tuning seeds", seeds, 1, 1000)
     problems = expand_problems(problems)
-    plan = make_plan(algorithms, problems, seeds, None, 1)
-    rules = list({rule.spec: rule for _, accepted in plan.pairings for rule in accepted}.values())
+    rules = make_plan(algorithms, problems, seeds, None, 1).rules
     tried = {rule.spec: trials_of(rule, trials) for rule in rules}
     candidates = list({trial.spec: trial for each in tried.values() for trial in each}.values())
     results = harness.run(candidates, problems, seeds=range(FIRST_SEED, FIRST_SEED + seeds), **options)
@@ -88,7 +87,7 @@ def _winner(rule: Rule, trials: list[Rule], table: pd.DataFrame, results: Result
     if not space:
         notes.append("It has nothing to tune.")
     runs = results.runs[results.runs.algorithm.isin(means.index)]
-    if len(broken := runs.message[runs.status.isin(["failed", "timeout"])]):
+    if len(broken := runs.message[runs.status.isin(UNMEASURED)]):
         notes.append(
             f"{len(broken)} of {len(runs)} trial runs failed or timed out. The first: {broken.iloc[0]}"
         )
