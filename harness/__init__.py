@@ -6,35 +6,35 @@ from harness import lazy
 
 if TYPE_CHECKING:
     from harness.conformance import check as check
-    from harness.fitting import fit as fit
-    from harness.fitting import minimize as minimize
-    from harness.fitting.common import DivergedError as DivergedError
+    from harness.families.contract import register as register
+    from harness.families.data import Data as Data
+    from harness.families.fit import fit as fit
+    from harness.families.fitting import DivergedError as DivergedError
+    from harness.families.networks.problem import NetworkProblem as NetworkProblem
+    from harness.families.objectives.fit import minimize as minimize
+    from harness.families.objectives.problem import ObjectiveProblem as ObjectiveProblem
+    from harness.families.pca.problem import PCAProblem as PCAProblem
     from harness.plugins import load_plugin as load_plugin
-    from harness.problems.contract import NetworkProblem as NetworkProblem
-    from harness.problems.contract import ObjectiveProblem as ObjectiveProblem
-    from harness.problems.contract import PCAProblem as PCAProblem
-    from harness.problems.contract import register as register
-    from harness.problems.data import Data as Data
     from harness.results import Results as Results
-    from harness.store.tables import load as load
     from harness.sweeps.running import run as run
-    from harness.tuning import tune as tune
+    from harness.sweeps.store.tables import load as load
+    from harness.sweeps.tuning import tune as tune
 
 _HOMES = {
     "check": "conformance",
-    "fit": "fitting",
-    "minimize": "fitting",
-    "DivergedError": "fitting.common",
+    "fit": "families.fit",
+    "minimize": "families.objectives.fit",
+    "DivergedError": "families.fitting",
     "load_plugin": "plugins",
-    "NetworkProblem": "problems.contract",
-    "ObjectiveProblem": "problems.contract",
-    "PCAProblem": "problems.contract",
-    "register": "problems.contract",
-    "Data": "problems.data",
+    "NetworkProblem": "families.networks.problem",
+    "ObjectiveProblem": "families.objectives.problem",
+    "PCAProblem": "families.pca.problem",
+    "register": "families.contract",
+    "Data": "families.data",
     "Results": "results",
-    "load": "store.tables",
+    "load": "sweeps.store.tables",
     "run": "sweeps.running",
-    "tune": "tuning",
+    "tune": "sweeps.tuning",
 }
 __all__ = list(_HOMES)
 __getattr__ = lazy.exports(__name__, _HOMES)

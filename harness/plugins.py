@@ -14,7 +14,7 @@ from numba.core import ccallback, dispatcher
 
 from algorithms.registry import Registry, rules
 from algorithms.sources import explain, is_users, locate
-from harness.problems.contract import problems
+from harness.families.contract import problems
 
 _helpers: dict[Path, set[str]] = {}
 """For each plug-in, the user's modules that it was the first to import."""

@@ -5,7 +5,7 @@ import textwrap
 import pytest
 
 from algorithms import rules
-from harness.problems.contract import problems
+from harness.families.contract import problems
 
 
 @pytest.fixture(autouse=True)

@@ -10,11 +10,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from algorithms.contract import Rule
+from harness.families.contract import problems
 from harness.measuring.measure import Checkpoints, budget_of, measure
 from harness.measuring.measurement import Measurement
 from harness.measuring.task import Task
 from harness.measuring.trial import import_requirements
-from harness.problems.contract import problems
 from harness.specs import expand
 
 SIZES = ["small", "medium", "large"]

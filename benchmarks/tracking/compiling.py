@@ -10,8 +10,8 @@ import numba
 import numpy as np
 
 from algorithms import rules
+from harness.families.contract import problems
 from harness.measuring.trial import import_requirements, warm_up
-from harness.problems.contract import problems
 
 from .plugins import load_plugins
 from .timing import python

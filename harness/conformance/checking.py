@@ -13,10 +13,10 @@ from harness.conformance import checks
 from harness.conformance.finding import PASSED, Finding, Verdict
 from harness.measuring.measurement import Measurement
 from harness.plugins import load_plugin
-from harness.workers.fingerprint import Fingerprint
-from harness.workers.parcel import Parcel
-from harness.workers.protocol import Errand
-from harness.workers.runner import Runner, Settings
+from harness.sweeps.workers.fingerprint import Fingerprint
+from harness.sweeps.workers.parcel import Parcel
+from harness.sweeps.workers.protocol import Errand
+from harness.sweeps.workers.runner import Runner, Settings
 
 TIMEOUT = 30.0
 Plugins = Iterable[str | os.PathLike[str]]

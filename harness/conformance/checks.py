@@ -134,7 +134,7 @@ def learning(rule: Rule) -> Verdict:
 
 def flops(rule: Rule) -> Verdict:
     """The declared count is what the compiled code executes. This needs a counting process."""
-    from harness.flops.counting import Unseen, counts_of
+    from harness.measuring.flops.counting import Unseen, counts_of
 
     is_batch, lines, is_wrong, is_declared = isinstance(rule, Optimiser), [], False, True
     for problem in problems.sized(rule):

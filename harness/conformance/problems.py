@@ -5,9 +5,10 @@ from typing import Any
 import numpy as np
 
 from algorithms.contract import Array, Optimiser, Rule
-from harness.problems.catalogue.gaussian import Spiked
-from harness.problems.catalogue.teacher import Teacher
-from harness.problems.contract import NetworkProblem, Problem
+from harness.families.contract import Problem
+from harness.families.networks.catalogue.teacher import Teacher
+from harness.families.networks.problem import NetworkProblem
+from harness.families.pca.catalogue.gaussian import Spiked
 
 
 class Clusters(NetworkProblem):

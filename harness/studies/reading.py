@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from algorithms.contract import Array
 from algorithms.registry import rules
 from harness import specs
-from harness.problems.contract import problems
+from harness.families.contract import problems
 from harness.results import Results
 from harness.statistics.attainment import SOUND
 

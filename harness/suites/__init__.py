@@ -32,7 +32,7 @@ class Suite:
 
     def all_problems(self) -> list[Any]:
         """The specs, and the data files, read."""
-        from harness.problems.data import Data
+        from harness.families.data import Data
 
         problems: list[Any] = list(self.problems)
         for entry in self.data:

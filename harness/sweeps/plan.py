@@ -13,10 +13,10 @@ from algorithms.contract import Rule
 from algorithms.parameters import Parameter, checked
 from algorithms.registry import rules as rule_registry
 from harness import specs
+from harness.families.contract import Problem
+from harness.families.contract import problems as problem_registry
+from harness.families.data import Data
 from harness.measuring.measure import Checkpoints, checked_epochs, checkpoint_samples
-from harness.problems.contract import Problem
-from harness.problems.contract import problems as problem_registry
-from harness.problems.data import Data
 
 MAX_RUNS = 1_000_000
 MAX_CHECKPOINTS = 100_000

@@ -15,16 +15,16 @@ import numpy as np
 
 from algorithms.parameters import Parameter, checked
 from algorithms.sources import digest
-from harness.measuring.pca_task import is_ordered
+from harness.families.pca.task import is_ordered
 from harness.plugins import load_plugin
-from harness.store.writer import Cell, Writer, open_sweep
 from harness.sweeps.plan import MAX_JOBS, Plan, make_plan, whole_number
-from harness.workers import cluster
-from harness.workers.fingerprint import Fingerprint, module_files
-from harness.workers.local import run_locally
-from harness.workers.parcel import Parcel
-from harness.workers.protocol import Job
-from harness.workers.runner import Settings
+from harness.sweeps.store.writer import Cell, Writer, open_sweep
+from harness.sweeps.workers import cluster
+from harness.sweeps.workers.fingerprint import Fingerprint, module_files
+from harness.sweeps.workers.local import run_locally
+from harness.sweeps.workers.parcel import Parcel
+from harness.sweeps.workers.protocol import Job
+from harness.sweeps.workers.runner import Settings
 
 if TYPE_CHECKING:
     from harness.results import Results
@@ -83,7 +83,7 @@ def run(
         }
         writer = stack.enter_context(open_sweep(folder, command or _python_call(plan, extras), notes))
         work.do(writer, jobs, client, progress or (lambda done, total: None))
-        from harness.store.tables import read
+        from harness.sweeps.store.tables import read
 
         return read(folder, writer.sweep, only_requested=True)
 

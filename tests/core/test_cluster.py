@@ -81,7 +81,7 @@ def test_the_command_line_takes_an_address_and_time_outs_hold_there(client, writ
 
 
 def test_a_scheduler_that_is_not_there_is_bad_input(monkeypatch):
-    monkeypatch.setattr("harness.workers.cluster.CONNECT_SECONDS", 0.5)
+    monkeypatch.setattr("harness.sweeps.workers.cluster.CONNECT_SECONDS", 0.5)
     with socket.socket() as unused:
         unused.bind(("127.0.0.1", 0))
         with pytest.raises(ValueError, match="Cannot reach a Dask scheduler"):

@@ -6,7 +6,7 @@ import pytest
 
 import harness
 from algorithms import rules
-from harness.problems.contract import problems
+from harness.families.contract import problems
 from harness.suites import Suite, read_suite
 
 SHARED_DATA = Path(__file__).parents[3] / "shared" / "data"

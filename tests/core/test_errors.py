@@ -7,9 +7,9 @@ from scipy.linalg import subspace_angles
 from scipy.stats import ortho_group
 
 from harness.columns import COMPONENT_COLUMNS
-from harness.measuring import pca_errors
+from harness.families.pca import errors as pca_errors
+from harness.families.pca.truth import Truth
 from harness.measuring.rows import Rows
-from harness.measuring.truth import Truth
 
 
 def score(W, X, ordered=True):

@@ -7,7 +7,7 @@ import pytest
 import algorithms
 import harness
 from harness.measuring.measure import measure
-from harness.workers.fingerprint import Fingerprint
+from harness.sweeps.workers.fingerprint import Fingerprint
 
 SMALL = "spiked[n=6,samples=40,components=1]"
 RULE = """

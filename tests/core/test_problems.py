@@ -7,9 +7,9 @@ from numpy.testing import assert_allclose
 
 from algorithms import rules
 from harness import specs
+from harness.families.contract import problems
+from harness.families.networks.catalogue.teacher import weight_error
 from harness.measuring.measure import measure
-from harness.problems.catalogue.teacher import weight_error
-from harness.problems.contract import problems
 
 
 def task_of(spec, seed=0):

@@ -4,7 +4,7 @@ import pytest
 
 from algorithms import rules
 from harness import specs
-from harness.problems.contract import problems
+from harness.families.contract import problems
 
 
 def canonical(spec, registry=rules):

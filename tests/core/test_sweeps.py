@@ -6,9 +6,9 @@ from numpy.testing import assert_allclose, assert_array_equal
 import harness
 from algorithms import PCARule, rules
 from harness.columns import COSTS, KEYS
+from harness.families.contract import problems
 from harness.measuring.measure import checkpoint_samples, measure
 from harness.measuring.measurement import Measurement
-from harness.problems.contract import problems
 
 PROBLEMS = ["spiked[n=[9,12],samples=200]", "teacher[samples=120]"]
 

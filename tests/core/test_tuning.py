@@ -2,7 +2,7 @@ import pytest
 
 import harness
 from algorithms import Optimiser, param, rules
-from harness.tuning.space import trials_of
+from harness.sweeps.tuning.space import trials_of
 
 PLUGIN = """
     import harness

@@ -10,7 +10,7 @@ import pytest
 import harness
 from algorithms import Optimiser, kernel, rules
 from algorithms.optimisers.objective import evaluate
-from harness.flops.process import environment
+from harness.measuring.flops.process import environment
 
 PLUGIN = Path(__file__).with_name("known_counts.py")
 SAMPLES = 50
@@ -105,6 +105,6 @@ def test_counting_code_has_a_cache_of_its_own(monkeypatch, tmp_path):
 
 
 def test_preparing_a_counting_process_imports_no_hook():
-    program = "import sys, harness.flops.process as p; p.environment(); print(*sys.modules)"
+    program = "import sys, harness.measuring.flops.process as p; p.environment(); print(*sys.modules)"
     modules = subprocess.check_output([sys.executable, "-c", program], text=True).split()
-    assert {"numba", "harness.flops.hook"}.isdisjoint(modules)
+    assert {"numba", "harness.measuring.flops.hook"}.isdisjoint(modules)

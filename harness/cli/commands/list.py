@@ -17,8 +17,8 @@ def command(
     """Show the algorithms, problems and suites, with their parameters."""
     from algorithms.parameters import suggest
     from algorithms.registry import rules
+    from harness.families.contract import problems
     from harness.plugins import load_plugin
-    from harness.problems.contract import problems
     from harness.suites import built_in
 
     for plugin in plugins or ():

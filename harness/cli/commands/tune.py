@@ -39,10 +39,11 @@ def command(
     from rich.console import Console
 
     import harness
-    from harness import reports, tuning
+    from harness import reports
     from harness.export import replacing
+    from harness.sweeps import tuning
     from harness.sweeps.plan import checked_seeds
-    from harness.tuning.sensitivity import section
+    from harness.sweeps.tuning.sensitivity import section
 
     files = options.data_entries(
         data, components=components, target=target, hidden=hidden, task=task, target_error=target_error

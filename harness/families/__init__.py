@@ -1,0 +1,1 @@
+"""The families of problems. Only this package knows one from another."""

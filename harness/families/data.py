@@ -1,0 +1,148 @@
+"""A user's own data as a problem."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, ClassVar
+
+import numpy as np
+
+from algorithms.parameters import param
+from harness.families.contract import Problem
+from harness.families.networks import targets
+from harness.families.networks.problem import NetworkProblem
+from harness.families.networks.task import Hidden
+from harness.families.pca.problem import PCAProblem
+from harness.families.pca.task import PCATask
+from harness.measuring.rows import IN_MEMORY_BYTES, Indices, Rows, numeric
+from harness.measuring.task import Task
+
+
+@dataclass(frozen=True)
+class _Contents:
+    X: Any
+    rows: Indices | None = None
+    columns: Indices | None = None
+    y: targets.Targets | None = None
+
+    def inputs(self) -> Rows:
+        return Rows(self.X, "X", self.rows, self.columns)
+
+
+class _Given(Problem):
+    seeded = False
+    contents: ClassVar[_Contents]  # set on each instance, but no parameter
+
+    def shape(self) -> tuple[int, int] | None:
+        if not hasattr(self, "contents"):
+            return None
+        X, rows, columns = self.contents.X, self.contents.rows, self.contents.columns
+        return len(X if rows is None else rows), X.shape[1] if columns is None else len(columns)
+
+    def _data_bytes(self) -> float:
+        X = self.contents.X
+        sent = 0 if isinstance(X, np.memmap) else 3 * X.nbytes  # a mapped file is read where it lies
+        return sent + min(8 * X.size, IN_MEMORY_BYTES) + 16 * len(X)
+
+
+class _GivenPCA(_Given, PCAProblem):
+    def build(self, rng: np.random.Generator) -> Task:
+        return PCATask(self.contents.inputs().normalise(center=True, scale=False), self.components)
+
+
+class _GivenNetwork(_Given, NetworkProblem):
+    column: str | None = param(None, "the target column")
+
+    def build(self, rng: np.random.Generator) -> Task:
+        given = self.contents
+        assert given.y is not None
+        return self.network_task(given.X, given.y, rows=given.rows, columns=given.columns)
+
+
+def _default_target(contents: _Contents) -> float:
+    """A loss that shows real learning: the best linear fit's, or a quarter of the classes' entropy."""
+    assert contents.y is not None
+    if contents.y.labels is not None:
+        shares = contents.y.values.mean(axis=0)
+        return max(-(shares * np.log(shares)).sum() / 4, 1e-3)
+    inputs = contents.inputs().normalise(center=True, scale=True)
+    outputs = Rows(contents.y.values, "y").normalise(center=True, scale=True)
+    if inputs.width >= min(inputs.count, 4096):  # a linear fit would be exact, or too dear
+        return 1e-3 * outputs.width
+    gram, cross, power = np.zeros(1), np.zeros(1), 0.0
+    for span in inputs.spans():
+        X, T = inputs.read(span), outputs.read(span)
+        gram, cross, power = gram + X.T @ X, cross + X.T @ T, power + (T**2).sum()
+    explained = np.vdot(cross, np.linalg.pinv(gram, hermitian=True, rtol=1e-12) @ cross)
+    return max((power - explained) / (2 * inputs.count), 1e-3 * outputs.width)
+
+
+def Data(
+    data: Any,
+    y: Any = None,
+    *,
+    target: str | int | None = None,
+    name: str | None = None,
+    components: int | None = None,
+    hidden: Hidden | None = None,
+    task: targets.Kind | None = None,
+    target_error: float | None = None,
+) -> Problem:
+    """A problem from a file, a DataFrame or an array: PCA, or with `y` or a `target` column, a network.
+
+    Its `notes` say what was read and what was left out.
+    """
+    if y is not None and target is not None:
+        raise ValueError("Give the targets either as y or as the name of a target column, not both.")
+    is_file, is_given_y = isinstance(data, str | os.PathLike), y is not None
+    values: dict[str, Any] = {}
+    if y is None and (is_file or hasattr(data, "columns")):
+        from harness import datafiles
+
+        table = datafiles.read(data, target)
+        contents, y, notes = _Contents(table.X, table.rows, table.inputs), table.y, table.notes
+        values |= {"column": str(table.target)} if y is not None else {}
+    elif is_file or target is not None:
+        raise ValueError("A file's targets are named by `target`, and an array's are given as y.")
+    else:
+        X = numeric(data, "X")
+        contents, notes = _Contents(X[:, None] if X.ndim == 1 and y is not None else X), []
+    inputs = contents.inputs().normalise(False, False, getattr(data, "columns", None) if not notes else None)
+    if y is None:
+        if hidden is not None or task is not None:
+            raise ValueError("hidden and task are for networks, which need a target. Name one.")
+        cls: type[Problem] = _GivenPCA
+        values["components"] = min(5, inputs.width) if components is None else components
+    else:
+        if components is not None:
+            raise ValueError("components is for PCA, which has no target. Leave one of them out.")
+        contents = _Contents(
+            contents.X, contents.rows, contents.columns, targets.encode(y, inputs.count, task)
+        )
+        cls = _GivenNetwork
+        values |= {} if hidden is None else {"hidden": hidden}
+    if target_error is not None:
+        values["target"] = target_error
+    options: dict[str, Any] = {
+        "target": target,
+        "name": name,
+        "components": components,
+        "hidden": hidden,
+        "task": task,
+    }
+    options = {
+        key: value for key, value in (options | {"target_error": target_error}).items() if value is not None
+    }
+    words = [
+        repr(str(data)) if is_file else "X",
+        *["y"] * is_given_y,
+        *(f"{k}={v!r}" for k, v in options.items()),
+    ]
+    name = name or (Path(data).name if is_file else "data")
+    problem = cls.__new__(cls)
+    vars(problem).update(name=name, contents=contents, notes=notes, call=f"harness.Data({', '.join(words)})")
+    problem.__init__(**values)  # type: ignore[misc]
+    if y is not None and target_error is None:
+        # It follows from the data, so it stays out of the spec: edited data then supersede the old.
+        vars(problem).update(spec=problem.spec, target=float(f"{_default_target(contents):.2g}"))
+    return problem

@@ -1,0 +1,41 @@
+"""Rosenbrock's function in any number of variables."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from algorithms.contract import Array
+from algorithms.kernels.jit import kernel
+from algorithms.parameters import param
+from harness.families.contract import register
+from harness.families.objectives.problem import ObjectiveProblem
+
+
+@kernel
+def _rosenbrock(w: Array) -> tuple[float, Array]:
+    value, gradient = 0.0, np.zeros(len(w))
+    for i in range(len(w) - 1):
+        bend, gap = w[i + 1] - w[i] * w[i], 1 - w[i]
+        value += 100 * bend * bend + gap * gap
+        gradient[i] -= 400 * w[i] * bend + 2 * gap
+        gradient[i + 1] += 200 * bend
+    return value, gradient
+
+
+@register("rosenbrock")
+class Rosenbrock(ObjectiveProblem):
+    """Rosenbrock's curved valley, from near (−1.2, 1, −1.2, …)."""
+
+    n: int = param(2, "variables", least=2)
+
+    def start(self, rng: np.random.Generator) -> Array:
+        return np.resize([-1.2, 1.0], self.n) + rng.normal(0, 0.1, self.n)
+
+    def objective(self) -> Callable[[Array], tuple[float, Array]]:
+        return _rosenbrock
+
+    def flops(self) -> float:
+        return 15 * (self.n - 1)
+
+    def memory(self) -> float:
+        return 8 * 40 * self.n

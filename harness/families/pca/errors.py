@@ -1,0 +1,123 @@
+"""How far learned components are from the true ones. Each function takes a stack of checkpoints."""
+
+import numpy as np
+
+from algorithms.contract import Array
+from algorithms.kernels.jit import helper, kernel
+from harness.families.pca.truth import Truth
+
+_LOST = 1e-8
+"""A row with less than this share of its length outside the span of the earlier rows adds no direction."""
+
+
+@helper
+def _dot(a: Array, b: Array) -> float:
+    total = 0.0
+    for j in range(len(a)):
+        total += a[j] * b[j]
+    return total
+
+
+@kernel(allocates=False)
+def _gram_schmidt(stack: Array) -> None:
+    for k in range(len(stack)):  # indexing keeps rows contiguous to Numba, as iterating would not
+        rows = stack[k]
+        for i in range(len(rows)):
+            row = rows[i]
+            first = square = _dot(row, row)
+            for _ in range(2):  # a second pass only where the first cancelled much
+                before = square
+                for other in range(i):
+                    earlier = rows[other]
+                    along = _dot(earlier, row)
+                    for j in range(len(row)):
+                        row[j] -= along * earlier[j]
+                square = _dot(row, row)
+                if square > 0.25 * before:
+                    break
+            gain = 1 / np.sqrt(square) if square > _LOST**2 * first else 0.0
+            for j in range(len(row)):
+                row[j] *= gain
+
+
+def orthonormal(W: Array) -> Array:
+    """Orthonormal rows with the span of W's, and a row of zeros for each direction lost."""
+    Q = np.array(W, order="C")
+    _gram_schmidt(Q.reshape(-1, *Q.shape[-2:]))
+    return Q
+
+
+def squares(rows: Array) -> Array:
+    """The squared length of each row."""
+    return np.vecdot(rows, rows)
+
+
+def ritz(Q: Array, covariance: Array) -> tuple[Array, Array]:
+    """The Ritz values and vectors of the span of Q, largest first, from the covariance QRQᵀ."""
+    lost = squares(Q) == 0
+    if lost.any():  # they go last, and do not mix with directions that have no variance
+        covariance = covariance - (covariance.max() or 1) * lost[..., None] * np.eye(Q.shape[-2])
+    values, turn = np.linalg.eigh(covariance)
+    return np.maximum(values[..., ::-1], 0), np.ascontiguousarray(turn.mT[..., ::-1, :]) @ Q
+
+
+def subspace_error(Q: Array, truth: Truth) -> Array:
+    """Mean sin² of the principal angles, from the residual so that tiny angles are resolved."""
+    m = Q.shape[-2]
+    tie = next((tie for tie in truth.ties if tie.rows.stop == m), None)
+    fixed = truth.vectors[: tie.rows.start if tie else m]
+    residual = (Q @ fixed.T) @ fixed
+    if tie:  # any part of the last eigenspace is right, so take the nearest
+        U, s, Vt = np.linalg.svd(tie.project(Q), full_matrices=False)
+        free = m - len(fixed)
+        residual += (U[..., :free] * s[..., None, :free]) @ Vt[..., :free, :]
+    residual -= Q
+    return (squares(residual) + (squares(Q) == 0)).sum(axis=-1) / m
+
+
+def weight_errors(P: Array, truth: Truth) -> Array:
+    """min ‖p ∓ e‖² for each row; within a tie, the distance to the eigenspace's nearest basis."""
+    difference = np.copysign(1.0, np.vecdot(P, truth.vectors))[..., None] * truth.vectors
+    difference -= P
+    errors = squares(difference)
+    for tie in truth.ties:
+        inside = tie.project(P[..., tie.rows, :])
+        U, s, _ = np.linalg.svd(inside, full_matrices=False)
+        errors[..., tie.rows] = squares(P[..., tie.rows, :] - inside) + squares(U * (s - 1)[..., None, :])
+    return errors
+
+
+def _alignment(W: Array, truth: Truth) -> Array:
+    overlaps = (W @ truth.vectors.T) ** 2
+    for tie in truth.ties:
+        overlaps[:, tie.rows] = squares(tie.project(W))[:, None]
+    return _share(overlaps.max(axis=1), squares(W))
+
+
+def _share(part: Array, whole: Array) -> Array:
+    return part / np.where(whole > 0, whole, 1)
+
+
+def score(W: Array, truth: Truth, ordered: bool) -> tuple[dict[str, Array], Array, Array]:
+    """The errors at each checkpoint; and, for the last, the table of components and their vectors."""
+    count, m, n = W.shape
+    Q = orthonormal(W)
+    outputs = (Q.reshape(-1, n) @ truth.factor.T).reshape(count, m, -1)
+    if ordered:
+        P, learned = W, _share(squares((W @ Q.mT) @ outputs), squares(W))
+    else:
+        learned, P = ritz(Q, outputs @ outputs.mT)
+    values = truth.values
+    absolute = np.abs(learned - values)
+    relative = _share(absolute, np.where(values < 1e-12 * values[0], values[0], values))
+    weight = weight_errors(P, truth)
+    captured = squares(outputs.reshape(count, -1))
+    errors = {
+        "subspace_error": subspace_error(Q, truth),
+        "weight_error": weight.sum(axis=1) / m,
+        "eigenvalue_error": relative.sum(axis=1) / m,
+        "variance_gap": np.maximum(1 - captured / values.sum(), 0) if truth.total else np.zeros(count),
+        "captured_variance": captured / truth.total if truth.total else np.ones(count),
+    }
+    table = np.array([values, learned[-1], relative[-1], absolute[-1], weight[-1], _alignment(W[-1], truth)])
+    return errors, table.T, P[-1]

@@ -1,0 +1,91 @@
+"""Counting the flops of one run. This works only in a process that `flops.process` describes."""
+
+import functools
+import sys
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from algorithms.contract import Array, Rule
+from harness.measuring.flops.meter import Meter
+from harness.measuring.measure import Checkpoints, checkpoint_samples
+from harness.measuring.task import Task
+from harness.measuring.trial import CompiledOnTheClock, begin, import_requirements, until_compiled, warm_up
+
+_OTHER_RUNTIMES = ("jax", "torch", "tensorflow", "cupy")
+
+
+class Unseen(Exception):
+    """Some of a rule's work cannot be counted. The text says which."""
+
+
+class Counts(NamedTuple):
+    """A run's costs at each checkpoint."""
+
+    samples: Array
+    measured: Array
+    declared: Array
+
+
+def count_run(
+    rule: Rule, task: Task, seed: int, epochs: float, checkpoints: Checkpoints
+) -> tuple[Array, Array]:
+    """The samples spent and the flops executed by each checkpoint, or `Unseen`."""
+    return counts_of(rule, task, seed, epochs, checkpoints)[:2]
+
+
+def counts_of(rule: Rule, task: Task, seed: int, epochs: float, checkpoints: Checkpoints) -> Counts:
+    """As `count_run`, with what the rule declared in the same run."""
+    marks = checkpoint_samples(epochs, task.rows, 1 if rule.one_shot else checkpoints)
+    import_requirements(rule)
+    warm_up(rule, task, seed)
+    with np.errstate(all="ignore"):
+        counts = until_compiled(lambda: _count(rule, task, seed, marks))
+    _refuse_much_python(counts.measured[-1], allowance=100)
+    if counts.measured[-1] == _meter().scalars:
+        raise Unseen("it does no arithmetic in code that Numba compiled.")
+    for module in filter(sys.modules.__contains__, _OTHER_RUNTIMES):
+        raise Unseen(f"{module} is in use, and its work cannot be seen.")
+    return counts
+
+
+@functools.cache
+def _meter() -> Meter:
+    """The process's meter, once it has shown that it notices work in this Python and NumPy."""
+    meter, thirds = Meter(), np.full(3, 1 / 3)
+    for work in (lambda: thirds * 1.0, lambda: np.dot(thirds, thirds)):
+        with meter.afresh():
+            meter()
+            work()
+            meter()
+        if not meter.unseen:
+            raise Unseen("with this Python and NumPy, work outside compiled code would go unnoticed.")
+    return meter
+
+
+def _refuse_much_python(flops: float, allowance: int) -> None:
+    """The interpreter's scalar arithmetic is seen only in part, so it must be too little to matter."""
+    if _meter().scalars > allowance + flops / 100:
+        raise Unseen("over 1% of its arithmetic is done by Python, outside compiled code.")
+
+
+def _count(rule: Rule, task: Task, seed: int, marks: Sequence[int]) -> Counts:
+    meter = _meter()
+    costs: dict[int, tuple[float, float, float]] = {}
+    with meter.afresh():
+        trial = begin(rule, task, seed, marks[-1], clock=meter)
+        weights = np.empty(trial.initial.shape)
+        for mark in marks:
+            trial.advance_to(mark)
+            if trial.compiled:
+                raise CompiledOnTheClock
+            if meter.unseen:
+                raise Unseen(f"{meter.unseen}.")
+            _refuse_much_python(trial.seconds, allowance=10_000)  # to end a slow, hopeless run early
+            is_last = mark == marks[-1] or trial.finished
+            if trial.samples or is_last:
+                costs.setdefault(trial.samples, (trial.samples, trial.seconds, trial.flops))
+            if is_last or trial.read_out(weights):
+                break
+    return Counts(*np.array(list(costs.values()), np.float64).T)

@@ -1,1 +1,0 @@
-"""What rules are run on: the contract, the registry, the built-in catalogue and users' own data."""

@@ -1,0 +1,198 @@
+"""Reading a store into tables."""
+
+import json
+import math
+import os
+import sqlite3
+from collections import defaultdict
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from harness import columns
+from harness.results import Results
+from harness.sweeps.store.schema import FILE_NAME, connect
+
+_BATCH = 1000
+_WHOLE_NUMBERS = ("seed", "samples", "budget", "n", "rows", "components", "hidden", "outputs", "parameters")
+_ORIGIN = [
+    "sweep",
+    "machine",
+    "processor",
+    "platform",
+    "versions",
+    "commit",
+    "jobs",
+    "started",
+    "command",
+    "notes",
+]
+
+
+def load(folder: str | os.PathLike[str], sweep: int | None = None) -> Results:
+    """The results in a folder, or what they were after the sweep with that number.
+
+    Each algorithm is shown as its source last was, and each problem under its last data and budget.
+    Runs from before such a change are counted in `superseded`, and their `sweep` brings them back.
+    """
+    return read(Path(folder), sweep, only_requested=False)
+
+
+def read(folder: Path, sweep: int | None, only_requested: bool) -> Results:
+    """As `load`, or with only the runs that the sweep asked for."""
+    folder = folder.expanduser()
+    with connect(folder.parent if folder.name == FILE_NAME else folder) as connection:
+        connection.execute("BEGIN")  # one view of a store that a sweep may be adding to
+        (latest,) = connection.execute("SELECT ifnull(max(id), 0) FROM sweeps").fetchone()
+        if sweep is not None and not 1 <= sweep <= latest:
+            raise ValueError(f"'{folder}' holds sweeps 1 to {latest}, not {sweep}.")
+        sweep = sweep or latest
+        cells = _current_cells(connection, sweep, only_requested)
+        query = "SELECT rowid, cell, seed, checkpoints FROM runs WHERE sweep <= ?"
+        stored = connection.execute(query, (sweep,)).fetchall()
+        superseded = sum(cell not in cells for _, cell, _, _ in stored)
+        if only_requested:
+            cells = {number: cell for number, cell in cells.items() if cell["sweep"] == sweep}
+        chosen = [run for run in stored if run[1] in cells]
+        chosen = [run for run in chosen if not only_requested or run[2] in cells[run[1]]["seeds"]]
+        position = {number: place for place, number in enumerate(cells)}
+        chosen.sort(key=lambda run: (position[run[1]], run[2]))
+        wanted = sum(len(cell["seeds"]) for cell in cells.values())
+        missing = wanted - sum(seed in cells[cell]["seeds"] for _, cell, seed, _ in chosen)
+        tables = _Tables(connection, cells, chosen)
+        runs = tables.runs()
+        return Results(
+            runs,
+            tables.curves(runs),
+            tables.components(runs),
+            pd.DataFrame(tables.pictures, columns=[*columns.KEYS, "name", "values"]),
+            _origin(connection, runs),
+            missing,
+            superseded,
+        )
+
+
+def _name(spec: str) -> str:
+    return spec.partition("[")[0]
+
+
+def _current_cells(connection: sqlite3.Connection, sweep: int, only_last: bool) -> dict[int, dict[str, Any]]:
+    """The cells with each algorithm's latest source and each problem's latest conditions, by problem."""
+    query = """SELECT cell, sweep, seeds, algorithm, problem, source, conditions, details
+        FROM requests JOIN cells ON cell = cells.id WHERE sweep <= ? ORDER BY requests.id"""
+    cells, sources, conditions = {}, {}, {}
+    ever_asked: dict[int, set[int]] = defaultdict(set)
+    for number, *request in connection.execute(query, (sweep,)):
+        cells[number] = request
+        sources[_name(request[2])], conditions[request[3]] = request[4:6]
+        ever_asked[number].update(json.loads(request[1]))
+    order = {problem: place for place, problem in enumerate(conditions)}
+    return {
+        number: {
+            "sweep": asked,
+            "seeds": set(json.loads(seeds)) if only_last else ever_asked[number],
+            "row": {"algorithm": algorithm, "problem": problem, "source": source, **json.loads(details)},
+        }
+        for number, (asked, seeds, algorithm, problem, source, held, details) in sorted(
+            cells.items(), key=lambda item: order[item[1][3]]
+        )
+        if (source, held) == (sources[_name(algorithm)], conditions[problem])
+    }
+
+
+class _Tables:
+    """Reads the chosen runs a batch at a time, so that little is held besides the tables themselves."""
+
+    def __init__(self, connection: sqlite3.Connection, cells: dict[int, Any], chosen: list[Any]) -> None:
+        self._lengths = np.array([checkpoints for *_, checkpoints in chosen], np.int64)
+        self._starts = np.cumsum(self._lengths) - self._lengths
+        self._curves: dict[str, np.ndarray] = defaultdict(lambda: np.full(self._lengths.sum(), np.nan))
+        self._always: set[str] = set()  # the columns of `curves` even where no run has a curve
+        self._runs: list[pd.DataFrame] = []
+        self._components: list[bytes] = []
+        self.pictures: list[tuple[Any, ...]] = []
+        for first in range(0, len(chosen), _BATCH):
+            ids = json.dumps([run[0] for run in chosen[first : first + _BATCH]])
+            query = """SELECT runs.* FROM json_each(?) AS ids
+                CROSS JOIN runs ON runs.rowid = ids.value ORDER BY ids.key"""
+            batch = connection.execute(query, (ids,))
+            batch.row_factory = sqlite3.Row
+            self._add(first, cells, batch)
+
+    def _add(self, first: int, cells: dict[int, Any], batch: Iterable[sqlite3.Row]) -> None:
+        rows, layouts = [], defaultdict(list)
+        for place, run in enumerate(batch, first):
+            row = cells[run["cell"]]["row"] | json.loads(run["row"])
+            rows.append(row | {name: run[name] for name in ("seed", "sweep", "machine")})
+            if run["checkpoints"]:
+                curves = np.frombuffer(run["curves"], "<f8").reshape(-1, run["checkpoints"])
+                layouts[run["curve_columns"]].append((place, curves))
+            self._components.append(run["components"] or b"")
+            if run["pictures"]:
+                values = np.frombuffer(run["pictures"], "<f8")
+                for name, shape in json.loads(run["picture_shapes"]).items():
+                    picture, values = values[: math.prod(shape)], values[math.prod(shape) :]
+                    self.pictures.append(
+                        (row["algorithm"], row["problem"], run["seed"], name, picture.reshape(shape))
+                    )
+        self._runs.append(pd.DataFrame(rows))
+        for names, pairs in layouts.items():
+            places, blocks = map(list, zip(*pairs, strict=True))
+            where = np.repeat(self._starts[places], self._lengths[places]) + _counting_up(
+                self._lengths[places]
+            )
+            for name, values in zip(json.loads(names), np.hstack(blocks), strict=True):
+                self._curves[name][where] = values
+
+    def runs(self) -> pd.DataFrame:
+        runs = pd.concat(self._runs, ignore_index=True) if self._runs else pd.DataFrame()
+        families = set(runs.get("family", ()))
+        errors = [
+            name for family, names in columns.ERROR_COLUMNS.items() if family in families for name in names
+        ]
+        self._always = {*columns.COSTS, "error", *errors}
+        runs = runs.reindex(
+            columns=list(dict.fromkeys([*columns.RUN_COLUMNS, *errors, *columns.SETTING_COLUMNS, *runs]))
+        )
+        text = dict.fromkeys(
+            ("algorithm", "problem", "status", "message", "family", "source", "machine"), "str"
+        )
+        return runs.astype(text | {name: "int64" for name in _WHOLE_NUMBERS if runs[name].notna().all()})
+
+    def curves(self, runs: pd.DataFrame) -> pd.DataFrame:
+        values = {name: self._curves[name] for name in runs if name in self._curves or name in self._always}
+        values["samples"] = values["samples"].astype(np.int64)
+        return pd.DataFrame(_repeated_keys(runs, self._lengths) | values, copy=False)
+
+    def components(self, runs: pd.DataFrame) -> pd.DataFrame:
+        width = len(columns.COMPONENT_COLUMNS)
+        counts = np.array([len(blob) // (8 * width) for blob in self._components], np.int64)
+        table = np.frombuffer(b"".join(self._components), "<f8").reshape(-1, width).T.copy()
+        values = dict(zip(columns.COMPONENT_COLUMNS, table, strict=True))
+        return pd.DataFrame(
+            _repeated_keys(runs, counts) | {"component": _counting_up(counts) + 1} | values, copy=False
+        )
+
+
+def _counting_up(counts: np.ndarray) -> np.ndarray:
+    """0, 1, … up to each count in turn."""
+    return np.arange(counts.sum()) - np.repeat(np.cumsum(counts) - counts, counts)
+
+
+def _repeated_keys(runs: pd.DataFrame, counts: np.ndarray) -> dict[str, Any]:
+    return {key: runs[key].array.repeat(counts) for key in columns.KEYS}
+
+
+def _origin(connection: sqlite3.Connection, runs: pd.DataFrame) -> pd.DataFrame:
+    used = set(runs[["sweep", "machine"]].drop_duplicates().itertuples(index=False, name=None))
+    query = """SELECT sweep, machine, details, jobs, started, command, notes
+        FROM machines JOIN sweeps ON sweep = sweeps.id ORDER BY sweep, machine"""
+    rows = [
+        json.loads(details) | {"sweep": sweep, **dict(zip(_ORIGIN[-4:], rest, strict=True))}
+        for sweep, machine, details, *rest in connection.execute(query)
+        if (sweep, machine) in used
+    ]
+    return pd.DataFrame(rows, columns=_ORIGIN)

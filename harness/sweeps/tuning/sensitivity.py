@@ -1,0 +1,73 @@
+"""The part of a report that shows how tuning went."""
+
+import numpy as np
+import pandas as pd
+
+from algorithms.parameters import format_value
+from harness.reports import Plot, Section, Table, add_legend, literal, new_figure, rule_styles
+from harness.reports.style import house_style
+from harness.sweeps.tuning import Tuning
+
+MAX_PLOTTED = 12
+"""Problems in one figure."""
+
+
+def section(tuning: Tuning) -> Section:
+    """The winners, every trial, and each rule's sensitivity to each parameter searched."""
+    trials, cost = tuning.trials, tuning.cost
+    seeds = tuning.results.runs.seed.nunique()
+    method = (
+        f"Each rule had up to {tuning.winners.trials.max()} trials, the first being the rule as given, and "
+        f"fewer only if its search space has fewer points. Each trial ran on {seeds} seeds that are used "
+        "nowhere else in this report. The winner reached the targets most often, and then had the best "
+        f"mean rank over the problems by expected {cost}."
+    )
+    shown = trials[["algorithm", "problem", "rank", "success", "expected", "error"]]
+    headings = {"algorithm": "trial", "expected": f"expected {cost}", "error": "final error"}
+    tables = [
+        Table("tuning", tuning.winners, "The winners"),
+        Table("trials", shown.rename(columns=headings), "Every trial", folded=True),
+    ]
+    plots = []
+    with house_style():
+        for number, winner in enumerate(tuning.winners.to_dict("records"), 1):
+            own = trials[trials.rule == winner["rule"]]
+            for name in own["values"].iloc[0] if winner["trials"] > 1 else ():
+                plots += _plots(own, name, winner, cost, f"sensitivity-{number}-{name}")
+    return Section("Tuning", [method], tables, plots)
+
+
+def _plots(trials: pd.DataFrame, name: str, winner: dict, cost: str, file: str) -> list[Plot]:
+    values = [each[name] for each in trials["values"]]
+    is_numeric = all(value is None or (type(value) in (int, float) and value > 0) for value in values)
+    trials = trials.assign(x=np.array(values, float) if is_numeric else list(map(format_value, values)))
+    styles = rule_styles(trials.problem.unique()[:MAX_PLOTTED])
+    trials = trials[trials.problem.isin(styles)].sort_values("x")
+    is_alone = len(trials["values"].iloc[0]) == 1
+    plots = []
+    for column, label in (("expected", f"expected {cost} to target"), ("error", "median final error")):
+        heights = trials[column].where(np.isfinite(trials[column])).clip(lower=1e-32)
+        if heights[trials.x.notna()].isna().all():
+            continue
+        figure, axes = new_figure()
+        for problem, style in styles.items():
+            own = trials[trials.problem == problem].assign(y=heights)
+            swept, missed = own[own.x.notna()], own.x[own.x.notna() & own.y.isna()]
+            axes.plot(swept.x, swept.y, **{**style, **({} if is_alone and is_numeric else {"linestyle": ""})})
+            top = {"transform": axes.get_xaxis_transform(), "clip_on": False, "color": style["color"]}
+            axes.plot(missed, np.ones(len(missed)), "x", **top)
+            for height in own.y[own.x.isna()].dropna():
+                axes.axhline(height, color=style["color"], linewidth=0.7)
+        for best in trials.x[trials.algorithm == winner["best"]].dropna().iloc[:1]:
+            axes.axvline(best, color="#999999", linewidth=4, alpha=0.4, zorder=0)
+        axes.set(xlabel=literal(name), ylabel=label, yscale="log")
+        axes.set_title(literal(winner["rule"]), pad=10)
+        if is_numeric:
+            axes.set_xscale("log")
+        add_legend(figure, styles)
+        missing = "never reached the target" if column == "expected" else "mostly diverged or failed"
+        caption = f"{winner['rule']}: {label} against {name}. The grey band is the winner; a cross {missing}."
+        if trials.x.isna().any():
+            caption += " A thin level line is the default."
+        plots.append(Plot(f"{file}-{column}", figure, caption))
+    return plots

@@ -1,0 +1,65 @@
+"""Workers on this machine."""
+
+import queue
+import threading
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from harness.measuring.measurement import Measurement
+from harness.origin import describe_machine
+from harness.sweeps.workers.protocol import Job
+from harness.sweeps.workers.runner import Runner, Settings
+
+PULSE = 0.1
+"""The longest that a pool stays silent, in seconds."""
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """A finished run: the rule's place in the parcel, its job, and where it ran."""
+
+    job: Job
+    rule: int
+    measurement: Measurement
+    machine: dict[str, str]
+
+
+def run_locally(jobs: Iterator[Job], settings: Settings, workers: int) -> Iterator[Outcome | None]:
+    """Each run as it ends, and None while there is nothing new. Closing this kills the workers."""
+    outcomes: queue.SimpleQueue[Any] = queue.SimpleQueue()
+    taking, machine = threading.Lock(), describe_machine()
+
+    def next_job() -> Job | None:
+        with taking:
+            return next(jobs, None)
+
+    def serve(runner: Runner) -> None:
+        try:
+            while not runner.is_stopped and (job := next_job()):
+                for rule, measurement in zip(job.rules, runner.run(job), strict=False):
+                    outcomes.put(Outcome(job, rule, measurement, machine))
+            outcomes.put(runner)
+        except BaseException as error:
+            outcomes.put(error)
+        finally:
+            runner.close()
+
+    runners = [Runner(settings) for _ in range(workers)]
+    try:
+        for runner in runners:
+            threading.Thread(target=serve, args=(runner,), daemon=True).start()
+        while workers:
+            try:
+                item = outcomes.get(timeout=PULSE)
+            except queue.Empty:
+                item = None
+            if isinstance(item, BaseException):
+                raise item
+            if isinstance(item, Runner):
+                workers -= 1
+            else:
+                yield item
+    finally:
+        for runner in runners:
+            runner.stop()
