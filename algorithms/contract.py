@@ -51,6 +51,11 @@ class Rule(Configurable):
     requires: ClassVar[tuple[str, ...]] = ()
     """Modules that the rule imports when it runs. The harness imports them first, off the clock."""
 
+    @property
+    def steps(self) -> str:
+        """How its steps are set: adaptive, published, constant or decaying; empty if it has no schedule."""
+        return ""
+
     def start(self, setup: Setup) -> Any:
         """The state before any learning. By default it is just the weights."""
         return setup.weights

@@ -15,7 +15,7 @@ ERROR_COLUMNS = {
 }
 SETTING_COLUMNS = (
     *("family", "epochs", "budget", "n", "rows", "components", "hidden", "outputs", "parameters"),
-    *("ritz", "one_shot", "source", "sweep", "machine"),
+    *("schedule", "ritz", "one_shot", "source", "sweep", "machine"),
 )
 RESERVED = frozenset(RUN_COLUMNS + SETTING_COLUMNS + sum(ERROR_COLUMNS.values(), ()))
 COMPONENT_COLUMNS = (

@@ -122,7 +122,7 @@ class _Work:
             for rule in rules:
                 rule_place, source = self._pack(rule)
                 details = {"family": problem.family, "epochs": epochs, "target": problem.target}
-                details |= {"ritz": not is_ordered(rule), "one_shot": rule.one_shot}
+                details |= {"ritz": not is_ordered(rule), "one_shot": rule.one_shot, "schedule": rule.steps}
                 self._cells[place, rule_place] = Cell(rule.spec, problem.spec, source, conditions, details)
 
     def _pack(self, entry: Any) -> tuple[int, str]:
