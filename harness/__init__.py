@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from harness.families.data import Data as Data
     from harness.families.fit import fit as fit
     from harness.families.fitting import DivergedError as DivergedError
+    from harness.families.fitting import NotConvergedError as NotConvergedError
     from harness.families.networks.problem import NetworkProblem as NetworkProblem
     from harness.families.objectives.fit import minimize as minimize
     from harness.families.objectives.problem import ObjectiveProblem as ObjectiveProblem
@@ -25,6 +26,7 @@ _HOMES = {
     "fit": "families.fit",
     "minimize": "families.objectives.fit",
     "DivergedError": "families.fitting",
+    "NotConvergedError": "families.fitting",
     "load_plugin": "plugins",
     "NetworkProblem": "families.networks.problem",
     "ObjectiveProblem": "families.objectives.problem",

@@ -32,6 +32,21 @@ class Fit:
     flops: float
     seconds: float
     diagnostics: dict[str, float]
+    converged: bool
+    """Whether the answer passed a check against the problem itself. A stall is not convergence."""
+    message: str
+    """Why the fit stopped, and what to try if it has not converged."""
+
+
+class NotConvergedError(ArithmeticError):
+    """A fit that had to be right could not be made so. `fit` holds it as it was left."""
+
+    def __init__(self, message: str, fit: Fit) -> None:
+        super().__init__(message)
+        self.fit = fit
+
+    def __reduce__(self) -> tuple[type, tuple[str, Fit]]:
+        return type(self), (str(self), self.fit)
 
 
 def one_rule(algorithm: str | Rule) -> Rule:
@@ -64,7 +79,10 @@ def _thread_pools(modules_imported: int) -> ThreadpoolController:
 
 
 def learn(rule: Rule, task: Task, epochs: float, seed: int, initial: Array | None) -> tuple[Fit, float]:
-    """Spend the whole budget on one thread, and give the outcome and its loss."""
+    """Spend the whole budget on one thread, and give the outcome and its loss.
+
+    The outcome says why it stopped. Whether it has converged is for the caller to check.
+    """
     budget = budget_of(checked_epochs(epochs), task.rows)
 
     def attempt() -> trials.Trial:
@@ -83,4 +101,6 @@ def learn(rule: Rule, task: Task, epochs: float, seed: int, initial: Array | Non
     if divergence:
         raise DivergedError(f"{rule.spec} diverged. {divergence} Try a smaller rate, or the default.")
     diagnostics = rule.diagnostics(trial.state)
-    return Fit(rule.spec, weights, trial.samples, trial.flops, trial.seconds, diagnostics), loss
+    message = f"{rule.name} stopped by itself." if trial.finished else "The budget was spent."
+    costs = trial.samples, trial.flops, trial.seconds
+    return Fit(rule.spec, weights, *costs, diagnostics, converged=False, message=message), loss
