@@ -4,12 +4,18 @@ import dataclasses
 import difflib
 import functools
 import numbers
+import re
 import types
 import typing
 from collections.abc import Iterable
 from typing import Any, ClassVar, Literal, cast
 
 import numpy as np
+
+WORD = re.compile(r"[^\W\d]\w*(?:-\w+)*")
+"""Text that a spec writes without quotes, such as tanh or L-BFGS-B."""
+CONSTANTS = {"true": True, "false": False, "none": None}
+"""The words, in any case, that are not text."""
 
 
 @dataclasses.dataclass(frozen=True)
@@ -57,7 +63,7 @@ def format_value(value: Any) -> str:
         return f"({','.join(map(format_value, value))}{',' * (len(value) == 1)})"
     if isinstance(value, float):
         return repr(value).removesuffix(".0")
-    if isinstance(value, str) and not value.isidentifier():
+    if isinstance(value, str) and (not WORD.fullmatch(value) or value.lower() in CONSTANTS):
         return repr(value)
     return str(value)
 

@@ -3,8 +3,11 @@
 import ast
 import itertools
 import math
+import re
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any, TypeVar
+
+from algorithms.parameters import CONSTANTS, WORD
 
 if TYPE_CHECKING:
     from algorithms.parameters import Configurable
@@ -13,7 +16,9 @@ if TYPE_CHECKING:
 Entry = TypeVar("Entry", bound="Configurable")
 
 MAX_GRID = 10_000
-_WORDS = {"true": True, "false": False, "none": None}
+_QUOTED_OR_WORD = re.compile(
+    rf"""(['"])(?:\\.|(?!\1)[^\\])*\1|(?<![\w.])(?P<word>(?>{WORD.pattern}))(?!\s*=|['"])"""
+)
 
 
 def parse(spec: str) -> tuple[str, dict[str, Any]]:
@@ -22,10 +27,11 @@ def parse(spec: str) -> tuple[str, dict[str, Any]]:
     if not bracket:
         return name, {}
     try:
-        call = ast.parse(f"_({rest.removesuffix(']')})", mode="eval").body
+        arguments = _QUOTED_OR_WORD.sub(_as_literal, rest.removesuffix("]"))
+        call = ast.parse(f"_({arguments})", mode="eval").body
         if not rest.endswith("]") or not isinstance(call, ast.Call) or call.args:
             raise ValueError
-        values = {keyword.arg: _value(keyword.value) for keyword in call.keywords if keyword.arg}
+        values = {keyword.arg: ast.literal_eval(keyword.value) for keyword in call.keywords if keyword.arg}
         if len(values) < len(call.keywords) or not isinstance(call.func, ast.Name):
             raise ValueError
     except (SyntaxError, ValueError, TypeError, RecursionError):
@@ -36,12 +42,8 @@ def parse(spec: str) -> tuple[str, dict[str, Any]]:
     return name.strip(), values
 
 
-def _value(node: ast.expr) -> Any:
-    if isinstance(node, ast.Name):
-        return _WORDS.get(node.id.lower(), node.id)
-    if isinstance(node, ast.List):
-        return [_value(item) for item in node.elts]
-    return ast.literal_eval(node)
+def _as_literal(found: re.Match[str]) -> str:
+    return repr(CONSTANTS.get(word.lower(), word)) if (word := found["word"]) else found[0]
 
 
 def expand(specs: "str | Entry | Iterable[str | Entry]", registry: "Registry[Entry]") -> list[Entry]:

@@ -3,6 +3,7 @@ import re
 import pytest
 
 from algorithms import rules
+from algorithms.parameters import format_value
 from harness import specs
 from harness.families.contract import problems
 
@@ -15,6 +16,21 @@ def test_a_canonical_spec_is_sorted_and_omits_defaults():
     assert canonical(" sgd[ rate = 1e-2, momentum=0, batch_size=4.0 ] ") == ["sgd[batch_size=4,rate=0.01]"]
     assert canonical("sgd[]") == ["sgd"]
     assert canonical(["sine[hidden=(3,)]", "sine[hidden=3]"], problems) == ["sine[hidden=3]"]
+
+
+def test_words_with_hyphens_need_no_quotes():
+    values = {"method": ["L-BFGS-B", "trust-ncg", "in-2"], "rate": 1e-3, "low": -2, "pair": ("a-b", None)}
+    assert specs.parse("s[method=[L-BFGS-B,trust-ncg,in-2],rate=1e-3,low=-2,pair=(a-b,none)]")[1] == values
+    assert specs.parse("s[method='L-BFGS-B']") == specs.parse("s[method = L-BFGS-B]")
+    assert format_value("L-BFGS-B") == "L-BFGS-B"
+
+
+@pytest.mark.parametrize(
+    "value",
+    ["lambda", "none", "True", "a-", "1-b", "a b", "it's", "'\"\\", "x=y]", "é-ü", "", ("a", "b-c"), 1e-30],
+)
+def test_a_value_is_read_as_it_was_written(value):
+    assert specs.parse(f"s[key={format_value(value)},next=word]")[1] == {"key": value, "next": "word"}
 
 
 def test_lists_make_a_grid_and_parentheses_one_value():
