@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from algorithms.parameters import suggest
+from harness.memory import available_memory
 
 
 @dataclass(frozen=True, eq=False)
@@ -108,9 +109,7 @@ def summary(rows: int, columns: list[str], target: str | None, position: int | N
 
 def require_memory(needed: float) -> None:
     """Refuse a reading that needs more bytes than are free."""
-    import psutil
-
-    free = psutil.virtual_memory().available
+    free = available_memory()
     if needed > free:
         raise ValueError(
             f"Reading it needs about {needed / 1e9:,.2f} GB of memory, and {free / 1e9:,.2f} GB is free. "

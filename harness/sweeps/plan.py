@@ -7,8 +7,6 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-import psutil
-
 from algorithms.contract import Rule
 from algorithms.parameters import Parameter, checked
 from algorithms.registry import rules as rule_registry
@@ -17,6 +15,7 @@ from harness.families.contract import Problem
 from harness.families.contract import problems as problem_registry
 from harness.families.data import Data
 from harness.measuring.measure import Checkpoints, checked_epochs, checkpoint_samples
+from harness.memory import available_memory
 
 MAX_RUNS = 1_000_000
 MAX_CHECKPOINTS = 100_000
@@ -60,7 +59,7 @@ class Plan:
             self._table_bytes(problem) * len(rules) for problem, rules in self.pairings
         )
         each, largest = max((_bytes_needed(*pairing), pairing[0].spec) for pairing in self.pairings)
-        available = psutil.virtual_memory().available
+        available = available_memory()
         if tables + workers * each > available:
             raise ValueError(
                 f"This sweep needs about {_gigabytes(tables + workers * each)} of memory, and "

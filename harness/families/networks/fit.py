@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-import psutil
 from numpy.typing import NDArray
 
 from algorithms.contract import Array, Rule
@@ -15,6 +14,7 @@ from harness.families.networks import targets
 from harness.families.networks.problem import NetworkProblem
 from harness.families.networks.task import Hidden
 from harness.measuring.rows import Rows, numeric
+from harness.memory import available_memory
 
 _ALWAYS_FITS = 10**6
 
@@ -104,7 +104,7 @@ def fit_network(
     encoded = targets.encode(y, len(matrix), task)
     training = settings.network_task(matrix, encoded, held_out=0, names=columns)
     network = training.network
-    if network.size > _ALWAYS_FITS and 64 * network.size > psutil.virtual_memory().available:
+    if network.size > _ALWAYS_FITS and 64 * network.size > available_memory():
         raise ValueError(
             f"A network of {network.size:,} weights needs {64e-9 * network.size:,.0f} GB, which is not free."
         )
