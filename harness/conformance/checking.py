@@ -14,7 +14,7 @@ from harness.conformance.finding import PASSED, Finding, Verdict
 from harness.measuring.measurement import Measurement
 from harness.plugins import load_plugin
 from harness.sweeps.workers.fingerprint import Fingerprint
-from harness.sweeps.workers.parcel import Parcel
+from harness.sweeps.workers.payload import Payload
 from harness.sweeps.workers.protocol import Errand
 from harness.sweeps.workers.runner import Runner, Settings
 
@@ -52,11 +52,11 @@ def findings(algorithms: Any = None, *, plugins: Plugins = (), timeout: float = 
     if files and not (added or algorithms):
         raise ValueError('The plug-ins register no rule. Put @register("name") above the class of each.')
     rules = specs.expand(algorithms or added or list(registry), registry)
-    parcel = Parcel(is_local=True)
-    places = [parcel.add(rule, Fingerprint(rule, type(rule).__module__)) for rule in rules]
-    with contextlib.closing(Runner(Settings(parcel, None, count_flops=True))) as runner:
-        for rule, place in zip(rules, places, strict=True):
-            yield from _Examination(rule, place, runner, timeout)
+    payload = Payload(is_local=True)
+    indices = [payload.add(rule, Fingerprint(rule, type(rule).__module__)) for rule in rules]
+    with contextlib.closing(Runner(Settings(payload, None, count_flops=True))) as runner:
+        for rule, index in zip(rules, indices, strict=True):
+            yield from _Examination(rule, index, runner, timeout)
 
 
 class _Broke(Exception):
@@ -64,8 +64,8 @@ class _Broke(Exception):
 
 
 class _Examination:
-    def __init__(self, rule: Rule, place: int, runner: Runner, timeout: float) -> None:
-        self._rule, self._place, self._runner, self._timeout = rule, place, runner, timeout
+    def __init__(self, rule: Rule, index: int, runner: Runner, timeout: float) -> None:
+        self._rule, self._index, self._runner, self._timeout = rule, index, runner, timeout
 
     def __iter__(self) -> Iterator[Finding]:
         failed, can_run = set(), True
@@ -93,7 +93,7 @@ class _Examination:
         return verdict
 
     def _ask(self, function: Callable[[Rule], Any], counting: bool) -> Any:
-        answer = self._runner.ask(Errand(function, self._place, self._timeout), counting)
+        answer = self._runner.ask(Errand(function, self._index, self._timeout), counting)
         if isinstance(answer, Measurement):
             hint = " If it is only slow, raise the time-out." * (answer.row["status"] == "timeout")
             raise _Broke(answer.row["message"] + hint)

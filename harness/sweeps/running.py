@@ -22,7 +22,7 @@ from harness.sweeps.store.writer import Cell, Writer, open_sweep
 from harness.sweeps.workers import cluster
 from harness.sweeps.workers.fingerprint import Fingerprint, module_files
 from harness.sweeps.workers.local import run_locally
-from harness.sweeps.workers.parcel import Parcel
+from harness.sweeps.workers.payload import Payload
 from harness.sweeps.workers.protocol import Job
 from harness.sweeps.workers.runner import Settings
 
@@ -73,7 +73,7 @@ def run(
         logging.getLogger("learnbench").warning("%s", notes)
     with contextlib.ExitStack() as stack:
         client = None if scheduler is None else stack.enter_context(cluster.connect(scheduler))
-        work = _Work(plan, Settings(Parcel(is_local=client is None), timeout, count_flops))
+        work = _Work(plan, Settings(Payload(is_local=client is None), timeout, count_flops))
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory()) if out is None else out).expanduser()
         extras = {
             "jobs": jobs,
@@ -106,7 +106,7 @@ def _versions(modules: Iterable[str]) -> list[str]:
 
 
 class _Work:
-    """A plan, packed for workers. Problems and rules are known by their places in the parcel."""
+    """A plan, packed for workers. Problems and rules are known by their indices in the payload."""
 
     def __init__(self, plan: Plan, settings: Settings) -> None:
         self._plan, self._settings = plan, settings
@@ -115,18 +115,18 @@ class _Work:
         self._class_prints: dict[type, Fingerprint] = {}
         harness_source = digest(module_files("harness.measuring.measure")), numba.__version__, np.__version__
         for problem, rules in plan.pairings:
-            place, data = self._pack(problem)
+            index, data = self._pack(problem)
             epochs = plan.epochs_of(problem)
             conditions = repr((harness_source, data, epochs, plan.checkpoints, settings.count_flops))
             conditions = hashlib.sha256(conditions.encode()).hexdigest()[:16]
             for rule in rules:
-                rule_place, source = self._pack(rule)
+                rule_index, source = self._pack(rule)
                 details = {"family": problem.family, "epochs": epochs, "target": problem.target}
                 details |= {"ritz": not is_ordered(rule), "one_shot": rule.one_shot, "schedule": rule.steps}
-                self._cells[place, rule_place] = Cell(rule.spec, problem.spec, source, conditions, details)
+                self._cells[index, rule_index] = Cell(rule.spec, problem.spec, source, conditions, details)
 
     def _pack(self, entry: Any) -> tuple[int, str]:
-        """The entry's place and hash."""
+        """The entry's index and hash."""
         if id(entry) not in self._packed:
             cls = type(entry)
             holds_data = bool(vars(entry).keys() - entry.parameters().keys() - {"spec"})
@@ -134,7 +134,7 @@ class _Work:
                 libraries = _versions(getattr(entry, "requires", ()))
                 self._class_prints[cls] = Fingerprint((entry, libraries), cls.__module__)
             found = self._class_prints[cls]
-            self._packed[id(entry)] = self._settings.parcel.add(entry, found), found.hash
+            self._packed[id(entry)] = self._settings.payload.add(entry, found), found.hash
         return self._packed[id(entry)]
 
     def do(self, writer: Writer, workers: int, client: Any, progress: Progress) -> None:
@@ -171,10 +171,10 @@ class _Work:
         plan = self._plan
         for seed in plan.seeds:
             for problem, rules in plan.pairings:
-                place = self._packed[id(problem)][0]
-                places = (self._packed[id(rule)][0] for rule in rules)
-                left = tuple(rule for rule in places if seed not in requests[place, rule][1])
+                index = self._packed[id(problem)][0]
+                indices = (self._packed[id(rule)][0] for rule in rules)
+                left = tuple(rule for rule in indices if seed not in requests[index, rule][1])
                 for start in range(0, len(left), size):
                     yield Job(
-                        place, seed, left[start : start + size], plan.epochs_of(problem), plan.checkpoints
+                        index, seed, left[start : start + size], plan.epochs_of(problem), plan.checkpoints
                     )

@@ -1,4 +1,4 @@
-"""Workers on a Dask cluster. Dask only places each job: an ordinary runner does it there."""
+"""Workers on a Dask cluster. Dask only schedules each job: an ordinary runner does it there."""
 
 import contextlib
 import itertools
@@ -101,11 +101,11 @@ def run_on_cluster(jobs: Iterator[Job], settings: Settings, client: Any) -> Iter
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Sending large graph")
         # As a task, unlike scattered data, it outlives any worker.
-        parcel = client.submit(bytes, pickle.dumps(settings), key=f"learnbench-parcel-{sweep}")
+        payload = client.submit(bytes, pickle.dumps(settings), key=f"learnbench-payload-{sweep}")
     try:
         while True:
             for job in itertools.islice(jobs, max(4 * count_workers(client) + 4 - len(running), 0)):
-                future = client.submit(_run_job, sweep, parcel, job, pure=False)
+                future = client.submit(_run_job, sweep, payload, job, pure=False)
                 running[future] = job
                 future.add_done_callback(ended.put)
             if not running:

@@ -17,7 +17,7 @@ PULSE = 0.1
 
 @dataclass(frozen=True)
 class Outcome:
-    """A finished run: the rule's place in the parcel, its job, and where it ran."""
+    """A finished run: the rule's index in the payload, its job, and where it ran."""
 
     job: Job
     rule: int

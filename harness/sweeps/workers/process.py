@@ -19,7 +19,7 @@ from harness.measuring.measure import describe, measure
 from harness.measuring.measurement import Measurement
 from harness.measuring.task import Task
 from harness.measuring.trial import import_requirements, warm_up
-from harness.sweeps.workers.parcel import Parcel
+from harness.sweeps.workers.payload import Payload
 from harness.sweeps.workers.protocol import Ended, Errand, Job, receive, send
 
 
@@ -53,10 +53,10 @@ class _Watchdog:
 
 
 class _Worker:
-    def __init__(self, parcel: Parcel, watchdog: _Watchdog, pipe: IO[bytes]) -> None:
+    def __init__(self, payload: Payload, watchdog: _Watchdog, pipe: IO[bytes]) -> None:
         self._watchdog, self._pipe = watchdog, pipe
-        self._entry = functools.cache(parcel.unpack)
-        self._shared_task = functools.lru_cache(maxsize=16)(lambda place: self._entry(place).task(0))
+        self._entry = functools.cache(payload.unpack)
+        self._shared_task = functools.lru_cache(maxsize=16)(lambda index: self._entry(index).task(0))
 
     def _task(self, job: Job) -> Task:
         problem = self._entry(job.problem)
@@ -73,16 +73,16 @@ class _Worker:
                 send(self._pipe, Measurement.failure(f"The problem could not be made. {explain(error)}"))
             return
         send(self._pipe, describe(task, job.epochs))
-        for place in job.rules:
+        for index in job.rules:
             try:
-                measurement = self._measure(place, task, job)
+                measurement = self._measure(index, task, job)
             except (Exception, SystemExit) as error:
                 measurement = Measurement.failure(explain(error))
             send(self._pipe, measurement)
 
-    def _measure(self, place: int, task: Task, job: Job) -> Measurement:
+    def _measure(self, index: int, task: Task, job: Job) -> Measurement:
         compiling = compiler.seconds
-        rule: Rule = self._entry(place)
+        rule: Rule = self._entry(index)
         import_requirements(rule)
         with self._watchdog.watching():
             if warm_up(rule, task, job.seed):
@@ -96,10 +96,10 @@ class _Worker:
         """Send, for each rule, the samples and measured flops at its checkpoints, or why there are none."""
         from harness.measuring.flops.counting import count_run
 
-        for place in job.rules:
+        for index in job.rules:
             try:
                 answer: Any = count_run(
-                    self._entry(place), self._task(job), job.seed, job.epochs, job.checkpoints
+                    self._entry(index), self._task(job), job.seed, job.epochs, job.checkpoints
                 )
             except Exception as error:
                 answer = str(error) or type(error).__name__
@@ -133,10 +133,10 @@ def main() -> None:
         )
     faulthandler.enable(answers, all_threads=False)
     with contextlib.suppress(Ended, BrokenPipeError):
-        parcel, timeout, is_counting = receive(requests)
+        payload, timeout, is_counting = receive(requests)
         send(answers, None)  # fails if the parent died before this process was tied to it
-        parcel.install()
-        worker = _Worker(parcel, _Watchdog(timeout, answers), answers)
+        payload.install()
+        worker = _Worker(payload, _Watchdog(timeout, answers), answers)
         while True:
             if isinstance(request := receive(requests), Errand):
                 worker.do(request)

@@ -14,7 +14,7 @@ _MARK = b"\0"
 
 @dataclass(frozen=True)
 class Job:
-    """Some rules to run on one problem and seed. Both are known by their places in the parcel."""
+    """Some rules to run on one problem and seed. Both are known by their indices in the payload."""
 
     problem: int
     seed: int
@@ -25,7 +25,7 @@ class Job:
 
 @dataclass(frozen=True)
 class Errand:
-    """A function to call on the rule at a place in the parcel. It is sent by its name."""
+    """A function to call on the rule at an index in the payload. It is sent by its name."""
 
     function: Callable[[Any], Any]
     rule: int

@@ -15,7 +15,7 @@ from typing import Any
 import harness
 from algorithms.sources import is_users
 from harness.measuring.measurement import Measurement
-from harness.sweeps.workers.parcel import Parcel
+from harness.sweeps.workers.payload import Payload
 from harness.sweeps.workers.protocol import Ended, Errand, Job, receive, send
 
 _ONE_THREAD = {f"{library}_NUM_THREADS": "1" for library in ("OMP", "OPENBLAS", "MKL", "BLIS", "NUMBA")}
@@ -82,7 +82,7 @@ class _Process:
 class Settings:
     """What all of a sweep's jobs share."""
 
-    parcel: Parcel
+    payload: Payload
     timeout: float | None
     count_flops: bool
 
@@ -92,12 +92,12 @@ class Runner:
 
     def __init__(self, settings: Settings) -> None:
         self._timeout, self.is_stopped = settings.timeout, False
-        self._timer = _Process((settings.parcel, settings.timeout, False), {})
+        self._timer = _Process((settings.payload, settings.timeout, False), {})
         self._counter = None
         if settings.count_flops:
             from harness.measuring.flops.process import PREAMBLE, environment
 
-            self._counter = _Process((settings.parcel, None, True), environment(), PREAMBLE)
+            self._counter = _Process((settings.payload, None, True), environment(), PREAMBLE)
 
     def run(self, job: Job) -> Iterator[Measurement]:
         """A measurement for each of the job's rules, in order."""
@@ -105,9 +105,9 @@ class Runner:
             yield from self._time(job)
             return
         # Counting waits for the timing to end, so as not to disturb it.
-        for place, measurement in zip(job.rules, list(self._time(job)), strict=False):
+        for index, measurement in zip(job.rules, list(self._time(job)), strict=False):
             if measurement.lacks_flops():
-                self._count(self._counter, dataclasses.replace(job, rules=(place,)), measurement)
+                self._count(self._counter, dataclasses.replace(job, rules=(index,)), measurement)
             if not self.is_stopped:
                 yield measurement
 

@@ -1,6 +1,6 @@
 """Carrying rules and problems to a worker, with the very source that their fingerprints were taken from.
 
-A worker imports a user's modules from the parcel and not from disk, so it needs no shared disk, and a file
+A worker imports a user's modules from the payload and not from disk, so it needs no shared disk, and a file
 that is edited during a sweep changes nothing.
 """
 
@@ -58,8 +58,8 @@ class _LocalPickler(cloudpickle.Pickler):
 
 
 @dataclass
-class Parcel:
-    """Rules and problems, each known by its place in `entries`."""
+class Payload:
+    """Rules and problems, each known by its index in `entries`."""
 
     is_local: bool
     entries: list[bytes] = field(default_factory=list)
@@ -72,7 +72,7 @@ class Parcel:
     import_path: list[str] = field(default_factory=lambda: [str(Path(entry).resolve()) for entry in sys.path])
 
     def add(self, entry: Configurable, fingerprint: Fingerprint) -> int:
-        """Pack a rule or a problem, and give its place."""
+        """Pack a rule or a problem, and give its index."""
         for name, (path, source) in fingerprint.files.items():
             if is_users(path) and self.files.setdefault(name, (path, source))[1] != source:
                 raise ValueError(
@@ -96,19 +96,19 @@ class Parcel:
         return len(self.entries) - 1
 
     def install(self) -> None:
-        """In a worker: import users' modules from the parcel from now on."""
+        """In a worker: import users' modules from the payload from now on."""
         sys.meta_path.insert(0, _Importer(self.files))
         if self.is_local:
             sys.path += [entry for entry in self.import_path if entry not in sys.path]
 
-    def unpack(self, place: int) -> Any:
-        """In a worker: the entry at that place."""
+    def unpack(self, index: int) -> Any:
+        """In a worker: the entry at that index."""
         with without_numba_cache():
-            entry = pickle.loads(self.entries[place])
-        if self.constants[place].keys() - self._as_imported.keys():
+            entry = pickle.loads(self.entries[index])
+        if self.constants[index].keys() - self._as_imported.keys():
             self._as_imported = constants_of(self.files) | self._as_imported
-        check_constants(self.constants[place], self._as_imported)
-        module, expected = self.own_sources[place]
+        check_constants(self.constants[index], self._as_imported)
+        module, expected = self.own_sources[index]
         if module and _hash_at_first_use(module) != expected:
             raise RuntimeError(f"This worker's learnbench has another {module} than the sweep started with.")
         return entry
