@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from algorithms.contract import Array, Rule
 from algorithms.networks.model import Network
 from harness.families.fitting import Fit, checked_seed, finite_array, learn
+from harness.families.named_columns import by_name
 from harness.families.networks import targets
 from harness.families.networks.problem import NetworkProblem
 from harness.families.networks.task import Hidden
@@ -48,12 +49,8 @@ class NetworkFit(Fit):
     _is_flat: bool = dataclasses.field(repr=False)
 
     def predict(self, X: Any) -> NDArray[Any]:
-        """Targets in the units of y, or labels. A DataFrame's columns are matched by name."""
-        if self._columns and list(getattr(X, "columns", self._columns)) != self._columns:
-            if absent := [name for name in self._columns if name not in X.columns]:
-                raise ValueError(f"X lacks the column {absent[0]!r}, which the network was trained on.")
-            X = X[self._columns]
-        n, matrix = self.network.sizes[0], numeric(X, "X")
+        """Targets in the units of y, or labels. A DataFrame or a Series is matched by its names."""
+        n, matrix = self.network.sizes[0], numeric(by_name(X, self._columns), "X")
         rows = Rows(matrix[:, None] if matrix.ndim == 1 and n == 1 else np.atleast_2d(matrix))
         if rows.width != n:
             raise ValueError(f"X has {rows.width} columns, but the network was trained on {n}.")
