@@ -4,17 +4,31 @@ Each module in `commands` is one subcommand, with a function `command`. These mo
 until they are called. A ValueError or OSError is bad input: its message is shown, and the status is 2.
 """
 
-import importlib
-import pkgutil
 import sys
 
-import typer
-
-from harness.cli import commands
+from harness.cli.interrupts import QuietInterrupts
 
 
 def main() -> None:
     """Run the subcommand that the arguments name."""
+    try:
+        with QuietInterrupts():
+            _run()
+    except (ValueError, OSError) as error:
+        print(f"Error: {error}", file=sys.stderr)
+        sys.exit(2)
+
+
+def _run() -> None:
+    import importlib
+    import pkgutil
+
+    import typer
+
+    from harness.cli import commands
+    from harness.console import allow_any_character
+
+    allow_any_character()
     app = typer.Typer(
         name="learnbench",
         help="Benchmark and compare learning rules.",
@@ -26,8 +40,4 @@ def main() -> None:
     app.callback()(lambda: None)
     for found in pkgutil.iter_modules(commands.__path__):
         app.command(found.name)(importlib.import_module(f"{commands.__name__}.{found.name}").command)
-    try:
-        app(prog_name="learnbench")
-    except (ValueError, OSError) as error:
-        print(f"Error: {error}", file=sys.stderr)
-        sys.exit(2)
+    app(prog_name="learnbench", windows_expand_args=False)  # a spec is not a pattern for file names

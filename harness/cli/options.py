@@ -2,7 +2,6 @@
 
 import contextlib
 import dataclasses
-import shlex
 import sys
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -11,6 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from harness.columns import UNMEASURED
+from harness.console import command_text
 
 if TYPE_CHECKING:
     from harness.results import Results
@@ -99,7 +99,7 @@ def choose_suite(
 
 def command_line() -> str:
     """This command, as it would be typed again."""
-    return shlex.join(["learnbench", *sys.argv[1:]])
+    return command_text(["learnbench", *sys.argv[1:]])
 
 
 @contextlib.contextmanager

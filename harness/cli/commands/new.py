@@ -1,10 +1,11 @@
 """`learnbench new`."""
 
-import shlex
 from pathlib import Path
 from typing import Annotated
 
 import typer
+
+from harness.console import command_text
 
 _RIVALS = {"pca": "-a sanger -a ccipca -p digits", "network": "-a sgd -a adam -p teacher"}
 
@@ -17,7 +18,7 @@ def command(
     from harness.templates import write_rule
 
     name = write_rule(family, file)
-    plugin = f"--plugin {shlex.quote(str(file.expanduser()))}"
+    plugin = command_text(["--plugin", file.expanduser()])
     typer.echo(f"Wrote the rule {name} to {file}. Edit it, then:")
     typer.echo(f"  learnbench check {plugin}")
     typer.echo(f"  learnbench run {plugin} -a {name} {_RIVALS[family]}")

@@ -65,8 +65,8 @@ def command(
     tuned = dataclasses.replace(
         chosen,
         algorithms=list(found.winners.best.unique()),
-        plugins=[os.path.relpath(plugin, out) for plugin in chosen.plugins],
-        data=[entry | {"file": os.path.relpath(entry["file"], out)} for entry in chosen.data],
+        plugins=[_path_from(out, plugin) for plugin in chosen.plugins],
+        data=[entry | {"file": _path_from(out, entry["file"])} for entry in chosen.data],
     )
     with replacing(out / "tuned.toml") as draft:
         draft.write_text(tuned.to_toml(), encoding="utf-8")
@@ -82,3 +82,10 @@ def command(
         page = reports.write_report(results, out, title="Tuned rules compared", sections=[section(found)])
         typer.echo(f"Report: {page}")
     options.exit_if_unmeasured(found.results, results)
+
+
+def _path_from(folder: Path, file: str) -> str:
+    """The file as a suite in the folder names it: by a relative path, unless it is on another drive."""
+    folder, path = folder.expanduser().resolve(), Path(file).expanduser()
+    path = path.parent.resolve() / path.name
+    return (Path(os.path.relpath(path, folder)) if path.drive == folder.drive else path).as_posix()
