@@ -57,6 +57,25 @@ class _Cache(caching.FunctionCache):
     def _guard_against_spurious_io_errors(self) -> contextlib.AbstractContextManager[None]:
         return contextlib.suppress(OSError)
 
+    def _index_key(self, signature: Any, codegen: Any) -> Any:
+        if hasattr(self._py_func, "variant"):  # Numba would hash its closure, which differs in each process
+            return signature, codegen.magic_tuple()
+        return super()._index_key(signature, codegen)
+
+
+def variant(key: str) -> Callable[[Any], Any]:
+    """Mark a closure, under `kernel` or `c_function`, as one of several that are cached apart.
+
+    `key` is a short word that must stand for all that the closure holds, beyond its module's source.
+    """
+
+    def mark(function: Any) -> Any:
+        function.variant = key
+        function.__qualname__ = f"{function.__name__}_{key}"  # which names its cache file and its symbols
+        return function
+
+    return mark
+
 
 def kernel(function: Callable[..., Any] | None = None, *, allocates: bool = True) -> Any:
     """`numba.njit` with the settings of every built-in rule, for a function that Python calls.
