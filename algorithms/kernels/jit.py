@@ -1,80 +1,21 @@
-"""The decorators that compile kernels, and a cache keyed on all the source that goes into one.
+"""The decorators that compile kernels."""
 
-Numba's own `cache=True` looks only at the file that defines a function, so it serves stale code after a
-change to a callee or constant in another file.
-"""
-
-import contextlib
 import functools
-import os
+import hashlib
+import types
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any
 
 import numba
 import numba.extending
-import platformdirs
-from numba.core import caching
+from numba.core import serialize
 from numba.core.ccallback import CFunc
 
-from algorithms.sources import is_own, source_hash
+from algorithms.kernels.cache import KernelCache
+from algorithms.sources import is_own
 
 # Sums may be reordered and so vectorised, but unlike `fastmath=True` this keeps checks for NaN.
 _OPTIONS = {"fastmath": {"reassoc", "contract", "nsz", "arcp"}, "error_model": "numpy"}
-_SETTINGS = ("LEARNBENCH_LANES", "NUMBA_BOUNDSCHECK", "NUMBA_OPT")
-
-_hash_at_import = functools.cache(source_hash)
-
-
-class _Locator(caching.UserProvidedCacheLocator):
-    """A folder for each version of the source, outside the installation, which may be read-only."""
-
-    def __init__(self, function: Any, file: str) -> None:
-        super().__init__(function, file)
-        self._key = "-".join([_hash_at_import(file), *filter(None, map(_setting, _SETTINGS))])
-
-    @classmethod
-    def from_function(cls, function: Any, file: str) -> "_Locator":
-        return cls(function, file)
-
-    def get_cache_path(self) -> str:
-        root = Path(numba.config.CACHE_DIR or platformdirs.user_cache_dir("learnbench"))
-        return str(root / f"numba-{numba.__version__}" / self._key)
-
-    def get_source_stamp(self) -> str:
-        return self._key
-
-
-def _setting(name: str) -> str:
-    return f"{name}={os.environ[name]}" if name in os.environ else ""
-
-
-class _Cache(caching.FunctionCache):
-    """A cache that cannot be reached, or is full, costs only a compilation."""
-
-    _impl_class = type("_Impl", (caching.CompileResultCacheImpl,), {"_locator_classes": [_Locator]})
-
-    def _guard_against_spurious_io_errors(self) -> contextlib.AbstractContextManager[None]:
-        return contextlib.suppress(OSError)
-
-    def _index_key(self, signature: Any, codegen: Any) -> Any:
-        if hasattr(self._py_func, "variant"):  # Numba would hash its closure, which differs in each process
-            return signature, codegen.magic_tuple()
-        return super()._index_key(signature, codegen)
-
-
-def variant(key: str) -> Callable[[Any], Any]:
-    """Mark a closure, under `kernel` or `c_function`, as one of several that are cached apart.
-
-    `key` is a short word that must stand for all that the closure holds, beyond its module's source.
-    """
-
-    def mark(function: Any) -> Any:
-        function.variant = key
-        function.__qualname__ = f"{function.__name__}_{key}"  # which names its cache file and its symbols
-        return function
-
-    return mark
 
 
 def kernel(function: Callable[..., Any] | None = None, *, allocates: bool = True) -> Any:
@@ -85,10 +26,36 @@ def kernel(function: Callable[..., Any] | None = None, *, allocates: bool = True
     """
     if function is None:
         return functools.partial(kernel, allocates=allocates)
+    is_cached = is_own(function.__module__) and not numba.config.DISABLE_JIT
+    function = _named_apart(function) if is_cached else function
     compiled = numba.njit(function, no_cfunc_wrapper=True, _nrt=allocates, **_OPTIONS)
-    if is_own(function.__module__) and not numba.config.DISABLE_JIT:
-        compiled._cache = _Cache(function)
+    if is_cached:
+        compiled._cache = KernelCache(function)
     return compiled
+
+
+def keyed_kernel(function: Callable[..., Any], key: str) -> Any:
+    """A kernel that makes no array, cached as the `variant` with that key."""
+    return kernel(variant(key)(function), allocates=False)
+
+
+def variant(key: str) -> Callable[[Any], Any]:
+    """Mark a closure, under `kernel` or `c_function`, as one of several that are cached apart.
+
+    `key` is any text that stands for all that the closure holds, beyond its module's source. It goes into
+    the name of the cache's entry and of the machine code's symbols: were those shared by two kernels from
+    the cache, a call to one could reach the other.
+    """
+
+    def mark(function: Any) -> Any:
+        copy: Any = types.FunctionType(
+            function.__code__, function.__globals__, None, function.__defaults__, function.__closure__
+        )
+        copy.__qualname__ = f"{function.__qualname__}_{hashlib.sha256(key.encode()).hexdigest()[:24]}"
+        copy.is_variant = True
+        return copy
+
+    return mark
 
 
 def helper(function: Callable[..., Any]) -> Any:
@@ -101,7 +68,15 @@ def c_function(function: Callable[..., Any], signature: Any) -> Any:
 
     The result must be kept for as long as the address is in use.
     """
+    function = _named_apart(function)
     compiled = CFunc(function, (signature.args, signature.return_type), {}, {"_nrt": False, **_OPTIONS})
-    compiled._cache = _Cache(function)
+    compiled._cache = KernelCache(function)
     compiled.compile()
     return compiled
+
+
+def _named_apart(function: Callable[..., Any]) -> Callable[..., Any]:
+    """A closure that was given no key has the pickle of what it holds for one."""
+    if not function.__closure__ or hasattr(function, "is_variant"):
+        return function
+    return variant(serialize.dumps([cell.cell_contents for cell in function.__closure__]).hex())(function)
