@@ -1,6 +1,6 @@
 """Learning rules: the contract that they follow, the registry, and the built-in ones."""
 
-from algorithms.contract import Array, NetworkRule, Optimiser, PCARule, Rule, Setup
+from algorithms.contract import Array, NetworkRule, Optimiser, PCARule, Rule, Setup, StreamRule
 from algorithms.kernels.jit import kernel
 from algorithms.parameters import param
 from algorithms.registry import register, rules
@@ -12,6 +12,7 @@ __all__ = [
     "PCARule",
     "Rule",
     "Setup",
+    "StreamRule",
     "kernel",
     "param",
     "register",

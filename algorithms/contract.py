@@ -77,6 +77,14 @@ class Rule(Configurable):
         return 1.0
 
 
+class StreamRule(Rule):
+    """Learns from a stream of samples, in a family of a user's own. Set `family` to that family's name."""
+
+    def advance(self, state: Any, *arrays: Array) -> float | None:
+        """As `PCARule.advance`, with matching rows of each array that the task feeds."""
+        raise NotImplementedError
+
+
 class PCARule(Rule):
     """Learns principal components from a stream of centred samples."""
 

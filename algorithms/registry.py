@@ -30,9 +30,13 @@ class Registry(Mapping[str, type[Entry]], Generic[Entry]):
             raise ValueError(f"register takes a name of letters, digits and underscores, not {name!r}.")
 
         def add(cls: Any) -> Any:
-            if not (isinstance(cls, type) and issubclass(cls, self.base) and hasattr(cls, "family")):
-                bases = ", ".join(base.__name__ for base in self.base.__subclasses__())
-                raise ValueError(f"The {self.noun} '{name}' must be a subclass of one of: {bases}.")
+            is_entry = isinstance(cls, type) and issubclass(cls, self.base)
+            if not (is_entry and isinstance(getattr(cls, "family", None), str)):
+                bases = (base.__name__ for base in self.base.__subclasses__() if hasattr(base, "family"))
+                raise ValueError(
+                    f"The {self.noun} '{name}' must be a subclass of one of: {', '.join(bases)}. In a new "
+                    "family, set its `family` to the family's name."
+                )
             holder = self._classes.get(name)
             # The same class may be defined again, as when a notebook's cell is run twice.
             if holder and (holder.__module__, holder.__qualname__) != (cls.__module__, cls.__qualname__):

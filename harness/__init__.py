@@ -2,12 +2,18 @@
 
 from typing import TYPE_CHECKING
 
-from harness import lazy
+from harness import lazy, notebook
 
 if TYPE_CHECKING:
     from harness.conformance import check as check
+    from harness.description import Picture as Picture
+    from harness.description import Size as Size
+    from harness.families.contract import Problem as Problem
     from harness.families.contract import register as register
     from harness.families.data import Data as Data
+    from harness.families.data_task import DataTask as DataTask
+    from harness.families.family import Checks as Checks
+    from harness.families.family import Family as Family
     from harness.families.fit import fit as fit
     from harness.families.fitting import DivergedError as DivergedError
     from harness.families.fitting import NotConvergedError as NotConvergedError
@@ -15,6 +21,8 @@ if TYPE_CHECKING:
     from harness.families.objectives.fit import minimize as minimize
     from harness.families.objectives.problem import ObjectiveProblem as ObjectiveProblem
     from harness.families.pca.problem import PCAProblem as PCAProblem
+    from harness.measuring.task import Scores as Scores
+    from harness.measuring.task import Task as Task
     from harness.plugins import load_plugin as load_plugin
     from harness.results import Results as Results
     from harness.sweeps.running import run as run
@@ -32,6 +40,14 @@ _HOMES = {
     "ObjectiveProblem": "families.objectives.problem",
     "PCAProblem": "families.pca.problem",
     "register": "families.contract",
+    "Family": "families.family",
+    "Checks": "families.family",
+    "Picture": "description",
+    "Size": "description",
+    "Problem": "families.contract",
+    "Task": "measuring.task",
+    "Scores": "measuring.task",
+    "DataTask": "families.data_task",
     "Data": "families.data",
     "Results": "results",
     "load": "sweeps.store.tables",
@@ -40,6 +56,15 @@ _HOMES = {
 }
 __all__ = list(_HOMES)
 __getattr__ = lazy.exports(__name__, _HOMES)
+
+
+def _notebook_view(results: "Results") -> str:
+    from harness.reports.report import notebook_html
+
+    return notebook_html(results)
+
+
+notebook.view = _notebook_view
 
 
 def __dir__() -> list[str]:

@@ -8,16 +8,11 @@ RUN_COLUMNS = (
     *(*KEYS, "status", "message", *COSTS, "compile_seconds", "error", "target"),
     *(f"{cost}_to_target" for cost in COSTS),
 )
-ERROR_COLUMNS = {
-    "pca": ("subspace_error", "weight_error", "eigenvalue_error", "variance_gap", "captured_variance"),
-    "network": ("loss", "test_loss", "gradient_norm"),
-    "objective": ("loss", "gradient_norm"),
-}
 SETTING_COLUMNS = (
     *("family", "epochs", "budget", "n", "rows", "components", "hidden", "outputs", "parameters"),
     *("schedule", "ritz", "one_shot", "source", "sweep", "machine"),
 )
-RESERVED = frozenset(RUN_COLUMNS + SETTING_COLUMNS + sum(ERROR_COLUMNS.values(), ()))
+RESERVED = frozenset(RUN_COLUMNS + SETTING_COLUMNS)
 COMPONENT_COLUMNS = (
     *("eigenvalue", "learned_eigenvalue", "eigenvalue_error", "absolute_eigenvalue_error"),
     *("weight_error", "alignment"),

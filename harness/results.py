@@ -1,11 +1,14 @@
 """The tables that a sweep gives. Statistics and reports read these and nothing else."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 import pandas as pd
 
+from harness import notebook
 from harness.columns import COSTS as COSTS
 from harness.columns import KEYS as KEYS
+from harness.description import Description
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -26,12 +29,12 @@ class Results:
     """The runs that were asked for and have not been done."""
     superseded: int = 0
     """The runs left out because a later sweep changed their rule, data or budget."""
+    families: Mapping[str, Description] = field(default_factory=dict)
+    """What was stored of each family. Those left out are taken to be the built-in ones."""
 
     def __repr__(self) -> str:
         counts = ", ".join(f"{count} {status}" for status, count in self.runs.status.value_counts().items())
         return f"<Results of {len(self.runs)} runs: {counts or 'none'}>"
 
     def _repr_html_(self) -> str:
-        from harness.reports import notebook_html
-
-        return notebook_html(self)
+        return notebook.view(self)

@@ -9,7 +9,7 @@ import pytest
 import harness
 from algorithms import rules
 from harness.conformance import check
-from harness.templates import write_rule
+from harness.families.templates import write_rule
 
 NAMES = {"pca": "fresh_pca", "network": "fresh_network"}
 

@@ -5,19 +5,17 @@ import math
 from collections.abc import Iterator
 
 from algorithms.contract import Optimiser, Rule
-from harness.conformance import problems
 from harness.conformance.finding import PASSED, Verdict
+from harness.conformance.problems import checks_of
 from harness.conformance.runs import RAGGED, Run, budgets, short_run
 from harness.measuring.measure import measure
 from harness.measuring.task import Task
 
 FLOP_TOLERANCE = 0.02
-_LEARNED = 0.1
-"""An error that no rule reaches by chance: on the easy problems they start at 0.5 or more."""
 
 
 def _cases(rule: Rule) -> Iterator[tuple[Task, int]]:
-    for problem in problems.easy(rule):
+    for problem in checks_of(rule).easy:
         task = problem.task(0)
         task.prepare()
         yield from ((task, budget) for budget in budgets(rule, task))
@@ -112,23 +110,23 @@ def checkpoints(rule: Rule) -> Verdict:
 
 def learning(rule: Rule) -> Verdict:
     """It learns easy problems."""
-    epochs, verdict = problems.easy_epochs(rule), PASSED
-    for problem in problems.easy(rule):
+    chosen = checks_of(rule)
+    epochs, verdict = chosen.epochs, PASSED
+    for problem in chosen.easy:
         row = measure(rule, problem.task(0), 0, epochs, 10).row
         if row["status"] == "diverged":
             return "failed", (
                 f"It diverged on the easy problem {problem.spec}. {row['message']} Check the sign of the "
                 "update, and lower the default step."
             )
-        if not row["error"] <= _LEARNED:
+        if not row["error"] <= chosen.learned:
             return "failed", (
                 f"Its error on the easy problem {problem.spec} is {row['error']:.2g} after {epochs} epochs, "
-                f"and should be under {_LEARNED}. Check the update's sign and the default step, and that "
+                f"and should be under {chosen.learned}. Check the update's sign and the default step, and that "
                 "advance changes the state in place: `W += …`, not `W = W + …`."
             )
-        if rule.family == "pca" and row["eigenvalue_error"] > _LEARNED:
-            advice = "If its rows are not meant to be the eigenvectors in order, set `ordered = False`."
-            verdict = "note", f"It found the subspace, but not each component. {advice}"
+        if remark := chosen.remark(row):
+            verdict = "note", remark
     return verdict
 
 
@@ -137,7 +135,7 @@ def flops(rule: Rule) -> Verdict:
     from harness.measuring.flops.counting import Unseen, counts_of
 
     is_batch, lines, is_wrong, is_declared = isinstance(rule, Optimiser), [], False, True
-    for problem in problems.sized(rule):
+    for problem in checks_of(rule).sized:
         task = problem.task(0)
         try:
             samples, measured, declared = (

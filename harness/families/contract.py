@@ -1,5 +1,6 @@
 """What a problem is: typed parameters, and data or an objective made from a seed."""
 
+from collections.abc import Mapping
 from typing import Any, ClassVar
 
 import numpy as np
@@ -7,6 +8,8 @@ import numpy as np
 from algorithms.contract import Rule
 from algorithms.parameters import Configurable, param
 from algorithms.registry import Registry
+from harness.columns import RESERVED
+from harness.families import family as families
 from harness.measuring.task import Task, random
 
 
@@ -16,15 +19,37 @@ def target_error(default: float) -> Any:
 
 
 class Problem(Configurable):
-    """What all problems share. Subclass `PCAProblem`, `NetworkProblem` or `ObjectiveProblem`."""
+    """What all problems share. Subclass a family's base, or this to start a new family."""
 
     family: ClassVar[str]
+    """The family's name. A class that starts a family assigns the `Family` itself."""
+    _own_family: ClassVar[families.Family | None] = None
     epochs: ClassVar[float] = 100
     """The budget where none is given."""
     seeded: ClassVar[bool] = True
     """False where every seed gets the same data, which are then prepared once."""
 
     target: float = target_error(1e-3)
+
+    def __init_subclass__(cls) -> None:
+        if isinstance(family := vars(cls).get("family"), families.Family):
+            families.add(family)
+            cls.family, cls._own_family = family.name, family
+        super().__init_subclass__()
+
+    @classmethod
+    def declared_family(cls) -> families.Family:
+        """The `Family` that `family` names."""
+        return cls._own_family or families.find(cls.family)
+
+    def measures(self, fit: Any) -> Mapping[str, float]:
+        """Numbers of your own about what has been learned, recorded at each checkpoint. Lower is better."""
+        return {}
+
+    @property
+    def has_measures(self) -> bool:
+        """Whether the problem defines `measures`."""
+        return type(self).measures is not Problem.measures
 
     def shape(self) -> tuple[int, int] | None:
         """Rows and columns, where they are known without making the data, for checks before a sweep."""
@@ -38,10 +63,21 @@ class Problem(Configurable):
         """Whether the rule can be run on this problem."""
         return rule.family == self.family
 
+    def columns(self, rule: Rule) -> dict[str, Any]:
+        """What is stored once for all of a rule's runs here: columns, and the family's `description`."""
+        family = self.declared_family()
+        shared = {"family": family.name, "target": self.target, "description": family.to_json()}
+        shared |= {"ritz": False, "one_shot": rule.one_shot, "schedule": rule.steps}
+        return shared | dict(family.rule_columns(rule) if family.rule_columns else {})
+
     def task(self, seed: int) -> Task:
         """The problem, ready to be learned."""
         task = self.build(random(seed if self.seeded else 0, "data"))
         task.target = self.target
+        family = self.declared_family()
+        task.main_error = family.error
+        task.reserved = RESERVED.union(*(each.errors for each in (family, *families.built_in().values())))
+        task.measures = self.measures if self.has_measures else None
         return task
 
     def build(self, rng: np.random.Generator) -> Task:
@@ -56,7 +92,7 @@ class Problem(Configurable):
 problems = Registry(
     "problem",
     Problem,
-    tuple(f"harness.families.{name}.catalogue" for name in ("pca", "networks", "objectives")),
+    tuple(f"{package}.catalogue" for package in families.PACKAGES),
     "learnbench.problems",
 )
 register = problems.register

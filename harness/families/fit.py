@@ -1,12 +1,12 @@
 """One run on a user's own arrays, in this process and unscored."""
 
+import inspect
 from typing import Any
 
 from algorithms.contract import Rule
 from algorithms.parameters import suggest
+from harness.families.family import find
 from harness.families.fitting import one_rule
-from harness.families.networks.fit import fit_network
-from harness.families.pca.fit import fit_pca
 
 
 def fit(algorithm: str | Rule, X: Any, y: Any = None, **options: Any) -> Any:
@@ -17,10 +17,15 @@ def fit(algorithm: str | Rule, X: Any, y: Any = None, **options: Any) -> Any:
     For networks: `hidden`, `task`, `init_scale` and `standardize`.
     """
     rule = one_rule(algorithm)
-    if (y is None) != (rule.family == "pca"):
-        need = "trains networks, and needs targets y" if y is None else "finds components, and takes no y"
-        raise ValueError(f"{rule.name} {need}.")
-    known = (fit_pca if y is None else fit_network).__kwdefaults__ or {}
-    for name in options.keys() - known.keys():
-        raise ValueError(f"A fit of {rule.name} has no option '{name}'. {suggest(name, known)}")
-    return fit_pca(rule, X, **options) if y is None else fit_network(rule, X, y, **options)
+    family = find(rule.family)
+    if family.fit is None:
+        raise ValueError(f"{rule.name} is of the family '{family.name}', which declares no fit.")
+    if (y is None) == family.needs_y:
+        need = "needs targets y" if family.needs_y else "takes no y"
+        raise ValueError(f"{rule.name} is of the family '{family.name}', and {need}.")
+    signature = inspect.getfullargspec(family.fit)
+    for name in () if signature.varkw else options.keys() - signature.kwonlyargs:
+        raise ValueError(
+            f"A fit of {rule.name} has no option '{name}'. {suggest(name, signature.kwonlyargs)}"
+        )
+    return family.fit(rule, X, y, **options) if family.needs_y else family.fit(rule, X, **options)

@@ -9,7 +9,8 @@ import numpy as np
 
 from algorithms.contract import Array, Rule
 from algorithms.parameters import Parameter, checked
-from harness.columns import COSTS, RESERVED
+from harness.columns import COSTS
+from harness.measuring.errors import check_same_names, score
 from harness.measuring.measurement import Measurement
 from harness.measuring.task import Scores, Task
 from harness.measuring.trial import CompiledOnTheClock, Trial, begin, until_compiled, warm_up
@@ -103,8 +104,9 @@ class _Recorder:
         if waiting := self._costs[self._scored :]:
             trial, samples = self._trial, np.array([cost[0] for cost in waiting])
             self._scores.append(
-                trial.task.score(self._snapshots[: len(waiting)], samples, trial.rule, trial.seed)
+                score(trial.task, self._snapshots[: len(waiting)], samples, trial.rule, trial.seed)
             )
+            check_same_names(self._scores[0].errors, self._scores[-1].errors)
             self._scored = len(self._costs)
 
     def _curve(self) -> dict[str, Array]:
@@ -115,7 +117,7 @@ class _Recorder:
         curve |= {"error": next(iter(errors.values())), **errors}
         for name in self._diagnostics[-1]:
             values = np.array([each.get(name, math.nan) for each in self._diagnostics], np.float64)
-            curve[f"rule_{name}" if name in curve or name in RESERVED else name] = values
+            curve[f"rule_{name}" if name in curve or name in self._trial.task.reserved else name] = values
         return curve
 
     def _conclude(self, divergence: str) -> Measurement:

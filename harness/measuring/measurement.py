@@ -8,6 +8,7 @@ import numpy as np
 
 from algorithms.contract import Array
 from harness.columns import COSTS
+from harness.targets import checkpoint_at_target
 
 
 @dataclass
@@ -34,8 +35,8 @@ class Measurement:
         """Record the costs at the first checkpoint from which the error stays at or under the target."""
         costs = [math.nan] * len(COSTS)
         if self.row["status"] == "converged":
-            (above,) = (self.curve("error") > self.row["target"]).nonzero()
-            costs = self.curves[: len(COSTS), above[-1] + 1 if len(above) else 0].tolist()
+            checkpoint = checkpoint_at_target(self.curve("error"), self.row["target"])
+            costs = self.curves[: len(COSTS), checkpoint].tolist()
         self.row |= {f"{name}_to_target": cost for name, cost in zip(COSTS, costs, strict=True)}
 
     def lacks_flops(self) -> bool:

@@ -2,14 +2,16 @@
 
 import functools
 import hashlib
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 
 from algorithms.contract import Array, Rule
 from algorithms.networks.model import Network
 from algorithms.optimisers.objective import Objective
+from harness.columns import RESERVED
 from harness.measuring.feed import Piece, Source
 
 
@@ -33,10 +35,16 @@ class Scores:
     pictures: dict[str, Array] = field(default_factory=dict)
 
 
+@dataclass(frozen=True, eq=False)
+class Learned:
+    """What a problem's `measures` is given, where its family offers no more."""
+
+    weights: Array
+
+
 class Task:
     """A problem's data, ready to be learned."""
 
-    family: ClassVar[str]
     rows: int
     """The samples in an epoch."""
     sizes: dict[str, int]
@@ -45,6 +53,12 @@ class Task:
     frozen: int = 0
     is_steady: ClassVar[bool] = True
     """The truth stays put, so a rule that has finished need not be scored again."""
+    main_error: str = ""
+    """The name of the family's main error; with none, it is the first that is scored."""
+    reserved: frozenset[str] = RESERVED
+    """The columns that neither a measure nor a rule's diagnostics may take."""
+    measures: Callable[[Any], Mapping[str, float]] | None = None
+    """The problem's own measures of what `learned` gives."""
 
     def prepare(self) -> None:
         """Do ahead of time the slow work that scoring needs, so that no run's time-out covers it."""
@@ -66,8 +80,17 @@ class Task:
         raise NotImplementedError
 
     def score(self, weights: Array, samples: Array, rule: Rule, seed: int) -> Scores:
-        """Score a stack of weights, read out after those numbers of samples."""
+        """Score a stack of weights, read out after those numbers of samples; by default, with `errors`."""
+        found = [self.errors(each) for each in weights]
+        return Scores({name: np.array([each[name] for each in found], np.float64) for name in found[0]})
+
+    def errors(self, weights: Array) -> Mapping[str, float]:
+        """The errors of one set of weights, by name."""
         raise NotImplementedError
+
+    def learned(self, weights: Array, samples: float, rule: Rule) -> Any:
+        """What a problem's `measures` is given, for the weights read out after that many samples."""
+        return Learned(weights)
 
     def loss(self, weights: Array) -> float:
         """The loss by which divergence is judged, where there is one."""

@@ -178,12 +178,12 @@ def import_requirements(rule: Rule) -> None:
         importlib.import_module(module)
 
 
-_warm: set[tuple[type, str, str]] = set()
+_warm: set[tuple[type, str, type]] = set()
 
 
 def warm_up(rule: Rule, task: Task, seed: int, initial: Array | None = None) -> bool:
     """Run a rule briefly if it is new, so that all it needs is compiled and loaded. Say whether it was."""
-    if (identity := (type(rule), rule.spec, task.family)) in _warm:
+    if (identity := (type(rule), rule.spec, type(task))) in _warm:
         return False
     budget = 4 * task.rows if rule.one_shot or isinstance(rule, Optimiser) else 4
     with np.errstate(all="ignore"):

@@ -11,6 +11,7 @@ import pandas as pd
 
 from harness.results import COSTS, KEYS, Results
 from harness.statistics.inference import success_interval
+from harness.targets import checkpoint_at_target
 
 SOUND = ["converged", "unconverged"]
 ROUNDING = 1e-14
@@ -58,8 +59,7 @@ def _costs(results: Results, rows: tuple[np.ndarray, np.ndarray], factor: float 
     if sound.any():
         error = results.curves.error.to_numpy(float)
         for run in np.flatnonzero(sound):
-            above = np.flatnonzero(~(error[start[run] : stop[run]] <= target[run]))
-            hit[run] = start[run] + (above[-1] + 1 if len(above) else 0)
+            hit[run] = start[run] + checkpoint_at_target(error[start[run] : stop[run]], target[run])
     reached = hit < stop
     hit, first, exact = hit[reached], start[reached], runs.one_shot.to_numpy(bool)[reached]
 

@@ -7,11 +7,11 @@ from typing import Any
 
 import pandas as pd
 
-import harness
 from harness.reports import Section, Table, write_page
 from harness.reports.style import house_style
 from harness.results import Results
 from harness.studies.evidence import METHOD, Claim
+from harness.sweeps.running import run
 
 Findings = tuple[list[Claim], Section]
 
@@ -29,7 +29,7 @@ class Sweep:
     def run(self, out: Path, seeds: int, **options: Any) -> Results:
         """Do the runs that the folder lacks."""
         settings = {"seeds": seeds, "epochs": self.epochs, "checkpoints": self.checkpoints, **options}
-        return harness.run(self.algorithms, self.problems, out=out / self.folder, **settings)
+        return run(self.algorithms, self.problems, out=out / self.folder, **settings)
 
 
 Measured = Mapping[Sweep, Results]

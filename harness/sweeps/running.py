@@ -15,7 +15,6 @@ import numpy as np
 
 from algorithms.parameters import Parameter, checked
 from algorithms.sources import digest
-from harness.families.pca.task import is_ordered
 from harness.plugins import load_plugin
 from harness.sweeps.plan import MAX_JOBS, Plan, make_plan, whole_number
 from harness.sweeps.store.writer import Cell, Writer, open_sweep
@@ -121,8 +120,7 @@ class _Work:
             conditions = hashlib.sha256(conditions.encode()).hexdigest()[:16]
             for rule in rules:
                 rule_index, source = self._pack(rule)
-                details = {"family": problem.family, "epochs": epochs, "target": problem.target}
-                details |= {"ritz": not is_ordered(rule), "one_shot": rule.one_shot, "schedule": rule.steps}
+                details = problem.columns(rule) | {"epochs": epochs}
                 self._cells[index, rule_index] = Cell(rule.spec, problem.spec, source, conditions, details)
 
     def _pack(self, entry: Any) -> tuple[int, str]:

@@ -17,12 +17,12 @@ def command(
     """Show what got slower, costlier or less accurate; exit 1 on a clear regression."""
     from rich.console import Console
 
-    import harness
     from harness.reports import print_changes
     from harness.statistics.regression import TOLERANCE, changes
+    from harness.sweeps.store.tables import load
 
     tolerance = TOLERANCE if tolerance is None else tolerance
-    before, after = harness.load(old), harness.load(new)
+    before, after = load(old), load(new)
     found = changes(before, after, tolerance)
     print_changes(before, after, found, tolerance, Console())
     raise typer.Exit(int(found.verdict.eq("worse").any()))

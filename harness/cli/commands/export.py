@@ -12,8 +12,8 @@ def command(
     out: Annotated[Path | None, typer.Option(metavar="DIR", help="Where to write; by default, DIR.")] = None,
 ) -> None:
     """Write the runs, curves and components tables as CSV or Parquet."""
-    import harness
     from harness.export import export
+    from harness.sweeps.store.tables import load
 
-    for path in export(harness.load(folder), out or folder, format):
+    for path in export(load(folder), out or folder, format):
         print(f"Wrote {path}")

@@ -5,20 +5,26 @@ from typing import Annotated
 
 import typer
 
+from harness.cli import options
 from harness.console import command_text
-
-_RIVALS = {"pca": "-a sanger -a ccipca -p digits", "network": "-a sgd -a adam -p teacher"}
 
 
 def command(
-    family: Annotated[str, typer.Argument(metavar="pca|network", help="The kind of rule.")],
+    family: Annotated[str, typer.Argument(metavar="FAMILY", help="pca, network or a plug-in's own.")],
     file: Annotated[Path, typer.Argument(metavar="FILE", help="Such as my_rule.py. It names the rule.")],
+    plugins: options.Plugins = None,
 ) -> None:
     """Write a short working rule to a new file, as a start for your own."""
-    from harness.templates import write_rule
+    from harness.families.family import find
+    from harness.families.templates import write_rule
+    from harness.plugins import load_plugin
 
+    for each in plugins or ():
+        load_plugin(each)
     name = write_rule(family, file)
-    plugin = command_text(["--plugin", file.expanduser()])
+    plugin = command_text(
+        [word for each in (*(plugins or ()), file.expanduser()) for word in ("--plugin", each)]
+    )
     typer.echo(f"Wrote the rule {name} to {file}. Edit it, then:")
     typer.echo(f"  learnbench check {plugin}")
-    typer.echo(f"  learnbench run {plugin} -a {name} {_RIVALS[family]}")
+    typer.echo(f"  learnbench run {plugin} -a {name} {find(family).rivals}".rstrip())

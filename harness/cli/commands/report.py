@@ -20,9 +20,9 @@ def command(
     ] = None,
 ) -> None:
     """Write report.html from saved results."""
-    import harness
     from harness import reports
+    from harness.sweeps.store.tables import load
 
     figures, tables = reports.check_formats(figures or [], tables or [])
-    path = reports.write_report(harness.load(folder), out or folder, figures=figures, tables=tables)
+    path = reports.write_report(load(folder), out or folder, figures=figures, tables=tables)
     print(f"Report: {path}")

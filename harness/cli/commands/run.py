@@ -37,7 +37,8 @@ def command(
     """
     from rich.console import Console
 
-    import harness
+    from harness.sweeps.running import run
+    from harness.sweeps.store.tables import load
 
     files = options.data_entries(
         data, components=components, target=target, hidden=hidden, task=task, target_error=target_error
@@ -46,7 +47,7 @@ def command(
     chosen = options.choose_suite(suite, algorithms, problems, plugins, files, **settings)
     out = out or Path("results", Path(suite or ("run" if algorithms or problems or data else "quick")).stem)
     with options.sweeping(out) as progress:
-        results = harness.run(
+        results = run(
             chosen.algorithms or None,
             chosen.all_problems(),
             **chosen.settings(),
@@ -68,7 +69,7 @@ def command(
         )
     typer.echo(f"Results: {out}")
     if not no_report:
-        everything = harness.load(out)
+        everything = load(out)
         if others := len(everything.runs) - len(results.runs):
             typer.echo(f"The report also has {others:,} runs that earlier commands left in this folder.")
         typer.echo(f"Report: {reports.write_report(everything, out)}")

@@ -38,12 +38,12 @@ def command(
     """
     from rich.console import Console
 
-    import harness
     from harness import reports
     from harness.export import replacing
+    from harness.reports.sensitivity import section
     from harness.sweeps import tuning
     from harness.sweeps.plan import checked_seeds
-    from harness.sweeps.tuning.sensitivity import section
+    from harness.sweeps.running import run
 
     files = options.data_entries(
         data, components=components, target=target, hidden=hidden, task=task, target_error=target_error
@@ -71,7 +71,7 @@ def command(
     with replacing(out / "tuned.toml") as draft:
         draft.write_text(tuned.to_toml(), encoding="utf-8")
     with options.sweeping(out) as progress:
-        results = harness.run(tuned.algorithms, where, out=out, progress=progress, **shared)
+        results = run(tuned.algorithms, where, out=out, progress=progress, **shared)
 
     reports.print_ranking(results, Console())
     typer.echo()

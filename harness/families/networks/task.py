@@ -12,6 +12,7 @@ from algorithms.contract import Array, Rule
 from algorithms.networks.model import Network
 from algorithms.optimisers.objective import Objective
 from harness.families.networks.targets import Targets
+from harness.families.networks.trained import TrainedNetwork, Units
 from harness.measuring.feed import Piece, Source, epochs_of
 from harness.measuring.rows import Indices, Rows
 from harness.measuring.task import Scores, Task, key, random
@@ -22,7 +23,6 @@ Hidden = int | tuple[int, ...]
 class NetworkTask(Task):
     """Fit targets from inputs, with the last `held_out` of a fixed shuffle of the rows kept for testing."""
 
-    family = "network"
     network: Network
 
     def __init__(
@@ -55,6 +55,7 @@ class NetworkTask(Task):
             self._test = inputs.normalise(False, False, names).like(self.inputs), outputs.like(self.outputs)
         self.network = Network((self.inputs.width, *layers, self.outputs.width), classify)
         self.rows, self.init_scale, self.shuffle = self.inputs.count, init_scale, shuffle
+        self._targets, self._names = targets, None if names is None else list(names)
         self.sizes = {
             "n": self.inputs.width,
             "hidden": sum(layers),
@@ -104,6 +105,17 @@ class NetworkTask(Task):
 
     def loss(self, weights: Array) -> float:
         return self._training.survey(weights[None], False)[0][0] / self.rows
+
+    def learned(self, weights: Array, samples: float, rule: Rule) -> TrainedNetwork:
+        return TrainedNetwork(
+            weights=self.network.layers(weights),
+            network=self.network,
+            labels=self._targets.labels,
+            _columns=self._names,
+            _inputs=Units(self.inputs.mean, self.inputs.gain),
+            _outputs=Units(self.outputs.mean, self.outputs.gain),
+            _is_flat=self._targets.is_flat,
+        )
 
     def score(self, weights: Array, samples: Array, rule: Rule, seed: int) -> Scores:
         losses, norms = self._training.survey(weights, True)

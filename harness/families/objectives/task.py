@@ -13,7 +13,6 @@ from harness.measuring.task import Scores, Task
 class ObjectiveTask(Task):
     """Minimise `function(w) -> (value, gradient)`. One evaluation is one sample, and so one epoch."""
 
-    family = "objective"
     rows = 1
 
     def __init__(

@@ -1,6 +1,7 @@
 """Principal components of a finite data set."""
 
 import functools
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -29,10 +30,29 @@ def is_ordered(rule: Rule) -> bool:
     return getattr(rule, "ordered", True)
 
 
+@dataclass(frozen=True, eq=False)
+class LearnedComponents:
+    """What a problem's `measures` is given. The names mean what they do in a fit."""
+
+    weights: Array
+    components: Array
+    eigenvalues: Array
+    mean: Array
+
+
+def components_of(weights: Array, truth: Truth, rule: Rule) -> tuple[Array, Array]:
+    """The rows at unit length, or the Ritz vectors of their span, and the true variance along each."""
+    if is_ordered(rule):
+        lengths = np.sqrt(pca_errors.squares(weights))[:, None]
+        vectors = weights / np.where(lengths > 0, lengths, 1)
+        return vectors, pca_errors.squares(vectors @ truth.factor.T)
+    basis = pca_errors.orthonormal(weights)
+    outputs = basis @ truth.factor.T
+    return pca_errors.ritz(basis, outputs @ outputs.T)[::-1]
+
+
 class PCATask(Task):
     """Find the leading components of centred rows. `image` is a row's shape, where it is a picture."""
-
-    family = "pca"
 
     def __init__(
         self, data: Rows, components: int, shuffle: bool = True, image: tuple[int, int] | None = None
@@ -57,6 +77,9 @@ class PCATask(Task):
 
     def whole(self, seed: int) -> Piece:
         return (self.data.read(),)
+
+    def learned(self, weights: Array, samples: float, rule: Rule) -> LearnedComponents:
+        return LearnedComponents(weights, *components_of(weights, self.truth, rule), self.data.mean.copy())
 
     def score(self, weights: Array, samples: Array, rule: Rule, seed: int) -> Scores:
         errors, components, learned = pca_errors.score(weights, self.truth, is_ordered(rule))

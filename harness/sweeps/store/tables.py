@@ -13,6 +13,8 @@ import numpy as np
 import pandas as pd
 
 from harness import columns
+from harness.description import Description
+from harness.families.family import described
 from harness.results import Results
 from harness.sweeps.store.schema import FILE_NAME, connect
 
@@ -62,8 +64,9 @@ def read(folder: Path, sweep: int | None, only_requested: bool) -> Results:
         chosen.sort(key=lambda run: (position[run[1]], run[2]))
         wanted = sum(len(cell["seeds"]) for cell in cells.values())
         missing = wanted - sum(seed in cells[cell]["seeds"] for _, cell, seed, _ in chosen)
+        families = _take_families(cells)
         tables = _Tables(connection, cells, chosen)
-        runs = tables.runs()
+        runs = tables.runs(families)
         return Results(
             runs,
             tables.curves(runs),
@@ -72,6 +75,7 @@ def read(folder: Path, sweep: int | None, only_requested: bool) -> Results:
             _origin(connection, runs),
             missing,
             superseded,
+            families,
         )
 
 
@@ -101,6 +105,14 @@ def _current_cells(connection: sqlite3.Connection, sweep: int, only_last: bool) 
         )
         if (source, held) == (sources[_name(algorithm)], conditions[problem])
     }
+
+
+def _take_families(cells: dict[int, dict[str, Any]]) -> dict[str, Description]:
+    """Move the families' descriptions out of the cells' rows. The latest of each counts."""
+    rows = [cell["row"] for cell in sorted(cells.values(), key=lambda cell: cell["sweep"])]
+    latest = {row["family"]: row.pop("description") for row in rows if "description" in row}
+    stored = {name: Description.from_json(values) for name, values in latest.items()}
+    return described((cell["row"]["family"] for cell in cells.values()), stored)
 
 
 class _Tables:
@@ -147,11 +159,10 @@ class _Tables:
             for name, values in zip(json.loads(names), np.hstack(blocks), strict=True):
                 self._curves[name][where] = values
 
-    def runs(self) -> pd.DataFrame:
+    def runs(self, families: dict[str, Description]) -> pd.DataFrame:
         runs = pd.concat(self._runs, ignore_index=True) if self._runs else pd.DataFrame()
-        families = set(runs.get("family", ()))
         errors = [
-            name for family, names in columns.ERROR_COLUMNS.items() if family in families for name in names
+            name for family in dict.fromkeys(runs.get("family", ())) for name in families[family].errors
         ]
         self._always = {*columns.COSTS, "error", *errors}
         runs = runs.reindex(

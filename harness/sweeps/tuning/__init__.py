@@ -6,13 +6,13 @@ from typing import Any
 
 import pandas as pd
 
-import harness
 from algorithms.contract import Rule
 from algorithms.parameters import format_value, suggest
 from harness import statistics
 from harness.columns import COSTS, UNMEASURED
 from harness.results import Results
 from harness.sweeps.plan import expand_problems, make_plan, whole_number
+from harness.sweeps.running import run
 from harness.sweeps.tuning.space import MAX_TRIALS, TRIALS, TUNING_SEEDS, edges, search_space, trials_of
 
 FIRST_SEED = 2**32
@@ -53,7 +53,7 @@ def tune(
     rules = make_plan(algorithms, problems, seeds, None, 1).rules
     tried = {rule.spec: trials_of(rule, trials) for rule in rules}
     candidates = list({trial.spec: trial for each in tried.values() for trial in each}.values())
-    results = harness.run(candidates, problems, seeds=range(FIRST_SEED, FIRST_SEED + seeds), **options)
+    results = run(candidates, problems, seeds=range(FIRST_SEED, FIRST_SEED + seeds), **options)
     tables = [_rank(rule, tried[rule.spec], results, cost) for rule in rules]
     winners = [
         _winner(rule, tried[rule.spec], table, results) for rule, table in zip(rules, tables, strict=True)

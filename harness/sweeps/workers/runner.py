@@ -12,7 +12,6 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-import harness
 from algorithms.sources import is_users
 from harness.measuring.measurement import Measurement
 from harness.sweeps.workers.payload import Payload
@@ -35,7 +34,7 @@ class _Process:
 
     def __init__(self, greeting: Any, environment: dict[str, str], preamble: str = "") -> None:
         self._greeting, self._environment = greeting, os.environ | _ONE_THREAD | environment
-        self._program = _START.format(root=str(Path(harness.__file__).parent.parent), preamble=preamble)
+        self._program = _START.format(root=str(Path(__file__).parents[3]), preamble=preamble)
         self._child: Any = None
         self._lock, self._closed = threading.Lock(), False
 

@@ -10,7 +10,7 @@ from harness.families.contract import register, target_error
 from harness.families.pca import errors as pca_errors
 from harness.families.pca.catalogue.gaussian import spike_variances
 from harness.families.pca.problem import PCAProblem
-from harness.families.pca.task import is_ordered, random_basis
+from harness.families.pca.task import LearnedComponents, components_of, is_ordered, random_basis
 from harness.families.pca.truth import Truth
 from harness.measuring.feed import Piece, Source, piece_rows
 from harness.measuring.task import Scores, Task, random
@@ -50,7 +50,6 @@ class Drifting(PCAProblem):
 class _DriftingTask(Task):
     """Spike i starts along axis i, and turns in the plane of that axis and axis `spikes` + i."""
 
-    family = "pca"
     is_steady = False
 
     def __init__(self, problem: Drifting) -> None:
@@ -77,6 +76,11 @@ class _DriftingTask(Task):
     def score(self, weights: Array, samples: Array, rule: Rule, seed: int) -> Scores:
         as_at_the_start = self._turn(weights.copy(), -samples[:, None, None])
         return Scores(*pca_errors.score(as_at_the_start, self._truth, is_ordered(rule))[:2])
+
+    def learned(self, weights: Array, samples: float, rule: Rule) -> LearnedComponents:
+        spent = np.array(samples)
+        vectors, values = components_of(self._turn(weights.copy(), -spent), self._truth, rule)
+        return LearnedComponents(weights, self._turn(vectors, spent), values, np.zeros(self._problem.n))
 
     def _turn(self, vectors: Array, samples: Array) -> Array:
         """Turn the vectors, in place, as far as the truth turns in that many samples."""

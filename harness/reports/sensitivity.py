@@ -4,8 +4,8 @@ import numpy as np
 import pandas as pd
 
 from algorithms.parameters import format_value
-from harness.reports import Plot, Section, Table, add_legend, literal, new_figure, rule_styles
-from harness.reports.style import house_style
+from harness.reports.section import Plot, Section, Table
+from harness.reports.style import add_legend, house_style, literal, new_figure, rule_styles
 from harness.sweeps.tuning import Tuning
 
 MAX_PLOTTED = 12

@@ -1,19 +1,19 @@
-"""Short working rules for users to start from: a `.txt` file in this folder for each family."""
+"""Short working rules for users to start from: each family's template."""
 
 import keyword
 import string
 import sys
 from pathlib import Path
 
-from algorithms.parameters import suggest
 from algorithms.registry import rules
+from harness.families.family import families, find
 
 
 def write_rule(family: str, file: Path) -> str:
     """Write the family's rule to a new file, and give the name that it is registered under."""
-    templates = {path.stem: path for path in Path(__file__).parent.glob("*.txt")}
-    if family not in templates:
-        raise ValueError(f"There is no family '{family}'. {suggest(family, templates)}")
+    if not (template := find(family).template):
+        able = ", ".join(name for name, each in families().items() if each.template)
+        raise ValueError(f"The family '{family}' has no rule to start from. These have: {able}.")
     name = file.stem
     if file.suffix != ".py" or not name.isidentifier() or keyword.iskeyword(name):
         raise ValueError(
@@ -26,7 +26,7 @@ def write_rule(family: str, file: Path) -> str:
         )
     if name in sys.stdlib_module_names or name in sys.modules:
         raise ValueError(f"{file.name} would hide the module {name}. Choose another, such as my_{name}.py.")
-    text = string.Template(templates[family].read_text(encoding="utf-8")).substitute(name=name)
+    text = string.Template(template).safe_substitute(name=name)
     path = file.expanduser()
     path.parent.mkdir(parents=True, exist_ok=True)
     try:

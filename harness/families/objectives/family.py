@@ -1,0 +1,12 @@
+"""The family of objectives. Its rules are the batch optimisers, which are checked on networks."""
+
+from harness.families.family import Family
+
+FAMILY = Family(
+    name="objective",
+    title="Objectives",
+    error="loss",
+    other_errors=("gradient_norm",),
+    target_factors=(4.0, 2.0, 1.0, 0.5),
+    method="The error on an objective is its value less its minimum.",
+)
