@@ -122,8 +122,8 @@ def learning(rule: Rule) -> Verdict:
         if not row["error"] <= chosen.learned:
             return "failed", (
                 f"Its error on the easy problem {problem.spec} is {row['error']:.2g} after {epochs} epochs, "
-                f"and should be under {chosen.learned}. Check the update's sign and the default step, and that "
-                "advance changes the state in place: `W += …`, not `W = W + …`."
+                f"and should be under {chosen.learned}. Check the update's sign and the default step, and "
+                "that advance changes the state in place: `W += …`, not `W = W + …`."
             )
         if remark := chosen.remark(row):
             verdict = "note", remark
