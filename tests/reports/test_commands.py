@@ -2,7 +2,6 @@ import sys
 
 import pytest
 
-import harness
 from harness.cli import main
 from tests.statistics.simulated import noisy, simulate
 
@@ -17,7 +16,7 @@ FOLDERS = {
 
 @pytest.fixture
 def learnbench(monkeypatch, capsys):
-    monkeypatch.setattr(harness, "load", lambda folder: simulate(FOLDERS[str(folder)]), raising=False)
+    monkeypatch.setattr("harness.sweeps.store.tables.load", lambda folder: simulate(FOLDERS[str(folder)]))
 
     def call(*arguments):
         monkeypatch.setattr(sys, "argv", ["learnbench", *map(str, arguments)])
