@@ -1,10 +1,11 @@
 """A network's loss and gradient on many rows, a tile of rows at a time.
 
-    forward    Z ← tanh(Z′Wᵀ + b), from the layer below, Z′
+    forward    Z ← f(Z′Wᵀ + b), from the layer below, Z′
     output     D ← Y − T, where Y is linear or a softmax
-    backward   ∂E/∂W += DᵀZ′;  ∂E/∂b += ΣD;  D′ ← DW ∘ (1 − Z′²)
+    backward   ∂E/∂W += DᵀZ′;  ∂E/∂b += ΣD;  D′ ← DW ∘ f′
 
 The gradient is summed row after row, so it has the same bits however the rows are cut into calls.
+Each activation f has its own compiled pass, and so has a network with no hidden layer, whose f is None.
 """
 
 import functools
@@ -14,9 +15,10 @@ from typing import Any
 
 from numba import types
 
-from algorithms.kernels.elementary import exp, tanh_of_each
-from algorithms.kernels.jit import c_function
-from algorithms.kernels.layout import Layer, Plan, layer_inputs, read_layer, read_plan
+from algorithms.kernels.activations import Activation
+from algorithms.kernels.elementary import exp, of_each
+from algorithms.kernels.jit import c_function, variant
+from algorithms.kernels.layout import Layer, Plan, copy_padded, layer_inputs, read_layer, read_plan
 from algorithms.kernels.products import add_product, multiply, multiply_transposed
 from algorithms.kernels.routines import as_memory, blocks, call_address, gather, least, subroutine
 from algorithms.kernels.simd import LANES, Code, Memory, Value, Variable, emitted
@@ -25,15 +27,16 @@ from algorithms.kernels.simd import LANES, Code, Memory, Value, Variable, emitte
 LOSS, LOSS_AND_GRADIENT, GRADIENT, GRADIENT_AND_MISFIT = range(4)
 
 
-def pass_flops(sizes: tuple[int, ...], classify: bool, task: int) -> int:
+def pass_flops(sizes: tuple[int, ...], classify: bool, f: Activation | None, task: int) -> int:
     """The flops of a pass, for each row."""
     products = [2 * inputs * units for inputs, units in itertools.pairwise(sizes)]
     hidden, outputs = sum(sizes[1:-1]), sizes[-1]
-    flops = sum(products) + hidden + (6 * outputs + 1 if classify else 2 * outputs)
+    flops = sum(products) + (hidden * f.flops if f else 0) + (6 * outputs + 1 if classify else 2 * outputs)
     if task <= LOSS_AND_GRADIENT:
         flops += 2 * outputs + (3 if classify else 2)
     if task >= LOSS_AND_GRADIENT:
-        flops += 2 * sum(products) - products[0] + 4 * hidden + outputs - (outputs == 1) * sizes[-2]
+        flops += 2 * sum(products) - products[0] + outputs
+        flops += (f.slope_flops + 1) * hidden - (outputs == 1) * sizes[-2] if f else 0
     return flops + (2 * outputs if task == GRADIENT_AND_MISFIT else 0)
 
 
@@ -43,15 +46,17 @@ def misfit_of(code: Code, plan: Plan, error: Value) -> Value:
 
 
 @subroutine
-def _activate(code: Code, Z: Memory, count: Value) -> None:
+def _activate(code: Code, Z: Memory, count: Value, *, f: Activation) -> None:
     for at, vectors in blocks(code, count, (4, 1), LANES):
         places = [at + v * LANES for v in range(vectors)]
-        for place, z in zip(places, tanh_of_each(code, list(map(Z.load, places))), strict=True):
+        for place, z in zip(places, of_each(code, f.on_vectors, list(map(Z.load, places))), strict=True):
             Z.store(place, z)
 
 
-def _through_tanh(code: Code, work: Memory, index: Value, rows: Value, *, from_single_output: bool) -> None:
-    """D ← D ∘ (1 − Z²) in a hidden layer, and its rows are added to the gradient of the bias.
+def _through(
+    code: Code, work: Memory, index: Value, rows: Value, f: Activation, from_single_output: bool
+) -> None:
+    """D ← D ∘ f′ in a hidden layer, and its rows are added to the gradient of the bias.
 
     Below a single output, the same pass forms D and adds to the gradient of the output's weights.
     """
@@ -69,7 +74,7 @@ def _through_tanh(code: Code, work: Memory, index: Value, rows: Value, *, from_s
                 z = Z.load(v * LANES)
                 if from_single_output:
                     totals[1].value += error * z
-                d = (error * weights[v] if from_single_output else D.load(v * LANES)) * (1.0 - z * z)
+                d = f.times_slope(code, z, error * weights[v] if from_single_output else D.load(v * LANES))
                 D.store(v * LANES, d)
                 totals[0].value += d
         for j, totals in zip(places, sums, strict=True):
@@ -78,13 +83,13 @@ def _through_tanh(code: Code, work: Memory, index: Value, rows: Value, *, from_s
 
 
 @subroutine
-def _deltas(code: Code, work: Memory, index: Value, rows: Value) -> None:
-    _through_tanh(code, work, index, rows, from_single_output=False)
+def _deltas(code: Code, work: Memory, index: Value, rows: Value, *, f: Activation) -> None:
+    _through(code, work, index, rows, f, from_single_output=False)
 
 
 @subroutine
-def _deltas_from_single_output(code: Code, work: Memory, index: Value, rows: Value) -> None:
-    _through_tanh(code, work, index, rows, from_single_output=True)
+def _deltas_from_single_output(code: Code, work: Memory, index: Value, rows: Value, *, f: Activation) -> None:
+    _through(code, work, index, rows, f, from_single_output=True)
 
 
 def _targets(code: Code, T: Memory, outputs: Value | int, row: Value, rows: Value, k: Value) -> Value:
@@ -153,30 +158,42 @@ def _errors(code: Code, work: Memory, T: Memory, rows: Value, task: Value, loss:
     loss.store(0, sums.value)
 
 
-def _forward(code: Code, work: Memory, plan: Plan, top: Layer, X: Memory, rows: Value) -> None:
-    with code.loop(0, plan.hidden) as index:
-        layer, A = read_layer(code, work, index), layer_inputs(code, work, X, index)
-        Z, W = work.at(layer.z), work.at(layer.W)
-        multiply(code, Z, work.at(layer.b), A, W, rows, layer.inputs, layer.width, (layer.pitch, 1))
-        _activate(code, Z, rows * layer.width)
-    Z = work.at(read_layer(code, work, plan.hidden - 1).z)
-    multiply_transposed(code, work.at(top.d), plan.tile, work.at(top.W), Z, top.units, rows, top.pitch)
+def _forward(
+    code: Code, work: Memory, plan: Plan, top: Layer, X: Memory, rows: Value, f: Activation | None
+) -> None:
+    features = work.at(plan.features)
+    if f:
+        with code.loop(0, plan.hidden) as index:
+            layer, A = read_layer(code, work, index), layer_inputs(code, work, X, index)
+            Z, W = work.at(layer.z), work.at(layer.W)
+            multiply(code, Z, work.at(layer.b), A, W, rows, layer.inputs, layer.width, (layer.pitch, 1))
+            _activate(code, Z, rows * layer.width, f=f)
+    else:
+        with code.loop(0, rows) as row:
+            copy_padded(code, features.at(row * top.pitch), X.at(row * top.inputs), top.inputs)
+    multiply_transposed(code, work.at(top.d), plan.tile, work.at(top.W), features, top.units, rows, top.pitch)
 
 
-def _backward(code: Code, work: Memory, plan: Plan, top: Layer, X: Memory, rows: Value) -> None:
-    gradient, errors, last = work.at(plan.span), work.at(top.d), read_layer(code, work, plan.hidden - 1)
+def _backward(
+    code: Code, work: Memory, plan: Plan, top: Layer, X: Memory, rows: Value, f: Activation | None
+) -> None:
+    gradient, errors = work.at(plan.span), work.at(top.d)
     with code.loop(0, top.units) as k:
         total = Variable(code, gradient[top.b + k])
         with code.loop(0, rows) as row:
             total.value += errors[k * plan.tile + row]
         gradient[top.b + k] = total.value
+    with code.when(top.units > (1 if f else 0)):
+        features = work.at(plan.features)
+        add_product(code, gradient.at(top.W), errors, features, top.units, rows, top.pitch, (plan.tile, 1))
+    if not f:
+        return
     with code.when(top.units.equals(1)):
-        _deltas_from_single_output(code, work, plan.hidden - 1, rows)
+        _deltas_from_single_output(code, work, plan.hidden - 1, rows, f=f)
     with code.when(top.units > 1):
-        Z, D, W, zeros = (work.at(start) for start in (last.z, last.d, top.W, plan.zeros))
-        add_product(code, gradient.at(top.W), errors, Z, top.units, rows, top.pitch, (plan.tile, 1))
+        D, W, zeros = map(work.at, (read_layer(code, work, plan.hidden - 1).d, top.W, plan.zeros))
         multiply(code, D, zeros, errors, W, rows, top.units, top.pitch, (1, plan.tile))
-        _deltas(code, work, plan.hidden - 1, rows)
+        _deltas(code, work, plan.hidden - 1, rows, f=f)
     with code.loop(0, plan.hidden) as done:
         index = plan.hidden - 1 - done
         layer, A = read_layer(code, work, index), layer_inputs(code, work, X, index)
@@ -185,11 +202,19 @@ def _backward(code: Code, work: Memory, plan: Plan, top: Layer, X: Memory, rows:
         with code.when(index > 0):
             below = work.at(read_layer(code, work, index - 1).d)
             multiply_transposed(code, below, layer.pitch, D, work.at(layer.W), rows, layer.pitch, layer.width)
-            _deltas(code, work, index - 1, rows)
+            _deltas(code, work, index - 1, rows, f=f)
 
 
-@emitted(returns=1)
-def _pass(code: Code, work: Memory, X: Memory, T: Memory, count: Value, task: Value, misfit: Value) -> Value:
+def _pass(
+    code: Code,
+    work: Memory,
+    X: Memory,
+    T: Memory,
+    count: Value,
+    task: Value,
+    misfit: Value,
+    f: Activation | None,
+) -> Value:
     work, X, T = (as_memory(code, pointer) for pointer in (work, X, T))
     total = Variable(code, misfit)
     plan = read_plan(code, work)
@@ -198,7 +223,7 @@ def _pass(code: Code, work: Memory, X: Memory, T: Memory, count: Value, task: Va
     loss.store(0, 0.0)
     with code.loop(0, count, plan.tile) as first:
         rows, inputs = least(code, count - first, plan.tile), X.at(first * plan.inputs)
-        _forward(code, work, plan, top, inputs, rows)
+        _forward(code, work, plan, top, inputs, rows, f)
         _errors(code, work, T.at(first * plan.outputs), rows, task, loss)
         with (
             code.when(task.equals(GRADIENT_AND_MISFIT)),
@@ -208,20 +233,25 @@ def _pass(code: Code, work: Memory, X: Memory, T: Memory, count: Value, task: Va
             error = work[top.d + k * plan.tile + row]
             total.value += misfit_of(code, plan, error)
         with code.when(task > LOSS):
-            _backward(code, work, plan, top, inputs, rows)
+            _backward(code, work, plan, top, inputs, rows, f)
     return code.select(task <= LOSS_AND_GRADIENT, code.total(loss.load(0)), total.value)
 
 
-def _propagate(work: Any, X: Any, T: Any, rows: int, task: int, misfit: float) -> float:
-    return _pass(work, X, T, rows, task, misfit)
-
-
 @functools.cache
-def compiled_pass() -> Any:
+def compiled_pass(f: Activation | None) -> Any:
     """The pass as a C function, whose address a workspace holds."""
+
+    @emitted(returns=1)
+    def run(code: Code, work: Memory, X: Memory, T: Memory, rows: Value, task: Value, misfit: Value) -> Value:
+        return _pass(code, work, X, T, rows, task, misfit, f)
+
+    @variant(f.name if f else "linear")
+    def propagate(work: Any, X: Any, T: Any, rows: int, task: int, misfit: float) -> float:
+        return run(work, X, T, rows, task, misfit)
+
     doubles = types.CPointer(types.float64)
     return c_function(
-        _propagate, types.float64(doubles, doubles, doubles, types.int64, types.int64, types.float64)
+        propagate, types.float64(doubles, doubles, doubles, types.int64, types.int64, types.float64)
     )
 
 

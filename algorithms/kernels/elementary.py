@@ -1,6 +1,6 @@
-"""Branch-free tanh and exp on vectors. NaN gives NaN.
+"""Branch-free tanh, exp and the logistic function on vectors. NaN gives NaN.
 
-Both write x = k·ln2/2 + r with |r| ≤ ln2/4, and take tanh r as P/Q, where P = r(r⁴ + p₂r² + p₀) and
+They write x = k·ln2/2 + r with |r| ≤ ln2/4, and take tanh r as P/Q, where P = r(r⁴ + p₂r² + p₀) and
 Q = q₄r⁴ + q₂r² + p₀. Then exp 2x = 2ᵏ(Q + P)/(Q − P).
 """
 
@@ -23,16 +23,16 @@ def _constants(like: Value) -> Callable[[float], Value]:
     return lambda number: Value(like.code, like.raw.type([number] * like.raw.type.count))
 
 
-def _reduced(code: Code, x: Value) -> tuple[Value, Value, Value]:
-    """2ᵏ⁻¹, Q + P and P."""
+def _reduced(code: Code, x: Value, s: float = 1.0) -> tuple[Value, Value, Value]:
+    """2ᵏ⁻¹, Q + P and P for x/s, the last two times s⁵. The constants absorb s, a power of two."""
     c, builder = _constants(x), code.builder
-    rounded = x * c(2 / math.log(2)) + c(_ROUNDER)
-    r = (rounded - c(_ROUNDER)) * c(-math.log(2) / 2) + x
+    rounded = x * c(2 / s / math.log(2)) + c(_ROUNDER)
+    r = (rounded - c(_ROUNDER)) * c(-s * math.log(2) / 2) + x
     integers = ir.VectorType(INDEX, x.raw.type.count)
     exponent = builder.shl(builder.bitcast(rounded.raw, integers), integers([52] * integers.count))
     square = r * r
-    odd = r * ((square + c(_P2)) * square + c(_P0))
-    even = (square * c(_Q4) + c(_Q2)) * square + c(_P0)
+    odd = r * ((square + c(_P2 * s**2)) * square + c(_P0 * s**4))
+    even = (square * c(_Q4 * s) + c(_Q2 * s**3)) * square + c(_P0 * s**5)
     return Value(code, builder.bitcast(exponent, x.raw.type)), odd + even, odd
 
 
@@ -50,15 +50,31 @@ def tanh(code: Code, x: Value) -> Value:
 def exp(code: Code, x: Value) -> Value:
     """exp x for x ≤ 0, to a few ulp of x or of the result. It is zero below −700."""
     c = _constants(x)
-    half, total, odd = _reduced(code, x * c(0.5))
+    half, total, odd = _reduced(code, x, 2.0)
     return code.select(x < c(-700.0), c(0.0), half * (total / (c(0.5) * total - odd)))
 
 
-def tanh_of_each(code: Code, vectors: list[Value]) -> list[Value]:
-    """tanh of 1, 2, 4 or 8 vectors, interleaved so that each fills the waits of the others."""
+@one_flop
+def logistic(code: Code, x: Value) -> Value:
+    """1/(1 + exp −x), to a few ulp of x or of the result. It stops at x = −300, so its square is normal."""
+    c = _constants(x)
+    x = code.select(x > c(40.0), c(40.0), x)
+    x = code.select(x < c(-300.0), c(-300.0), x)
+    half, total, odd = _reduced(code, x, 2.0)
+    return half * total / ((half + c(0.5)) * total - odd)
+
+
+def positive_part(code: Code, x: Value) -> Value:
+    """max(x, 0)."""
+    zero = _constants(x)(0.0)
+    return code.select(x < zero, zero, x)
+
+
+def of_each(code: Code, function: Callable[[Code, Value], Value], vectors: list[Value]) -> list[Value]:
+    """A function of 1, 2, 4 or 8 vectors, interleaved so that each fills the waits of the others."""
     joined = vectors
     while len(joined) > 1:
         lanes = range(2 * joined[0].raw.type.count)
         joined = [shuffle(code, a, b, lanes) for a, b in zip(joined[::2], joined[1::2], strict=True)]
-    wide = tanh(code, joined[0])
+    wide = function(code, joined[0])
     return [shuffle(code, wide, wide, range(at * LANES, (at + 1) * LANES)) for at in range(len(vectors))]

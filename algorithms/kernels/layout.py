@@ -5,6 +5,8 @@
 The plan and the records are int64s. Every row is padded with zeros to whole vectors, and hidden units lie
 along rows. So a hidden layer is stored as b and then Wᵀ, and the output layer as W and then b. The flat
 vector of weights has the same order, without the padding.
+
+The padding's weights stay zero. Its gradient need not, since a padding unit's output f(0) may not be.
 """
 
 import itertools
@@ -16,6 +18,7 @@ from numpy.typing import NDArray
 
 from algorithms.kernels.jit import helper, kernel
 from algorithms.kernels.routines import integer_at, steps
+from algorithms.kernels.rows import along_unpadded
 from algorithms.kernels.simd import LANES, Code, Memory, Value, Variable, emitted, padded
 
 _TILE = 96  # a whole number of every block of rows, and of vectors
@@ -34,13 +37,15 @@ class Plan(NamedTuple):
     weights: Any  # where they start
     span: Any  # their length with padding, and so the distance from a weight to its gradient
     zeros: Any
+    features: Any  # what feeds the output layer: the last activations, or with none a padded copy of X
+    weight_decay: Any  # the bits of a double
 
 
 class Layer(NamedTuple):
     """One layer's sizes, and where its arrays start."""
 
     inputs: Any
-    pitch: Any  # the length of a row of inputs, which is padded except in the first layer
+    pitch: Any  # the length of a row of inputs, which is padded except in the first hidden layer
     units: Any
     width: Any  # units, padded
     W: Any
@@ -49,7 +54,9 @@ class Layer(NamedTuple):
     d: Any  # deltas ∂E/∂a, tile×width; outputs×tile in the output layer
 
 
-def lay_out(sizes: tuple[int, ...], classify: bool, propagate: int) -> tuple[NDArray[np.int64], Plan, int]:
+def lay_out(
+    sizes: tuple[int, ...], classify: bool, weight_decay: float, propagate: int
+) -> tuple[NDArray[np.int64], Plan, int]:
     """The integers that head a workspace, its plan, and its length."""
     end = len(Plan._fields) + len(Layer._fields) * (len(sizes) - 1)
 
@@ -59,8 +66,8 @@ def lay_out(sizes: tuple[int, ...], classify: bool, propagate: int) -> tuple[NDA
         end = start + padded(count)
         return start
 
-    tile = _TILE
-    pitches = (sizes[0], *map(padded, sizes[1:]))
+    tile, hidden = _TILE, len(sizes) - 2
+    pitches = (sizes[0] if hidden else padded(sizes[0]), *map(padded, sizes[1:]))
     weights = reserve(0, 8)
     places = []
     for pitch, width in itertools.pairwise(pitches[:-1]):
@@ -84,7 +91,11 @@ def lay_out(sizes: tuple[int, ...], classify: bool, propagate: int) -> tuple[NDA
         for i, (width, (W, b)) in enumerate(zip(pitches[1:], places, strict=True))
     ]
     size = sum((layer.inputs + 1) * layer.units for layer in layers)
-    plan = Plan(propagate, len(sizes) - 2, sizes[0], sizes[-1], classify, tile, size, weights, span, zeros)
+    features = layers[-2].z if hidden else reserve(tile * pitches[0], 8)
+    decay = np.float64(weight_decay).view(np.int64)
+    plan = Plan(
+        propagate, hidden, sizes[0], sizes[-1], classify, tile, size, weights, span, zeros, features, decay
+    )
     return np.concatenate([plan, *layers], dtype=np.int64), plan, end
 
 
@@ -102,6 +113,15 @@ def layer_inputs(code: Code, work: Memory, X: Memory, index: Value, row: Value |
     below = read_layer(code, work, code.select(index > 0, index - 1, 0))
     Z = work.at(below.z + row * below.width)
     return Memory(code, code.builder.select((index > 0).raw, Z.pointer, X.pointer))
+
+
+def weight_decay_of(work: Memory) -> Value:
+    return work[Plan._fields.index("weight_decay")]
+
+
+def copy_padded(code: Code, out: Memory, x: Memory, count: Value) -> None:
+    """Copy `count` doubles, and fill the last vector with zeros."""
+    along_unpadded(code, count, lambda j, load: out.store(j, load(x, j)))
 
 
 _INPUTS, _OUTPUTS, _SIZE = map(Plan._fields.index, ("inputs", "outputs", "size"))

@@ -8,12 +8,46 @@ import itertools
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
+from algorithms.kernels.activations import Activation
 from algorithms.kernels.backprop import misfit_of
-from algorithms.kernels.elementary import exp, tanh_of_each
-from algorithms.kernels.layout import Layer, Plan, layer_inputs, read_layer, read_plan
+from algorithms.kernels.elementary import exp, of_each
+from algorithms.kernels.layout import (
+    Layer,
+    Plan,
+    copy_padded,
+    layer_inputs,
+    read_layer,
+    read_plan,
+    weight_decay_of,
+)
 from algorithms.kernels.products import row_dots
 from algorithms.kernels.routines import blocks, gather, steps
 from algorithms.kernels.simd import LANES, Code, Memory, Value, Variable
+
+RateOf = Callable[[Value, Callable[[], tuple[Value, Value]]], Value]
+"""Gives η for a row. It may call its second argument to emit the row's ‖∇E‖² and misfit."""
+
+
+class Step:
+    """The update that waits for the next pass: w ← w + change, after any weight decay."""
+
+    def __init__(self, code: Code, work: Memory, decays: bool) -> None:
+        self._decay = weight_decay_of(work) if decays else None
+        self._factor, self._kept = Variable(code, 0.0), Variable(code, 1.0)
+
+    def set_rate(self, rate: Value) -> None:
+        self._factor.value = -rate
+        if self._decay is not None:
+            self._kept.value = 1.0 - rate * self._decay
+
+    @property
+    def factor(self) -> Value:
+        """−η."""
+        return self._factor.value
+
+    def updated(self, w: Value, change: Value, x: Value) -> Value:
+        """w after decay, plus change·x. The second product is the fused one, in every copy of the code."""
+        return w.code.math("fmuladd", change, x, w if self._decay is None else self._kept.value * w)
 
 
 class _Sample(NamedTuple):
@@ -34,10 +68,10 @@ def hidden_blocks(code: Code, layer: Layer, often: bool) -> Iterator[list[Value]
 
 
 def hidden_block(
-    code: Code, work: Memory, layer: Layer, places: list[Value], changes: list[Value], old: Memory | None,
-    new: Memory | None,
+    code: Code, work: Memory, layer: Layer, f: Activation, places: list[Value], step: Step,
+    changes: list[Value], old: Memory | None, new: Memory | None,
 ) -> list[Value]:  # fmt: skip
-    """b += changes and W += changes·oldᵀ, and then tanh(W·new + b), for one block of units."""
+    """b += changes and W += changes·oldᵀ, and then f(W·new + b), for one block of units."""
     sums = [Variable(code, work.load(layer.b + j)) for j in places]
     for j, total, change in zip(places, sums, changes, strict=False):
         total.value += change
@@ -48,21 +82,30 @@ def hidden_block(
         for v, total in enumerate(sums):
             w = row.load(v * LANES)
             if old:
-                w += x_old * changes[v]
+                w = step.updated(w, changes[v], x_old)
                 row.store(v * LANES, w)
             if new:
                 total.value += x_new * w
-    return tanh_of_each(code, [total.value for total in sums]) if new else []
+    found = of_each(code, f.on_vectors, [total.value for total in sums]) if new else []
+    if found and f.at_zero:  # or the padding's units would learn
+        found[-1] = code.select(code.lane_numbers() < layer.units - places[-1], found[-1], 0.0)
+    return found
 
 
 def _hidden_layer(
-    code: Code, work: Memory, layer: Layer, old: _Sample | None, step: Value, new: _Sample | None
+    code: Code,
+    work: Memory,
+    layer: Layer,
+    f: Activation,
+    old: _Sample | None,
+    step: Step,
+    new: _Sample | None,
 ) -> None:
-    """W += step·d·xᵀ for the old sample, and then z ← tanh(Wx + b) for the new one."""
+    """W −= η·d·xᵀ for the old sample, and then z ← f(Wx + b) for the new one."""
     for places in hidden_blocks(code, layer, bool(old and new)):
-        changes = [step * work.load(layer.d + j) for j in places] if old else []
+        changes = [step.factor * work.load(layer.d + j) for j in places] if old else []
         found = hidden_block(
-            code, work, layer, places, changes, old.x if old else None, new.x if new else None
+            code, work, layer, f, places, step, changes, old.x if old else None, new.x if new else None
         )
         if new:
             for j, z in zip(places, found, strict=True):
@@ -74,20 +117,20 @@ def _output_layer(
     work: Memory,
     top: Layer,
     old: _Sample | None,
-    step: Value,
+    step: Step,
     new: _Sample | None,
     t: Memory | None,
 ) -> None:
-    """As `_hidden_layer`, without tanh. It leaves Wx + b − t, or with no t the outputs, in place of d."""
+    """As `_hidden_layer`, without f. It leaves Wx + b − t, or with no t the outputs, in place of d."""
     with code.loop(0, top.units) as k:
         b, row, total = work[top.b + k], work.at(top.W + k * top.pitch), Variable(code, code.splat(0.0))
         if old:
-            change = step * work[top.d + k]
+            change = step.factor * work[top.d + k]
             work[top.b + k] = b = b + change
         with code.loop(0, top.pitch, LANES) as j:
             w = row.load(j)
             if old:
-                w += change * old.x.load(j)
+                w = step.updated(w, change, old.x.load(j))
                 row.store(j, w)
             if new:
                 total.value += w * new.x.load(j)
@@ -112,7 +155,14 @@ def _softmax_errors(code: Code, y: Memory, t: Memory, count: Value) -> None:
 
 
 def _sweep(
-    code: Code, work: Memory, plan: Plan, old: _Sample | None, step: Value, new: _Sample | None, t: Memory
+    code: Code,
+    work: Memory,
+    plan: Plan,
+    f: Activation | None,
+    old: _Sample | None,
+    step: Step,
+    new: _Sample | None,
+    t: Memory,
 ) -> None:
     """Update every layer for the old sample, and find the output errors of the new one."""
 
@@ -121,9 +171,16 @@ def _sweep(
             return None
         return _Sample(layer_inputs(code, work, sample.x, index, sample.turn), sample.turn)
 
-    with code.loop(0, plan.hidden) as index:
-        _hidden_layer(code, work, read_layer(code, work, index), fed_to(index, old), step, fed_to(index, new))
-    top, before, now = read_layer(code, work, plan.hidden), fed_to(plan.hidden, old), fed_to(plan.hidden, new)
+    top = read_layer(code, work, plan.hidden)
+    before, now = (
+        each and each._replace(x=work.at(plan.features + each.turn * top.pitch)) for each in (old, new)
+    )
+    if f:
+        with code.loop(0, plan.hidden) as index:
+            layer = read_layer(code, work, index)
+            _hidden_layer(code, work, layer, f, fed_to(index, old), step, fed_to(index, new))
+    elif new and now:
+        copy_padded(code, now.x, new.x, plan.inputs)
     with code.when(plan.classify.equals(0)):
         _output_layer(code, work, top, before, step, now, t)
     with code.when(plan.classify.equals(1)):
@@ -132,12 +189,12 @@ def _sweep(
             _softmax_errors(code, work.at(top.d), t, top.units)
 
 
-def _backward(code: Code, work: Memory, plan: Plan, turn: Value) -> None:
+def _backward(code: Code, work: Memory, plan: Plan, f: Activation, turn: Value) -> None:
     """Each hidden layer's deltas, from the output errors."""
 
-    def through_tanh(layer: Layer, j: Value, sums: Value) -> None:
+    def through_units(layer: Layer, j: Value, sums: Value) -> None:
         z = work.load(layer.z + turn * layer.width + j)
-        work.store(layer.d + j, sums * (1.0 - z * z))
+        work.store(layer.d + j, f.times_slope(code, z, sums))
 
     top, last = read_layer(code, work, plan.hidden), read_layer(code, work, plan.hidden - 1)
     for column, vectors in blocks(code, last.width, (4, 1), LANES):
@@ -146,13 +203,13 @@ def _backward(code: Code, work: Memory, plan: Plan, turn: Value) -> None:
             for v, total in enumerate(sums):
                 total.value += work[top.d + k] * work.load(top.W + k * top.pitch + column + v * LANES)
         for v, total in enumerate(sums):
-            through_tanh(last, column + v * LANES, total.value)
+            through_units(last, column + v * LANES, total.value)
     with code.loop(1, plan.hidden) as done:
         above, layer = (read_layer(code, work, plan.hidden - done - down) for down in (0, 1))
         with code.loop(0, layer.width, LANES) as j:
             weights = work.at(above.W + j * above.width)
             row_dots(code, [work.at(layer.d + j)], work.at(above.d), weights, above.width)
-            through_tanh(layer, j, work.load(layer.d + j))
+            through_units(layer, j, work.load(layer.d + j))
 
 
 def square_of(code: Code, x: Memory, count: Value) -> Value:
@@ -183,10 +240,10 @@ def _squares(code: Code, work: Memory, x: Memory, turn: Value) -> tuple[Value, V
 
 
 def emit_descent(
-    code: Code, work: Memory, X: Memory, T: Memory, rate: Value, adapt: Callable[[Value, Value], Value]
+    code: Code, work: Memory, X: Memory, T: Memory, f: Activation | None, step: Step, rate_of: RateOf
 ) -> None:
-    """w ← w − η∇E for each row in turn. η is `rate`, or if that is zero `adapt(‖∇E‖², misfit)`."""
-    plan, rows, step = read_plan(code, work), X.shape[0], Variable(code, -rate)
+    """w ← w − η∇E for each row in turn."""
+    plan, rows = read_plan(code, work), X.shape[0]
 
     def sample(row: Value) -> _Sample:
         return _Sample(X.row(row), Value(code, code.builder.and_(row.raw, code.raw(1))))
@@ -194,19 +251,25 @@ def emit_descent(
     with code.loop(0, rows) as row:
         new = sample(row)
         with code.when(row.equals(0)):
-            _sweep(code, work, plan, None, step.value, new, T.row(row))
+            _sweep(code, work, plan, f, None, step, new, T.row(row))
         with code.when(row > 0):
-            _sweep(code, work, plan, sample(row - 1), step.value, new, T.row(row))
-        _backward(code, work, plan, new.turn)
-        with code.when(rate.equals(0.0)):
-            step.value = -adapt(*_squares(code, work, *new))
+            _sweep(code, work, plan, f, sample(row - 1), step, new, T.row(row))
+        if f:
+            _backward(code, work, plan, f, new.turn)
+        step.set_rate(rate_of(row, lambda: _squares(code, work, *new)))
     with code.when(rows > 0):
-        _sweep(code, work, plan, sample(rows - 1), step.value, None, T)
+        _sweep(code, work, plan, f, sample(rows - 1), step, None, T)
 
 
-def descent_flops(sizes: tuple[int, ...], classify: bool, adapts: bool) -> int:
-    """The flops of `emit_descent` for each row, without those of `adapt`."""
+def descent_flops(sizes: tuple[int, ...], classify: bool, f: Activation | None, adapts: bool) -> int:
+    """The flops of `emit_descent` for each row, without those of the rate or of weight decay."""
     products = [2 * inputs * units for inputs, units in itertools.pairwise(sizes)]
     hidden, outputs = sum(sizes[1:-1]), sizes[-1]
-    flops = 3 * sum(products) - products[0] + 6 * hidden + (8 * outputs + 1 if classify else 4 * outputs)
+    flops = 3 * sum(products) - products[0] + (8 * outputs + 1 if classify else 4 * outputs)
+    flops += (f.flops + f.slope_flops + 2) * hidden if f else 0
     return flops + adapts * (2 * sum(sizes) + 2 * sum(sizes[1:]) + 3 * len(products))
+
+
+def decay_flops(sizes: tuple[int, ...]) -> int:
+    """What weight decay adds for each row."""
+    return sum(inputs * units for inputs, units in itertools.pairwise(sizes)) + 2

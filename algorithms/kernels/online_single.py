@@ -1,15 +1,14 @@
 """`online` for the commonest network, with one hidden layer and one linear output y = v·z + c.
 
-There the deltas are the error e = y − t times v ∘ (1 − z²), which is known before e is. So a sample takes one
+There the deltas are the error e = y − t times v ∘ f′, which is known before e is. So a sample takes one
 pass, and e goes to the next in a register. Small networks wait on that chain and on nothing else.
 """
 
-from collections.abc import Callable
-
 from numba.core import cgutils
 
+from algorithms.kernels.activations import Activation
 from algorithms.kernels.layout import Layer, read_layer
-from algorithms.kernels.online import hidden_block, hidden_blocks, square_of
+from algorithms.kernels.online import RateOf, Step, hidden_block, hidden_blocks, square_of
 from algorithms.kernels.routines import DOUBLE, shuffle
 from algorithms.kernels.simd import LANES, Code, Memory, Value, Variable
 
@@ -21,28 +20,28 @@ def _total_in_every_lane(code: Code, vector: Value) -> Value:
 
 
 def emit_single_descent(
-    code: Code, work: Memory, X: Memory, T: Memory, rate: Value, adapt: Callable[[Value, Value], Value]
+    code: Code, work: Memory, X: Memory, T: Memory, f: Activation, step: Step, rate_of: RateOf
 ) -> None:
-    """w ← w − η∇E for each row in turn. η is `rate`, or if that is zero `adapt(‖∇E‖², e²)`."""
+    """w ← w − η∇E for each row in turn."""
     layer = read_layer(code, work, 0)
     with code.when(layer.width > LANES):
-        _descend(code, work, layer, work.at(layer.z), X, T, rate, adapt)
+        _descend(code, work, layer, work.at(layer.z), X, T, f, step, rate_of)
     with code.when(layer.width.equals(LANES)):  # the layer is one vector, so z too can stay in a register
         z = Memory(code, cgutils.alloca_once(code.builder, DOUBLE, size=LANES))
-        _descend(code, work, layer._replace(width=LANES), z, X, T, rate, adapt)
+        _descend(code, work, layer._replace(width=LANES), z, X, T, f, step, rate_of)
 
 
 def _descend(
-    code: Code, work: Memory, layer: Layer, Z: Memory, X: Memory, T: Memory, rate: Value,
-    adapt: Callable[[Value, Value], Value],
+    code: Code, work: Memory, layer: Layer, Z: Memory, X: Memory, T: Memory, f: Activation, step: Step,
+    rate_of: RateOf,
 ) -> None:  # fmt: skip
     top, rows = read_layer(code, work, 1), X.shape[0]
-    step, error = Variable(code, -rate), Variable(code, code.splat(0.0))
+    error = Variable(code, code.splat(0.0))
 
     def sweep(old: Memory | None, new: Memory | None, t: Value | None) -> None:
         c, y = work[top.b], Variable(code, code.splat(0.0))
         if old:
-            change = step.value * error.value
+            change = step.factor * error.value
             work[top.b] = c = c + code.lane(change, 0)
         if t is not None:
             y.value = code.select(code.lane_numbers().equals(0), c - t, 0.0)
@@ -50,9 +49,10 @@ def _descend(
             changes = []
             for j in places if old else []:
                 v, z = work.load(top.W + j), Z.load(j)
-                changes.append(step.value * v * (1.0 - z * z) * error.value)
-                work.store(top.W + j, v + change * z)
-            for j, z in zip(places, hidden_block(code, work, layer, places, changes, old, new), strict=False):
+                changes.append(f.times_slope(code, z, step.factor * v) * error.value)
+                work.store(top.W + j, step.updated(v, change, z))
+            found = hidden_block(code, work, layer, f, places, step, changes, old, new)
+            for j, z in zip(places, found, strict=False):
                 Z.store(j, z)
                 y.value += work.load(top.W + j) * z
         error.value = _total_in_every_lane(code, y.value)
@@ -62,24 +62,27 @@ def _descend(
         below, above = Variable(code, code.splat(0.0)), Variable(code, code.splat(0.0))
         with code.loop(0, layer.width, LANES) as j:
             z = Z.load(j)
-            slope = work.load(top.W + j) * (1.0 - z * z)
+            slope = f.times_slope(code, z, work.load(top.W + j))
             below.value += slope * slope
             above.value += z * z
         return code.total(below.value * (square_of(code, x, layer.inputs) + 1.0) + above.value) + 1.0
+
+    def squares(x: Memory) -> tuple[Value, Value]:
+        misfit = code.lane(error.value * error.value, 0)
+        return misfit * squared_slope(x), misfit
 
     with code.loop(0, rows) as row:
         with code.when(row.equals(0)):
             sweep(None, X.row(row), T[row])
         with code.when(row > 0):
             sweep(X.row(row - 1), X.row(row), T[row])
-        with code.when(rate.equals(0.0)):
-            misfit = code.lane(error.value * error.value, 0)
-            step.value = -adapt(misfit * squared_slope(X.row(row)), misfit)
+        step.set_rate(rate_of(row, lambda: squares(X.row(row))))
     with code.when(rows > 0):
         sweep(X.row(rows - 1), None, None)
 
 
-def single_descent_flops(sizes: tuple[int, ...], adapts: bool) -> int:
-    """The flops of `emit_single_descent` for each row, without those of `adapt`."""
+def single_descent_flops(sizes: tuple[int, ...], f: Activation, adapts: bool) -> int:
+    """The flops of `emit_single_descent` for each row, without those of the rate or of weight decay."""
     inputs, hidden, _ = sizes
-    return (4 * inputs + 11) * hidden + 3 + adapts * (2 * inputs + 7 * hidden + 6)
+    flops = (4 * inputs + 7 + f.flops + f.slope_flops) * hidden + 3
+    return flops + adapts * (2 * inputs + (4 + f.slope_flops) * hidden + 6)

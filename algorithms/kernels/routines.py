@@ -20,7 +20,7 @@ def _outlined(prefix: str, attributes: tuple[str, ...], emit: Callable[..., Any]
     inlined = "alwaysinline" in attributes
 
     @functools.wraps(emit)
-    def call(code: Code, *symbols: Symbol) -> Value:
+    def call(code: Code, *symbols: Symbol, **fixed: Any) -> Value:
         raws, module = _raws(code, symbols), code.builder.module
         name = prefix + emit.__name__ + (f".{getattr(raws[0].type, 'count', 0)}" if inlined else "")
         if name not in module.globals:
@@ -31,7 +31,8 @@ def _outlined(prefix: str, attributes: tuple[str, ...], emit: Callable[..., Any]
                 function.attributes.add(attribute)
             inner = Code(ir.IRBuilder(function.append_basic_block()))
             kinds = (Memory if isinstance(symbol, Memory) else Value for symbol in symbols)
-            result = emit(inner, *(kind(inner, raw) for kind, raw in zip(kinds, function.args, strict=True)))
+            arguments = (kind(inner, raw) for kind, raw in zip(kinds, function.args, strict=True))
+            result = emit(inner, *arguments, **fixed)
             if inlined:
                 inner.builder.ret(result.raw)
             else:
@@ -42,7 +43,10 @@ def _outlined(prefix: str, attributes: tuple[str, ...], emit: Callable[..., Any]
 
 
 def subroutine(emit: Callable[..., None]) -> Callable[..., Any]:
-    """Emit `emit(code, *symbols)` once, however often it is called. LLVM leaves its loops as written."""
+    """Emit `emit(code, *symbols)` once, however often it is called. LLVM leaves its loops as written.
+
+    Keyword arguments are Python values, which must be the same throughout a kernel.
+    """
     return _outlined("learnbench.", ("noinline", "optsize"), emit)
 
 
@@ -66,6 +70,11 @@ def as_memory(code: Code, symbol: Memory | Value) -> Memory:
         return symbol
     cast = code.builder.inttoptr if symbol.raw.type == INDEX else code.builder.bitcast
     return Memory(code, cast(symbol.raw, DOUBLE.as_pointer()))
+
+
+def as_double(code: Code, integer: Value) -> Value:
+    """An integer's value as a double."""
+    return Value(code, code.builder.sitofp(integer.raw, DOUBLE))
 
 
 def integer_at(code: Code, memory: Memory, offset: Value | int) -> Value:

@@ -1,70 +1,93 @@
-"""What rules on mini-batches share: their state, and gathering a batch from pieces of the stream."""
+"""The loop of every rule on mini-batches: gather a batch from the stream, then update each weight."""
 
-from dataclasses import dataclass
-from typing import Any
+import functools
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from algorithms.contract import Array, Setup
-from algorithms.kernels.backprop import emit_pass, pass_flops
-from algorithms.kernels.jit import helper
-from algorithms.kernels.layout import copy_weights, read_plan
-from algorithms.kernels.simd import Code, Memory, Value, aligned_zeros, emitted
+from algorithms.kernels.backprop import GRADIENT, GRADIENT_AND_MISFIT, emit_pass, pass_flops
+from algorithms.kernels.jit import helper, keyed_kernel
+from algorithms.kernels.layout import check_rows, copy_weights, read_plan
+from algorithms.kernels.penalty import add_penalty_gradient, penalty_flops
+from algorithms.kernels.routines import as_double, integer_at
+from algorithms.kernels.rows import sum_over
+from algorithms.kernels.simd import LANES, Code, Memory, Value, emitted
+from algorithms.networks.model import Network
+from algorithms.networks.schedule import Schedule, Scheduled
 
-_BATCH = [
-    ("batch_size", np.int64),
-    ("task", np.int64),  # what the pass finds, as in `kernels.backprop`
-    ("samples", np.int64),  # in an epoch
-    ("seen", np.int64),  # rows of this epoch, in batches that are finished
-    ("held", np.int64),  # rows of the present batch, whose summed gradient is in the workspace
-    ("misfit", np.float64),  # their misfit, if the task finds it
-]
+EmitUpdate = Callable[[Code, Value, Memory, Memory], Callable[[Value, Value, Value], Value]]
+"""`(code, rate, scalars, vectors)` emits what all weights share, and gives `(place, w, g) -> new w`."""
+
+_PROGRESS = np.dtype(
+    [
+        ("batch_size", np.int64),
+        ("task", np.int64),  # what the pass finds, as in `kernels.backprop`
+        ("samples", np.int64),  # in an epoch
+        ("learned", np.int64),  # rows in batches that are finished
+        ("seen", np.int64),  # those of them in this epoch
+        ("held", np.int64),  # rows of the present batch, whose summed gradient is in the workspace
+        ("misfit", np.float64),  # their misfit, if the task finds it
+    ]
+)
 
 
-def scalars_type(*names: str) -> np.dtype:
-    """The record of a rule's own doubles, after the fields that `fill` uses."""
-    return np.dtype([*_BATCH, *((name, np.float64) for name in names)])
+class Workspace:
+    """A network's weights, laid out for the kernels."""
 
-
-@dataclass(slots=True)
-class State:
-    """A rule's memory, and what its work costs."""
-
-    work: Array
-    moments: Array
-    """Rows with an entry for each weight, laid out as in the workspace."""
-    scalars: Any
-    size: int
-    row_flops: int
-    update_flops: int = 0
-
-    @classmethod
-    def of(
-        cls, setup: Setup, batch_size: int, task: int, moments: int, kind: np.dtype, *own: float
-    ) -> "State":
-        """The state before any learning. `own` are the doubles of `kind`, which `scalars_type` made."""
-        network = setup.network
-        if network is None or setup.weights.shape != (network.size,) or setup.samples < 1:
+    def __init__(self, setup: Setup) -> None:
+        if setup.network is None or setup.weights.shape != (setup.network.size,) or setup.samples < 1:
             raise ValueError("This rule needs a network, starting weights of its size, and samples.")
-        work = network.workspace()
-        copy_weights(work, setup.weights, True)
-        scalars = np.array([(min(batch_size, setup.samples), task, setup.samples, 0, 0, 0.0, *own)], kind)
-        rows = aligned_zeros(moments, network.layout()[1].span) if moments else _NO_MOMENTS
-        return cls(work, rows, scalars, network.size, pass_flops(network.sizes, network.classify, task))
+        self.network, self.work = setup.network, setup.network.workspace()
+        copy_weights(self.work, setup.weights, True)
 
     def weights(self) -> Array:
-        w = np.empty(self.size)
+        w = np.empty(self.network.size)
         copy_weights(self.work, w, False)
         return w
 
 
-_NO_MOMENTS = np.empty((0, 0))
+class Update(NamedTuple):
+    """What a rule does with a batch's gradient."""
+
+    kernel: Any
+    """From `batch_kernel`."""
+    scalars: Array
+    vectors: Array
+    """Rows with an entry for each weight, laid out as in the workspace."""
+    flops: int
 
 
-def weights_and_gradient(code: Code, work: Memory) -> tuple[Memory, Memory, Value]:
-    """Where the weights and their summed gradient are, and the length of each."""
-    plan = read_plan(code, work)
-    return work.at(plan.weights), work.at(plan.weights + plan.span), plan.span
+class Batches(Workspace):
+    """The state of a rule on mini-batches."""
+
+    def __init__(self, rule: Scheduled, setup: Setup, update_for: Callable[[Network], Update]) -> None:
+        super().__init__(setup)
+        network, adapts = self.network, rule.rate is None
+        update, task = update_for(network), GRADIENT_AND_MISFIT if adapts else GRADIENT
+        batch_size = min(rule.batch_size or setup.samples, setup.samples)
+        progress = np.array([(batch_size, task, setup.samples, 0, 0, 0, 0.0)], _PROGRESS)
+        schedule = rule.schedule(network.weight_decay)
+        self._kernel = update.kernel
+        self._arrays = self.work, _real_lanes(network), progress, schedule, update.scalars, update.vectors
+        self._row_flops = pass_flops(network.sizes, network.classify, network.units, task)
+        self._update_flops = update.flops + rule.schedule_flops + network.size + 1
+        self._update_flops += adapts * (2 * network.size + 3)
+        self._update_flops += penalty_flops(network.sizes, with_loss=False) if network.weight_decay else 0
+
+    def learn(self, X: Array, T: Array) -> int:
+        """Learn from these rows, and give the flops."""
+        return len(X) * self._row_flops + self._kernel(*self._arrays, X, T) * self._update_flops
+
+
+@functools.lru_cache(maxsize=8)
+def _real_lanes(network: Network) -> Array:
+    """For each vector of the laid-out weights, the lanes that are not padding, as the bits of an int64."""
+    work, plan = network.workspace(), network.layout()[1]
+    copy_weights(work, np.ones(network.size), True)
+    vectors = work[plan.weights : plan.weights + plan.span].reshape(-1, LANES)
+    return np.count_nonzero(vectors, axis=1).astype(np.int64).view(np.float64)
 
 
 @emitted(returns=1)
@@ -75,7 +98,7 @@ def _add_rows(
 
 
 @helper
-def fill(work: Array, s: Any, X: Array, T: Array, first: int) -> tuple[int, int]:
+def _fill(work: Array, s: Any, X: Array, T: Array, first: int) -> tuple[int, int]:
     """Add rows from `first` on to the batch. Give the next row, and the batch's length if it is now whole."""
     length = min(s.batch_size, s.samples - s.seen)
     rows = min(length - s.held, len(X) - first)
@@ -86,3 +109,53 @@ def fill(work: Array, s: Any, X: Array, T: Array, first: int) -> tuple[int, int]
     s.held = 0
     s.seen = s.seen + length if s.seen + length < s.samples else 0
     return first + rows, length
+
+
+def batch_kernel(emit_update: EmitUpdate, key: str) -> Any:
+    """The loop round one update, which `key` stands for in the cache. It gives the number of updates."""
+
+    @emitted()
+    def step(
+        code: Code, work: Memory, lanes: Memory, steps: Memory, scalars: Memory, vectors: Memory,
+        learned: Value, rows: Value, misfit: Value,
+    ) -> None:  # fmt: skip
+        plan, schedule, share = read_plan(code, work), Schedule(code, steps), 1.0 / as_double(code, rows)
+        w, G = work.at(plan.weights), work.at(plan.weights + plan.span)
+
+        def unpadded(j: Value, vector: Value) -> Value:
+            place = Value(code, code.builder.udiv(j.raw, code.raw(LANES)))
+            return code.select(code.lane_numbers() < integer_at(code, lanes, place), vector, 0.0)
+
+        def squares() -> tuple[Value, Value]:
+            square = sum_over(code, plan.span, lambda j: unpadded(j, G.load(j)) * G.load(j))
+            return square * share * share, misfit * share
+
+        rate = schedule.rate(learned, squares)
+        schedule.save()
+        add_penalty_gradient(code, work, rows)
+        updated = emit_update(code, rate, scalars, vectors)
+        with code.loop(0, plan.span, LANES) as j:
+            w.store(j, unpadded(j, updated(j, w.load(j), G.load(j) * share)))
+            G.store(j, 0.0)
+
+    def learn(
+        work: Array,
+        lanes: Array,
+        progress: Any,
+        steps: Array,
+        scalars: Array,
+        vectors: Array,
+        X: Array,
+        T: Array,
+    ) -> int:
+        check_rows(work, X, T)
+        s, row, updates = progress[0], 0, 0
+        while row < len(X):
+            row, length = _fill(work, s, X, T, row)
+            if length:
+                step(work, lanes, steps, scalars, vectors, s.learned, length, s.misfit)
+                s.learned += length
+                updates += 1
+        return updates
+
+    return keyed_kernel(learn, key)

@@ -7,6 +7,7 @@ from algorithms.contract import Array
 from algorithms.kernels.backprop import LOSS, LOSS_AND_GRADIENT, emit_pass
 from algorithms.kernels.jit import c_function, kernel
 from algorithms.kernels.layout import check_rows, emit_load, emit_read, read_plan, weight_count
+from algorithms.kernels.penalty import add_penalty_gradient, with_penalty
 from algorithms.kernels.routines import INDEX, as_memory
 from algorithms.kernels.simd import Code, Memory, Value, emitted
 from algorithms.optimisers.objective import C_SIGNATURE, CONTEXT
@@ -17,8 +18,9 @@ def _emit_loss(code: Code, work: Memory, w: Memory, X: Memory, T: Memory, rows: 
     emit_load(code, work, w)
     loss = emit_pass(code, work, X, T, rows, code.select(wanted, LOSS_AND_GRADIENT, LOSS))
     with code.when(wanted):
+        add_penalty_gradient(code, work, rows)
         emit_read(code, work, read_plan(code, work).span, g)
-    return loss
+    return with_penalty(code, work, rows, loss)
 
 
 @emitted(returns=1)
@@ -34,9 +36,10 @@ def _on_addresses(code: Code, w: Value, g: Value, work: Value, X: Value, T: Valu
 
 @kernel(allocates=False)
 def gradient(work: Array, w: Array, X: Array, T: Array, g: Array) -> float:
-    """E summed over the rows of X and T, with its gradient written to g. `work` is `Network.workspace()`.
+    """The loss summed over the rows of X and T, weight decay included, with its gradient written to g.
 
-    It can be called from Python and from `@njit` code. The arrays are C-contiguous float64.
+    `work` is `Network.workspace()`. It can be called from Python and from `@njit` code. The
+    arrays are C-contiguous float64.
     """
     check_rows(work, X, T)
     if len(w) != weight_count(work) or len(g) != len(w):

@@ -1,7 +1,8 @@
-"""A network of tanh layers, with linear outputs and squared error, or softmax and cross-entropy."""
+"""A feed-forward network, with linear outputs and squared error, or softmax and cross-entropy."""
 
 import functools
 import itertools
+import math
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
@@ -10,11 +11,14 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from algorithms.contract import Array
+from algorithms.kernels.activations import ACTIVATIONS, Activation
 from algorithms.kernels.backprop import LOSS_AND_GRADIENT, compiled_pass, pass_flops
 from algorithms.kernels.layout import Plan, lay_out
+from algorithms.kernels.penalty import penalty_flops
 from algorithms.kernels.simd import aligned_zeros
 from algorithms.networks.evaluation import compiled_objective, gradient
 from algorithms.optimisers.objective import Objective
+from algorithms.parameters import suggest
 
 __all__ = ["Network", "gradient"]
 
@@ -26,10 +30,27 @@ class Network:
     sizes: tuple[int, ...]
     """The inputs, each hidden layer's units, and the outputs."""
     classify: bool
+    activation: str = "tanh"
+    """The hidden units' function, by its name in `ACTIVATIONS`."""
+    weight_decay: float = 0.0
+    """λ. The loss of each row holds ½λ‖W‖², summed over the layers' matrices and not their biases."""
 
     def __post_init__(self) -> None:
-        if len(self.sizes) < 3 or min(self.sizes) < 1:
-            raise ValueError(f"A network needs inputs, hidden units and outputs, but has sizes {self.sizes}.")
+        if len(self.sizes) < 2 or min(self.sizes) < 1:
+            raise ValueError(
+                f"A network needs inputs and outputs and no empty layer, not sizes {self.sizes}."
+            )
+        if self.activation not in ACTIVATIONS:
+            raise ValueError(
+                f"There is no activation '{self.activation}'. {suggest(self.activation, ACTIVATIONS)}"
+            )
+        if not 0 <= self.weight_decay < math.inf:
+            raise ValueError(f"weight_decay must be finite and at least 0, not {self.weight_decay}.")
+
+    @property
+    def units(self) -> Activation | None:
+        """The hidden units' activation, or None where there are none."""
+        return ACTIVATIONS[self.activation] if len(self.sizes) > 2 else None
 
     @functools.cached_property
     def size(self) -> int:
@@ -60,14 +81,14 @@ class Network:
         return w
 
     def initial(self, rng: np.random.Generator, scale: float | None) -> Array:
-        """Starting weights from N(0, scale²), or by default from N(0, 1/(inputs + 1)) in each layer."""
-        return rng.standard_normal(self.size) * (_default_scales(self.sizes) if scale is None else scale)
+        """Starting weights from N(0, scale²), or by default from N(0, gain²/(inputs + 1)) in each layer."""
+        return rng.standard_normal(self.size) * (_default_scales(self) if scale is None else scale)
 
     def outputs(self, w: Array, X: Array) -> Array:
         """The linear outputs, or the class probabilities, for each row of X."""
         *hidden, (W_out, b_out) = self.layers(w)
         for W, b in hidden:
-            X = np.tanh(X @ W.T + b)
+            X = ACTIVATIONS[self.activation].on_arrays(X @ W.T + b)
         Y = X @ W_out.T + b_out
         if not self.classify:
             return Y
@@ -75,7 +96,7 @@ class Network:
         return Y / Y.sum(axis=1, keepdims=True)
 
     def objective(self, X: Array, T: Array) -> Objective:
-        """E summed over the rows, as a function of the weights. It reads X and T in place."""
+        """The loss summed over the rows, as a function of the weights. It reads X and T in place."""
         X, T = np.ascontiguousarray(X, dtype=np.float64), np.ascontiguousarray(T, dtype=np.float64)
         if (X.shape[1:], T.shape) != (self.sizes[:1], (len(X), self.sizes[-1])):
             wanted = f"N×{self.sizes[0]} and N×{self.sizes[-1]}"
@@ -95,19 +116,24 @@ class Network:
 
     def layout(self) -> tuple[NDArray[np.int64], Plan, int]:
         """The integers that head a workspace, its plan, and its length."""
-        return _layout(self.sizes, self.classify)
+        return _layout(self)
 
     def flops(self, rows: int) -> int:
         """The flops of the loss and its gradient on so many rows."""
-        return rows * pass_flops(self.sizes, self.classify, LOSS_AND_GRADIENT)
+        penalty = penalty_flops(self.sizes, with_loss=True) if self.weight_decay else 0
+        return rows * pass_flops(self.sizes, self.classify, self.units, LOSS_AND_GRADIENT) + penalty
 
 
 @functools.lru_cache(maxsize=256)
-def _layout(sizes: tuple[int, ...], classify: bool) -> Any:
-    return lay_out(sizes, classify, compiled_pass().address)
+def _layout(network: Network) -> Any:
+    return lay_out(
+        network.sizes, network.classify, network.weight_decay, compiled_pass(network.units).address
+    )
 
 
 @functools.lru_cache(maxsize=8)
-def _default_scales(sizes: tuple[int, ...]) -> Array:
-    fan_in = np.add(sizes[:-1], 1)
-    return np.repeat(fan_in**-0.5, fan_in * np.array(sizes[1:]))
+def _default_scales(network: Network) -> Array:
+    fan_in = np.add(network.sizes[:-1], 1)
+    scales = fan_in**-0.5
+    scales[:-1] *= ACTIVATIONS[network.activation].gain
+    return np.repeat(scales, fan_in * np.array(network.sizes[1:]))

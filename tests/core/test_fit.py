@@ -219,7 +219,7 @@ def spoiled(array, value, *place):
         (("sgd", X, ["a", None] * 150), {}, "no label in row 1"),
         (("sgd", X, ["a", "b"] * 150), {"task": "regression"}, "holds text"),
         (("sgd", X, Y), {"task": "regresion"}, "Did you mean 'regression'?"),
-        (("sgd", X, Y), {"hidden": 0}, "hidden must be at least 1"),
+        (("sgd", X, Y), {"hidden": -1}, "hidden must be at least 0"),
     ],
 )
 def test_bad_input_names_its_cause(arguments, options, message):

@@ -98,7 +98,9 @@ def test_wrong_shapes_are_refused():
     network, w, X, T = problem((3, 5, 2), False, 9)
     work, g = network.workspace(), np.empty_like(w)
     for call, words in [
-        (lambda: Network((3, 2), False), "hidden"),
+        (lambda: Network((3, 0, 2), False), "no empty layer"),
+        (lambda: Network((3, 2), False, "sigmoid"), "Choose from: logistic, relu, tanh"),
+        (lambda: Network((3, 2), False, weight_decay=-1.0), "at least 0"),
         (lambda: network.layers(w[1:]), "32 weights"),
         (lambda: network.flatten([(W.T, b) for W, b in network.layers(w)]), "shapes"),
         (lambda: network.objective(X, T[1:]), "N×3 and N×2"),

@@ -1,6 +1,7 @@
 """Networks and their rules in plain NumPy, and the drivers that the tests share."""
 
 import numpy as np
+from scipy.special import expit
 
 from algorithms import Setup, rules
 from algorithms.networks.model import Network
@@ -25,9 +26,16 @@ SINE_T = np.array(
 )[:, None]
 
 
-def problem(sizes, classify, rows, seed=0):
+UNITS = {  # f(a) and f′(a)
+    "tanh": (np.tanh, lambda a: 1 - np.tanh(a) ** 2),
+    "relu": (lambda a: a * (a > 0), lambda a: a > 0),
+    "logistic": (expit, lambda a: expit(a) * expit(-a)),
+}
+
+
+def problem(sizes, classify, rows, seed=0, **options):
     """A network, starting weights, and random data."""
-    rng, network = np.random.default_rng(seed), Network(sizes, classify)
+    rng, network = np.random.default_rng(seed), Network(sizes, classify, **options)
     X, T = rng.normal(size=(rows, sizes[0])), rng.normal(size=(rows, sizes[-1]))
     if classify:
         T = np.eye(sizes[-1])[T.argmax(axis=1)]
@@ -35,19 +43,21 @@ def problem(sizes, classify, rows, seed=0):
 
 
 def loss_and_gradient(network, w, X, T):
-    layers, inputs = network.layers(w), [X]
+    layers, inputs, slopes, (f, slope) = network.layers(w), [X], [0], UNITS[network.activation]
     for W, b in layers[:-1]:
-        inputs.append(np.tanh(inputs[-1] @ W.T + b))
+        slopes.append(slope(inputs[-1] @ W.T + b))
+        inputs.append(f(inputs[-1] @ W.T + b))
     Y = inputs[-1] @ layers[-1][0].T + layers[-1][1]
     if network.classify:
         logs = Y - np.logaddexp.reduce(Y, axis=1, keepdims=True)
         loss, D = -np.sum(T * logs), np.exp(logs) - T
     else:
         loss, D = np.sum((Y - T) ** 2) / 2, Y - T
-    gradients = []
-    for (W, _), Z in zip(layers[::-1], inputs[::-1], strict=True):
-        gradients.append((D.T @ Z, D.sum(axis=0)))
-        D = D @ W * (1 - Z**2)
+    gradients, decay = [], len(X) * network.weight_decay
+    for (W, _), Z, slope in zip(layers[::-1], inputs[::-1], slopes[::-1], strict=True):
+        loss += decay / 2 * np.sum(W**2)
+        gradients.append((D.T @ Z + decay * W, D.sum(axis=0)))
+        D = D @ W * slope
     return loss, network.flatten(gradients[::-1])
 
 

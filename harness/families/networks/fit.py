@@ -30,6 +30,7 @@ class NetworkFit(TrainedNetwork, Fit):
     """A trained network with its cost. `loss` is as trained on."""
 
     loss: float
+    """The mean loss of a row, weight decay included."""
 
 
 def _flat_weights(init: Any, network: Network) -> Array:
@@ -52,6 +53,8 @@ def fit_network(
     y: Any,
     *,
     hidden: Hidden = NetworkProblem.hidden,
+    activation: str = NetworkProblem.activation,
+    weight_decay: float = NetworkProblem.weight_decay,
     epochs: float = NetworkProblem.epochs,
     seed: int = 0,
     init: Any = None,
@@ -61,7 +64,14 @@ def fit_network(
     standardize: bool = True,
 ) -> NetworkFit:
     """Train a network on all of X and y."""
-    settings = _Settings(hidden=hidden, standardize=standardize, init_scale=init_scale, shuffle=shuffle)
+    settings = _Settings(
+        hidden=hidden,
+        activation=activation,
+        weight_decay=weight_decay,
+        standardize=standardize,
+        init_scale=init_scale,
+        shuffle=shuffle,
+    )
     matrix, columns = numeric(X, "X"), list(getattr(X, "columns", ())) or None
     matrix = matrix[:, None] if matrix.ndim == 1 else np.atleast_2d(matrix)
     if not len(matrix):

@@ -5,6 +5,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from algorithms.kernels.activations import ACTIVATIONS, ActivationName
 from algorithms.parameters import param
 from harness.families.contract import Problem
 from harness.families.networks import targets
@@ -18,7 +19,7 @@ ENOUGH_ROWS = 100
 
 def hidden_units(default: Hidden) -> Any:
     """Declare a problem's hidden layers."""
-    return param(default, "hidden units; (8,8) is two layers", least=1)
+    return param(default, "hidden units; (8,8) is two layers, and 0 is a linear model", least=0)
 
 
 class NetworkProblem(Problem):
@@ -30,6 +31,8 @@ class NetworkProblem(Problem):
     """Regression or classification, where the targets' type should not decide."""
 
     hidden: Hidden = hidden_units(8)
+    activation: ActivationName = param("tanh", f"the hidden units' function: {', '.join(ACTIVATIONS)}")
+    weight_decay: float = param(0.0, "λ: the training loss holds ½λ‖W‖², without the biases", least=0)
     standardize: bool = param(True, "give inputs and numeric targets zero mean and unit variance")
     init_scale: float | None = param(None, "draw all starting weights from N(0, this²)", least=0)
     shuffle: bool = param(True, "a new order in each epoch")
@@ -44,11 +47,13 @@ class NetworkProblem(Problem):
                 self, "hidden", self.hidden[0] if len(self.hidden) == 1 else tuple(self.hidden)
             )
         super().__post_init__()
+        if 0 in self.layers:
+            raise ValueError(f"{self.name}: a hidden layer needs units. For no hidden layer, use hidden=0.")
 
     @property
     def layers(self) -> tuple[int, ...]:
         """The hidden layers' sizes."""
-        return self.hidden if isinstance(self.hidden, tuple) else (self.hidden,)
+        return self.hidden if isinstance(self.hidden, tuple) else (self.hidden,) if self.hidden else ()
 
     def memory(self) -> float:
         rows, n = self.shape() or (0, 0)
@@ -69,5 +74,5 @@ class NetworkProblem(Problem):
         """The task for those data under this problem's parameters."""
         rows = len(y.values)
         extra.setdefault("held_out", rows // 5 if rows >= ENOUGH_ROWS else 0)
-        settings = {"standardize": self.standardize, "init_scale": self.init_scale, "shuffle": self.shuffle}
-        return cls(X, y, self.layers, **settings, **extra)
+        names = "activation", "weight_decay", "standardize", "init_scale", "shuffle"
+        return cls(X, y, self.layers, **{name: getattr(self, name) for name in names}, **extra)

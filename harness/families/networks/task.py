@@ -1,5 +1,6 @@
 """Training a network on a finite data set."""
 
+import dataclasses
 import functools
 import math
 from collections.abc import Sequence
@@ -31,6 +32,8 @@ class NetworkTask(Task):
         targets: Targets,
         layers: tuple[int, ...],
         *,
+        activation: str = "tanh",
+        weight_decay: float = 0.0,
         standardize: bool = True,
         init_scale: float | None = None,
         shuffle: bool = True,
@@ -53,7 +56,9 @@ class NetworkTask(Task):
         if order is not None:
             inputs, outputs = part(np.sort(order[-held_out:]))
             self._test = inputs.normalise(False, False, names).like(self.inputs), outputs.like(self.outputs)
-        self.network = Network((self.inputs.width, *layers, self.outputs.width), classify)
+        self.network = Network(
+            (self.inputs.width, *layers, self.outputs.width), classify, activation, weight_decay
+        )
         self.rows, self.init_scale, self.shuffle = self.inputs.count, init_scale, shuffle
         self._targets, self._names = targets, None if names is None else list(names)
         self.sizes = {
@@ -80,18 +85,20 @@ class NetworkTask(Task):
 
     @functools.cached_property
     def _training(self) -> Objective:
-        return self._objective_on(self.inputs, self.outputs)
+        return self._objective_on(self.network, self.inputs, self.outputs)
 
     @functools.cached_property
     def _testing(self) -> Objective | None:
-        return self._objective_on(*self._test) if self._test else None
+        unpenalised = dataclasses.replace(self.network, weight_decay=0.0)
+        return self._objective_on(unpenalised, *self._test) if self._test else None
 
-    def _objective_on(self, inputs: Rows, outputs: Rows) -> Objective:
+    @staticmethod
+    def _objective_on(network: Network, inputs: Rows, outputs: Rows) -> Objective:
         if inputs.is_small:
-            return self.network.objective(inputs.read(), outputs.read())
+            return network.objective(inputs.read(), outputs.read())
 
         def parts() -> Any:
-            return (self.network.objective(inputs.read(span), outputs.read(span)) for span in inputs.spans())
+            return (network.objective(inputs.read(span), outputs.read(span)) for span in inputs.spans())
 
         def piece_by_piece(w: Array) -> tuple[float, Array]:
             loss, gradient = 0.0, np.zeros_like(w)
@@ -100,8 +107,8 @@ class NetworkTask(Task):
                 loss, gradient = loss + more_loss, gradient + more_gradient
             return loss, gradient
 
-        flops = sum(part.flops + self.network.size + 1 for part in parts())
-        return Objective.of(piece_by_piece, self.network.size, flops)
+        flops = sum(part.flops + network.size + 1 for part in parts())
+        return Objective.of(piece_by_piece, network.size, flops)
 
     def loss(self, weights: Array) -> float:
         return self._training.survey(weights[None], False)[0][0] / self.rows
