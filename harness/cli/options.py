@@ -42,7 +42,11 @@ Components = Annotated[int | None, typer.Option(metavar="K", help="Components to
 Target = Annotated[
     str | None, typer.Option(metavar="COLUMN", help="The column of --data to predict: a name, or from 0.")
 ]
-Hidden = Annotated[str | None, typer.Option(metavar="N", help="Hidden units for --data; 8,8 is two layers.")]
+Hidden = Annotated[
+    str | None, typer.Option(metavar="N", help="Hidden units for --data; 8,8 is two layers, 0 none.")
+]
+Activation = Annotated[str | None, typer.Option(metavar="NAME", help="tanh, relu or logistic, for --data.")]
+WeightDecay = Annotated[float | None, typer.Option(metavar="L", help="The weight decay, for --data.")]
 Task = Annotated[str | None, typer.Option(metavar="KIND", help="regression or classification, for --data.")]
 TargetError = Annotated[float | None, typer.Option(metavar="E", help="The error to reach on --data.")]
 Jobs = Annotated[

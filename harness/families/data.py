@@ -11,6 +11,7 @@ from algorithms.parameters import param
 from harness.families.contract import Problem
 from harness.families.networks import targets
 from harness.families.networks.problem import NetworkProblem
+from harness.families.networks.reach import within_reach
 from harness.families.networks.task import Hidden
 from harness.families.pca.problem import PCAProblem
 from harness.families.pca.task import PCATask
@@ -85,6 +86,8 @@ def Data(
     name: str | None = None,
     components: int | None = None,
     hidden: Hidden | None = None,
+    activation: str | None = None,
+    weight_decay: float | None = None,
     task: targets.Kind | None = None,
     target_error: float | None = None,
 ) -> Problem:
@@ -108,9 +111,11 @@ def Data(
         X = numeric(data, "X")
         contents, notes = _Contents(X[:, None] if X.ndim == 1 and y is not None else X), []
     inputs = contents.inputs().normalise(False, False, getattr(data, "columns", None) if not notes else None)
+    network = {"hidden": hidden, "activation": activation, "weight_decay": weight_decay}
+    network = {key: value for key, value in network.items() if value is not None}
     if y is None:
-        if hidden is not None or task is not None:
-            raise ValueError("hidden and task are for networks, which need a target. Name one.")
+        for key in [*network, *["task"] * (task is not None)]:
+            raise ValueError(f"{key} is for networks, which need a target. Name one.")
         cls: type[Problem] = _GivenPCA
         values["components"] = min(5, inputs.width) if components is None else components
     else:
@@ -120,14 +125,14 @@ def Data(
             contents.X, contents.rows, contents.columns, targets.encode(y, inputs.count, task)
         )
         cls = _GivenNetwork
-        values |= {} if hidden is None else {"hidden": hidden}
+        values |= network
     if target_error is not None:
         values["target"] = target_error
     options: dict[str, Any] = {
         "target": target,
         "name": name,
         "components": components,
-        "hidden": hidden,
+        **network,
         "task": task,
     }
     options = {
@@ -144,5 +149,5 @@ def Data(
     problem.__init__(**values)  # type: ignore[misc]
     if y is not None and target_error is None:
         # It follows from the data, so it stays out of the spec: edited data then supersede the old.
-        vars(problem).update(spec=problem.spec, target=float(f"{_default_target(contents):.2g}"))
+        vars(problem).update(spec=problem.spec, target=within_reach(problem, _default_target(contents)))
     return problem

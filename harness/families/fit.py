@@ -14,7 +14,7 @@ def fit(algorithm: str | Rule, X: Any, y: Any = None, **options: Any) -> Any:
 
     Options for all: `epochs`, `seed`, `init` (starting weights, as `weights` gives them) and `shuffle`.
     For PCA: `components` (a number, or a share of the variance such as 0.95) and `center`.
-    For networks: `hidden`, `task`, `init_scale` and `standardize`.
+    For networks: `hidden`, `activation`, `weight_decay`, `task`, `init_scale` and `standardize`.
     """
     rule = one_rule(algorithm)
     family = find(rule.family)

@@ -137,3 +137,11 @@ def test_a_rule_says_how_its_steps_are_set():
     assert found == ["adaptive", "constant", "constant", "decaying"]
     with pytest.raises(ValueError, match="decay needs a number for rate"):
         specs.expand("sgd[decay=10]", rules)
+
+
+@pytest.mark.parametrize("options", [{"hidden": 0}, {"activation": "relu", "weight_decay": 0.1}])
+def test_the_default_target_of_a_users_data_can_be_reached(options):
+    X = np.random.default_rng(0).normal(size=(150, 3))
+    data = harness.Data(X, X[:, 0] + X[:, 1] * X[:, 2] > 0, **options)
+    assert options.items() <= vars(data).items()
+    assert list(harness.run("scg", [data], seeds=1, checkpoints=1).runs.status) == ["converged"]

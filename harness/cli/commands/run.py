@@ -20,6 +20,8 @@ def command(
     components: options.Components = None,
     target: options.Target = None,
     hidden: options.Hidden = None,
+    activation: options.Activation = None,
+    weight_decay: options.WeightDecay = None,
     task: options.Task = None,
     target_error: options.TargetError = None,
     plugins: options.Plugins = None,
@@ -41,7 +43,14 @@ def command(
     from harness.sweeps.store.tables import load
 
     files = options.data_entries(
-        data, components=components, target=target, hidden=hidden, task=task, target_error=target_error
+        data,
+        components=components,
+        target=target,
+        hidden=hidden,
+        activation=activation,
+        weight_decay=weight_decay,
+        task=task,
+        target_error=target_error,
     )
     settings = {"seeds": seeds, "epochs": epochs, "checkpoints": checkpoints, "timeout": timeout}
     chosen = options.choose_suite(suite, algorithms, problems, plugins, files, **settings)

@@ -24,6 +24,8 @@ def command(
     components: options.Components = None,
     target: options.Target = None,
     hidden: options.Hidden = None,
+    activation: options.Activation = None,
+    weight_decay: options.WeightDecay = None,
     task: options.Task = None,
     target_error: options.TargetError = None,
     plugins: options.Plugins = None,
@@ -46,7 +48,14 @@ def command(
     from harness.sweeps.running import run
 
     files = options.data_entries(
-        data, components=components, target=target, hidden=hidden, task=task, target_error=target_error
+        data,
+        components=components,
+        target=target,
+        hidden=hidden,
+        activation=activation,
+        weight_decay=weight_decay,
+        task=task,
+        target_error=target_error,
     )
     given = {"seeds": seeds, "epochs": epochs, "timeout": timeout}
     chosen = options.choose_suite(suite, algorithms, problems, plugins, files, **given)
