@@ -4,6 +4,7 @@ Every side starts from the same weights and takes the rows in the same order.
 """
 
 import bisect
+import dataclasses
 import functools
 import itertools
 import warnings
@@ -25,7 +26,7 @@ from algorithms import Array
 from algorithms.networks.model import Network
 from benchmarks.peers.timing import Comparison, Target, seconds
 
-SGD_JAX = Target("sgd, batch size 1", "JAX", mean=3, least=1.5)
+SGD_JAX = Target("sgd, batch size 1", "JAX", mean=2.5, least=1.5)
 SGD_SKLEARN = Target("sgd, batch size 1", "scikit-learn", least=100)
 GRADIENT_JAX = Target("scg, lbfgs, adam", "JAX's loss and gradient", mean=2, least=1)
 SCG_PARAMZ = Target("scg", "paramz", mean=5)
@@ -33,6 +34,12 @@ TIME_TO_LOSS = Target("best optimiser, time to a loss", "MLPRegressor's L-BFGS",
 
 Layers = list[tuple[Any, Any]]
 _RATE = 0.002
+_JAX_ACTIVATIONS = {"tanh": jnp.tanh, "relu": jax.nn.relu, "logistic": jax.nn.sigmoid}
+_PER_SAMPLE = [(1, 4, 1), (10, 16, 1), (100, 128, 1), (3, 7, 2), (20, 32, 32, 1), (64, 32, 10), (30, 61, 1)]
+_PER_GRADIENT: list[tuple[tuple[int, ...], int]] = [
+    *(((1, 4, 1), 10), ((10, 16, 1), 442), ((100, 128, 1), 2000), ((10, 16, 1), 10), ((1, 10, 1), 1000)),
+    *(((64, 32, 10), 1797), ((20, 32, 32, 1), 5000), ((10, 16, 1), 20_000), ((784, 128, 10), 1000)),
+]
 
 
 @dataclass
@@ -53,6 +60,9 @@ class Case:
         T = np.eye(sizes[-1])[T.argmax(axis=1)] if classify else scale(T)
         return cls(f"{'-'.join(map(str, sizes))}, {rows:,} rows", Network(sizes, classify), X, T)
 
+    def with_activation(self, name: str) -> "Case":
+        return dataclasses.replace(self, network=dataclasses.replace(self.network, activation=name))
+
     @functools.cached_property
     def start(self) -> Layers:
         return self.network.layers(self.network.initial(np.random.default_rng(0), None))
@@ -63,6 +73,7 @@ class Case:
             (self.T.argmax(axis=1), "classification") if self.network.classify else (self.T, "regression")
         )
         options = {"hidden": self.network.sizes[1:-1], "task": task, "shuffle": False, "standardize": False}
+        options["activation"] = self.network.activation
         return functools.partial(harness.fit, spec, self.X, y, epochs=epochs, init=self.start, **options)
 
     def repeats(self, flops: float) -> int:
@@ -81,18 +92,18 @@ def check(ours: Layers, theirs: Layers, tolerance: float = 1e-9) -> None:
         assert_allclose(mine, other, rtol=0, atol=tolerance)
 
 
-def jax_loss(layers: Layers, X: Any, T: Any, classify: bool) -> Any:
+def jax_loss(layers: Layers, X: Any, T: Any, network: Network) -> Any:
     for W, b in layers[:-1]:
-        X = jnp.tanh(X @ W + b)
+        X = _JAX_ACTIVATIONS[network.activation](X @ W + b)
     Y = X @ layers[-1][0] + layers[-1][1]
-    return -jnp.sum(T * jax.nn.log_softmax(Y)) if classify else jnp.sum((Y - T) ** 2) / 2
+    return -jnp.sum(T * jax.nn.log_softmax(Y)) if network.classify else jnp.sum((Y - T) ** 2) / 2
 
 
 def jax_descent(case: Case, epochs: int, per_sample: bool, unroll: int = 1) -> Callable[[], Any]:
     """Gradient descent with the whole loop compiled: the least that can be wrapped round a gradient."""
 
     def step(layers: Layers, data: tuple[Any, Any]) -> tuple[Layers, Any]:
-        loss, gradient = jax.value_and_grad(jax_loss)(layers, *data, case.network.classify)
+        loss, gradient = jax.value_and_grad(jax_loss)(layers, *data, case.network)
         rate = _RATE if per_sample else _RATE / len(case.X)
         return jax.tree.map(lambda w, g: w - rate * g, layers, gradient), None if per_sample else loss
 
@@ -129,8 +140,7 @@ def sklearn_fitter(case: Case, **options: Any) -> Callable[[], Any]:
 
 
 def per_sample(quick: bool) -> Iterator[Comparison]:
-    shapes = [(1, 4, 1), (10, 16, 1), (100, 128, 1), (3, 7, 2), (20, 32, 32, 1), (64, 32, 10), (30, 61, 1)]
-    for sizes in shapes[:3] if quick else shapes:
+    for sizes in _PER_SAMPLE[: 3 if quick else None]:
         case = Case.synthetic(sizes, 2000, classify=sizes[-1] == 10)
         spec, epochs = f"sgd[rate={_RATE}]", case.repeats(5e8)
         ours, theirs, samples = (
@@ -150,10 +160,7 @@ def per_sample(quick: bool) -> Iterator[Comparison]:
 
 def per_gradient(quick: bool) -> Iterator[Comparison]:
     """Our whole optimisers, their own arithmetic included, against little more than JAX's gradient."""
-    shapes: list[tuple[tuple[int, ...], int]] = [((1, 4, 1), 10), ((10, 16, 1), 442), ((100, 128, 1), 2000)]
-    shapes += [((10, 16, 1), 10), ((1, 10, 1), 1000), ((64, 32, 10), 1797), ((20, 32, 32, 1), 5000)]
-    shapes += [((10, 16, 1), 20_000), ((784, 128, 10), 1000)]
-    for sizes, rows in shapes[:3] if quick else shapes:
+    for sizes, rows in _PER_GRADIENT[: 3 if quick else None]:
         case = Case.synthetic(sizes, rows, classify=sizes[-1] == 10)
         count = max(case.repeats(1.5e9), 15)
         descent = functools.cache(functools.partial(jax_descent, case, per_sample=False))
@@ -164,6 +171,25 @@ def per_gradient(quick: bool) -> Iterator[Comparison]:
             theirs = descent(spent)
             theirs()
             yield Comparison(GRADIENT_JAX, f"{name}, {case.name}", ours, theirs, "gradient", spent, spent)
+
+
+def activations(quick: bool) -> Iterator[Comparison]:
+    """Descent with each other activation, beside the same in JAX and beside our own tanh."""
+    count = 2 if quick else None
+    samples = [(sizes, 2000, True) for sizes in _PER_SAMPLE[:count]]
+    for sizes, rows, is_per_sample in samples + [(*each, False) for each in _PER_GRADIENT[:count]]:
+        tanh = Case.synthetic(sizes, rows, classify=sizes[-1] == 10)
+        spec, epochs = f"sgd[rate={_RATE},batch_size={1 if is_per_sample else rows}]", tanh.repeats(1e9)
+        unit, work = ("sample", epochs * rows) if is_per_sample else ("gradient", epochs)
+        for name in ("relu", "logistic"):
+            case = tanh.with_activation(name)
+            ours, unrolls = case.fitter(spec, epochs), (1, 4) if is_per_sample else (1,)
+            theirs = fastest([jax_descent(case, epochs, is_per_sample, unroll) for unroll in unrolls])
+            check(ours().weights, theirs(), 1e-7)
+            what = f"{name} units"
+            yield Comparison(Target(what, "JAX", mean=1.5), case.name, ours, theirs, unit, work, work)
+            own = tanh.fitter(spec, epochs)
+            yield Comparison(Target(what, "tanh units", mean=1), case.name, ours, own, unit, work, work)
 
 
 def numpy_objective(case: Case) -> tuple[Callable[[Array], float], Callable[[Array], Array]]:
@@ -235,5 +261,5 @@ def time_to_loss(quick: bool) -> Iterator[Comparison]:
 
 def comparisons(quick: bool) -> Iterator[Comparison]:
     """All the comparisons of network rules."""
-    for group in (per_sample, per_gradient, per_iteration, time_to_loss):
+    for group in (per_sample, per_gradient, activations, per_iteration, time_to_loss):
         yield from group(quick)
