@@ -1,0 +1,187 @@
+"""The NumPy functions that a formula may use, besides those on single elements."""
+
+import operator
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from algorithms.formulas import algebra
+from algorithms.formulas.graph import FormulaError
+from algorithms.formulas.tracing import FUNCTIONS, Operator, Symbol, elementwise, shape_of, symbols
+
+
+def _stands_for(*originals: Any) -> Callable[[Any], Any]:
+    def add(function: Any) -> Any:
+        FUNCTIONS.update(dict.fromkeys(originals, function))
+        return function
+
+    return add
+
+
+def _square(A: Symbol, name: str) -> Symbol:
+    if A.dims != ("m", "m"):
+        raise FormulaError(f"it gives {name} an array of shape {shape_of(A)}, and not (m, m)")
+    return A
+
+
+@_stands_for(np.matmul)
+def matmul(first: Any, second: Any) -> Any:
+    A, B = symbols(first, second)
+    if not (A.dims and B.dims and A.dims[-1] == B.dims[0]):
+        raise FormulaError(f"it multiplies arrays of shapes {shape_of(A)} and {shape_of(B)}")
+    if isinstance(A, Operator) and isinstance(B, Operator):
+        return Operator(A.trace, lambda C: C @ A @ B, lambda C: C @ B.T @ A.T)
+    if isinstance(B, Operator):
+        return B.right(A)
+    if isinstance(A, Operator):
+        return A.left(B.T).T
+    inner, dims = B.dims[0], A.dims[:-1] + B.dims[1:]
+    if inner == "1":
+        return A * B if len(dims) == 2 else np.ravel(A) * np.ravel(B) if dims else A[0] * B[0]
+    if dims == ("n", "n"):
+        return Operator(A.trace, lambda C: C @ A @ B, lambda C: C @ B.T @ A.T)
+    if A.dims[0] == "n" and A.ndim == 2 and inner == "m":
+        return matmul(B.T, A.T).T
+    a, b, is_wide = A.node, B.node, A.dims[:-1] == ("m",)
+    if inner == "n":
+        if dims == ("m", "m"):
+            return A.like(algebra.row_products(a, b), *dims)
+        return A.like(algebra.times_vector(*((a, b) if is_wide else (b, a))), *dims)
+    if B.dims == ("m", "m") and not is_wide:
+        return A.like(algebra.mixed_rows(algebra.transposed(b), a), *dims)
+    return A.like(algebra.mixed_rows(a, b) if is_wide else algebra.down_the_rows(a * b), *dims)
+
+
+@_stands_for(np.dot)
+def _dot(first: Any, second: Any) -> Any:
+    return matmul(first, second) if all(each.dims for each in symbols(first, second)) else first * second
+
+
+@_stands_for(np.inner)
+def _inner(first: Any, second: Any) -> Any:
+    return _dot(first, second.T)
+
+
+@_stands_for(np.ravel)
+def _ravel(v: Symbol) -> Symbol:
+    return v.reshape(-1)
+
+
+@_stands_for(np.outer)
+def _outer(first: Any, second: Any) -> Any:
+    u, v = symbols(first, second)
+    return _ravel(u)[:, None] * _ravel(v)[None, :]
+
+
+@_stands_for(np.tril)
+def _tril(A: Symbol, k: int = 0) -> Symbol:
+    return A.like(algebra.band(_square(A, "np.tril").node, None, operator.index(k)), *A.dims)
+
+
+@_stands_for(np.triu)
+def _triu(A: Symbol, k: int = 0) -> Symbol:
+    return A.like(algebra.band(_square(A, "np.triu").node, operator.index(k), None), *A.dims)
+
+
+@_stands_for(np.diagonal)
+def _diagonal(A: Symbol) -> Symbol:
+    return A.like(algebra.diagonal(_square(A, "np.diag").node), "m")
+
+
+@_stands_for(np.diag)
+def _diag(v: Symbol, k: int = 0) -> Symbol:
+    if k:
+        raise FormulaError("it gives np.diag an offset")
+    if v.dims == ("n",):
+        return Operator(v.trace, lambda B: B * v, lambda B: B * v)
+    return v.like(algebra.band(v.node, 0, 0), "m", "m") if v.dims == ("m",) else _diagonal(v)
+
+
+@_stands_for(np.sum)
+def _sum(A: Symbol, axis: int | None = None, keepdims: bool = False) -> Symbol:
+    node, dims = A.node, list(A.dims)
+    for place in reversed(range(A.ndim)) if axis is None else [range(A.ndim)[axis]]:
+        if dims == ["m", "m"]:
+            node = algebra.summed(node if place else algebra.transposed(node), "k")
+        elif dims[place] != "1":
+            node = algebra.summed(node, "j") if dims[place] == "n" else algebra.down_the_rows(node)
+        dims[place : place + 1] = ["1"] * keepdims
+    return A.like(node, *dims)
+
+
+@_stands_for(np.mean)
+def _mean(A: Symbol, axis: int | None = None, keepdims: bool = False) -> Symbol:
+    return _sum(A, axis, keepdims) / _sum(np.ones_like(A), axis, keepdims)
+
+
+@_stands_for(np.cumsum)
+def _cumsum(A: Symbol, axis: int | None = None) -> Symbol:
+    if A.dims not in (("m",), ("m", "1"), ("m", "n")) or axis not in ((0,) if A.ndim > 1 else (0, -1, None)):
+        raise FormulaError("it takes np.cumsum along another axis than that of the units")
+    return A.like(algebra.running(A.node), *A.dims)
+
+
+@_stands_for(np.linalg.norm)
+def _norm(A: Symbol, ord: Any = None, axis: int | None = None, keepdims: bool = False) -> Any:
+    is_vector = A.ndim == 1 or axis is not None
+    if ord == 1 and is_vector:
+        return _sum(abs(A), axis, keepdims)
+    if ord not in (None, 2 if is_vector else "fro"):
+        raise FormulaError(f"it takes the norm of order {ord}")
+    return np.sqrt(_sum(A * A, axis, keepdims))
+
+
+@_stands_for(np.linalg.inv)
+def _inv(A: Symbol) -> Symbol:
+    return A.like(A.trace.graph.node("inverse", "ik", _square(A, "np.linalg.inv").node), *A.dims)
+
+
+@_stands_for(np.linalg.solve)
+def _solve(first: Any, second: Any) -> Any:
+    """The node holds N = I − A, as lateral weights are."""
+    A, b = symbols(first, second)
+    if b.dims not in (("m",), ("m", "1")):
+        return _inv(A) @ b
+    graph, node = A.trace.graph, _square(A, "np.linalg.solve").node
+    identity = algebra.band(graph.constant(1), 0, 0)
+    if node.op in ("add", "subtract") and identity in node.operands[: 1 + (node.op == "add")]:
+        rest = node.operands[node.operands[0] is identity]
+        laterals = -rest if node.op == "add" else rest
+    else:
+        laterals = identity - node
+    return b.like(graph.node("solve", "i", laterals, b.node), *b.dims)
+
+
+@_stands_for(np.clip)
+def _clip(A: Any, a_min: Any = None, a_max: Any = None) -> Any:
+    A = A if a_min is None else np.maximum(A, a_min)
+    return A if a_max is None else np.minimum(A, a_max)
+
+
+@_stands_for(np.where)
+def _where(condition: Any, chosen: Any, otherwise: Any) -> Any:
+    return elementwise("where", condition, chosen, otherwise)
+
+
+FUNCTIONS.update(
+    {
+        np.greater: lambda a, b: np.less(b, a),
+        np.greater_equal: lambda a, b: np.less_equal(b, a),
+        **dict.fromkeys((np.logical_and, np.bitwise_and), lambda a, b: np.where(a, np.not_equal(b, 0), 0.0)),
+        **dict.fromkeys((np.logical_or, np.bitwise_or), lambda a, b: np.where(a, 1.0, np.not_equal(b, 0))),
+        **dict.fromkeys((np.logical_not, np.invert), lambda a: a == 0),
+        **dict.fromkeys((np.positive, np.copy), Symbol.copy),
+        np.square: lambda a: a * a,
+        np.reciprocal: lambda a: 1 / a,
+        np.fabs: np.absolute,
+        np.transpose: lambda A: A.T,
+        np.reshape: Symbol.reshape,
+        np.trace: lambda A: _sum(_diagonal(A)),
+        np.shape: lambda A: A.shape,
+        np.ndim: lambda A: A.ndim,
+        np.zeros_like: lambda A: A.like(A.trace.graph.constant(0), *A.dims),
+        np.ones_like: lambda A: A.like(A.trace.graph.constant(1), *A.dims),
+        np.full_like: lambda A, value: np.ones_like(A) * value,
+    }
+)
