@@ -1,6 +1,7 @@
 """Text for the user's terminal: streams that take any character, and commands quoted for the user's shell."""
 
 import codecs
+import contextlib
 import io
 import re
 import shlex
@@ -37,13 +38,12 @@ def command_text(words: Iterable[object], shell: str | None = None) -> str:
 def _users_shell() -> str:
     if sys.platform != "win32":
         return "sh"
-    import psutil
+    import shellingham
 
-    names = {process.pid: process.info["name"] or "" for process in psutil.process_iter(["name"])}
-    parents = (
-        names.get(parent.pid, "").lower().removesuffix(".exe") for parent in psutil.Process().parents()
-    )
-    return next((name for name in parents if name in ("cmd", *_POWERSHELLS, *_POSIX_SHELLS)), "cmd")
+    with contextlib.suppress(OSError):
+        if (name := shellingham.detect_shell()[0]) in (*_POWERSHELLS, *_POSIX_SHELLS):
+            return name
+    return "cmd"
 
 
 def _quote(word: str, shell: str) -> str:

@@ -19,6 +19,8 @@ from harness.families.contract import problems
 _helpers: dict[Path, set[str]] = {}
 """For each plug-in, the user's modules that it was the first to import."""
 
+_RUNTIME_VARIABLES = ("NUMBA_", "NPY_", "OPENBLAS_", "MKL_", "OMP_", "MALLOC_", "PYTHON", "LEARNBENCH_")
+
 
 @contextlib.contextmanager
 def without_numba_cache() -> Iterator[None]:
@@ -31,6 +33,21 @@ def without_numba_cache() -> Iterator[None]:
     finally:
         for cls, original in originals.items():
             cls.enable_caching = original
+
+
+@contextlib.contextmanager
+def _worker_settings_kept() -> Iterator[None]:
+    """Undo changes that workers would inherit, and that would alter every rule's speed."""
+
+    def variables() -> dict[str, str]:
+        return {name: value for name, value in os.environ.items() if name.startswith(_RUNTIME_VARIABLES)}
+
+    with contextlib.ExitStack() as undo:
+        if sys.platform == "linux":
+            undo.callback(os.sched_setaffinity, 0, os.sched_getaffinity(0))
+        undo.callback(os.environ.update, variables())
+        undo.callback(lambda: list(map(os.environ.pop, variables())))
+        yield
 
 
 def load_plugin(file: str | os.PathLike[str]) -> list[str]:
@@ -52,7 +69,7 @@ def load_plugin(file: str | os.PathLike[str]) -> list[str]:
     # Bytecode is matched to its source by the second, so it could hide a quick edit to a helper.
     writes_none, sys.dont_write_bytecode = sys.dont_write_bytecode, True
     try:
-        with without_numba_cache():
+        with without_numba_cache(), _worker_settings_kept():
             exec(compile(path.read_bytes(), path, "exec", dont_inherit=True), vars(module))
     except (Exception, SystemExit) as error:
         for registry in registries:

@@ -25,7 +25,9 @@ from numba.core.compiler import CompileResult
 
 from algorithms.sources import source_hash
 
-_SETTINGS = ("LEARNBENCH_LANES", "NUMBA_BOUNDSCHECK", "NUMBA_OPT")
+_LANES = os.environ.get("LEARNBENCH_LANES")
+_OPTIONS = ("BOUNDSCHECK", "OPT", "LOOP_VECTORIZE", "SLP_VECTORIZE", "DEBUGINFO_DEFAULT")
+"""Those of `numba.config` that change the code."""
 _CHECKSUM_SIZE = hashlib.sha256().digest_size
 
 _hash_at_import = functools.cache(source_hash)
@@ -39,15 +41,16 @@ class KernelCache(caching.NullCache):
         root = Path(numba.config.CACHE_DIR or platformdirs.user_cache_dir("learnbench"))
         self._folder = root / f"numba-{numba.__version__}" / _hash_at_import(code.co_filename)
         self._name = f"{function.__module__}.{function.__qualname__}"
-        settings = [os.environ.get(name) for name in _SETTINGS]
-        self._key = self._name, code.co_firstlineno, sys.implementation.cache_tag, settings
+        self._key = self._name, code.co_firstlineno, sys.implementation.cache_tag, _LANES
 
     @property
     def cache_path(self) -> str:
         return str(self._folder)
 
     def _path(self, signature: Any, codegen: Any) -> Path:
-        key = repr((self._key, signature, codegen.magic_tuple()))  # the system, processor and its features
+        options = [getattr(numba.config, name) for name in _OPTIONS]
+        processor = codegen.magic_tuple()  # the system, the model and its features
+        key = repr((self._key, options, signature, processor))
         return self._folder / f"{hashlib.sha256(key.encode()).hexdigest()[:32]}.nbc"
 
     def load_overload(self, signature: Any, context: Any) -> CompileResult | None:

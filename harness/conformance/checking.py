@@ -15,7 +15,7 @@ from harness.measuring.measurement import Measurement
 from harness.plugins import load_plugin
 from harness.sweeps.workers.fingerprint import Fingerprint
 from harness.sweeps.workers.payload import Payload
-from harness.sweeps.workers.protocol import Errand
+from harness.sweeps.workers.protocol import Call
 from harness.sweeps.workers.runner import Runner, Settings
 
 TIMEOUT = 30.0
@@ -93,7 +93,7 @@ class _Examination:
         return verdict
 
     def _ask(self, function: Callable[[Rule], Any], counting: bool) -> Any:
-        answer = self._runner.ask(Errand(function, self._index, self._timeout), counting)
+        answer = self._runner.ask(Call(function, self._index, self._timeout), counting)
         if isinstance(answer, Measurement):
             hint = " If it is only slow, raise the time-out." * (answer.row["status"] == "timeout")
             raise _Broke(answer.row["message"] + hint)

@@ -1,7 +1,6 @@
 """Rules whose work is known, or cannot be seen. Each takes 50 samples of 8 inputs, with 3×8 weights."""
 
 import ctypes
-import ctypes.util
 import math
 import threading
 
@@ -12,6 +11,7 @@ import scipy.linalg.blas
 from algorithms import PCARule, kernel, register
 from algorithms.kernels.elementary import tanh
 from algorithms.kernels.simd import emitted
+from harness.c_library import C_LIBRARY
 
 
 def rule(name):
@@ -123,7 +123,7 @@ def object_mode(W, X):
     W[0, 0] = float(len(X)) * 0.5
 
 
-_cosine = ctypes.CDLL(ctypes.util.find_library("m")).cos
+_cosine = C_LIBRARY.cos
 _cosine.argtypes, _cosine.restype = (ctypes.c_double,), ctypes.c_double
 
 
@@ -186,3 +186,15 @@ def threads(W, X):
 @rule("idle")
 def idle(W, X):
     pass
+
+
+@register("qr_in_start")
+class QRInStart(PCARule):
+    def start(self, setup):
+        W = np.ascontiguousarray(np.linalg.qr(2.0 * super().start(setup).T)[0].T)
+        lapack(W, np.ones((1, 8)))
+        arrays(W, np.ones((9, 8)))
+        return W
+
+    def advance(self, W, X):
+        arrays(W, X)

@@ -24,6 +24,7 @@ PER_SAMPLE = {
     "vectors": 4 + 4 + 2,
     "parallel": 3,
     "bookkeeping": 2 * 8,
+    "qr_in_start": 2 * 8,
 }
 UNSEEN = {
     "lapack": "LAPACK",

@@ -74,7 +74,10 @@ def _count(rule: Rule, task: Task, seed: int, marks: Sequence[int]) -> Counts:
     meter = _meter()
     costs: dict[int, tuple[float, float, float]] = {}
     with meter.afresh():
-        trial = begin(rule, task, seed, marks[-1], clock=meter)
+        # A declared count is that of `advance` alone, so `start`, which sees no data, is not watched either.
+        has_started = False
+        trial = begin(rule, task, seed, marks[-1], clock=lambda: meter() if has_started else 0)
+        has_started = True
         weights = np.empty(trial.initial.shape)
         for mark in marks:
             trial.advance_to(mark)

@@ -5,8 +5,6 @@ processor's "inexact" flag. The flag is read after each bytecode, so the one tha
 """
 
 import contextlib
-import ctypes
-import ctypes.util
 import dis
 import functools
 import math
@@ -17,6 +15,7 @@ from types import CodeType, FrameType
 from typing import Any
 
 from algorithms.sources import is_users
+from harness.c_library import C_LIBRARY
 from harness.measuring.compilation import compiler
 from harness.measuring.flops import ufuncs
 from harness.measuring.flops.instrument import tally
@@ -38,8 +37,7 @@ class Meter:
         self._is_on = False
         self._entries = 0
         self._last: tuple[FrameType, int] | None = None
-        libm = ctypes.CDLL(ctypes.util.find_library("m"))
-        self._test_flags, self._clear_flags = libm.fetestexcept, libm.feclearexcept
+        self._test_flags, self._clear_flags = C_LIBRARY.fetestexcept, C_LIBRARY.feclearexcept
         self._clear_flags(_ALL_FLAGS)
         math.sqrt(2)
         self._inexact = self._test_flags(_ALL_FLAGS)  # its bit differs between processors

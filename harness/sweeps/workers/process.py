@@ -1,15 +1,14 @@
 """The worker process. It measures the jobs that arrive on standard input, and answers on standard output."""
 
 import contextlib
-import ctypes
 import faulthandler
 import functools
 import gc
 import os
-import signal
+import pickle
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import IO, Any
 
 from algorithms.contract import Rule
@@ -19,8 +18,9 @@ from harness.measuring.measure import describe, measure
 from harness.measuring.measurement import Measurement
 from harness.measuring.task import Task
 from harness.measuring.trial import import_requirements, warm_up
+from harness.sweeps.workers.isolation import Isolation
 from harness.sweeps.workers.payload import Payload
-from harness.sweeps.workers.protocol import Ended, Errand, Job, receive, send
+from harness.sweeps.workers.protocol import Call, Disconnected, Job, receive, send
 
 
 class _Watchdog:
@@ -53,13 +53,42 @@ class _Watchdog:
 
 
 class _Worker:
-    def __init__(self, payload: Payload, watchdog: _Watchdog, pipe: IO[bytes]) -> None:
-        self._watchdog, self._pipe = watchdog, pipe
-        self._entry = functools.cache(payload.unpack)
-        self._shared_task = functools.lru_cache(maxsize=16)(lambda index: self._entry(index).task(0))
+    def __init__(self, payload: Payload, timeout: float | None, requests: IO[bytes], pipe: IO[bytes]) -> None:
+        self._payload, self._requests, self._pipe = payload, requests, pipe
+        self._watchdog, self._isolation = _Watchdog(timeout, pipe), Isolation()
+        self._entries: dict[int, Any] = {}
+        self._settings: dict[str, list[Any]] = {}
+        """By module, the process's settings as importing it left them."""
+        self._shared_task = functools.lru_cache(maxsize=16)(lambda index: self._entries[index].task(0))
+
+    def _switch_to(self, index: int) -> Any:
+        """A rule or problem, with the process set as if nothing but its module had run."""
+        if index not in self._entries:
+            self._isolation.restore()
+            self._entries[index] = entry = self._payload.unpack(index)
+            self._settings.setdefault(type(entry).__module__, self._isolation.settings())
+        entry = self._entries[index]
+        if isinstance(entry, Rule):
+            import_requirements(entry)
+        self._isolation.restore(self._settings[type(entry).__module__])
+        return entry
+
+    def _answer(self, work: Callable[[], Any], failure: Callable[[BaseException], Any]) -> None:
+        """Send the work's result, or its failure. If it leaves this process unfit, wait to be killed."""
+        try:
+            answer = work()
+        except BaseException as error:
+            answer = failure(error)
+        is_unfit = self._isolation.is_broken()
+        try:
+            send(self._pipe, (answer, is_unfit))
+        except pickle.PicklingError as error:
+            send(self._pipe, (failure(error), is_unfit))
+        if is_unfit:
+            receive(self._requests)
 
     def _task(self, job: Job) -> Task:
-        problem = self._entry(job.problem)
+        problem = self._switch_to(job.problem)
         task = problem.task(job.seed) if problem.seeded else self._shared_task(job.problem)
         task.prepare()
         return task
@@ -68,22 +97,18 @@ class _Worker:
         """Send what is known of the task, then a measurement for each rule."""
         try:
             task = self._task(job)
-        except Exception as error:
+            send(self._pipe, (describe(task, job.epochs), False))
+        except BaseException as error:
+            failure = Measurement.failure(f"The problem could not be made. {explain(error)}")
             for _ in job.rules:
-                send(self._pipe, Measurement.failure(f"The problem could not be made. {explain(error)}"))
+                self._answer(lambda: failure, _failed)
             return
-        send(self._pipe, describe(task, job.epochs))
         for index in job.rules:
-            try:
-                measurement = self._measure(index, task, job)
-            except (Exception, SystemExit) as error:
-                measurement = Measurement.failure(explain(error))
-            send(self._pipe, measurement)
+            self._answer(functools.partial(self._measure, index, task, job), _failed)
 
     def _measure(self, index: int, task: Task, job: Job) -> Measurement:
         compiling = compiler.seconds
-        rule: Rule = self._entry(index)
-        import_requirements(rule)
+        rule: Rule = self._switch_to(index)
         with self._watchdog.watching():
             if warm_up(rule, task, job.seed):
                 gc.freeze()  # so that no collection on the clock has all of Numba to go through
@@ -94,52 +119,50 @@ class _Worker:
 
     def count(self, job: Job) -> None:
         """Send, for each rule, the samples and measured flops at its checkpoints, or why there are none."""
+        for index in job.rules:
+            self._answer(
+                functools.partial(self._count, index, job), lambda error: str(error) or type(error).__name__
+            )
+
+    def _count(self, index: int, job: Job) -> Any:
         from harness.measuring.flops.counting import count_run
 
-        for index in job.rules:
-            try:
-                answer: Any = count_run(
-                    self._entry(index), self._task(job), job.seed, job.epochs, job.checkpoints
-                )
-            except Exception as error:
-                answer = str(error) or type(error).__name__
-            send(self._pipe, answer)
+        task = self._task(job)
+        return count_run(self._switch_to(index), task, job.seed, job.epochs, job.checkpoints)
 
-    def do(self, errand: Errand) -> None:
-        """Send the errand's result, or a failure."""
-        try:
-            with _Watchdog(errand.timeout, self._pipe).watching():
-                answer = errand.function(self._entry(errand.rule))
-        except (Exception, SystemExit) as error:
-            answer = Measurement.failure(explain(error))
-        send(self._pipe, answer)
+    def call(self, call: Call) -> None:
+        """Send the call's result, or a failure."""
+
+        def work() -> Any:
+            with _Watchdog(call.timeout, self._pipe).watching():
+                return call.function(self._switch_to(call.rule))
+
+        self._answer(work, _failed)
 
 
-def _die_with_parent() -> None:
-    """Elsewhere than on Linux, an orphan ends when its run does and it finds the pipe closed."""
-    if sys.platform == "linux":
-        ctypes.CDLL(None).prctl(1, signal.SIGKILL)  # PR_SET_PDEATHSIG
+def _failed(error: BaseException) -> Measurement:
+    return Measurement.failure(explain(error))
 
 
 def main() -> None:
     """Serve jobs until standard input closes."""
-    _die_with_parent()
     requests, answers = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(2, 1)  # what a rule prints is shown, and stays out of the answers
+    sys.stdout = sys.stderr  # which takes any character, and writes each line at once
     if hasattr(os, "register_at_fork"):  # a rule's child must not hold the pipe open after this process dies
         os.register_at_fork(
             after_in_child=lambda: os.dup2(os.open(os.devnull, os.O_WRONLY), answers.fileno())
         )
     faulthandler.enable(answers, all_threads=False)
-    with contextlib.suppress(Ended, BrokenPipeError):
+    with contextlib.suppress(Disconnected, OSError):
         payload, timeout, is_counting = receive(requests)
-        send(answers, None)  # fails if the parent died before this process was tied to it
+        send(answers, (None, False))  # fails if the parent died before this process was tied to it
         payload.install()
-        worker = _Worker(payload, _Watchdog(timeout, answers), answers)
+        worker = _Worker(payload, timeout, requests, answers)
         while True:
-            if isinstance(request := receive(requests), Errand):
-                worker.do(request)
+            if isinstance(request := receive(requests), Call):
+                worker.call(request)
             else:
                 (worker.count if is_counting else worker.measure)(request)
     os._exit(0)

@@ -1,4 +1,7 @@
-"""What a runner and its worker process say to each other."""
+"""What a runner and its worker process say to each other.
+
+The runner sends a `Job` or a `Call`. Each answer comes with whether the worker is now unfit for another run.
+"""
 
 import pickle
 import struct
@@ -8,7 +11,7 @@ from typing import IO, Any
 
 from harness.measuring.measure import Checkpoints
 
-_HEADER = struct.Struct("<cQ")
+_SIZE = struct.Struct("<Q")
 _MARK = b"\0"
 
 
@@ -24,7 +27,7 @@ class Job:
 
 
 @dataclass(frozen=True)
-class Errand:
+class Call:
     """A function to call on the rule at an index in the payload. It is sent by its name."""
 
     function: Callable[[Any], Any]
@@ -32,24 +35,34 @@ class Errand:
     timeout: float
 
 
-class Ended(Exception):
-    """The other process has gone. The argument is its last words."""
+class Disconnected(Exception):
+    """The other process has gone. The argument is `faulthandler`'s report, if it made one."""
 
 
 def send(pipe: IO[bytes], message: Any) -> None:
-    """Write one message."""
-    body = pickle.dumps(message, pickle.HIGHEST_PROTOCOL)
-    pipe.write(_HEADER.pack(_MARK, len(body)))
+    """Write one message, or raise `PicklingError` and write nothing."""
+    try:
+        body = pickle.dumps(message, pickle.HIGHEST_PROTOCOL)
+    except Exception as error:
+        raise pickle.PicklingError(f"The result cannot be sent from the worker: {error}") from None
+    pipe.write(_MARK + _SIZE.pack(len(body)))
     pipe.write(body)
     pipe.flush()
 
 
 def receive(pipe: IO[bytes]) -> Any:
-    """Read one message. Anything else on the pipe is `faulthandler`'s report of a crash or a time-out."""
-    header = pipe.read(_HEADER.size)
-    if not header.startswith(_MARK):
-        raise Ended((header + pipe.read()).decode(errors="replace"))
-    size = _HEADER.unpack(header)[1] if len(header) == _HEADER.size else 1
+    """Read one message. Text on the pipe is `faulthandler`'s report of a crash or a time-out.
+
+    On Windows it also reports faults that are then handled, so a message may follow.
+    """
+    text = bytearray()
+    while (byte := pipe.read(1)) not in (_MARK, b""):
+        text += byte
+    header = pipe.read(_SIZE.size)
+    size = _SIZE.unpack(header)[0] if len(header) == _SIZE.size else 1
     if len(body := pipe.read(size)) < size:
-        raise Ended("")
-    return pickle.loads(body)
+        raise Disconnected(text.decode(errors="replace"))
+    try:
+        return pickle.loads(body)
+    except Exception as error:
+        raise pickle.UnpicklingError(f"The result cannot be read outside the worker: {error!r}") from None
