@@ -91,9 +91,9 @@ def make_clone(clone: Path) -> None:
     """Clone the last commit as the branch main. It uses the checkout's own asv environment."""
     _git(clone, "-c", "advice.detachedHead=0", "clone", "--quiet", str(ROOT), ".")
     _git(clone, "checkout", "--quiet", "-B", "main")
-    config = json.loads((clone / "asv.json").read_text())
+    config = json.loads((clone / "asv.conf.json").read_text())
     config |= {"env_dir": str(ROOT / config["env_dir"]), "results_dir": ".asv/results"}
-    (clone / "asv.json").write_text(json.dumps(config))
+    (clone / "asv.conf.json").write_text(json.dumps(config))
 
 
 def plant(clone: Path, name: str, change: Change) -> None:

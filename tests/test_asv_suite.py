@@ -54,8 +54,9 @@ def plugin(tmp_path):
     return tmp_path / "mine.py"
 
 
-def test_asv_reads_the_real_config():
-    assert (ROOT / "asv.conf.json").resolve() == (ROOT / "asv.json").resolve()
+def test_the_config_that_asv_reads_is_a_plain_copy():
+    assert not (ROOT / "asv.conf.json").is_symlink()  # git on Windows would check out the link's text
+    assert (ROOT / "asv.conf.json").read_bytes() == (ROOT / "asv.json").read_bytes()
 
 
 def test_every_rule_is_tracked_with_units_and_versions(tmp_path, plugin):
