@@ -2,21 +2,68 @@
 
 import contextlib
 import functools
+import hashlib
 import json
+import os
 import platform
 import re
 import subprocess
+import sys
 from importlib import metadata
 from pathlib import Path
 
 _LIBRARIES = ("learnbench", "numba", "numpy", "scipy", "scikit-learn")
 
 
+def _output(*command: str) -> str:
+    return subprocess.run(
+        command, capture_output=True, text=True, errors="replace", check=True
+    ).stdout.strip()
+
+
+def _registry_value(path: str, name: str) -> str:
+    assert sys.platform == "win32"
+    import winreg
+
+    with winreg.OpenKey(winreg.HKEY_LOCAL_MACHINE, path) as key:
+        return str(winreg.QueryValueEx(key, name)[0]).strip()
+
+
 def _processor() -> str:
-    with contextlib.suppress(OSError):
-        if found := re.search(r"model name\s*: (.+)", Path("/proc/cpuinfo").read_text()):
+    with contextlib.suppress(OSError, subprocess.CalledProcessError):
+        if sys.platform == "win32":
+            return _registry_value(r"HARDWARE\DESCRIPTION\System\CentralProcessor\0", "ProcessorNameString")
+        if sys.platform == "darwin":
+            return _output("/usr/sbin/sysctl", "-n", "machdep.cpu.brand_string")
+        if found := re.search(r"model name\s*: (.+)", Path("/proc/cpuinfo").read_text(encoding="utf-8")):
             return found[1]
     return platform.processor() or platform.machine()
+
+
+def _system_id() -> str:
+    """What the system calls this machine, whatever network it is on. Failing that, its host name."""
+    with contextlib.suppress(OSError, subprocess.CalledProcessError):
+        if sys.platform == "win32":
+            return _registry_value(r"SOFTWARE\Microsoft\Cryptography", "MachineGuid")
+        if sys.platform == "darwin":
+            device = _output("/usr/sbin/ioreg", "-rd1", "-c", "IOPlatformExpertDevice")
+            if found := re.search(r'"IOPlatformUUID" = "(.+)"', device):
+                return found[1]
+        # Containers from one image share its machine-id wherever they run. They have no systemd.
+        file = (
+            "/etc/machine-id" if Path("/run/systemd/system").is_dir() else "/proc/sys/kernel/random/boot_id"
+        )
+        return Path(file).read_text(encoding="utf-8").strip() or platform.node()
+    return platform.node()
+
+
+def _machine_name() -> str:
+    """The processor, and a hash too short to give the system's id away."""
+    processor = _processor()
+    digest = hashlib.sha256(
+        ascii(("learnbench", _system_id(), processor, os.cpu_count())).encode()
+    ).hexdigest()
+    return f"{digest[:8]} ({processor})"
 
 
 def _commit() -> str:
@@ -24,10 +71,8 @@ def _commit() -> str:
     root = Path(__file__).parent.parent
     with contextlib.suppress(OSError, subprocess.CalledProcessError, metadata.PackageNotFoundError):
         if (root / ".git").exists():
-            command = ["git", "describe", "--always", "--abbrev=12", "--exclude=*", "--dirty=+changes"]
-            return subprocess.run(
-                command, cwd=root, capture_output=True, text=True, check=True
-            ).stdout.strip()
+            options = "--always", "--abbrev=12", "--exclude=*", "--dirty=+changes"
+            return _output("git", "-C", str(root), "describe", *options)
         installed = json.loads(metadata.distribution("learnbench").read_text("direct_url.json") or "{}")
         return installed.get("vcs_info", {}).get("commit_id", "")[:12]
     return ""
@@ -41,7 +86,8 @@ def describe_machine() -> dict[str, str]:
         with contextlib.suppress(metadata.PackageNotFoundError):
             versions.append(f"{library} {metadata.version(library)}")
     return {
-        "machine": f"{platform.node()} ({_processor()})",
+        "machine": _machine_name(),
+        "host": platform.node(),
         "processor": _processor(),
         "platform": f"{platform.system()} {platform.machine()}",
         "versions": ", ".join(versions),

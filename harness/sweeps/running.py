@@ -150,16 +150,14 @@ class _Work:
             size = max(total // (16 * workers), 1) if workers > 1 else total
             outcomes = run_locally(self._jobs(requests, size), self._settings, workers)
         else:
-            if not (workers := cluster.count_workers(client)):
-                logging.getLogger("learnbench").warning("Waiting for a worker to join the cluster.")
-                client.wait_for_workers(1)
-                workers = cluster.count_workers(client)
             outcomes = cluster.run_on_cluster(self._jobs(requests, total), self._settings, client)
         with contextlib.closing(outcomes):  # type: ignore[type-var]
             for outcome in outcomes:
                 if outcome:
                     cell = requests[outcome.job.problem, outcome.rule][0]
-                    writer.add(cell, outcome.job.seed, outcome.measurement, timeout, outcome.machine, workers)
+                    writer.add(
+                        cell, outcome.job.seed, outcome.measurement, timeout, outcome.machine, outcome.workers
+                    )
                     progress(done := done + 1, total)
                 writer.commit(now=False)
         writer.commit()

@@ -86,3 +86,14 @@ def test_a_scheduler_that_is_not_there_is_bad_input(monkeypatch):
         unused.bind(("127.0.0.1", 0))
         with pytest.raises(ValueError, match="Cannot reach a Dask scheduler"):
             harness.run("oja", "wine", scheduler=f"tcp://127.0.0.1:{unused.getsockname()[1]}")
+
+
+def test_an_adaptive_cluster_with_no_workers_scales_up():
+    options = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "threads_per_worker": 1}
+    with (
+        distributed.LocalCluster(n_workers=0, processes=False, protocol="tcp://", **options) as cluster,
+        distributed.Client(cluster, set_as_default=False) as client,
+    ):
+        cluster.adapt(minimum=0, maximum=1, interval="100ms")
+        results = harness.run("oja", "spiked[n=8,samples=30]", seeds=6, scheduler=client)
+    assert (results.runs.error.notna().sum(), list(results.origin.jobs)) == (6, [1])

@@ -37,7 +37,7 @@ class Writer:
 
     def __init__(self, connection: sqlite3.Connection, command: str, notes: str) -> None:
         self._connection, self._committed = connection, time.monotonic()
-        self._machines: set[str] = set()
+        self._machines: set[tuple[str, int]] = set()
         started = datetime.datetime.now(datetime.UTC).strftime("%Y-%m-%d %H:%M:%S")
         printable = command.encode(errors="backslashreplace").decode()
         added = connection.execute("INSERT INTO sweeps VALUES (NULL, ?, ?, ?)", (started, printable, notes))
@@ -68,10 +68,10 @@ class Writer:
     ) -> None:
         """Store a run. It is safe once `commit` has been called."""
         name = machine["machine"]
-        if name not in self._machines:
-            self._machines.add(name)
+        if (name, jobs) not in self._machines:  # a cluster may grow
+            self._machines.add((name, jobs))
             details = (self.sweep, name, jobs, json.dumps(machine))
-            self._connection.execute("INSERT INTO machines VALUES (?, ?, ?, ?)", details)
+            self._connection.execute("INSERT OR REPLACE INTO machines VALUES (?, ?, ?, ?)", details)
         shapes = {title: picture.shape for title, picture in run.pictures.items()}
         values = (
             *(cell, seed, self.sweep, name, run.row["status"], timeout, run.curves.shape[-1]),

@@ -1,7 +1,9 @@
 """Workers on a Dask cluster. Dask only schedules each job: an ordinary runner does it there."""
 
 import contextlib
+import dataclasses
 import itertools
+import logging
 import pickle
 import queue
 import threading
@@ -88,7 +90,7 @@ def connect(scheduler: Any) -> Iterator[Any]:
         yield client
 
 
-def count_workers(client: Any) -> int:
+def _count_workers(client: Any) -> int:
     """The runs that the cluster does at once."""
     return sum(client.nthreads().values())
 
@@ -102,9 +104,12 @@ def run_on_cluster(jobs: Iterator[Job], settings: Settings, client: Any) -> Iter
         warnings.filterwarnings("ignore", "Sending large graph")
         # As a task, unlike scattered data, it outlives any worker.
         payload = client.submit(bytes, pickle.dumps(settings), key=f"learnbench-payload-{sweep}")
+    # Jobs are submitted even to no workers, since they are what makes an adaptive cluster start its workers.
+    if not (most := _count_workers(client)):
+        logging.getLogger("learnbench").warning("Waiting for a worker to join the cluster.")
     try:
         while True:
-            for job in itertools.islice(jobs, max(4 * count_workers(client) + 4 - len(running), 0)):
+            for job in itertools.islice(jobs, 4 * most + 4 - len(running)):
                 future = client.submit(_run_job, sweep, payload, job, pure=False)
                 running[future] = job
                 future.add_done_callback(ended.put)
@@ -113,9 +118,13 @@ def run_on_cluster(jobs: Iterator[Job], settings: Settings, client: Any) -> Iter
             try:
                 future = ended.get(timeout=PULSE)
             except queue.Empty:
+                future = None
+            most = max(most, _count_workers(client), 1)
+            if future is None:
                 yield None
             else:
-                yield from _outcomes(future, running.pop(future))
+                for outcome in _outcomes(future, running.pop(future)):
+                    yield dataclasses.replace(outcome, workers=most)
     finally:
         with contextlib.suppress(Exception):  # the scheduler may be what has gone
             client.cancel(list(running))

@@ -23,6 +23,8 @@ class Outcome:
     rule: int
     measurement: Measurement
     machine: dict[str, str]
+    workers: int = 1
+    """How many were in use."""
 
 
 def run_locally(jobs: Iterator[Job], settings: Settings, workers: int) -> Iterator[Outcome | None]:
@@ -38,7 +40,7 @@ def run_locally(jobs: Iterator[Job], settings: Settings, workers: int) -> Iterat
         try:
             while not runner.is_stopped and (job := next_job()):
                 for rule, measurement in zip(job.rules, runner.run(job), strict=False):
-                    outcomes.put(Outcome(job, rule, measurement, machine))
+                    outcomes.put(Outcome(job, rule, measurement, machine, len(runners)))
             outcomes.put(runner)
         except BaseException as error:
             outcomes.put(error)
