@@ -5,7 +5,6 @@ import numpy as np
 import pandas as pd
 import pytest
 
-import harness
 from harness.cli import main
 from harness.export import TABLES, export, replacing, write_csv
 from harness.results import Results
@@ -92,7 +91,7 @@ def test_bad_requests(tmp_path, results):
 )
 def test_the_command(tmp_path, monkeypatch, capsys, results, options, pattern):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setitem(vars(harness), "load", lambda folder: results)
+    monkeypatch.setattr("harness.sweeps.store.tables.load", lambda folder: results)
     monkeypatch.setattr(sys, "argv", ["learnbench", "export", ".", *options])
     with pytest.raises(SystemExit, match="0"):
         main()
