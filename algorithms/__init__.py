@@ -2,6 +2,7 @@
 
 from algorithms.contract import Array, NetworkRule, Optimiser, PCARule, Rule, Setup, StreamRule
 from algorithms.kernels.jit import kernel
+from algorithms.networks.per_weight import PerWeight
 from algorithms.parameters import param
 from algorithms.registry import register, rules
 
@@ -10,6 +11,7 @@ __all__ = [
     "NetworkRule",
     "Optimiser",
     "PCARule",
+    "PerWeight",
     "Rule",
     "Setup",
     "StreamRule",

@@ -142,6 +142,17 @@ def _field_types(cls: type) -> dict[str, Any]:
     return typing.get_type_hints(cls)
 
 
+def _redeclare_inherited(cls: type) -> None:
+    """A plain new default for an inherited parameter keeps that one's help, bounds and search space."""
+    bases = (base for base in cls.__bases__ if issubclass(base, Configurable) and base is not Configurable)
+    for base in bases:
+        for name, inherited in base.parameters().items():
+            default = vars(cls).get(name, dataclasses.field())
+            if not isinstance(default, dataclasses.Field) and not hasattr(default, "__get__"):
+                cls.__annotations__.setdefault(name, typing.get_type_hints(base)[name])
+                setattr(cls, name, param(**vars(inherited) | {"default": default}))
+
+
 @typing.dataclass_transform(frozen_default=True, kw_only_default=True)
 class Configurable:
     """Base of rules and problems. Each annotated class attribute is a checked, immutable parameter."""
@@ -151,6 +162,7 @@ class Configurable:
 
     def __init_subclass__(cls) -> None:
         cls.name = cls.__name__  # until it is registered
+        _redeclare_inherited(cls)
         dataclasses.dataclass(cls, frozen=True, kw_only=True)
 
     def __post_init__(self) -> None:

@@ -1,8 +1,7 @@
 """The loop of every rule on mini-batches: gather a batch from the stream, then update each weight."""
 
 import functools
-from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -13,12 +12,10 @@ from algorithms.kernels.layout import check_rows, copy_weights, read_plan
 from algorithms.kernels.penalty import add_penalty_gradient, penalty_flops
 from algorithms.kernels.routines import as_double, integer_at
 from algorithms.kernels.rows import sum_over
-from algorithms.kernels.simd import LANES, Code, Memory, Value, emitted
+from algorithms.kernels.simd import LANES, Code, Memory, Value, aligned_zeros, emitted
+from algorithms.networks.formula import Formula
 from algorithms.networks.model import Network
 from algorithms.networks.schedule import Schedule, Scheduled
-
-EmitUpdate = Callable[[Code, Value, Memory, Memory], Callable[[Value, Value, Value], Value]]
-"""`(code, rate, scalars, vectors)` emits what all weights share, and gives `(place, w, g) -> new w`."""
 
 _PROGRESS = np.dtype(
     [
@@ -31,6 +28,8 @@ _PROGRESS = np.dtype(
         ("misfit", np.float64),  # their misfit, if the task finds it
     ]
 )
+
+_kernels: dict[str, Any] = {}
 
 
 class Workspace:
@@ -48,31 +47,27 @@ class Workspace:
         return w
 
 
-class Update(NamedTuple):
-    """What a rule does with a batch's gradient."""
-
-    kernel: Any
-    """From `batch_kernel`."""
-    scalars: Array
-    vectors: Array
-    """Rows with an entry for each weight, laid out as in the workspace."""
-    flops: int
-
-
 class Batches(Workspace):
     """The state of a rule on mini-batches."""
 
-    def __init__(self, rule: Scheduled, setup: Setup, update_for: Callable[[Network], Update]) -> None:
+    def __init__(self, rule: Scheduled, setup: Setup, formula: Formula) -> None:
         super().__init__(setup)
         network, adapts = self.network, rule.rate is None
-        update, task = update_for(network), GRADIENT_AND_MISFIT if adapts else GRADIENT
+        task = GRADIENT_AND_MISFIT if adapts else GRADIENT
         batch_size = min(rule.batch_size or setup.samples, setup.samples)
         progress = np.array([(batch_size, task, setup.samples, 0, 0, 0, 0.0)], _PROGRESS)
         schedule = rule.schedule(network.weight_decay)
-        self._kernel = update.kernel
-        self._arrays = self.work, _real_lanes(network), progress, schedule, update.scalars, update.vectors
+        vectors = aligned_zeros(len(formula.vectors), network.layout()[1].span)
+        for place, first in enumerate(formula.vectors):
+            vectors[place] = first
+        if formula.key not in _kernels:
+            _kernels[formula.key] = _kernel(formula)
+        self._kernel = _kernels[formula.key]
+        self._arrays = self.work, _real_lanes(network), progress, schedule, formula.scalars.copy(), vectors
         self._row_flops = pass_flops(network.sizes, network.classify, network.units, task)
-        self._update_flops = update.flops + rule.schedule_flops + network.size + 1
+        self._update_flops = (
+            formula.weight_flops * network.size + formula.shared_flops + rule.schedule_flops + 1
+        )
         self._update_flops += adapts * (2 * network.size + 3)
         self._update_flops += penalty_flops(network.sizes, with_loss=False) if network.weight_decay else 0
 
@@ -111,8 +106,8 @@ def _fill(work: Array, s: Any, X: Array, T: Array, first: int) -> tuple[int, int
     return first + rows, length
 
 
-def batch_kernel(emit_update: EmitUpdate, key: str) -> Any:
-    """The loop round one update, which `key` stands for in the cache. It gives the number of updates."""
+def _kernel(formula: Formula) -> Any:
+    """The loop round a formula. It gives the number of updates."""
 
     @emitted()
     def step(
@@ -133,10 +128,8 @@ def batch_kernel(emit_update: EmitUpdate, key: str) -> Any:
         rate = schedule.rate(learned, squares)
         schedule.save()
         add_penalty_gradient(code, work, rows)
-        updated = emit_update(code, rate, scalars, vectors)
-        with code.loop(0, plan.span, LANES) as j:
-            w.store(j, unpadded(j, updated(j, w.load(j), G.load(j) * share)))
-            G.store(j, 0.0)
+        given = {"rate": rate, "share": share, "n": as_double(code, plan.size)}
+        formula.emit(code, given, w, G, plan.span, scalars, vectors, unpadded)
 
     def learn(
         work: Array,
@@ -158,4 +151,4 @@ def batch_kernel(emit_update: EmitUpdate, key: str) -> Any:
                 updates += 1
         return updates
 
-    return keyed_kernel(learn, key)
+    return keyed_kernel(learn, formula.key)

@@ -7,7 +7,6 @@ or overshooting keeps the gradient large. Here g leaves out weight decay, whose 
 """
 
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 
@@ -19,24 +18,18 @@ from algorithms.parameters import param
 _FIRST_B, _GROWTH = 2.0, 0.1
 
 
-def step_size(default: float | None, search: tuple[float, float] = (1e-4, 1.0)) -> Any:
-    """Declare a rule's `rate` with a default of its own."""
-    return param(default, "the step η; none adapts it to the gradient", above=0, search=search)
-
-
-def batch_rows(default: int | None) -> Any:
-    """Declare a rule's `batch_size` with a default of its own."""
-    return param(
-        default, "rows in a batch, whose gradient is their mean; none is all", least=1, search=[1, 8, 32, 128]
-    )
-
-
 class Scheduled(NetworkRule):
     """A stream rule with the shared step sizes and batches."""
 
-    rate: float | None = step_size(None)
-    decay: float | None = param(None, "with a rate: the step at sample t is rate/(1 + t/decay)", above=0)
-    batch_size: int | None = batch_rows(32)
+    rate: float | None = param(
+        None, "the step η; none adapts it to the gradient", above=0, search=(1e-4, 1.0)
+    )
+    decay: float | None = param(
+        None, "with a rate: the step at sample t is rate/(1 + t/decay)", above=0, search=[None, 1e3, 1e4, 1e5]
+    )
+    batch_size: int | None = param(
+        32, "rows in a batch, whose gradient is their mean; none is all", least=1, search=[1, 8, 32, 128]
+    )
 
     @property
     def steps(self) -> str:

@@ -1,0 +1,155 @@
+"""An update of each weight, traced from NumPy and emitted as passes over the laid-out weights.
+
+Whatever is the same for all weights is found once. Each sum over the weights takes a pass of its own, and a
+last pass updates the weights and the state.
+"""
+
+import inspect
+import numbers
+import sys
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from algorithms.formulas import FormulaError, Trace
+from algorithms.formulas.elementwise import emit_elementwise
+from algorithms.formulas.graph import ARITHMETIC, ELEMENTWISE, Node, constants_of, in_order, outline
+from algorithms.kernels.rows import sum_over
+from algorithms.kernels.simd import LANES, Code, Memory, Value
+
+_OPERATIONS = ELEMENTWISE | {"input", "constant", "sum", "size"}
+
+
+def starting_state(update: Callable[..., Any]) -> dict[str, float]:
+    """The arguments that follow w, g and rate, with their defaults."""
+    arguments = list(inspect.signature(update).parameters.values())
+    if len(arguments) < 3:
+        raise FormulaError("it must take w, g and rate, and then its state")
+    for each in arguments[3:]:
+        if not isinstance(each.default, numbers.Real):
+            raise FormulaError(f"its state '{each.name}' needs a number to start from, as in {each.name}=0")
+    return {each.name: float(each.default) for each in arguments[3:]}
+
+
+def _traced(update: Callable[..., Any], names: list[str], size: int) -> tuple[Node, dict[Node, Node]]:
+    """The new weights, and each state's new value. A state is one number until the update makes it more."""
+    shapes: list[tuple[str, ...]] = [()] * len(names)
+    while True:
+        trace = Trace(size + 1, size)
+        state = [trace.input(f"state {place}", *shape) for place, shape in enumerate(shapes)]
+        old = [each.node for each in state]
+        g = trace.input("summed gradient", "n") * trace.input("share")
+        found = update(trace.input("w", "n"), g, trace.input("rate"), **dict(zip(names, state, strict=True)))
+        found = found if isinstance(found, tuple) else (found,)
+        if len(found) != 1 + len(names) or any(each is None for each in found):
+            raise FormulaError(f"it must end with `return {', '.join(['w', *names])}`, giving the new values")
+        w, *new = map(trace.symbol, found)
+        if w.dims != ("n",) or any(each.dims not in ((), ("n",)) for each in new):
+            raise FormulaError("it must give an array shaped as w, and for each state that or a number")
+        if (wider := [max(shape, each.dims) for shape, each in zip(shapes, new, strict=True)]) == shapes:
+            return w.node, {before: after.node for before, after in zip(old, new, strict=True)}
+        shapes = wider
+
+
+def _without_needless_divisions(results: list[Node]) -> list[Node]:
+    """The same results, where a division of all weights by one number is a product with its reciprocal."""
+    new: dict[Node, Node] = {}
+    for node in in_order(results):
+        graph, operands = node.graph, [new[each] for each in node.operands]
+        if node.op == "divide" and node.axes and not operands[1].axes:
+            new[node] = operands[0] * graph.apply("divide", 1.0, operands[1])
+        else:
+            new[node] = graph.node(node.op, node.axes, *operands, value=node.value)
+    return [new[each] for each in results]
+
+
+def _is_descent(w: Node) -> bool:
+    given = w.graph.input
+    step = given("rate", "") * (given("summed gradient", "j") * given("share", ""))
+    return w in (given("w", "j") - step, given("w", "j") + -step)
+
+
+def _is_shared(node: Node) -> bool:
+    return not node.axes
+
+
+def _pass_flops(results: list[Node]) -> int:
+    return sum(node.op in ARITHMETIC for node in in_order(results, _is_shared))
+
+
+class Formula:
+    """The trace of `update(w, g, rate, **state)` at some number of weights."""
+
+    def __init__(self, update: Callable[..., Any], size: int) -> None:
+        first = starting_state(update)
+        w, new = _traced(update, list(first), size)
+        starts = dict(zip(new, first.values(), strict=True))
+        kept: list[Node] = []  # a state that never reaches the weights is dropped
+        while more := [
+            node for node in in_order([w, *map(new.__getitem__, kept)]) if node in new and node not in kept
+        ]:
+            kept += more
+        self._w, *values = self._results = _without_needless_divisions([w, *map(new.__getitem__, kept)])
+        self._new, nodes = dict(zip(kept, values, strict=True)), in_order(self._results)
+        if any(node.op not in _OPERATIONS or node.axes not in ("", "j") for node in nodes):
+            raise FormulaError("it uses an array that is not made from w, g or its state")
+        self._scalars = [*constants_of(self._results), *filter(_is_shared, kept)]
+        self._vectors = [node for node in kept if node.axes]
+
+        self.key = outline([*self._results, *kept])
+        """The same for formulas that differ only in their numbers."""
+        self.scalars = np.array([starts.get(node, node.value) for node in self._scalars], np.float64)
+        """Its constants, and the starting values of the state that all weights share."""
+        self.vectors = [starts[node] for node in self._vectors]
+        """The starting values of the state that each weight has."""
+        self.is_descent = _is_descent(w)
+        """Whether it is just w − rate·g."""
+        self.shared_flops = sum(node.op in ARITHMETIC for node in filter(_is_shared, nodes))
+        sums = [list(node.operands) for node in nodes if node.op == "sum"]
+        self.weight_flops = sum(map(_pass_flops, [self._results, *sums])) + len(sums)
+
+    def emit(
+        self, code: Code, given: dict[str, Value], w: Memory, G: Memory, span: Value, scalars: Memory,
+        vectors: Memory, unpadded: Callable[[Value, Value], Value],
+    ) -> None:  # fmt: skip
+        """Update w and the state, and clear the summed gradient G. `given` holds rate, share and n."""
+        shared = {node: scalars[place] for place, node in enumerate(self._scalars)}
+        rows = {node.value: vectors.row(place) for place, node in enumerate(self._vectors)}
+        rows |= {"w": w, "summed gradient": G}
+
+        def at(j: Value, results: list[Node]) -> list[Value]:
+            found = dict(shared)
+            for node in in_order(results, _is_shared):
+                operands = (found[each] for each in node.operands)
+                found[node] = (
+                    emit_elementwise(code, node.op, *operands) if node.operands else rows[node.value].load(j)
+                )
+            return [found[each] for each in results]
+
+        def total(node: Node) -> Value:
+            return sum_over(code, span, lambda j: unpadded(j, at(j, [node])[0]))
+
+        for node in in_order(self._results, shared.__contains__):
+            if node.op == "sum":
+                shared[node] = total(node.operands[0])
+            elif node.op == "constant":
+                shared[node] = Value(code, code.raw(node.value))
+            elif _is_shared(node):
+                operands = (shared[each] for each in node.operands)
+                shared[node] = (
+                    emit_elementwise(code, node.op, *operands) if node.operands else given[node.value]
+                )
+        for node in filter(_is_shared, self._new):
+            scalars[self._scalars.index(node)] = _normal(code, shared[self._new[node]])
+        with code.loop(0, span, LANES) as j:
+            new_w, *state = at(j, [self._w, *map(self._new.__getitem__, self._vectors)])
+            w.store(j, unpadded(j, new_w))
+            G.store(j, 0.0)
+            for node, value in zip(self._vectors, state, strict=True):
+                rows[node.value].store(j, _normal(code, value))
+
+
+def _normal(code: Code, value: Value) -> Value:
+    """Zero for a subnormal number. A dead unit's moments would stick at one, which slows some processors."""
+    return code.select(code.math("fabs", value) < sys.float_info.min, 0.0, value)
