@@ -6,21 +6,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
-from matplotlib.patches import Polygon
 
-from harness.reports.panels import Scale, finish, log, log_scale, panel
+from harness.reports.axes import fixed_axes, new_axes
 from harness.reports.style import Style, literal
 from harness.reports.text import number
 from harness.statistics.attainment import ROUNDING
 
 Styles = Mapping[str, Style]
-SIZE_LABELS = {
-    "n": "inputs, n",
-    "samples": "samples in an epoch",
-    "components": "components",
-    "hidden": "hidden units",
-    "bits": "bits",
-}
 _LABEL_LENGTH = 46
 
 
@@ -38,37 +30,39 @@ def _marks(place: int, points: int) -> tuple[int, int] | None:
     return (place * 7 % step, step) if points > 12 else None
 
 
+def _drawable(values: Any, floor: float | None = 0.0) -> np.ndarray:
+    """The values raised to `floor`, and NaN for those off a log axis, or with None off a linear one."""
+    values = np.maximum(np.asarray(values, float), -np.inf if floor is None else floor)
+    return np.where(np.isfinite(values) & ((values > 0) | (floor is None)), values, np.nan)
+
+
 def convergence(
     bands: pd.DataFrame,
     diverged: list[tuple[str, Any, Any]],
     styles: Styles,
     labels: tuple[str, str],
-    target: float,
+    target: float = 0.0,
+    floor: float | None = ROUNDING,
 ) -> Figure | None:
-    """Error against a cost. Each of `diverged` is a run's rule, costs and errors, which may be one NaN."""
-    axes = panel()
+    """A measure against a cost, on a log scale down to `floor`, or with None on a linear one.
+
+    Each of `diverged` is a run's rule, costs and errors, which may be one NaN.
+    """
+    figure, axes = new_axes(*labels, "x") if floor is None else fixed_axes(*labels, "xy")
     for place, (band, style) in enumerate(_by_rule(bands, styles)):
-        x = log(band["spent"])
-        low, median, high = (log(band[name], ROUNDING) for name in ("low", "median", "high"))
+        x = _drawable(band["spent"])
+        low, median, high = (_drawable(band[name], floor) for name in ("low", "median", "high"))
         if np.isnan(x + median).all():
             continue
         if len(x) == 1:
             axes.plot([x[0], x[0]], [low[0], high[0]], color=style["color"], linewidth=1)
         elif (high > low).any():
-            known = np.isfinite(low + high)
-            outline = np.vstack([np.column_stack([x, low])[known], np.column_stack([x, high])[known][::-1]])
-            axes.add_artist(Polygon(outline, color=style["color"], alpha=0.16, linewidth=0))
-            axes.update_datalim(outline)
+            axes.fill_between(x, low, high, color=style["color"], alpha=0.16, linewidth=0)
         axes.plot(x, median, **style, markevery=_marks(place, len(x)))
     for rule, spent, error in diverged:
-        x, y = log(spent), log(error, ROUNDING)
-        look = {
-            "color": styles[rule]["color"],
-            "marker": "x",
-            "markersize": 7,
-            "markeredgewidth": 1.8,
-            "label": rule,
-        }
+        x, y = _drawable(spent), _drawable(error, floor)
+        look: dict[str, Any] = {"marker": "x", "markersize": 7, "markeredgewidth": 1.8}
+        look |= {"color": styles[rule]["color"], "label": rule}
         if np.isfinite(x + y)[-1]:
             axes.plot(x, y, linewidth=0.7, linestyle=styles[rule]["linestyle"], markevery=[-1], **look)
         elif np.isfinite(x[-1]):
@@ -76,29 +70,29 @@ def convergence(
     if not axes.lines:
         return None
     if target > 0:
-        axes.axhline(float(log(target, ROUNDING)), color="#777777", linewidth=0.9, zorder=1.8)
-    return finish(
-        axes, log_scale(labels[0], axes.dataLim.intervalx), log_scale(labels[1], axes.dataLim.intervaly)
-    )
+        level = max(target, ROUNDING)
+        axes.update_datalim([(1, level)], updatex=False)
+        axes.axhline(level, color="#777777", linewidth=0.9, zorder=1.8)
+    return figure
 
 
-def scaling(costs: pd.DataFrame, styles: Styles, key: str, label: str) -> Figure | None:
+def scaling(costs: pd.DataFrame, styles: Styles, labels: tuple[str, str]) -> Figure | None:
     """A cost against problem size, with hollow markers where some seeds missed the target."""
-    axes = panel()
+    figure, axes = fixed_axes(*labels, "xy")
     for line, style in _by_rule(costs.sort_values("size"), styles):
-        x, y, partial = log(line["size"]), log(line["expected"]), line["success"] < 1
+        x, y, partial = line["size"], _drawable(line["expected"]), line["success"] < 1
         if np.isfinite(y).any():
             axes.plot(x, y, **style)
             if partial.any():
                 axes.plot(x[partial], y[partial], **{**style, "linestyle": ""}, markerfacecolor="white")
     if not axes.lines:
         return None
-    sizes = np.unique(costs["size"])
-    apart = np.diff(log(sizes))
-    roomy = len(apart) and apart.min() > apart.sum() * len(number(sizes[-1], 6)) / 30
-    ticks = (list(log(sizes)), [number(size, 6) for size in sizes]) if roomy else None
-    across = log_scale(SIZE_LABELS[key], log(sizes[[0, -1]]), ticks)
-    return finish(axes, across, log_scale(label, axes.dataLim.intervaly))
+    sizes = np.unique(costs["size"]).astype(float)
+    axes.update_datalim([(sizes[0], 1), (sizes[-1], 1)], updatey=False)
+    apart = np.diff(np.log(sizes))
+    if len(apart) and apart.min() > apart.sum() * len(number(sizes[-1], 6)) / 30:
+        axes.set_xticks(sizes, [number(size, 6) for size in sizes])
+    return figure
 
 
 def profile(ratios: pd.DataFrame, styles: Styles, cost: str) -> Figure | None:
@@ -106,32 +100,29 @@ def profile(ratios: pd.DataFrame, styles: Styles, cost: str) -> Figure | None:
     finite = ratios.ratio[np.isfinite(ratios.ratio)]
     if finite.empty:
         return None
-    axes = panel()
-    end = max(0.5, 1.12 * np.log10(finite.max()))
-    x = np.linspace(0, end, 400)
+    figure, axes = fixed_axes(f"{cost} to target, over the best", "share of instances", "x")
+    x = np.geomspace(1, max(3.2, finite.max() ** 1.12), 400)
     for place, (line, style) in enumerate(_by_rule(ratios, styles)):
-        solved = np.searchsorted(np.sort(np.log10(line["ratio"])), x + 1e-12) / len(line["ratio"])
+        solved = np.searchsorted(np.sort(line["ratio"]), x * (1 + 1e-12)) / len(line["ratio"])
         axes.plot(x, solved, **style, drawstyle="steps-post", markevery=_marks(5 * place, len(x)))
-    share = Scale(
-        "share of instances", -0.04, 1.04, ([0, 0.25, 0.5, 0.75, 1], ["0", "25%", "50%", "75%", "100%"])
-    )
-    return finish(axes, log_scale(f"{cost} to target, over the best", (0, end)), share)
+    axes.set_ylim(-0.04, 1.04)
+    axes.set_yticks([0, 0.25, 0.5, 0.75, 1], ["0", "25%", "50%", "75%", "100%"])
+    return figure
 
 
 def components(errors: pd.DataFrame, styles: Styles) -> Figure | None:
     """The weight error of each component, with its range over seeds."""
-    axes = panel()
+    figure, axes = fixed_axes("component", "weight error", "y")
     for place, (line, style) in enumerate(_by_rule(errors.sort_values("component"), styles)):
         x = line["component"].astype(float) + 0.3 * ((place + 0.5) / len(styles) - 0.5)
-        low, median, high = (log(line[name], ROUNDING) for name in ("low", "median", "high"))
+        low, median, high = (_drawable(line[name], ROUNDING) for name in ("low", "median", "high"))
         axes.plot(*_bars(x, low, high), color=style["color"], linewidth=0.8, alpha=0.6)
         axes.plot(x, median, **style, markevery=max(1, len(x) // 12))
     if not axes.lines:
         return None
     last = int(errors.component.max())
-    numbered = range(1, last + 1, 1 + (last - 1) // 8)
-    across = Scale("component", 0.5 - last / 50, 0.5 + 1.02 * last, (numbered, list(map(str, numbered))))
-    return finish(axes, across, log_scale("weight error", axes.dataLim.intervaly))
+    axes.set(xticks=range(1, last + 1, 1 + (last - 1) // 8), xlim=(0.5 - last / 50, 0.5 + 1.02 * last))
+    return figure
 
 
 def _bars(places: np.ndarray, low: np.ndarray, high: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -149,15 +140,16 @@ def throughput(speeds: pd.DataFrame, styles: Styles) -> Figure:
     """GFLOP/s, with a row for each problem."""
     problems = {problem: row for row, problem in enumerate(speeds.problem.unique())}
     row_inches = 0.26 + 0.06 * len(styles)
-    axes = panel(height=0.6 + row_inches * len(problems), left=0.22)
+    figure, axes = fixed_axes("GFLOP/s", "", "x", height=0.6 + row_inches * len(problems), left=0.22)
+    axes.set(ylim=(len(problems), 0), yticks=[])
     for place, (line, style) in enumerate(_by_rule(speeds, styles)):
         y = np.array([problems[problem] for problem in line["problem"]]) + (0.23 + 0.06 * place) / row_inches
-        axes.plot(*_bars(y, log(line["low"]), log(line["high"]))[::-1], color=style["color"], linewidth=1)
-        axes.plot(log(line["median"]), y, **{**style, "linestyle": ""})
+        axes.plot(*_bars(y, line["low"], line["high"])[::-1], color=style["color"], linewidth=1)
+        axes.plot(line["median"], y, **{**style, "linestyle": ""})
     for problem, row in problems.items():
         axes.axhline(row, color="#bbbbbb", linewidth=0.6)
         label = shortened(problem)
         axes.text(
             0.01, row + 0.04 / row_inches, label, transform=axes.get_yaxis_transform(), va="top", fontsize=8
         )
-    return finish(axes, log_scale("GFLOP/s", axes.dataLim.intervalx), Scale("", len(problems), 0, ([], [])))
+    return figure

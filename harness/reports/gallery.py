@@ -14,7 +14,7 @@ from harness.reports.section import Plot, Section, Table
 from harness.reports.style import Style, rule_styles
 from harness.reports.text import counted, listed, number
 from harness.results import COSTS, Results
-from harness.statistics.attainment import ROUNDING, curve_rows
+from harness.statistics.attainment import ROUNDING, curve_rows, families_of
 from harness.statistics.summaries import main_machine
 
 MAX_PROBLEMS = 24
@@ -22,8 +22,6 @@ MAX_RULES = 12
 MAX_SERIES = 4
 MAX_DIVERGED = 5
 """Caps on what is drawn: problems, rules in a figure, series of sizes, and a rule's diverged runs."""
-
-_FAMILIES = {"pca": "PCA", "network": "Networks", "objective": "Objectives"}
 
 
 def _plots(figures: Iterable[tuple[str, Any, str]]) -> list[Plot]:
@@ -35,6 +33,7 @@ class Gallery:
 
     def __init__(self, results: Results, board: pd.DataFrame) -> None:
         self.results, self.board, runs = results, board, results.runs
+        self.families = families_of(results)
         self.styles = rule_styles(
             rule
             for _, rules in runs.groupby("family", sort=False).algorithm
@@ -90,7 +89,7 @@ class Gallery:
 
     def _problem(self, problem: str, runs: pd.DataFrame, bands: pd.DataFrame) -> Section:
         first = runs.iloc[0]
-        error = "subspace error" if first.family == "pca" else "loss"
+        error = self.families[first.family].error_label
         styles, notes = self.legend([problem])
         text = f"Target: {error} {number(first.target)}. Budget: {number(first.epochs, 6)} epochs, "
         text += f"{number(first.budget)} samples."
@@ -126,6 +125,7 @@ class Gallery:
         if costs.empty:
             return Section("Scaling")
         series = list(costs.groupby(["series", "key"], sort=False))
+        size_labels = {size.key: size.label for family in self.families.values() for size in family.sizes}
         parts = []
         for (name, key), own in series[:MAX_SERIES]:
             styles, notes = self.legend(self.places.problem, own.algorithm.unique())
@@ -138,7 +138,7 @@ class Gallery:
             plots = _plots(
                 (
                     f"scaling {name} {label}",
-                    charts.scaling(own[own.measure == measure], styles, key, label),
+                    charts.scaling(own[own.measure == measure], styles, (size_labels[key], label)),
                     "",
                 )
                 for measure, label in labels.items()
@@ -166,7 +166,7 @@ class Gallery:
                         (f"profile {family} {cost}", charts.profile(ratios, styles, cost), caption)
                     )
             if plots := _plots(figures):
-                parts.append(Section(_FAMILIES.get(family, family), notes, figures=plots, legend=styles))
+                parts.append(Section(self.families[family].title, notes, figures=plots, legend=styles))
         text = (
             "The share of instances on which a rule reaches the target within a factor of the cheapest "
             "rule's cost: higher is better. An instance is one problem with one seed that every rule ran. "
@@ -197,7 +197,7 @@ class Gallery:
                 Plot(f"throughput {family}", charts.throughput(own[own.problem.isin(chunk)], styles))
                 for chunk in np.array_split(np.array(names), 1 if len(names) <= 8 else 3)
             ]
-            parts.append(Section(_FAMILIES.get(family, family), notes, figures=plots, legend=styles))
+            parts.append(Section(self.families[family].title, notes, figures=plots, legend=styles))
         text = "Flops executed over seconds taken: the median of finished runs, and their range."
         table = Table(
             "throughput", speeds.rename(columns={"algorithm": "rule"}), "GFLOP/s as a table", speeds, True
@@ -221,32 +221,29 @@ class Gallery:
             figures += self._pictures(problem, arrays, styles) if len(arrays) else []
             if plots := _plots(figures):
                 parts.append(Section(problem, notes, figures=plots, legend=styles))
-        runs = self.results.runs
-        text = []
-        if len(ritz := runs.algorithm[runs.ritz.eq(True)].unique()):
-            text.append(
-                f"Rules that learn only a subspace ({listed(ritz, 30)}) are shown and scored per component "
-                "by the Ritz vectors of their span, which are found off the clock."
-            )
+        runs, text = self.results.runs, []
+        for family in self.families.values():
+            for column, note in family.notes.items():
+                if column in runs and len(rules := runs.algorithm[runs[column].eq(True)].unique()):
+                    text.append(note.replace("{rules}", listed(rules, 30)))
         return Section("What was learned", text + self._cap_note(), subsections=parts)
 
     def _pictures(
         self, problem: str, arrays: pd.DataFrame, styles: charts.Styles
     ) -> list[tuple[str, Any, str]]:
-        true, learned, points, fits = (
-            pictures.first_seeds(arrays, name, styles) for name in ("true", "learned", "points", "fit")
-        )
-        figures = []
-        if true and learned:
-            caption = (
-                f"Components from one seed, up to {pictures.MAX_IMAGES}. Red is positive, blue negative."
+        runs, figures = self.results.runs, []
+        for picture in self.families[runs.family[runs.problem == problem].iloc[0]].pictures:
+            own, references = (
+                pictures.first_seeds(arrays, name, styles) for name in (picture.name, picture.reference)
             )
-            figures.append(
-                (f"images {problem}", pictures.images(next(iter(true.values())), learned), caption)
-            )
-        if points and fits:
-            figure = pictures.fits(next(iter(points.values())), fits, styles)
-            figures.append(
-                (f"fit {problem}", figure, "Curves fitted from one seed, and the training points.")
-            )
+            if not (own and references):
+                continue
+            reference, caption = next(iter(references.values())), picture.caption
+            if picture.kind == "images":
+                caption += f" Up to {pictures.MAX_IMAGES} are shown. Red is positive, blue negative."
+                figures.append(
+                    (f"images {problem}", pictures.images(reference, own, picture.reference_label), caption)
+                )
+            else:
+                figures.append((f"{picture.name} {problem}", pictures.fits(reference, own, styles), caption))
         return figures

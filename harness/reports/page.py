@@ -47,7 +47,7 @@ def write_page(
 
     figures, tables = formats.check_formats(figures, tables)
     folder = Path(folder)
-    sections = [*sections, Section("Method", [*provenance.MEASURING, *method])]
+    sections = [*sections, Section("Method", [*provenance.measuring(results), *method])]
     taken = {"origin"}
     with house_style({"svg.fonttype": "none"}):  # text stays text, which a browser can draw in any script
         page = render(

@@ -1,4 +1,4 @@
-"""The figures of what was learned: components as images, and fitted curves."""
+"""The figures of what was learned: images, and fitted curves."""
 
 from collections.abc import Mapping
 
@@ -6,8 +6,9 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
+from harness.reports.axes import new_axes
 from harness.reports.charts import Styles, shortened
-from harness.reports.style import PANEL, new_figure
+from harness.reports.style import PANEL
 
 MAX_IMAGES = 8
 
@@ -20,11 +21,11 @@ def first_seeds(pictures: pd.DataFrame, name: str, styles: Styles) -> dict[str, 
     return {rule: np.asarray(arrays[rule], float) for rule in styles if rule in arrays}
 
 
-def images(true: np.ndarray, learned: Mapping[str, np.ndarray]) -> Figure:
-    """The leading true components, and under them those of each rule, each scaled to its largest pixel."""
+def images(true: np.ndarray, learned: Mapping[str, np.ndarray], true_label: str) -> Figure:
+    """The first true images, and under them those of each rule, each scaled to its largest pixel."""
     true = true[:MAX_IMAGES]
     count, height, width = true.shape
-    strips = [("true components", true)]
+    strips = [(true_label, true)]
     for rule, found in learned.items():
         agreement = (found[:count] * true).sum(axis=(1, 2), keepdims=True)
         strips.append((rule, np.where(agreement < 0, -1, 1) * found[:count]))
@@ -46,8 +47,7 @@ def images(true: np.ndarray, learned: Mapping[str, np.ndarray]) -> Figure:
 
 def fits(points: np.ndarray, curves: Mapping[str, np.ndarray], styles: Styles) -> Figure:
     """Fitted curves over the training points."""
-    figure, axes = new_figure()  # the data's units may need tick labels of any width
-    axes.set(xlabel="input", ylabel="output")
+    figure, axes = new_axes("input", "output")  # the data's units may need tick labels of any width
     for rule, curve in curves.items():
         axes.plot(*curve.T, **{**styles[rule], "marker": ""}, label=rule)  # markers would pass for data
     axes.plot(

@@ -1,24 +1,26 @@
 """Where results came from, and what a reader must know before trusting them."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
-
 from harness.reports.text import cell, counted
+from harness.results import Results
+from harness.statistics.attainment import families_of
 
-if TYPE_CHECKING:
-    from harness.results import Results
-
-MEASURING = [
+_MEASURING = (
     "For one seed, every rule gets the same data, in the same order, from the same starting weights. An "
     "epoch presents each sample once, and a full-batch gradient spends one epoch. A flop is one "
     "floating-point add, subtract, multiply or divide that the rule executes; tanh, exp, log and sqrt "
     "count one each. The clock runs only while the rule learns, on one thread: compiling, shuffling and "
-    "scoring are off it.",
-    "The error of a PCA rule is the mean sin² of the principal angles between the learned and true "
-    "subspaces. That of a network is its training loss per sample. A run has diverged when its weights are "
-    "not finite, or its loss or weight norm is a million times its start.",
-]
+    "scoring are off it."
+)
+_DIVERGING = (
+    "A run has diverged when its weights are not finite, or its error or weight norm is a million times "
+    "its start."
+)
+
+
+def measuring(results: Results) -> list[str]:
+    """How runs are measured, and what each family's error is."""
+    errors = [family.method for family in families_of(results).values() if family.method]
+    return [_MEASURING, " ".join([*errors, _DIVERGING])]
 
 
 def summary(results: Results) -> str:

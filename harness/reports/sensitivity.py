@@ -4,8 +4,9 @@ import numpy as np
 import pandas as pd
 
 from algorithms.parameters import format_value
+from harness.reports.axes import new_axes
 from harness.reports.section import Plot, Section, Table
-from harness.reports.style import add_legend, house_style, literal, new_figure, rule_styles
+from harness.reports.style import add_legend, house_style, literal, rule_styles
 from harness.sweeps.tuning import Tuning
 
 MAX_PLOTTED = 12
@@ -49,7 +50,7 @@ def _plots(trials: pd.DataFrame, name: str, winner: dict, cost: str, file: str) 
         heights = trials[column].where(np.isfinite(trials[column])).clip(lower=1e-32)
         if heights[trials.x.notna()].isna().all():
             continue
-        figure, axes = new_figure()
+        figure, axes = new_axes(name, label, "xy" if is_numeric else "y")
         for problem, style in styles.items():
             own = trials[trials.problem == problem].assign(y=heights)
             swept, missed = own[own.x.notna()], own.x[own.x.notna() & own.y.isna()]
@@ -60,10 +61,7 @@ def _plots(trials: pd.DataFrame, name: str, winner: dict, cost: str, file: str) 
                 axes.axhline(height, color=style["color"], linewidth=0.7)
         for best in trials.x[trials.algorithm == winner["best"]].dropna().iloc[:1]:
             axes.axvline(best, color="#999999", linewidth=4, alpha=0.4, zorder=0)
-        axes.set(xlabel=literal(name), ylabel=label, yscale="log")
         axes.set_title(literal(winner["rule"]), pad=10)
-        if is_numeric:
-            axes.set_xscale("log")
         add_legend(figure, styles)
         missing = "never reached the target" if column == "expected" else "mostly diverged or failed"
         caption = f"{winner['rule']}: {label} against {name}. The grey band is the winner; a cross {missing}."

@@ -8,7 +8,7 @@ import pandas as pd
 from harness.reports.section import Table
 from harness.reports.text import counted, listed, printable
 from harness.results import COSTS, KEYS, Results
-from harness.statistics.attainment import SOUND
+from harness.statistics.attainment import SOUND, families_of
 from harness.statistics.inference import LEVEL
 from harness.statistics.standing import Standings
 
@@ -20,8 +20,11 @@ _MESSAGE_LENGTH = 300
 def in_reading_order(results: Results) -> Results:
     """The results with problems ordered by family, name and size, however their runs happened to finish."""
     runs = results.runs
-    sizes = [column for column in ("n", "rows", "components", "hidden") if column in runs]
-    keys = runs[[*sizes, *KEYS]].assign(family=runs.family.ne("pca"), name=runs.problem.str.split("[").str[0])
+    columns = dict.fromkeys(size.column for each in families_of(results).values() for size in each.sizes)
+    sizes = [column for column in columns if column in runs]
+    keys = runs[[*sizes, *KEYS]].assign(
+        family=runs.family.factorize()[0], name=runs.problem.str.split("[").str[0]
+    )
     order = keys.reset_index(drop=True).sort_values(
         ["family", "name", *sizes, "problem", "algorithm", "seed"]
     )

@@ -4,11 +4,14 @@ An outcome is a row per run and `measure`: `reached`, its `value`, and `lower`, 
 cannot lie. Its `machine` is empty unless the measure is a time, so grouping by machine never pools seconds.
 """
 
+import itertools
 from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
 
+from harness.description import Description
+from harness.families.family import described
 from harness.results import COSTS, KEYS, Results
 from harness.statistics.inference import success_interval
 from harness.targets import checkpoint_at_target
@@ -16,8 +19,11 @@ from harness.targets import checkpoint_at_target
 SOUND = ["converged", "unconverged"]
 ROUNDING = 1e-14
 """Errors under this are rounding, and count as equal."""
-PCA_FACTORS = (100.0, 10.0, 1.0, 0.1)
-LOSS_FACTORS = (4.0, 2.0, 1.0, 0.5)  # noise in the data puts a floor under a loss
+
+
+def families_of(results: Results) -> dict[str, Description]:
+    """The description of each family that has runs, in order of appearance."""
+    return described(results.runs.family.unique() if len(results.runs) else (), results.families)
 
 
 def curve_rows(results: Results) -> tuple[np.ndarray, np.ndarray]:
@@ -108,18 +114,18 @@ def expected_of(costs: pd.DataFrame, by: list[str]) -> pd.DataFrame:
 def expected_costs(results: Results, factors: Sequence[float] | None = None) -> pd.DataFrame:
     """A row per problem × rule × target × cost, and for seconds × machine: `success` and `expected` cost.
 
-    The targets are `factors` times each problem's own: by default 100, 10, 1 and 0.1 for PCA, and otherwise
-    4, 2, 1 and 0.5.
+    The targets are `factors` times each problem's own: by default, its family's `target_factors`.
     """
     if factors is None:
-        is_pca = results.runs.family.eq("pca").to_numpy()
-        ladder = [np.where(is_pca, pca, loss) for pca, loss in zip(PCA_FACTORS, LOSS_FACTORS, strict=True)]
+        own = {name: dict.fromkeys(each.target_factors) for name, each in families_of(results).items()}
+        rungs = (dict(zip(own, rung, strict=True)) for rung in itertools.zip_longest(*own.values()))
+        ladder = [results.runs.family.map(rung).to_numpy(float) for rung in rungs]
     elif not len(factors) or not all(0 < factor < np.inf for factor in factors):
         raise ValueError(f"factors must be one or more positive numbers, such as (10, 1), not {factors!r}.")
     else:
         ladder = [np.array(factor) for factor in dict.fromkeys(factors)]
     rows = curve_rows(results)
-    costs = pd.concat([_costs(results, rows, factor) for factor in ladder])
+    costs = pd.concat([_costs(results, rows, factor) for factor in ladder]).dropna(subset="target")
     return expected_of(costs, ["problem", "algorithm", "target", "measure", "machine"])
 
 

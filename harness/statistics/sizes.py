@@ -5,26 +5,24 @@ import pandas as pd
 
 from harness import specs
 from harness.results import Results
-from harness.statistics.attainment import SOUND, costs_to_target, expected_of, outcomes
+from harness.statistics.attainment import SOUND, costs_to_target, expected_of, families_of, outcomes
 from harness.statistics.inference import bracketed_t
 from harness.statistics.pairs import log_bracket
 
-SIZE_COLUMNS = {"n": "n", "samples": "rows", "components": "components", "hidden": "hidden", "bits": "n"}
-"""The keys of a spec that set a size, and the columns of `runs` that hold it."""
 LINE = ["series", "key", "algorithm", "measure", "machine"]
 
 
-def size_series(runs: pd.DataFrame) -> pd.DataFrame:
+def size_series(results: Results) -> pd.DataFrame:
     """A row per problem in each `series` of problems that differ in one size `key` alone."""
-    rows = []
+    runs, families, rows = results.runs, families_of(results), []
     for run in runs.drop_duplicates("problem").to_dict("records"):
         try:
             name, values = specs.parse(run["problem"])
         except ValueError:  # the name of a user's file need not be a spec
             continue
-        for key, column in SIZE_COLUMNS.items():
-            value = values.get(key)
-            # Networks of different depths are different series.
+        for size in families[run["family"]].sizes:
+            key, column, value = size.key, size.column, values.get(size.key)
+            # Sizes of different lengths, such as those of layers, are different series.
             free = f"({','.join('*' * len(value))})" if isinstance(value, tuple) and len(value) > 1 else "*"
             shown = {other: str(setting).replace(" ", "") for other, setting in values.items()} | {key: free}
             series = f"{name}[{','.join(f'{other}={shown[other]}' for other in sorted(shown))}]"
@@ -47,7 +45,7 @@ def paces(runs: pd.DataFrame) -> pd.DataFrame:
 
 
 def _sized(results: Results) -> pd.DataFrame:
-    return size_series(results.runs).merge(pd.concat([costs_to_target(results), paces(results.runs)]))
+    return size_series(results).merge(pd.concat([costs_to_target(results), paces(results.runs)]))
 
 
 def scaling_costs(results: Results) -> pd.DataFrame:

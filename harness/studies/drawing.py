@@ -9,7 +9,8 @@ from matplotlib.figure import Figure
 from matplotlib.patheffects import withStroke
 
 from algorithms.contract import Array
-from harness.reports import add_legend, new_figure, rule_styles
+from harness.reports import add_legend, rule_styles
+from harness.reports.axes import new_axes
 from harness.reports.text import number
 from harness.studies.evidence import median_interval
 
@@ -19,16 +20,6 @@ PREDICTIONS: list[dict[str, Any]] = [
 ]
 """The styles of lines that come from theory."""
 _FEW = 6
-
-
-def labelled(xlabel: str, ylabel: str, logarithmic: str = "") -> tuple[Figure, Axes]:
-    """A figure of one panel. `logarithmic` names the axes that are, as in "xy"."""
-    figure, axes = new_figure()
-    axes.set(xlabel=xlabel, ylabel=ylabel, **{f"{axis}scale": "log" for axis in logarithmic})
-    for axis in logarithmic:
-        getattr(axes, f"{axis}axis").set_major_formatter(lambda value, _: number(value))
-    axes.minorticks_off()
-    return figure, axes
 
 
 def medians(
@@ -41,7 +32,7 @@ def medians(
     worst: float = np.inf,
 ) -> Figure:
     """For each array of seeds × x, the median and its interval."""
-    figure, axes = labelled(xlabel, ylabel, logarithmic)
+    figure, axes = new_axes(xlabel, ylabel, logarithmic)
     styles = {**rule_styles(series), **(styles or {})}
     for label, values in series.items():
         middle, low, high = median_interval(values, worst)
@@ -49,8 +40,6 @@ def medians(
         axes.fill_between(x, low, high, color=styles[label]["color"], alpha=0.18, linewidth=0)
     if len(x) <= _FEW:
         axes.set_xticks(x)
-    axes.grid(linewidth=0.6)
-    axes.set_axisbelow(True)
     add_legend(figure)
     return figure
 
@@ -59,7 +48,7 @@ def count_map(
     passed: Any, x: Sequence[float], y: Sequence[float], xlabel: str, ylabel: str
 ) -> tuple[Figure, Axes]:
     """For flags of shape y × x × seeds, the seeds that pass in each cell. The axes hold log₁₀ of x and y."""
-    figure, axes = labelled(xlabel, ylabel)
+    figure, axes = new_axes(xlabel, ylabel)
     counts, across, up = np.sum(passed, axis=2), np.log10(x).tolist(), np.log10(y).tolist()
     shade: Any = {"cmap": "Blues", "vmin": 0, "vmax": 2.2 * np.shape(passed)[2]}  # light enough to write on
     axes.pcolormesh(across, up, counts, shading="nearest", edgecolors="white", linewidth=0.5, **shade)
@@ -69,5 +58,6 @@ def count_map(
         axes.text(across[column], up[row], str(count), **look)
     axes.set_xticks(across, [number(value) for value in x])
     axes.set_yticks(up, [number(value) for value in y])
+    axes.grid(False)
     axes.autoscale(False)
     return figure, axes

@@ -14,8 +14,8 @@ from matplotlib.backends.backend_agg import FigureCanvasAgg
 
 from harness import reports
 from harness.reports import Plot, Section, Table, tables
+from harness.reports.axes import fixed_axes
 from harness.reports.gallery import MAX_RULES, Gallery
-from harness.reports.panels import log_ticks
 from harness.reports.style import house_style
 from harness.results import Results
 from harness.statistics.standing import standings
@@ -77,12 +77,12 @@ def test_figures_are_whole_and_a_rule_keeps_its_style(sweep):
 def test_exported_labels_stay_at_their_values_and_the_legend_clear_of_them(kind, tmp_path):
     results = simulate([run("a", 1e3), run("broken", 1e3, status="failed")])
     figure, legend = drawn(results)["convergence digits samples"]
-    (label,) = (text for text in figure.texts if text.get_text() == "10⁻⁴")
-    seen = []
+    (axes,), seen = figure.axes, []
 
     def measure(event):
-        box, height = label.get_window_extent(event.renderer), figure.axes[0].transData.transform((0, -4))[1]
-        lowest = min(text.get_window_extent(event.renderer).y0 for text in figure.texts)
+        (label,) = (text for text in axes.get_yticklabels() if text.get_text() == "10⁻⁴")
+        box, height = label.get_window_extent(event.renderer), axes.transData.transform((1, 1e-4))[1]
+        lowest = axes.xaxis.label.get_window_extent(event.renderer).y0
         below = all(own.get_window_extent(event.renderer).y1 < lowest for own in figure.legends)
         seen.append(box.y0 < height < box.y1 and below)
 
@@ -98,14 +98,16 @@ def test_a_diverged_curve_ends_in_a_mark():
     figure, legend = drawn(results)["convergence digits samples"]
     own = [line for line in figure.axes[0].lines if line.get_color() == legend["b"]["color"]]
     assert [line.get_markevery() for line in own if line.get_marker() == "x"] == [[-1]]
-    assert all(10 ** np.nanmax(line.get_xydata().T[0]) <= BUDGET / 50 for line in own)
+    assert all(np.nanmax(line.get_xydata().T[0]) <= BUDGET / 50 for line in own)
 
 
 @pytest.mark.parametrize("width", [0.5, 0.9, 1.7, 2.4, 5.9, 6.1, 13, 40])
 def test_ticks_say_where_they_are(width):
     plain = str.maketrans("⁻⁰¹²³⁴⁵⁶⁷⁸⁹", "-0123456789", ",")
+    axes = fixed_axes("", "", "x")[1]
     for low in np.linspace(-15, 9, 60):
-        places, labels = log_ticks(low, low + width)
+        axes.set_xlim(10**low, 10 ** (low + width))
+        places, labels = np.log10(axes.get_xticks()), [label.get_text() for label in axes.get_xticklabels()]
         values = [float(re.sub(r"^10(?=\D)", "1e", x.replace("×10", "e")).translate(plain)) for x in labels]
         assert 2 <= len(places) <= 7
         np.testing.assert_allclose(np.log10(values), places, atol=1e-9)

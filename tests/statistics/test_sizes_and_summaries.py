@@ -3,6 +3,7 @@ import pandas as pd
 import pytest
 
 from harness import statistics
+from harness.results import Results
 from harness.statistics.sizes import size_series
 from tests.statistics.simulated import BUDGET, TARGET, noisy, run, seeds, simulate
 
@@ -21,7 +22,8 @@ def test_series_differ_in_one_size_alone():
         "my [odd] file.csv": {},
     }
     runs = pd.DataFrame({"problem": name, "n": 64, "rows": 1000, **own} for name, own in sizes.items())
-    assert size_series(runs).groupby("series")["size"].agg(sorted).to_dict() == {
+    runs["family"] = ["pca" if name.startswith("spiked") else "network" for name in runs.problem]
+    assert size_series(Results(runs, pd.DataFrame())).groupby("series")["size"].agg(sorted).to_dict() == {
         "spiked[n=*]": [16, 64],
         "spiked[samples=*]": [50, 1000],
         "parity[bits=*]": [3, 4],

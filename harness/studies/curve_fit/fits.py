@@ -5,9 +5,10 @@ from matplotlib.figure import Figure
 
 from algorithms.contract import Array
 from harness.reports import add_legend
+from harness.reports.axes import new_axes
 from harness.reports.style import COLOURS
 from harness.results import Results
-from harness.studies.drawing import PREDICTIONS, labelled
+from harness.studies.drawing import PREDICTIONS
 from harness.studies.reading import Runs
 from harness.studies.study import Sweep
 
@@ -50,7 +51,7 @@ class Fits:
 
     def figure(self, label: str) -> Figure:
         """Every seed's curve, over the points and the sine."""
-        figure, axes = labelled("x", "y")
+        figure, axes = new_axes("x", "y")
         x = np.linspace(0, 1, 101)
         lines = axes.plot(*self.curves.T, color=COLOURS[0], linewidth=0.8, alpha=0.5)
         lines[0].set_label(label)

@@ -1,0 +1,89 @@
+"""Imports point only down the layers of docs/architecture.md, and only `families` tells families apart."""
+
+import ast
+import graphlib
+import re
+from pathlib import Path
+
+from harness.families.family import PACKAGES, built_in
+
+ROOT = Path(__file__).parents[1]
+LAYERS = [  # from the top; any other module directly in `harness` is a leaf
+    ["__main__", "cli", "studies", "conformance", "tracking", "suites"],
+    ["reports"],
+    ["sweeps"],
+    ["statistics"],
+    ["plugins"],
+    ["families"],
+    ["measuring", "datafiles"],
+]
+LEAF, ALGORITHMS = len(LAYERS), len(LAYERS) + 1
+MAY_NAME_FAMILIES = ("families", "studies", "suites")
+FILES = {
+    ".".join(path.relative_to(ROOT).with_suffix("").parts).removesuffix(".__init__"): path
+    for package in ("algorithms", "harness")
+    for path in (ROOT / package).rglob("*.py")
+}
+TREES = {module: ast.parse(path.read_bytes()) for module, path in FILES.items()}
+
+
+def imports(module, tree):
+    """The project's modules that are imported anywhere in the tree: in functions and for types too."""
+    package = module.split(".")[: None if FILES[module].stem == "__init__" else -1]
+    found = set()
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Import):
+            found |= {alias.name for alias in node.names}
+        elif isinstance(node, ast.ImportFrom):
+            above = package[: len(package) - node.level + 1] if node.level else []
+            source = ".".join(filter(None, [*above, node.module]))
+            found |= {name if (name := f"{source}.{each.name}") in FILES else source for each in node.names}
+    return found & FILES.keys()
+
+
+GRAPH = {module: imports(module, tree) for module, tree in TREES.items()}
+
+
+def part(module):
+    return module.split(".")[1]
+
+
+def depth(module):
+    if module.startswith("algorithms"):
+        return ALGORITHMS
+    if module == "harness":
+        return -1
+    for number, names in enumerate(LAYERS):
+        if part(module) in names:
+            return number
+    assert FILES[module].parent == ROOT / "harness", f"{module} is in no layer"
+    return LEAF
+
+
+def test_the_walk_sees_imports_of_every_kind():
+    source = "import harness\ndef f():\n    from . import page\n    from ..statistics.pairs import paired"
+    found = imports("harness.reports.report", ast.parse(source))
+    assert found == {"harness", "harness.reports.page", "harness.statistics.pairs"}
+
+
+def test_no_import_points_up_or_goes_through_the_package():
+    assert [(user, used) for user in GRAPH for used in GRAPH[user] if depth(used) < depth(user)] == []
+
+
+def test_no_imports_run_in_a_circle():
+    assert set(graphlib.TopologicalSorter(GRAPH).static_order()) == set(FILES)
+
+
+def test_only_families_tells_one_family_from_another():
+    names = {word for each in built_in().values() for word in (each.name, each.title, each.error)}
+    faults = []
+    for module, tree in TREES.items():
+        if not module.startswith("harness.") or part(module) in MAY_NAME_FAMILIES:
+            continue
+        faults += [(module, used) for used in GRAPH[module] if used.startswith(PACKAGES)]
+        for node in ast.walk(tree):
+            if isinstance(node, ast.Constant) and node.value in names:
+                faults.append((module, node.value))
+            if isinstance(node, ast.alias) and re.fullmatch("(PCA|Network)Rule|Hebbian", node.name):
+                faults.append((module, node.name))
+    assert faults == []
