@@ -3,7 +3,7 @@
 import functools
 from typing import Any
 
-from algorithms.contract import Array
+from algorithms.arrays import Array
 from algorithms.kernels.backprop import LOSS, LOSS_AND_GRADIENT, emit_pass
 from algorithms.kernels.jit import c_function, kernel
 from algorithms.kernels.layout import check_rows, emit_load, emit_read, read_plan, weight_count

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from algorithms.contract import Array
+from algorithms.arrays import Array
 from algorithms.kernels.activations import ACTIVATIONS, Activation
 from algorithms.kernels.backprop import LOSS_AND_GRADIENT, compiled_pass, pass_flops
 from algorithms.kernels.layout import Plan, lay_out

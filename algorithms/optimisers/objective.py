@@ -18,7 +18,7 @@ from numba.core.errors import NumbaError
 from numba.extending import intrinsic, is_jitted
 from numpy.typing import ArrayLike, NDArray
 
-from algorithms.contract import Array
+from algorithms.arrays import Array
 from algorithms.kernels.jit import helper, kernel
 from algorithms.kernels.routines import INDEX, as_memory, call_address
 from algorithms.kernels.simd import Code, Memory, Value, emitted
