@@ -1,6 +1,16 @@
 """Learning rules: the contract that they follow, the registry, and the built-in ones."""
 
-from algorithms.contract import Array, NetworkRule, Optimiser, PCARule, Rule, Setup, StreamRule
+from algorithms.contract import (
+    Array,
+    NetworkRule,
+    NetworkSolver,
+    Optimiser,
+    PCARule,
+    Rule,
+    Setup,
+    Solver,
+    StreamRule,
+)
 from algorithms.kernels.jit import kernel
 from algorithms.networks.per_weight import PerWeight
 from algorithms.parameters import param
@@ -9,11 +19,13 @@ from algorithms.registry import register, rules
 __all__ = [
     "Array",
     "NetworkRule",
+    "NetworkSolver",
     "Optimiser",
     "PCARule",
     "PerWeight",
     "Rule",
     "Setup",
+    "Solver",
     "StreamRule",
     "kernel",
     "param",

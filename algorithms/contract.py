@@ -7,6 +7,7 @@ short steps gives the same weights as one long step.
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar
 
@@ -45,7 +46,7 @@ class Rule(Configurable):
 
     family: ClassVar[str]
     one_shot: ClassVar[bool] = False
-    """It cannot stop and go on: `advance` is called once, with all the data, and has one checkpoint."""
+    """It cannot stop and go on: `advance` is called once, with all the data. Its curve comes from reruns."""
     baseline: ClassVar[bool] = False
     """A library routine, run only where it is named."""
     requires: ClassVar[tuple[str, ...]] = ()
@@ -71,6 +72,10 @@ class Rule(Configurable):
     def diagnostics(self, state: Any) -> dict[str, float]:
         """Numbers from inside the rule, recorded at each checkpoint as columns of their own."""
         return {}
+
+    def flush(self, state: Any) -> float | None:
+        """As the budget ends, learn from samples that wait for a full batch. It is timed as `advance` is."""
+        return 0
 
     def passes(self, state: Any) -> float:
         """For a one-shot rule, the epochs that it spent."""
@@ -124,4 +129,39 @@ class Optimiser(Rule):
         Return the optimiser's own flops, or None if uncounted. The harness counts the calls, adds their
         flops, and offers unspent calls again.
         """
+        raise NotImplementedError
+
+
+class Solver(Optimiser):
+    """An optimiser that owns its loop, as a library's routine does."""
+
+    def solve(
+        self, objective: Callable[[Any], tuple[float, Array]], w: Any, report: Callable[..., None]
+    ) -> Any:
+        """Minimise `objective(w) -> (value, gradient)` from w, and call `report(w)` at each iterate.
+
+        When the budget is spent, the objective raises an exception that ends the call. The last point may
+        be returned instead of reported. `w` is what `start` gives: by default, the starting weights.
+        """
+        raise NotImplementedError
+
+
+@dataclass(frozen=True, slots=True)
+class Training:
+    """A network problem, for a solver that computes its own gradients."""
+
+    network: Network
+    X: Array
+    T: Array
+    count_pass: Callable[[], None]
+    """To be called before each pass over the rows. When the budget is spent, it ends the solver."""
+
+
+class NetworkSolver(Rule):
+    """Trains a network from all its data, with a loop and gradients of its own."""
+
+    family = "network"
+
+    def solve(self, training: Training, w: Any, report: Callable[..., None]) -> Any:
+        """As `Solver.solve`, with the data in place of the objective."""
         raise NotImplementedError

@@ -10,7 +10,7 @@ RUN_COLUMNS = (
 )
 SETTING_COLUMNS = (
     *("family", "epochs", "budget", "n", "rows", "components", "hidden", "outputs", "parameters"),
-    *("schedule", "ritz", "one_shot", "source", "sweep", "machine"),
+    *("schedule", "ritz", "one_shot", "flops_lower_bound", "source", "sweep", "machine"),
 )
 RESERVED = frozenset(RUN_COLUMNS + SETTING_COLUMNS)
 COMPONENT_COLUMNS = (

@@ -17,16 +17,27 @@ class State:
     model: Any
     starting_weights: Array
     batch: Array
+    batch_size: int
     samples: int
     waiting: int = 0
     seen: int = 0
+
+
+def _learn(state: State, rows: int) -> None:
+    """Fit the first rows that wait."""
+    with np.errstate(
+        invalid="ignore", divide="ignore"
+    ):  # its shares of the variance are 0/0 on constant data
+        state.model.partial_fit(state.batch[:rows], check_input=False)
+    state.waiting -= rows
+    state.batch[: state.waiting] = state.batch[rows : rows + state.waiting]
 
 
 @register("incremental_pca")
 class IncrementalPCA(PCARule):
     """scikit-learn's IncrementalPCA: a truncated SVD of each batch with the components so far.
 
-    A batch also ends with its epoch, as in scikit-learn's `fit`, once it has as many rows as components.
+    Each epoch is cut as scikit-learn's `fit` cuts it: fewer last rows than components join the batch before.
     """
 
     baseline = True
@@ -42,19 +53,21 @@ class IncrementalPCA(PCARule):
         m, n = setup.weights.shape
         size = max(min(self.batch_size or 5 * n, setup.samples), m, 2)
         model = decomposition.IncrementalPCA(m, copy=False)
-        return State(model, setup.weights, np.empty((size, n)), setup.samples)
+        return State(model, setup.weights, np.empty((size + m, n)), size, setup.samples)
 
     def advance(self, state: State, X: Array) -> None:
-        least = max(len(state.starting_weights), 2)
         while len(X):
             count = min(len(X), len(state.batch) - state.waiting, state.samples - state.seen % state.samples)
             state.batch[state.waiting : state.waiting + count] = X[:count]
             state.waiting, state.seen, X = state.waiting + count, state.seen + count, X[count:]
-            ends_epoch = state.seen % state.samples == 0 and state.waiting >= least
-            if ends_epoch or state.waiting == len(state.batch):
-                with np.errstate(invalid="ignore"):  # its shares of the variance are 0/0 on constant data
-                    state.model.partial_fit(state.batch[: state.waiting], check_input=False)
-                state.waiting = 0
+            if state.waiting == len(state.batch):  # enough rows follow the batch to make another
+                _learn(state, state.batch_size)
+            if state.seen % state.samples == 0 and state.waiting >= len(state.starting_weights):
+                _learn(state, state.waiting)
+
+    def flush(self, state: State) -> None:
+        if state.waiting >= (1 if hasattr(state.model, "components_") else len(state.starting_weights)):
+            _learn(state, state.waiting)
 
     def weights(self, state: State) -> Array:
         return getattr(state.model, "components_", state.starting_weights)

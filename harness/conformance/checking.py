@@ -11,6 +11,8 @@ from algorithms.registry import rules as registry
 from harness import specs
 from harness.conformance import checks
 from harness.conformance.finding import PASSED, Finding, Verdict
+from harness.conformance.runs import runs_whole
+from harness.conformance.speed import speed
 from harness.measuring.measurement import Measurement
 from harness.plugins import load_plugin
 from harness.sweeps.workers.fingerprint import Fingerprint
@@ -27,10 +29,12 @@ _CHECKS = (
     checks.inputs,
     checks.repeatability,
     checks.checkpoints,
+    checks.clock,
     checks.learning,
     checks.flops,
+    speed,
 )
-_NOT_FOR_ONE_SHOT = (checks.checkpoints, checks.flops)
+_ONLY_IF_STEPPED = (checks.checkpoints, checks.flops)
 _NEEDED_BY_ALL = (checks.running, checks.compilation)
 _NEEDS = {checks.checkpoints: checks.repeatability}
 
@@ -71,8 +75,8 @@ class _Examination:
         failed, can_run = set(), True
         for each in _CHECKS:
             verdict: Verdict
-            if self._rule.one_shot and each in _NOT_FOR_ONE_SHOT:
-                verdict = "skipped", "It is one-shot."
+            if runs_whole(self._rule) and each in _ONLY_IF_STEPPED:
+                verdict = "skipped", "It is one-shot." if self._rule.one_shot else "It owns its loop."
             elif not can_run or _NEEDS.get(each) in failed:
                 verdict = "skipped", "Fix the failure above first."
             else:

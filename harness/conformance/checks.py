@@ -8,8 +8,10 @@ from algorithms.contract import Optimiser, Rule
 from harness.conformance.finding import PASSED, Verdict
 from harness.conformance.problems import checks_of
 from harness.conformance.runs import RAGGED, Run, budgets, short_run
+from harness.measuring import off_clock
 from harness.measuring.measure import measure
 from harness.measuring.task import Task
+from harness.measuring.trial import owns_loop, warm_up
 
 FLOP_TOLERANCE = 0.02
 
@@ -25,10 +27,11 @@ def running(rule: Rule) -> Verdict:
     """It runs at all."""
     try:
         for task, budget in _cases(rule):
-            short_run(rule, task, budget)
+            short_run(rule, task, budget, reads_out=True)
     except NotImplementedError:
-        if inspect.getmodule(rule.advance) is inspect.getmodule(Rule):  # type: ignore[attr-defined]
-            return "failed", "It has no method advance. Define one, which learns from what it is given."
+        method = "solve" if owns_loop(rule) else "advance"
+        if inspect.getmodule(getattr(rule, method)) is inspect.getmodule(Rule):
+            return "failed", f"It has no method {method}. Define one, which learns from what it is given."
         raise
     return PASSED
 
@@ -108,6 +111,19 @@ def checkpoints(rule: Rule) -> Verdict:
     return PASSED
 
 
+def clock(rule: Rule) -> Verdict:
+    """All its learning is done while it is timed."""
+    chosen = checks_of(rule)
+    for problem in (chosen.easy[0], chosen.sized[-1]):
+        warm_up(rule, task := problem.task(0), 0, each_shape=True)
+        if found := off_clock.investigate(rule, task):
+            return "failed", (
+                f"It learns off the clock. {found.value} Only start and advance are timed, so finish all the "
+                "work in them. Wait there for threads, and for a library that computes asynchronously."
+            )
+    return PASSED
+
+
 def learning(rule: Rule) -> Verdict:
     """It learns easy problems."""
     chosen = checks_of(rule)
@@ -120,10 +136,15 @@ def learning(rule: Rule) -> Verdict:
                 "update, and lower the default step."
             )
         if not row["error"] <= chosen.learned:
+            how = (
+                "solve calls report(w) at each iterate"
+                if owns_loop(rule)
+                else "advance changes the state in place: `W += …`, not `W = W + …`"
+            )
             return "failed", (
                 f"Its error on the easy problem {problem.spec} is {row['error']:.2g} after {epochs} epochs, "
                 f"and should be under {chosen.learned}. Check the update's sign and the default step, and "
-                "that advance changes the state in place: `W += …`, not `W = W + …`."
+                f"that {how}."
             )
         if remark := chosen.remark(row):
             verdict = "note", remark

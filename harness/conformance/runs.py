@@ -10,7 +10,7 @@ import numpy as np
 from algorithms.contract import Array, Optimiser, Rule
 from harness.measuring.feed import Piece
 from harness.measuring.task import Task
-from harness.measuring.trial import begin, import_requirements
+from harness.measuring.trial import begin, import_requirements, owns_loop, step_of
 
 WHOLE = (10**9,)
 RAGGED = (1, 2, 7, 1, 3, 30, 5)
@@ -35,9 +35,14 @@ class Run:
         return 0.0 if gap < np.finfo(self.weights.dtype).eps ** 0.5 else gap
 
 
+def runs_whole(rule: Rule) -> bool:
+    """Whether the rule cannot be stopped and made to go on."""
+    return rule.one_shot or owns_loop(rule)
+
+
 def budgets(rule: Rule, task: Task) -> list[int]:
     """A very short run, since a rule that converges forgets an early fault, and one of several epochs."""
-    if rule.one_shot or isinstance(rule, Optimiser):
+    if step_of(rule, task) > 1 or isinstance(rule, Optimiser):
         return [5 * task.rows, 14 * task.rows]
     return [43, 3 * task.rows + 17]
 
@@ -54,9 +59,9 @@ def short_run(
 ) -> Run:
     """Run in calls of those lengths. After each, maybe read the rule out, or spoil what it was fed."""
     lent: list[tuple[Piece, Piece]] = []
-    unit = task.rows if isinstance(rule, Optimiser) else 1
+    unit, is_whole = step_of(rule, task), runs_whole(rule)
     ends = itertools.accumulate(length * unit for length in itertools.cycle(lengths))
-    marks = [*itertools.takewhile(lambda end: end < budget and not rule.one_shot, ends), budget]
+    marks = [*itertools.takewhile(lambda end: end < budget and not is_whole, ends), budget]
 
     def lend(piece: Piece) -> Piece:
         lent.append((piece, tuple(array.copy() for array in piece)))
@@ -83,8 +88,8 @@ def short_run(
                     given[:] = 7.0
             if reads_out:
                 trial.read_out(scratch)
-                rule.diagnostics(trial.state)
+                trial.diagnostics()
                 rule.finished(trial.state)
         trial.read_out(scratch)
-        weights = scratch.astype(np.result_type(rule.weights(trial.state).dtype, np.float32))
+        weights = scratch.astype(np.result_type(trial.weights().dtype, np.float32))
     return Run(weights, trial.compiled, written)

@@ -100,7 +100,7 @@ def learn(rule: Rule, task: Task, epochs: float, seed: int, initial: Array | Non
         divergence = trial.read_out(weights) or trial.loss_blew_up(loss := task.loss(weights), trial.samples)
     if divergence:
         raise DivergedError(f"{rule.spec} diverged. {divergence} Try a smaller rate, or the default.")
-    diagnostics = rule.diagnostics(trial.state)
+    diagnostics = trial.diagnostics()
     message = f"{rule.name} stopped by itself." if trial.finished else "The budget was spent."
     costs = trial.samples, trial.flops, trial.seconds
     return Fit(rule.spec, weights, *costs, diagnostics, converged=False, message=message), loss

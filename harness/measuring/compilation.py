@@ -1,5 +1,7 @@
-"""Keeping compilation off the clock."""
+"""Keeping compilation off the clock: Numba's, and JAX's where a rule uses it."""
 
+import functools
+import sys
 import threading
 import time
 from collections.abc import Callable
@@ -7,32 +9,62 @@ from typing import Any
 
 from numba.core import event
 
+_JAX_COMPILING = "/jax/core/compile/"
+"""How the names of JAX's events for tracing, lowering and compiling begin."""
+
 
 class _Compiler(threading.local):
-    """What Numba's compiler has done in this thread, loading from its cache included."""
+    """What compilers have done in this thread, loading from a cache included."""
 
     seconds = 0.0
+    kernels = 0
+    """How often it was Numba's."""
     depth = 0
     since = 0.0
     on_change: Callable[[bool], None] | None = None
     """Told when compilation starts (True) and ends (False)."""
 
+    def enter(self) -> None:
+        self.depth += 1
+        if self.depth == 1:
+            self.since = time.perf_counter()
+            if self.on_change:
+                self.on_change(True)
 
-class _Listener(event.Listener):
+    def leave(self) -> None:
+        self.depth -= 1
+        if self.depth == 0:
+            self.seconds += time.perf_counter() - self.since
+            if self.on_change:
+                self.on_change(False)
+
+
+class _NumbaListener(event.Listener):
     def on_start(self, _: Any) -> None:
-        compiler.depth += 1
-        if compiler.depth == 1:
-            compiler.since = time.perf_counter()
-            if compiler.on_change:
-                compiler.on_change(True)
+        compiler.kernels += 1
+        compiler.enter()
 
     def on_end(self, _: Any) -> None:
-        compiler.depth -= 1
-        if compiler.depth == 0:
-            compiler.seconds += time.perf_counter() - compiler.since
-            if compiler.on_change:
-                compiler.on_change(False)
+        compiler.leave()
+
+
+def watch_libraries() -> None:
+    """Hear of JAX's compilations from now on, if it has been imported."""
+    if sys.modules.get("jax"):
+        _watch_jax()
+
+
+@functools.cache
+def _watch_jax() -> None:
+    monitoring = sys.modules["jax"].monitoring
+
+    def listener(action: Callable[[], None]) -> Callable[..., None]:
+        return lambda name, _value, **_: action() if name.startswith(_JAX_COMPILING) else None
+
+    if hasattr(monitoring, "register_scalar_listener"):  # older versions do not say when they begin
+        monitoring.register_scalar_listener(listener(compiler.enter))
+        monitoring.register_event_duration_secs_listener(listener(compiler.leave))
 
 
 compiler = _Compiler()
-event.register("numba:compiler_lock", _Listener())
+event.register("numba:compiler_lock", _NumbaListener())

@@ -2,18 +2,22 @@
 
 import functools
 import math
-from collections.abc import Sequence
-from typing import Any
+import threading
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import IO, Any
 
 import numpy as np
 
-from algorithms.contract import Array, Rule
+from algorithms.contract import Optimiser, Rule
 from algorithms.parameters import Parameter, checked
 from harness.columns import COSTS
-from harness.measuring.errors import check_same_names, score
+from harness.measuring import off_clock
+from harness.measuring.curve import Curve
 from harness.measuring.measurement import Measurement
-from harness.measuring.task import Scores, Task
-from harness.measuring.trial import CompiledOnTheClock, Trial, begin, until_compiled, warm_up
+from harness.measuring.off_clock import OffClock
+from harness.measuring.task import Task
+from harness.measuring.trial import begin, until_compiled, warm_up
 
 Checkpoints = int | tuple[float, ...] | None
 """How many, or the epochs at which they fall, or None for the default ladder."""
@@ -22,12 +26,17 @@ _FIRST, _STEP = 100, 1.07
 """The ladder starts at this many samples, or at one epoch if that is less, and climbs by this factor."""
 _SPAN = 1000
 """The budget over the first checkpoint, where their number is given."""
-_SNAPSHOT_BYTES = 4 << 20
+MOST_EPOCHS = 10**9
+_OVERRUN = 1.1
+"""A checkpoint counts if it took at most this many times the budget in seconds."""
+_READ_OUTS = ("weights", "finished", "diagnostics")
+_FASTEST = 1e15
+"""More flops a second than any processor executes."""
 
 
 def checked_epochs(epochs: Any) -> float:
     """A budget in epochs, or a ValueError."""
-    return checked("epochs", epochs, float, Parameter(None, above=0, most=10**9))
+    return checked("epochs", epochs, float, Parameter(None, above=0, most=MOST_EPOCHS))
 
 
 def budget_of(epochs: float, rows: int) -> int:
@@ -55,91 +64,154 @@ def describe(task: Task, epochs: float) -> dict[str, Any]:
     return {"target": task.target, "budget": budget_of(epochs, task.rows), "rows": task.rows, **task.sizes}
 
 
-def measure(rule: Rule, task: Task, seed: int, epochs: float, checkpoints: Checkpoints) -> Measurement:
-    """Run a rule in this process. Whatever it raises is passed on."""
-    marks = checkpoint_samples(epochs, task.rows, 1 if rule.one_shot else checkpoints)
-    warm_up(rule, task, seed)
+@dataclass(frozen=True)
+class Watch:
+    """How a run under a time-out keeps in touch with the process that enforces it."""
+
+    journal: IO[bytes] | None = None
+    """Where to write each checkpoint, for `recover`."""
+    restart: Callable[[], None] = lambda: None
+    """Called when the harness starts the run again, which is no fault of the rule's."""
+
+
+def measure(
+    rule: Rule,
+    task: Task,
+    seed: int,
+    epochs: float,
+    checkpoints: Checkpoints,
+    seconds: float | None = None,
+    watch: Watch | None = None,
+) -> Measurement:
+    """Run a rule in this process, until the epochs or the seconds are spent. What it raises is passed on."""
+    marks, watch = checkpoint_samples(epochs, task.rows, checkpoints), watch or Watch()
+
+    def attempt() -> _Run:
+        return until_compiled(lambda: _Run(rule, task, seed, marks, seconds or math.inf, watch))
+
+    warm_up(rule, task, seed, each_shape=not rule.one_shot)
     with np.errstate(all="ignore"):  # divergence is a result
-        measurement = until_compiled(
-            lambda: _Recorder(begin(rule, task, seed, marks[-1]), len(marks)).run(marks)
-        )
+        run = attempt()
+        if run.was_disturbed:
+            run = attempt()
+        if run.is_suspect():
+            watch.restart()
+            if off_clock.investigate(rule, task):
+                run = attempt()
+        measurement = run.conclude()
     measurement.row["target"] = task.target
     measurement.set_costs_to_target()
     return measurement
 
 
-class _Recorder:
-    """Keeps the weights at checkpoints and scores many at once, which leaves the rule's caches warm."""
+def recover(rule: Rule, task: Task, seed: int, journal: IO[bytes]) -> Measurement:
+    """The curve so far of a run whose process was ended. It has no row."""
+    with np.errstate(all="ignore"):
+        columns = Curve.recovered(rule, task, seed, journal).columns()
+    return Measurement({}, list(columns), np.array(list(columns.values())))
 
-    def __init__(self, trial: Trial, checkpoints: int) -> None:
-        self._trial = trial
-        room = min(checkpoints, max(_SNAPSHOT_BYTES // trial.initial.nbytes, 1))
-        self._snapshots = np.empty((room, *trial.initial.shape))
-        self._costs: list[tuple[float, float, float]] = []
-        self._diagnostics: list[dict[str, float]] = []
-        self._scores: list[Scores] = []
-        self._scored = 0
 
-    def run(self, marks: Sequence[int]) -> Measurement:
-        trial, costs, divergence = self._trial, self._costs, ""
-        for mark in marks:
-            before = trial.samples
-            trial.advance_to(mark)
-            if trial.compiled:
-                raise CompiledOnTheClock
-            is_last = mark == marks[-1] or trial.finished
-            if trial.samples > before or (is_last and not costs):
-                if divergence := trial.read_out(self._snapshots[len(costs) - self._scored]):
-                    break
-                costs.append((trial.samples, trial.flops, trial.seconds))
-                self._diagnostics.append(trial.rule.diagnostics(trial.state))
-                if len(costs) - self._scored == len(self._snapshots):
-                    self._score()
-            if is_last:
-                break
-        self._score()
-        return self._conclude(divergence)
+class _Run:
+    """One attempt at a run, done by the time that it is made."""
 
-    def _score(self) -> None:
-        if waiting := self._costs[self._scored :]:
-            trial, samples = self._trial, np.array([cost[0] for cost in waiting])
-            self._scores.append(
-                score(trial.task, self._snapshots[: len(waiting)], samples, trial.rule, trial.seed)
-            )
-            check_same_names(self._scores[0].errors, self._scores[-1].errors)
-            self._scored = len(self._costs)
+    def __init__(
+        self, rule: Rule, task: Task, seed: int, marks: Sequence[int], seconds: float, watch: Watch
+    ) -> None:
+        self._off_clock = off_clock.known(rule, task)
+        if self._off_clock is OffClock.THREAD:
+            raise RuntimeError(f"{rule.name} cannot be timed. {self._off_clock.value}")
+        watch.restart()
+        others = off_clock.background_seconds()
+        self._seconds, self._divergence, self._has_moved = seconds, "", False
+        self._quickest_read_out, self._has_threads = math.inf, False
+        self._trial = trial = begin(rule, task, seed, marks[-1])
+        trial.charges_read_outs, trial.on_rerun = self._off_clock is OffClock.DEFERRED, watch.restart
+        self._curve = Curve(rule, task, seed, trial.initial, len(marks), watch.journal)
+        trial.run(marks, self._record, seconds)
+        self._background = off_clock.background_seconds() - others if self._has_threads else 0.0
+        self.was_disturbed = trial.compile_seconds > 0
+        """Another library compiled. Its time is left out, but not that of loading and first calls."""
 
-    def _curve(self) -> dict[str, Array]:
-        errors = self._scores[0].errors
-        if len(self._scores) > 1:
-            errors = {name: np.concatenate([part.errors[name] for part in self._scores]) for name in errors}
-        curve = dict(zip(COSTS, np.array(self._costs, np.float64).T, strict=True))
-        curve |= {"error": next(iter(errors.values())), **errors}
-        for name in self._diagnostics[-1]:
-            values = np.array([each.get(name, math.nan) for each in self._diagnostics], np.float64)
-            curve[f"rule_{name}" if name in curve or name in self._trial.task.reserved else name] = values
-        return curve
+    def _record(self) -> bool:
+        trial, curve = self._trial, self._curve
+        self._has_threads |= threading.active_count() > 1
+        weights, before = curve.next_weights, trial.read_out_seconds
+        if divergence := trial.read_out(weights):
+            self._divergence = divergence
+            return False
+        heavy = trial.read_out_seconds - before if self._off_clock is OffClock.HEAVY else 0.0
+        diagnostics = trial.diagnostics()
+        if trial.seconds + heavy > _OVERRUN * self._seconds:
+            return False
+        self._quickest_read_out = min(self._quickest_read_out, trial.read_out_seconds - before)
+        if not self._has_moved and (trial.flops < trial.samples or not trial.samples):
+            self._has_moved = not np.array_equal(weights, trial.initial)
+        curve.add((trial.samples, trial.flops, trial.seconds + heavy), diagnostics)
+        return True
 
-    def _conclude(self, divergence: str) -> Measurement:
+    def is_suspect(self) -> bool:
+        """Whether so much went on off the clock that it is worth finding out what."""
         trial = self._trial
+        if self._off_clock or self._divergence or not self._curve.costs:
+            return False
+        if self._background > trial.seconds / 4:
+            return True
+        if all(getattr(type(trial.rule), name) is getattr(Rule, name) for name in _READ_OUTS):
+            return False
+        spent = trial.read_out_seconds
+        trial.weights()
+        idle = trial.read_out_seconds - spent
+        trial.diagnostics()
+        usual = min(self._quickest_read_out, trial.read_out_seconds - spent)
+        unexplained = spent - 3 * usual * len(self._curve.costs)
+        return unexplained > trial.seconds / 4 + 5e-5 or idle > off_clock.read_out_allowance(trial.initial)
+
+    def conclude(self) -> Measurement:
+        """The run's row and curve."""
+        trial, curve, divergence = self._trial, self._curve.columns(), self._divergence
+        if not (curve or divergence):
+            return Measurement.failure(
+                f"It gave no result within the budget of {self._seconds:g} s.", "timeout"
+            )
         costs = float(trial.samples), trial.flops, trial.seconds
-        curve = self._curve() if self._costs else {}
         for i in np.flatnonzero(~(curve["error"] <= 1)) if curve else ():
             if message := trial.loss_blew_up(curve["error"][i], curve["samples"][i]):
-                divergence, costs = message, self._costs[i]
+                divergence, costs = message, self._curve.costs[i]
                 curve = {name: values[:i] for name, values in curve.items()}
                 break
+        self._refuse_impossible_costs()
+        table, row = np.array(list(curve.values())), self._remarks()
         if divergence:
-            row = {
-                "status": "diverged",
-                "message": divergence,
-                **dict(zip(COSTS, map(float, costs), strict=True)),
-            }
-            return Measurement(row, list(curve), np.array(list(curve.values())))
-        table = np.array(list(curve.values()))
-        finals = dict(zip(curve, table[:, -1].tolist(), strict=True))
-        status = "converged" if finals["error"] <= trial.task.target else "unconverged"
-        last = self._scores[-1]
-        return Measurement(
-            {"status": status, "message": "", **finals}, list(curve), table, last.components, last.pictures
-        )
+            row |= {"status": "diverged", "message": divergence}
+            return Measurement(row | dict(zip(COSTS, map(float, costs), strict=True)), list(curve), table)
+        row |= dict(zip(curve, table[:, -1].tolist(), strict=True))
+        row["status"] = "converged" if row["error"] <= trial.task.target else "unconverged"
+        last = self._curve.scores[-1]
+        return Measurement(row, list(curve), table, last.components, last.pictures)
+
+    def _remarks(self) -> dict[str, Any]:
+        """The columns that say how to read the costs."""
+        trial = self._trial
+        row: dict[str, Any] = {
+            "message": f"{self._off_clock.value} That time is counted." if self._off_clock else "",
+            "flops_lower_bound": trial.flops_lower_bound and not math.isnan(trial.flops),
+        }
+        if trial.rule.one_shot:
+            row["one_shot"] = len(self._curve.costs) <= 1
+        if self._seconds < math.inf:  # the budget in samples is what the time would pay for
+            row["budget"] = min(trial.budget, math.ceil(trial.samples * self._seconds / trial.seconds) or 1)
+        return row
+
+    def _refuse_impossible_costs(self) -> None:
+        trial, costs = self._trial, self._curve.costs
+        name = trial.rule.name
+        if trial.flops < 0 or trial.flops > _FASTEST * (trial.seconds + 1):
+            raise ValueError(f"{name} cannot have executed {trial.flops:g} flops in {trial.seconds:.2g} s.")
+        if self._has_moved and not costs[-1][0] and trial.rule.one_shot:
+            raise ValueError(f"{name} changed its weights, but says that it spent no samples.")
+        is_fed = not isinstance(trial.rule, Optimiser)
+        if self._has_moved and is_fed and all(flops < samples for samples, flops, _ in costs):
+            raise ValueError(
+                f"{name} cannot have learned from {trial.samples:,} samples in {trial.flops:g} flops. "
+                "Return a true count from advance, or None."
+            )

@@ -10,6 +10,8 @@ from algorithms.contract import Array
 from harness.columns import COSTS
 from harness.targets import checkpoint_at_target
 
+_LONGEST = 2000
+
 
 @dataclass
 class Measurement:
@@ -25,7 +27,15 @@ class Measurement:
     @classmethod
     def failure(cls, message: str, status: str = "failed") -> "Measurement":
         """A run that could not be measured."""
-        return cls({"status": status, "message": message})
+        failure = cls({"status": status, "message": ""})
+        failure.add_message(message)
+        return failure
+
+    def add_message(self, text: str) -> None:
+        """Add to the run's message. What cannot be stored or shown is escaped, and a flood is cut short."""
+        text = text if len(text) <= _LONGEST else f"{text[: _LONGEST // 2]} … {text[-_LONGEST // 2 :]}"
+        plain = "".join(each if each.isprintable() else ascii(each)[1:-1] for each in text)
+        self.row["message"] = f"{self.row['message']} {plain}".strip()
 
     def curve(self, column: str) -> Array:
         """One column's value at every checkpoint."""

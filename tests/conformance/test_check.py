@@ -76,7 +76,7 @@ def test_a_rule_that_breaks_fails_once_with_its_line(found, spec):
 
 def test_sound_rules_pass_and_are_told_what_could_not_be_checked(found):
     assert not any(messages(found, spec, "failed") for spec in SOUND)
-    assert len(messages(found, "sound", "passed")) == 7
+    assert len(messages(found, "sound", "passed")) == 9
     assert "420.0 measured" in messages(found, "uncounted", "note")["flops"]
     notes = messages(found, "subspace_in_numpy", "note")
     assert "NumPy does arithmetic" in notes["flops"]

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from sklearn.decomposition import IncrementalPCA
 
+import harness
 from algorithms import Setup, rules
 from tests.pca.driving import eigenvectors, geometric, learned, orthonormal
 
@@ -35,3 +36,19 @@ def test_incremental_pca_is_scikit_learns_fit_however_the_stream_is_cut(batch_si
     np.testing.assert_allclose(
         rule.weights(state), IncrementalPCA(3, batch_size=batch_size).fit(X).components_, atol=1e-12
     )
+
+
+def test_incremental_pca_learns_every_row_that_it_counts():
+    rng = np.random.default_rng(0)
+    for rows, seen in [
+        (53, 53),
+        (53, 26),
+        (50, 50),
+        *np.sort(rng.integers(6, 120, (30, 2)))[:, ::-1].tolist(),
+    ]:
+        X, size = geometric(10, rows), int(rng.choice([5, 7, 16, 50]))
+        options = {"components": 5, "epochs": seen / rows, "shuffle": False}
+        fit = harness.fit(f"incremental_pca[batch_size={size}]", X, **options)
+        wanted = IncrementalPCA(5, batch_size=size).fit(X[:seen]).components_
+        assert fit.samples == seen
+        np.testing.assert_allclose(np.abs(fit.weights @ wanted.T), np.eye(5), atol=1e-9)

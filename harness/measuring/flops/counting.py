@@ -11,7 +11,7 @@ from algorithms.contract import Array, Rule
 from harness.measuring.flops.meter import Meter
 from harness.measuring.measure import Checkpoints, checkpoint_samples
 from harness.measuring.task import Task
-from harness.measuring.trial import CompiledOnTheClock, begin, import_requirements, until_compiled, warm_up
+from harness.measuring.trial import begin, import_requirements, until_compiled, warm_up
 
 _OTHER_RUNTIMES = ("jax", "torch", "tensorflow", "cupy")
 
@@ -37,7 +37,7 @@ def count_run(
 
 def counts_of(rule: Rule, task: Task, seed: int, epochs: float, checkpoints: Checkpoints) -> Counts:
     """As `count_run`, with what the rule declared in the same run."""
-    marks = checkpoint_samples(epochs, task.rows, 1 if rule.one_shot else checkpoints)
+    marks = checkpoint_samples(epochs, task.rows, checkpoints)
     import_requirements(rule)
     warm_up(rule, task, seed)
     with np.errstate(all="ignore"):
@@ -72,23 +72,17 @@ def _refuse_much_python(flops: float, allowance: int) -> None:
 
 def _count(rule: Rule, task: Task, seed: int, marks: Sequence[int]) -> Counts:
     meter = _meter()
-    costs: dict[int, tuple[float, float, float]] = {}
+    costs: list[tuple[float, float, float]] = []
+
+    def record() -> bool:
+        if meter.unseen:
+            raise Unseen(f"{meter.unseen}.")
+        _refuse_much_python(trial.seconds, allowance=10_000)  # to end a slow, hopeless run early
+        costs.append((trial.samples, trial.seconds, trial.flops))
+        return not trial.read_out(weights)
+
     with meter.afresh():
-        # A declared count is that of `advance` alone, so `start`, which sees no data, is not watched either.
-        has_started = False
-        trial = begin(rule, task, seed, marks[-1], clock=lambda: meter() if has_started else 0)
-        has_started = True
+        trial = begin(rule, task, seed, marks[-1], clock=meter)
         weights = np.empty(trial.initial.shape)
-        for mark in marks:
-            trial.advance_to(mark)
-            if trial.compiled:
-                raise CompiledOnTheClock
-            if meter.unseen:
-                raise Unseen(f"{meter.unseen}.")
-            _refuse_much_python(trial.seconds, allowance=10_000)  # to end a slow, hopeless run early
-            is_last = mark == marks[-1] or trial.finished
-            if trial.samples or is_last:
-                costs.setdefault(trial.samples, (trial.samples, trial.seconds, trial.flops))
-            if is_last or trial.read_out(weights):
-                break
-    return Counts(*np.array(list(costs.values()), np.float64).T)
+        trial.run(marks, record)
+    return Counts(*np.array(costs, np.float64).T)

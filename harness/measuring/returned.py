@@ -1,0 +1,78 @@
+"""Checking what a rule hands back, so that nothing odd reaches a store or a ranking."""
+
+import math
+import numbers
+import reprlib
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from algorithms.contract import Array, Rule
+
+MOST_DIAGNOSTICS = 1000
+_LONGEST_NAME = 200
+_MOST_PASSES = 1e12
+
+
+def _number(value: Any) -> float | None:
+    """`value` as a float, if it is one real number."""
+    if isinstance(value, float | int) or isinstance(value, numbers.Real):  # noqa: SIM101  (the first is quick)
+        return float(value)
+    if hasattr(value, "dtype") and (array := np.asarray(value)).size == 1 and array.dtype.kind in "biuf":
+        return float(array.item())
+    return None
+
+
+def checked_flops(rule: Rule, flops: Any) -> float:
+    """What `advance` returned, as a count of flops, which is NaN if uncounted."""
+    if flops is None:
+        return math.nan
+    count = _number(flops)
+    if count is None or getattr(flops, "ndim", 0):
+        raise TypeError(
+            f"{rule.name}.advance must change its state in place and return a count of flops "
+            f"or None, not {type(flops).__name__}."
+        )
+    if count < 0 or count == math.inf:
+        raise ValueError(f"{rule.name}.advance returned {count:g} flops. Return a true count, or None.")
+    return count
+
+
+def checked_passes(rule: Rule, passes: Any) -> float:
+    """What `passes` returned, as a number of epochs."""
+    count = _number(passes)
+    if count is None or not 0 <= count <= _MOST_PASSES:
+        raise ValueError(f"{rule.name}.passes must return the epochs spent, not {reprlib.repr(passes)}.")
+    return count
+
+
+def checked_diagnostics(rule: Rule, diagnostics: Any) -> dict[str, float]:
+    """What `diagnostics` returned, as a new dict of floats under plain names. None stands for NaN."""
+    if type(diagnostics) is not dict and not isinstance(diagnostics, Mapping):
+        found = type(diagnostics).__name__
+        raise TypeError(f"{rule.name}.diagnostics must return a dict of numbers by name, not {found}.")
+    plain = {}
+    for name, value in diagnostics.items():
+        if not (isinstance(name, str) and name.strip() and name.isprintable() and len(name) <= _LONGEST_NAME):
+            raise TypeError(
+                f"The names in {rule.name}.diagnostics must be lines of text of up to {_LONGEST_NAME} "
+                f"characters, not {reprlib.repr(name)}."
+            )
+        number = math.nan if value is None else _number(value)
+        if number is None:
+            found = reprlib.repr(value)
+            raise TypeError(f"The diagnostic '{name}' of {rule.name} must be one real number, not {found}.")
+        plain[name.encode().decode()] = number  # a subclass of str may exist only in the worker
+    return plain
+
+
+def copy_weights(weights: Any, out: Array, source: str) -> None:
+    """Copy weights to `out`. `source` begins the message if they are not real numbers of its shape."""
+    if getattr(weights, "shape", None) != out.shape:
+        found = getattr(weights, "shape", type(weights).__name__)
+        raise TypeError(f"{source} an array of shape {out.shape}, not {found}.")
+    array = np.asarray(weights)
+    if array.dtype.kind not in "biuf" and not np.can_cast(array.dtype, out.dtype):
+        raise TypeError(f"{source} real numbers, not {array.dtype}.")
+    out[...] = array

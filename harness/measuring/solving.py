@@ -1,0 +1,154 @@
+"""A solver that owns its loop. Its checkpoints are recorded from inside its own calls of the objective."""
+
+import math
+import sys
+import traceback
+from collections.abc import Callable, Sequence
+from types import FrameType
+from typing import Any, NoReturn
+
+import numpy as np
+
+from algorithms.contract import Array, Solver, Training
+from harness.measuring import returned
+from harness.measuring.compilation import compiler
+from harness.measuring.stepping import CompiledOnTheClock, Record, Trial
+
+
+class _Stop(BaseException):
+    """Unwinds a solver whose run is over. `except Exception` lets it through."""
+
+
+class SolverTrial(Trial):
+    """As for any optimiser, a checkpoint has all the evaluations made so far, and the latest iterate."""
+
+    def _prepare(self) -> None:
+        self.flops_lower_bound = isinstance(self.rule, Solver)
+        self._iterate, self._iterations, self._returned = self.initial.copy(), 0, False
+
+    def advance_to(self, samples: int) -> None:
+        """Solve from the start, with that budget."""
+        self._solve([samples], lambda: True, math.inf)
+
+    def run(self, marks: Sequence[int], record: Record, seconds: float = math.inf) -> None:
+        self._solve(marks, lambda: not self.compiled and record(), seconds)
+        if self.compiled:
+            raise CompiledOnTheClock
+
+    def _solve(self, marks: Sequence[int], record: Record, seconds: float) -> None:
+        rows = self.task.rows
+        self._prepare()
+        self._due = sorted({mark // rows for mark in marks if mark >= rows} or {0}, reverse=True)
+        self._record, self._limit, self._passes = record, seconds, 0
+        self._is_tracing = self._is_over = False
+        self._error: BaseException | None = None
+        self._flops_each, given = self._problem()
+        self._start(self._setup())
+        tracer = sys.gettrace()
+        try:
+            self._resume()
+            answer = self.rule.solve(given, self.state, self._report)  # type: ignore[attr-defined]
+        except (Exception, _Stop):
+            if not self._is_over:  # once it is over, a library may turn the stop into any error
+                raise
+        finally:
+            if not self._is_over:
+                self._pause()
+            if self._is_tracing:
+                sys.settrace(tracer)
+        if self._error:
+            raise self._error
+        if not self._is_over:
+            self._is_over = self._returned = True
+            if hasattr(answer := getattr(answer, "x", answer), "shape"):
+                returned.copy_weights(answer, self._iterate, f"{self.rule.name}.solve must return nothing or")
+            self._checkpoint()
+
+    def _problem(self) -> tuple[float, Any]:
+        """The flops of one pass, and what the solver is given."""
+        if not isinstance(self.rule, Solver):
+            assert self.task.network
+            X, T = self.task.whole(self.seed)
+            return math.nan, Training(self.task.network, X, T, self._count_pass)
+        objective, count = self.task.objective(), self._count_pass
+
+        def evaluate(w: Any) -> tuple[float, Array]:
+            count()
+            return objective(w)
+
+        return math.nan if objective.flops is None else objective.flops, evaluate
+
+    def _count_pass(self) -> None:
+        if self._is_over or self._passes == self._due[-1]:
+            self._interrupt(self._reach_mark)
+        elif self._limit < math.inf and self._clock() - self._began + self.seconds >= self._limit:
+            self._interrupt(lambda: self.seconds < self._limit or self._end())
+        self._passes += 1
+
+    def _report(self, w: Any, *_: Any) -> None:
+        self._interrupt(self._keep, w)
+
+    def _interrupt(self, work: Callable[..., bool], *arguments: Any) -> None:
+        """Do the harness's work with the clock stopped. It says whether the solver may go on."""
+        if self._is_over:
+            self._refuse()
+        self._pause()
+        try:
+            self._is_over = not work(*arguments)
+        except BaseException as error:  # kept out of the solver's reach
+            self._error, self._is_over = error, True
+        if self._is_over:
+            raise _Stop
+        self._resume()
+
+    def _keep(self, w: Any) -> bool:
+        returned.copy_weights(np.asarray(w), self._iterate, f"{self.rule.name} must report")
+        self._iterations += 1
+        return True
+
+    def _reach_mark(self) -> bool:
+        self._due.pop()
+        return self._checkpoint() and bool(self._due) and self.seconds < self._limit
+
+    def _end(self) -> bool:
+        self._checkpoint()
+        return False
+
+    def _checkpoint(self) -> bool:
+        self.samples, self.flops = self._passes * self.task.rows, self._passes * self._flops_each
+        return self._record()
+
+    def _resume(self) -> None:
+        self._totals = compiler.seconds, compiler.kernels
+        self._began = self._clock()
+
+    def _pause(self) -> None:
+        self._charge(self._clock() - self._began, *self._totals)
+
+    def _refuse(self) -> NoReturn:
+        """The solver has swallowed a stop. Raise the next inside its handler too, or it may loop for ever."""
+
+        def stop_on_next_line(_frame: FrameType, event: str, _: Any) -> Any:
+            if event == "line":
+                raise _Stop
+            return stop_on_next_line
+
+        frames = [frame for frame, _ in traceback.walk_stack(sys._getframe())]
+        codes = [frame.f_code for frame in frames]
+        if SolverTrial._solve.__code__ in codes:  # else the call comes from another thread, or after the run
+            for frame in frames[: codes.index(SolverTrial._solve.__code__)]:
+                if frame.f_globals is not globals():
+                    frame.f_trace = stop_on_next_line
+            self._is_tracing = True
+            sys.settrace(lambda *_: None)
+        raise _Stop
+
+    @property
+    def finished(self) -> bool:
+        return self._returned
+
+    def weights(self) -> Any:
+        return self._iterate
+
+    def diagnostics(self) -> dict[str, float]:
+        return {"iterations": float(self._iterations), **super().diagnostics()}
