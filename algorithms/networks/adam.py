@@ -1,4 +1,9 @@
-"""Adam (Kingma and Ba 2015), with both bias corrections."""
+"""Adam (Kingma and Ba 2015), with both bias corrections:
+
+    w ← w − η m̂/(√v̂ + ε),   m̂ = m/c₁,   v̂ = v/c₂.
+
+The corrections are folded into η and ε, which changes nothing.
+"""
 
 from typing import Any
 
@@ -26,4 +31,5 @@ class Adam(PerWeight):
         v = self.beta2 * v + (1 - self.beta2) * g**2
         c1 = self.beta1 * c1 + (1 - self.beta1)  # 1 − β₁ᵗ
         c2 = self.beta2 * c2 + (1 - self.beta2)
-        return w - rate / c1 * m / (np.sqrt(v) / np.sqrt(c2) + self.epsilon), m, v, c1, c2
+        root = np.sqrt(c2)
+        return w - rate * root / c1 * m / (np.sqrt(v) + self.epsilon * root), m, v, c1, c2

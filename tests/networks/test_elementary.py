@@ -1,8 +1,9 @@
 import numpy as np
 from numpy.testing import assert_array_equal
+from scipy.special import expit
 
 from algorithms import kernel
-from algorithms.kernels.elementary import exp, tanh
+from algorithms.kernels.elementary import exp, logistic, tanh
 from algorithms.kernels.simd import LANES, emitted, padded
 
 
@@ -37,3 +38,12 @@ def test_exp_is_within_a_few_ulp_and_keeps_special_values():
     ours, x = on_arrays(exp), -np.geomspace(1e-20, 700, 200_000)
     assert np.max(np.abs(ours(x) / np.exp(x) - 1) / (1 - x)) <= 3 * 2.0**-52
     assert_array_equal(ours([0, -701, -1e308, -np.inf, np.nan]), [1, 0, 0, 0, np.nan])
+
+
+def test_logistic_is_within_a_few_ulp_and_keeps_special_values():
+    ours, sizes = on_arrays(logistic), np.geomspace(1e-20, 300, 100_000)
+    x = np.concatenate([sizes, -sizes])
+    assert np.max(np.abs(ours(x) / expit(x) - 1) / (1 + np.abs(x))) <= 4 * 2.0**-52
+    assert_array_equal(ours([0, 1e308, np.inf, np.nan]), [0.5, 1, 1, np.nan])
+    assert 0 <= ours([-np.inf])[0] < 1e-130
+    assert ours(x).max() == 1

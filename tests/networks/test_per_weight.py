@@ -1,7 +1,9 @@
 """A per-weight update gives the same weights compiled as it does on real arrays."""
 
 import math
+import re
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -143,3 +145,9 @@ def test_a_changed_global_is_seen_by_the_next_rule_made(monkeypatch):
 def test_what_cannot_be_compiled_is_a_clear_error(update, words):
     with pytest.raises(ValueError, match=words):
         type("Mine", (PerWeight,), {"update": update})()
+
+
+def test_the_example_in_the_manual_runs():
+    page = (Path(__file__).parents[2] / "docs" / "network-rules.md").read_text(encoding="utf-8")
+    (example,) = (text for text in re.findall(r"```python\n(.*?)```", page, re.DOTALL) if "PerWeight" in text)
+    exec(example, {"__name__": __name__})
