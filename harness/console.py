@@ -52,9 +52,9 @@ def _quote(word: str, shell: str) -> str:
     if re.fullmatch(r"[\w.\\/:][\w.\\/:-]*|--?[\w-]+", word):
         return word
     if shell == "cmd":
-        # A backslash is special only before a quote, and % is expanded even between quotes.
+        # A backslash is special only before a quote. %NAME% is expanded even in quotes, but %"NAME"% is not.
         parts = (re.sub(r'(\\+)(?="|\Z)', r"\1\1", part).replace('"', '""') for part in word.split("%"))
-        return "^%".join(f'"{part}"' for part in parts)
+        return "%".join(f'"{part}"' for part in parts)
     if shell == "powershell":  # before version 7, it hands a program double quotes unescaped
         word = re.sub(r'(\\*)"', r'\1\1\\"', word)
     return "'" + re.sub("['‘’‚‛]", r"\g<0>\g<0>", word) + "'"

@@ -52,7 +52,7 @@ def test_a_ranking_in_a_narrow_encoding_is_followed_by_its_report(tmp_path, monk
         ("--target-error", "--target-error", "--target-error"),
         ("a[n=[1,2]]", '"a[n=[1,2]]"', "'a[n=[1,2]]'"),
         ("R&D $(it's)", '"R&D $(it\'s)"', "'R&D $(it''s)'"),
-        ("%PATH%", '""^%"PATH"^%""', "'%PATH%'"),
+        ("%PATH%", '""%"PATH"%""', "'%PATH%'"),
         ('say "a b"', '"say ""a b"""', "'say \"a b\"'"),
         ("my folder\\", '"my folder\\\\"', "'my folder\\'"),
         ("", '""', "''"),

@@ -87,6 +87,12 @@ def prints():
 def interrupts():
     raise KeyboardInterrupt
 
+def mute():
+    raise type("Mute", (Exception,), {"__str__": None})
+
+def rambles():
+    raise ValueError("x" * 10**6)
+
 @register("meddler")
 class Meddler(PCARule):
     how: str = "settings"
@@ -95,7 +101,7 @@ class Meddler(PCARule):
         return super().start(setup)
     def advance(self, W, X): ...
 """
-HARMLESS = ["settings", "prints", "interrupts"]
+HARMLESS = ["settings", "prints", "interrupts", "mute", "rambles"]
 LASTING = ["daemon", "thread", "options"] + ["daemon_and_exit"] * (sys.platform != "darwin")
 
 
@@ -125,8 +131,9 @@ def test_the_next_rule_finds_the_process_as_the_first_did(sweep, how):
     runs, states = sweep
     assert states[how][1] == states["nothing"][1]
     assert runs[f"observer[after={how}]"].error == runs["observer"].error
-    expected = "failed" if how in ("interrupts", "daemon_and_exit") else "unconverged"
+    expected = "failed" if how in ("interrupts", "mute", "rambles", "daemon_and_exit") else "unconverged"
     assert runs[f"meddler[how={how}]"].status == expected
+    assert len(runs[f"meddler[how={how}]"].message) < 3000
 
 
 def test_a_worker_is_replaced_only_when_it_must_be(sweep):

@@ -19,11 +19,13 @@ from typing import Any, NamedTuple
 
 import numba
 import numpy as np
+import psutil
 import threadpoolctl
 
 from harness.c_library import C_LIBRARY
 from harness.sweeps.workers.descendants import has_children
 
+_PROCESS = psutil.Process()
 _FLOATING_POINT_BYTES = 64
 """Room for a `fenv_t` on any system."""
 
@@ -80,8 +82,8 @@ _SETTINGS = [
     _attribute(sys, "stdout"),
     _attribute(sys, "stderr"),
 ]
-if sys.platform == "linux":
-    _SETTINGS.append(_Setting(lambda: os.sched_getaffinity(0), lambda cores: os.sched_setaffinity(0, cores)))
+if sys.platform in ("linux", "win32"):
+    _SETTINGS.append(_Setting(_PROCESS.cpu_affinity, _PROCESS.cpu_affinity))
 
 
 def _irreversible_state() -> list[Any]:
@@ -89,6 +91,7 @@ def _irreversible_state() -> list[Any]:
     state = [
         _thread._count(),
         has_children(),
+        _PROCESS.nice(),
         vars(numba.config).copy(),
         sys.__stderr__ and sys.__stderr__.closed,
     ]
@@ -97,7 +100,6 @@ def _irreversible_state() -> list[Any]:
     if sys.platform != "win32":
         import resource
 
-        state.append(os.getpriority(os.PRIO_PROCESS, 0))
         state += map(signal.getitimer, (signal.ITIMER_REAL, signal.ITIMER_VIRTUAL, signal.ITIMER_PROF))
         limits = resource.RLIMIT_AS, resource.RLIMIT_CPU, resource.RLIMIT_DATA, resource.RLIMIT_NOFILE
         state += map(resource.getrlimit, limits)

@@ -22,6 +22,9 @@ from harness.sweeps.workers.isolation import Isolation
 from harness.sweeps.workers.payload import Payload
 from harness.sweeps.workers.protocol import Call, Disconnected, Job, receive, send
 
+_MESSAGE_END = 1000
+"""The characters kept from each end of a long message."""
+
 
 class _Watchdog:
     """Ends this process when a run passes its time-out, whatever the run is doing. Compilation is free."""
@@ -99,7 +102,7 @@ class _Worker:
             task = self._task(job)
             send(self._pipe, (describe(task, job.epochs), False))
         except BaseException as error:
-            failure = Measurement.failure(f"The problem could not be made. {explain(error)}")
+            failure = Measurement.failure(f"The problem could not be made. {_explain(error)}")
             for _ in job.rules:
                 self._answer(lambda: failure, _failed)
             return
@@ -141,7 +144,16 @@ class _Worker:
 
 
 def _failed(error: BaseException) -> Measurement:
-    return Measurement.failure(explain(error))
+    return Measurement.failure(_explain(error))
+
+
+def _explain(error: BaseException) -> str:
+    """As `explain`, for an error whose text may be endless or may itself raise."""
+    try:
+        text = explain(error)
+    except Exception:
+        return type(error).__name__
+    return text if len(text) <= 2 * _MESSAGE_END else f"{text[:_MESSAGE_END]} … {text[-_MESSAGE_END:]}"
 
 
 def main() -> None:
