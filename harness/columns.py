@@ -3,7 +3,7 @@
 KEYS = ["algorithm", "problem", "seed"]
 COSTS = ["samples", "flops", "seconds"]
 UNMEASURED = ["failed", "timeout"]
-"""The statuses of runs that have no costs and no curve."""
+"""The statuses of runs that have no costs and no final error."""
 RUN_COLUMNS = (
     *(*KEYS, "status", "message", *COSTS, "compile_seconds", "error", "target"),
     *(f"{cost}_to_target" for cost in COSTS),

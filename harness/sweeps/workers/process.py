@@ -14,7 +14,7 @@ from typing import IO, Any
 from algorithms.contract import Rule
 from algorithms.sources import explain
 from harness.measuring.compilation import compiler
-from harness.measuring.measure import describe, measure
+from harness.measuring.measure import Watch, describe, measure, recover
 from harness.measuring.measurement import Measurement
 from harness.measuring.task import Task
 from harness.measuring.trial import import_requirements, warm_up
@@ -38,13 +38,19 @@ class _Watchdog:
         if self._timeout is None:
             yield
             return
-        self._left, compiler.on_change = self._timeout, self._pause
-        self._pause(False)
+        compiler.on_change = self._pause
+        self.restart()
         try:
             yield
         finally:
             self._pause(True)
             compiler.on_change = None
+
+    def restart(self) -> None:
+        """Allow the whole time again."""
+        if self._timeout is not None:
+            self._left = self._timeout
+            self._pause(False)
 
     def _pause(self, paused: bool) -> None:
         if paused:
@@ -112,11 +118,14 @@ class _Worker:
     def _measure(self, index: int, task: Task, job: Job) -> Measurement:
         compiling = compiler.seconds
         rule: Rule = self._switch_to(index)
-        with self._watchdog.watching():
+        opened = job.journal.open("rb" if job.recovers else "wb") if job.journal else contextlib.nullcontext()
+        with opened as journal, self._watchdog.watching():
+            if journal and job.recovers:
+                return recover(rule, task, job.seed, journal)
             if warm_up(rule, task, job.seed):
                 gc.freeze()  # so that no collection on the clock has all of Numba to go through
-        with self._watchdog.watching():
-            measurement = measure(rule, task, job.seed, job.epochs, job.checkpoints)
+            watch = Watch(journal, self._watchdog.restart)
+            measurement = measure(rule, task, job.seed, job.epochs, job.checkpoints, job.seconds, watch)
         measurement.row["compile_seconds"] = compiler.seconds - compiling
         return measurement
 

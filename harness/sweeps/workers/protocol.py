@@ -7,6 +7,7 @@ import pickle
 import struct
 from collections.abc import Callable
 from dataclasses import dataclass
+from pathlib import Path
 from typing import IO, Any
 
 from harness.measuring.measure import Checkpoints
@@ -24,6 +25,11 @@ class Job:
     rules: tuple[int, ...]
     epochs: float
     checkpoints: Checkpoints
+    seconds: float | None = None
+    journal: Path | None = None
+    """Where each run writes its checkpoints, so that a time-out does not lose them."""
+    recovers: bool = False
+    """The rule has timed out: score what is in the journal, and run nothing."""
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,9 @@
 import dataclasses
 import re
 import signal
+import tempfile
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
 from algorithms.sources import is_users
@@ -31,6 +33,7 @@ class Runner:
     def __init__(self, settings: Settings) -> None:
         self._timeout, self.is_stopped = settings.timeout, False
         self._timer = Connection((settings.payload, settings.timeout, False), {})
+        self._scratch = tempfile.TemporaryDirectory(prefix="learnbench-") if settings.timeout else None
         self._counter = None
         if settings.count_flops:
             from harness.measuring.flops.process import PREAMBLE, environment
@@ -60,6 +63,8 @@ class Runner:
             return self._failure(str(error), process.close(), call.timeout)
 
     def _time(self, job: Job) -> Iterator[Measurement]:
+        if self._scratch:
+            job = dataclasses.replace(job, journal=Path(self._scratch.name, "journal"))
         about_task: dict[str, Any] = {}
         done, is_sent = 0, False
         while done < len(job.rules):
@@ -71,22 +76,31 @@ class Runner:
             except Disconnected as error:
                 if self.is_stopped:
                     return
-                answer = self._failure(str(error), self._timer.close())
+                answer, is_sent = self._failure(str(error), self._timer.close()), False
+                if answer.row["status"] == "timeout" and not job.recovers:
+                    self._recover(dataclasses.replace(job, rules=(job.rules[done],), recovers=True), answer)
             if isinstance(answer, dict):
                 about_task = answer
             else:
-                answer.row |= about_task
+                answer.row = about_task | answer.row
                 done += 1
                 yield answer
 
+    def _recover(self, job: Job, timed_out: Measurement) -> None:
+        """Give a run its curve so far, which the next worker scores."""
+        for found in self._time(job):
+            timed_out.curve_columns, timed_out.curves = found.curve_columns, found.curves
+
     def _count(self, counter: Connection, job: Job, measurement: Measurement) -> None:
+        if job.seconds:  # counting is slower, so it is given the samples that the time paid for
+            job = dataclasses.replace(job, epochs=measurement.row["samples"] / measurement.row["rows"])
         try:
             counter.send(job)
             answer = counter.receive()
         except Disconnected as error:
             answer = self._failure(str(error), counter.close()).row["message"]
         if isinstance(answer, str):
-            measurement.row["message"] = f"{measurement.row['message']} Flops not counted: {answer}".strip()
+            measurement.add_message(f"Flops not counted: {answer}")
         else:
             measurement.set_flops(*answer)
 
@@ -115,6 +129,8 @@ class Runner:
         self.stop()
         for process in filter(None, (self._timer, self._counter)):
             process.close()
+        if self._scratch:
+            self._scratch.cleanup()
 
 
 def _is_users_file(file: str) -> bool:
