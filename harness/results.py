@@ -31,6 +31,10 @@ class Results:
     """The runs left out because a later sweep changed their rule, data or budget."""
     families: Mapping[str, Description] = field(default_factory=dict)
     """What was stored of each family. Those left out are taken to be the built-in ones."""
+    by: str | None = None
+    """The measure that statistics and reports rank by unless told otherwise; None is the costs to target."""
+    names: Mapping[str, str] = field(default_factory=dict)
+    """Display names by canonical spec, for reports."""
 
     def __repr__(self) -> str:
         counts = ", ".join(f"{count} {status}" for status, count in self.runs.status.value_counts().items())

@@ -6,6 +6,7 @@ from harness import lazy
 
 if TYPE_CHECKING:
     from harness.reports.formats import check_formats as check_formats
+    from harness.reports.labels import rule_labels as rule_labels
     from harness.reports.page import write_page as write_page
     from harness.reports.report import notebook_html as notebook_html
     from harness.reports.report import write_report as write_report
@@ -21,6 +22,7 @@ if TYPE_CHECKING:
 
 _MODULES = {
     "formats": ["check_formats"],
+    "labels": ["rule_labels"],
     "page": ["write_page"],
     "report": ["notebook_html", "write_report"],
     "section": ["Plot", "Section", "Table"],

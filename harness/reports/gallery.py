@@ -10,10 +10,11 @@ import pandas as pd
 from harness import statistics
 from harness.columns import UNMEASURED
 from harness.reports import charts, pictures, tables
+from harness.reports.overview import Overview
 from harness.reports.section import Plot, Section, Table
 from harness.reports.style import Style, rule_styles
 from harness.reports.text import counted, listed, number
-from harness.results import COSTS, Results
+from harness.results import COSTS
 from harness.statistics.attainment import ROUNDING, curve_rows, families_of
 from harness.statistics.summaries import main_machine
 
@@ -31,8 +32,9 @@ def _plots(figures: Iterable[tuple[str, Any, str]]) -> list[Plot]:
 class Gallery:
     """Draws one set of results, with a fixed style for each rule."""
 
-    def __init__(self, results: Results, board: pd.DataFrame) -> None:
-        self.results, self.board, runs = results, board, results.runs
+    def __init__(self, overview: Overview) -> None:
+        results, board, runs = overview.results, overview.board, overview.results.runs
+        self.results, self.board, self.overview = results, board, overview
         self.families = families_of(results)
         self.styles = rule_styles(
             rule
@@ -68,14 +70,17 @@ class Gallery:
         runs = self.results.runs.merge(drawn.rename(columns={"rule": "algorithm"})[tables.RULE])
         chosen = dataclasses.replace(self.results, runs=runs)
         bands = statistics.convergence(chosen)
+        by = self.overview.by
+        is_other = self.overview.final and by != "error" and by in chosen.curves
+        other = statistics.convergence(chosen, by) if is_other else bands[:0]
         start, stop = curve_rows(chosen)
         parts = [
-            self._problem(str(problem), own, bands[bands.problem == problem])
+            self._problem(str(problem), own, bands[bands.problem == problem], other[other.problem == problem])
             for problem, own in runs.assign(start=start, stop=stop).groupby("problem", sort=False)
         ]
         text = [
-            "Tables rank the rules by samples, and give the expected cost of reaching the target and the "
-            "median final error. Lines are medians over seeds, bands span the middle 80% of seeds (all of "
+            f"{self.overview.reading} "
+            "Lines are medians over seeds, bands span the middle 80% of seeds (all of "
             "them, up to ten), and the grey line is the target. A lone marker is a rule that runs in one "
             f"shot. Errors under {ROUNDING:g} are drawn at that level."
         ]
@@ -87,7 +92,7 @@ class Gallery:
             )
         return Section("Convergence", text + self._cap_note(), subsections=parts)
 
-    def _problem(self, problem: str, runs: pd.DataFrame, bands: pd.DataFrame) -> Section:
+    def _problem(self, problem: str, runs: pd.DataFrame, bands: pd.DataFrame, other: pd.DataFrame) -> Section:
         first = runs.iloc[0]
         error = self.families[first.family].error_label
         styles, notes = self.legend([problem])
@@ -110,6 +115,17 @@ class Gallery:
                 bands[bands.measure == cost], ends, styles, (cost, error), first.target
             )
             figures.append((f"convergence {problem} {cost}", figure, ""))
+        by = self.overview.by
+        if by != self.families[first.family].error and np.isfinite(other["median"].astype(float)).any():
+            floor = None if (other.low <= 0).any() or other.high.max() < 3 * other.low.min() else 0.0
+            figures[:0] = [
+                (
+                    f"{by} {problem} {cost}",
+                    charts.convergence(own, [], styles, (str(cost), by), floor=floor),
+                    "",
+                )
+                for cost, own in other.groupby("measure", sort=False)
+            ]
         table = Table(f"ranking {problem}", self.board[self.board.problem == problem].drop(columns="problem"))
         return Section(problem, [" ".join([text, *notes])], [table], _plots(figures), legend=styles)
 

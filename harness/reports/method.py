@@ -29,6 +29,12 @@ STATISTICS = [
     f"only at the uncorrected level. With over {ALL_PAIRS} rules, only the leader's pairs are tested, under "
     "the correction for all.",
 ]
+FINAL = (
+    "By a final measure, rules are ranked by the share of runs that have a value, then by the mean over "
+    "seeds, and a run with none is charged the problem's worst. Where all of a problem's values are positive "
+    "and lower is better, the mean is geometric and ratios are tested. Otherwise differences are tested, "
+    f"whose spread is taken to be at least {LEAST_SPREAD:.0%} of the values' median size."
+)
 
 
 def spacing_sentence(spacing: pd.DataFrame) -> str:

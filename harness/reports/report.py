@@ -1,5 +1,6 @@
 """The comparison report, as a page and in a notebook."""
 
+import dataclasses
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
@@ -8,12 +9,12 @@ import pandas as pd
 from harness import statistics
 from harness.reports import method, provenance, tables
 from harness.reports.formats import check_formats
+from harness.reports.labels import Names, with_specs
+from harness.reports.overview import Overview
 from harness.reports.page import render, write_page
 from harness.reports.section import Section, Table
 from harness.reports.style import house_style
-from harness.reports.verdicts import verdicts
 from harness.results import Results
-from harness.statistics.standing import Standings, standings
 
 NOTEBOOK_ROWS = 40
 
@@ -26,43 +27,65 @@ def write_report(
     figures: Iterable[str] = (),
     tables: Iterable[str] = (),
     sections: Sequence[Section] = (),
+    by: str | None = None,
+    names: Names | None = None,
 ) -> Path:
     """Write `folder/report.html`, one page that needs no network, and return its path.
 
     `figures` are formats among pdf, svg and png, written to `folder/figures`; `tables` are among latex,
     markdown and csv, written to `folder/tables`. `sections` of your own follow the winners and broken runs.
+    `by` is a measure to rank by, and `names` gives display names by spec.
     """
     figures, tables = check_formats(figures, tables)
-    content, paragraphs = (list(sections), []) if results.runs.empty else _content(results, sections)
+    content, paragraphs = (
+        (list(sections), []) if results.runs.empty else _content(Overview(results, by, names), sections)
+    )
     title = title or "Learning rules compared"
     return write_page(
         results, folder, title=title, sections=content, figures=figures, tables=tables, method=paragraphs
     )
 
 
-def _content(results: Results, extra: Sequence[Section]) -> tuple[list[Section], list[str]]:
+def _content(overview: Overview, extra: Sequence[Section]) -> tuple[list[Section], list[str]]:
     from harness.reports.gallery import Gallery
 
-    results = tables.in_reading_order(results)
-    found, spacing = standings(results), statistics.checkpoint_spacing(results)
-    board, expected = tables.leaderboard(found), statistics.expected_costs(results)
+    results, found = overview.results, overview.final or overview.costs
+    spacing, expected = statistics.checkpoint_spacing(results), statistics.expected_costs(results)
     details = [
-        Table("ranking", board, "The ranking on every problem", found.ranking, folded=True),
+        Table("ranking", overview.board, "The ranking on every problem", found.ranking, folded=True),
         tables.targets(expected),
         *([tables.pairs(found.comparisons)] if len(found.comparisons) else []),
         *([tables.seconds_by_machine(expected, results.runs)] if results.runs.machine.nunique() > 1 else []),
     ]
     with house_style():
-        drawn = Gallery(results, board).sections()
-    opening = _opening(results, found, spacing)
-    return [*opening, *extra, *drawn, Section("Statistics", tables=details)], method.paragraphs(spacing)
+        drawn = Gallery(overview).sections()
+    opening, rest = (
+        [_exporting_specs(section, overview.labels) for section in sections]
+        for sections in (_opening(overview, spacing), [*drawn, Section("Statistics", tables=details)])
+    )
+    return [*opening, *extra, *rest], method.paragraphs(spacing) + [method.FINAL] * bool(overview.final)
 
 
-def _opening(results: Results, found: Standings, spacing: pd.DataFrame) -> list[Section]:
+def _exporting_specs(section: Section, labels: dict[str, str]) -> Section:
+    exported = [
+        table if table.data is None else dataclasses.replace(table, data=with_specs(table.data, labels))
+        for table in section.tables
+    ]
+    return dataclasses.replace(section, tables=exported)
+
+
+def _opening(overview: Overview, spacing: pd.DataFrame) -> list[Section]:
+    sections = []
+    if overview.final:
+        winners = Table(
+            "winners", overview.final_verdicts, method.READING, overview.final.winners, verdicts=True
+        )
+        sections.append(Section(f"Winners, by final {overview.by}", overview.notes(), [winners]))
+    name = "winners by cost" if overview.final else "winners"
     caption = f"{method.READING} {method.spacing_sentence(spacing)}"
-    winners = Table("winners", verdicts(found), caption, found.winners, verdicts=True)
-    sections = [Section("Winners, by the cost of reaching the target", tables=[winners])]
-    if len((broken := tables.breakdowns(results.runs)).frame):
+    winners = Table(name, overview.cost_verdicts, caption, overview.costs.winners, verdicts=True)
+    sections.append(Section("Winners, by the cost of reaching the target", tables=[winners]))
+    if len((broken := tables.breakdowns(overview.results.runs)).frame):
         sections.append(
             Section("Broken runs", ["These diverged, failed or timed out, and count as misses."], [broken])
         )
@@ -73,13 +96,12 @@ def notebook_html(results: Results) -> str:
     """The winners, the broken runs and the ranking, as a fragment of HTML."""
     sections, warnings = [], provenance.warnings(results)
     if not results.runs.empty:
-        ordered = tables.in_reading_order(results)
-        found = standings(ordered)
-        board = tables.leaderboard(found)
-        caption = "Expected costs to the target, and median final error"
-        ranking = Table("ranking", board, caption, folded=len(board) > NOTEBOOK_ROWS)
+        overview = Overview(results)
+        ranking = Table(
+            "ranking", overview.board, overview.reading, folded=len(overview.board) > NOTEBOOK_ROWS
+        )
         sections = [
-            *_opening(ordered, found, statistics.checkpoint_spacing(ordered)),
+            *_opening(overview, statistics.checkpoint_spacing(overview.results)),
             Section("", tables=[ranking]),
         ]
     return render("notebook.html", summary=provenance.summary(results), warnings=warnings, sections=sections)

@@ -10,9 +10,9 @@ from harness.reports.text import counted, listed, printable
 from harness.results import COSTS, KEYS, Results
 from harness.statistics.attainment import SOUND, families_of
 from harness.statistics.inference import LEVEL
+from harness.statistics.standing import RULE as RULE
 from harness.statistics.standing import Standings
 
-RULE = ["problem", "algorithm"]
 _RENAMED = {"algorithm": "rule", "low": "95% from", "high": "to", "p_holm": "p (Holm)"}
 _MESSAGE_LENGTH = 300
 
@@ -39,15 +39,22 @@ def _percent(share: pd.Series) -> pd.Series:
     return (100 * share).round().astype(int).astype(str) + "%"
 
 
-def leaderboard(found: Standings) -> pd.DataFrame:
-    """A row per problem × rule, ranked by samples: successes, expected costs and the median final error."""
+def leaderboard(found: Standings, by: str = "samples", final: Standings | None = None) -> pd.DataFrame:
+    """A row per problem × rule: successes, expected costs, the median final error and any `final` measure.
+
+    Rules are ranked by that measure or the cost `by`, and where they lack it by samples.
+    """
     ranking = found.ranking
     board = ranking[ranking.measure == "samples"]
     costs = ranking.pivot(index=RULE, columns="measure", values="expected").reindex(columns=COSTS)
-    board = board.assign(reached=_fraction(board), error=board.error.replace(np.inf, np.nan)).join(
-        costs, on=RULE
-    )
-    return board[[*RULE, "reached", *COSTS, "error"]].rename(columns={**_RENAMED, "error": "final error"})
+    board = board.assign(reached=_fraction(board), error=board.error.replace(np.inf, np.nan))
+    board = board.join(costs, on=RULE)[[*RULE, "reached", *COSTS, "error"]]
+    chosen = (ranking[ranking.measure == by] if final is None else final.ranking).set_index(RULE)
+    ranks = board[RULE].join(chosen, on=RULE)
+    board = board.rename(columns={**_RENAMED, "error": "final error"})
+    if final is not None:
+        board[f"final {by}"] = ranks["value"]
+    return board.iloc[np.lexsort([ranks["rank"].to_numpy(float), board.problem.factorize()[0]])]
 
 
 def breakdowns(runs: pd.DataFrame) -> Table:
@@ -93,7 +100,8 @@ def seconds_by_machine(expected: pd.DataFrame, runs: pd.DataFrame) -> Table:
 
 def pairs(comparisons: pd.DataFrame) -> Table:
     """Every comparison of two rules. Those on final error are the same for each cost, and are given once."""
-    frame = comparisons.assign(measure=comparisons.measure.where(comparisons.basis == "cost", "final error"))
+    measure = comparisons.measure.mask(comparisons.basis == "error", "error")
+    frame = comparisons.assign(measure=measure.where(comparisons.basis == "cost", "final " + measure))
     frame = frame.drop_duplicates([*RULE, "measure", "other"])
     frame["verdict"] = np.select(
         [frame.clear, (frame.favours < 0) & (frame.p_holm < LEVEL), frame.no_success],
@@ -107,12 +115,14 @@ def pairs(comparisons: pd.DataFrame) -> Table:
         "other",
         "seeds",
         "ratio",
+        *(["difference"] if "difference" in frame and frame.difference.notna().any() else []),
         "low",
         "high",
         "p_holm",
         "verdict",
     ]
     names = {**_RENAMED, "algorithm": "first", "other": "second", "ratio": "second / first"}
+    names["difference"] = "first better by"
     return Table(
         "comparisons", frame[columns].rename(columns=names), "Every pair of rules", comparisons, True
     )

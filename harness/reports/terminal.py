@@ -8,11 +8,11 @@ from rich.text import Text
 
 from harness.reports import provenance, tables
 from harness.reports.formats import cells
+from harness.reports.labels import Names, matched, rule_labels, schedules
+from harness.reports.overview import Overview
 from harness.reports.text import counted, listed, number, p_value, printable, span
-from harness.reports.verdicts import verdicts
-from harness.results import COSTS, Results
+from harness.results import Results
 from harness.statistics.regression import shared_runs
-from harness.statistics.standing import standings
 
 MAX_PROBLEMS = 60
 MAX_RULES = 40
@@ -42,16 +42,17 @@ def _rest(console: Console, count: int, most: int, noun: str) -> None:
         _say(console, f"… and {counted(count - most, f'more {noun}')}", "dim", 2)
 
 
-def print_ranking(results: Results, console: Console) -> None:
+def print_ranking(
+    results: Results, console: Console, *, by: str | None = None, names: Names | None = None
+) -> None:
     """Print each problem's ranking and winners, then the runs that broke down and any warnings."""
+    notes = []
     if not results.runs.empty:
-        results = tables.in_reading_order(results)
-        found = standings(results)
-        board, words = tables.leaderboard(found), verdicts(found)
+        overview = Overview(results, by, names)
+        results, board, words, notes = overview.results, overview.board, overview.verdicts(), overview.notes()
         targets = results.runs.groupby("problem").target.first()
-        _say(console, "Expected cost to the target, and median final error. Best by samples first.", "dim")
-        for row in words.head(MAX_PROBLEMS).to_dict("records"):
-            problem = row["problem"]
+        _say(console, overview.reading, "dim")
+        for problem, row in list(words.items())[:MAX_PROBLEMS]:
             own = board[board.problem == problem].drop(columns="problem")
             console.print()
             _say(console, f"{problem}  (target {number(targets[problem])})", "bold")
@@ -60,8 +61,8 @@ def print_ranking(results: Results, console: Console) -> None:
             lines = Table.grid(padding=(0, 0, 0, 2), pad_edge=True)
             lines.add_column(style="dim", no_wrap=True)
             lines.add_column(overflow="fold")
-            for verdict in (shown := dict.fromkeys(row[cost] for cost in COSTS)):
-                costs = [cost for cost in COSTS if row[cost] == verdict]
+            for verdict in (shown := dict.fromkeys(row.values())):
+                costs = [cost for cost in row if row[cost] == verdict]
                 text = Text(printable(str(verdict)))
                 text.stylize("bold green" if verdict.clear else "", 0, len(printable(verdict.headline)))
                 lines.add_row(Text("verdict" if len(shown) == 1 else "by " + ", ".join(costs)), text)
@@ -75,17 +76,27 @@ def print_ranking(results: Results, console: Console) -> None:
             _say(console, f"{run.status}: {run.rule} on {run.problem}, {seeds}", colour)
             _say(console, run.message, indent=2)
         _rest(console, len(broken), MAX_BROKEN, "broken case")
-    for warning in provenance.warnings(results):
+    for warning in (*notes, *provenance.warnings(results)):
         _say(console, warning, "yellow")
     _say(console, provenance.summary(results))
 
 
 def print_changes(
-    old: Results, new: Results, changes: pd.DataFrame, tolerance: float, console: Console
+    old: Results,
+    new: Results,
+    changes: pd.DataFrame,
+    tolerance: float,
+    console: Console,
+    *,
+    names: Names | None = None,
 ) -> None:
     """Print the result of `statistics.changes`, and what could not be compared."""
+    labels = {}
+    for results in (old, new):
+        labels |= rule_labels(results, matched(names or {}, results.runs.algorithm.unique()))
     ratio = changes.ratio.astype(float)
     large = (ratio > 1 + tolerance) | (ratio < 1 / (1 + tolerance)) | (changes.count_old != changes.count_new)
+    large |= changes.reindex(columns=["difference"]).difference.notna()
     unclear = changes[changes.verdict.eq("unclear") & large].sort_values("p", kind="stable")
     worse, better = changes[changes.verdict == "worse"], changes[changes.verdict == "better"]
     for heading, rows, style in (
@@ -96,12 +107,12 @@ def print_changes(
         if len(rows):
             _say(console, f"{heading} (new / old, with 95% intervals)", style)
             for (problem, rule), own in rows.groupby(tables.RULE, sort=False):
-                _say(console, f"{rule} on {problem}", indent=2)
+                _say(console, f"{labels[rule]} on {problem}", indent=2)
                 for change in own.to_dict("records"):
                     _say(console, _change(change), indent=4)
             console.print()
     _rest(console, len(unclear), MAX_UNCLEAR, "unclear change")
-    for note in _differences(old, new):
+    for note in _differences(old, new, labels):
         _say(console, note, "yellow")
     found = counted(len(worse), "clear regression") if len(worse) else "No clear regression"
     _say(
@@ -116,16 +127,21 @@ def _change(row: dict) -> str:
     if row["measure"].endswith("runs"):
         return f"{row['measure']}: {counts}"
     parts = []
-    if row["count_old"] and row["count_new"]:
+    if pd.notna(gap := row.get("difference")):
+        ends = (row["low"], row["high"]) if gap > 0 else (-row["high"], -row["low"])
+        parts.append(
+            f"{'worse' if gap > 0 else 'better'} by {number(abs(gap))}" + f" ({span(*ends)})" * (seeds > 1)
+        )
+    elif row["count_old"] and row["count_new"]:
         parts.append(
             f"{number(row['ratio'])}×" + (f" ({span(row['low'], row['high'])})" if seeds > 1 else "")
         )
     if min(row["count_old"], row["count_new"]) < seeds:
-        parts.append(f"{'finished' if row['measure'] == 'final error' else 'reached'} {counts}")
+        parts.append(f"{'finished' if row['measure'].startswith('final ') else 'reached'} {counts}")
     return f"{row['measure']}: {'; '.join(parts)}; {p_value(row['p_holm']) if seeds > 1 else 'one seed'}"
 
 
-def _differences(old: Results, new: Results) -> list[str]:
+def _differences(old: Results, new: Results, labels: dict[str, str]) -> list[str]:
     """Whatever makes the two sides less than comparable."""
     both, notes = shared_runs(old, new), []
     for column, what, effect in (
@@ -137,13 +153,17 @@ def _differences(old: Results, new: Results) -> list[str]:
         before, after = both[column], both[f"{column}_other"]
         if len(problems := both.problem[(before != after) & (before.notna() | after.notna())].unique()):
             notes.append(f"{what} differ on {listed(problems, 4)}. {effect}")
+    before_steps, after_steps = schedules(old), schedules(new)
+    for rule, steps in before_steps.items():
+        if steps and after_steps.get(rule) not in (None, "", steps):
+            notes.append(f"{rule} ran with {steps} steps before, and with {after_steps[rule]} steps now.")
     shared = set(zip(both.problem, both.algorithm, strict=True))
     for side, results in (("old", old), ("new", new)):
         counts = results.runs.groupby(tables.RULE, sort=False).size()
         alone = [key for key in counts.index if key not in shared]
         if alone:
             notes.append(
-                f"Only in the {side} results: {listed(f'{rule} on {where}' for where, rule in alone)}."
+                f"Only in the {side} results: {listed(f'{labels[rule]} on {where}' for where, rule in alone)}."
             )
         if spare := counts.drop(alone).sum() - len(both):
             notes.append(f"{counted(spare, f'{side} run')} left out: the other side lacks those seeds.")

@@ -43,12 +43,21 @@ def verdicts(found: Standings) -> pd.DataFrame:
     return pd.DataFrame([{"problem": problem, **row} for problem, row in rows.items()])
 
 
+def final_verdicts(found: Standings) -> pd.DataFrame:
+    """A row per problem, with a `Verdict` on the final measure."""
+    leaders = found.ranking[found.ranking["rank"] == 1].itertuples()
+    return pd.DataFrame(
+        {"problem": contest.problem, f"final {contest.measure}": _verdict(contest, {contest.leader: leader})}
+        for contest, leader in zip(found.winners.itertuples(), leaders, strict=True)
+    )
+
+
 def _verdict(contest: Any, entries: dict[str, Any]) -> Verdict:
     leader = entries[contest.leader]
     if not leader.finished:
         return Verdict("No winner", "every run diverged, failed or timed out.")
     if contest.rules == 1:
-        record = f"it reached the target on {leader.reached} of {leader.seeds} seeds."
+        record = f"it {_ending(contest)} on {leader.reached} of {leader.seeds} seeds."
         return Verdict(f"Only {contest.leader} is ranked", record)
     clear = not contest.tied
     if clear:
@@ -60,7 +69,7 @@ def _verdict(contest: Any, entries: dict[str, Any]) -> Verdict:
         )
     else:
         headline = "Too few seeds to tell"
-    evidence = _evidence(contest) if contest.seeds > 0 else _unpaired(contest)
+    evidence = _evidence(contest, leader) if contest.seeds > 0 else _unpaired(contest)
     if contest.basis == "error":
         evidence = f"none reached the target, so by final error, {evidence}"
     return Verdict(headline, evidence, clear)
@@ -71,15 +80,32 @@ def _unpaired(contest: Any) -> str:
     return f"{contest.leader} and {contest.other} share no seed{where}."
 
 
-def _evidence(contest: Any) -> str:
-    on_error = contest.basis == "error"
+def _ending(contest: Any) -> str:
+    return f"has a final {contest.measure}" if contest.basis == "final" else "reached the target"
+
+
+def _difference(contest: Any, sign: int) -> str:
+    names, gap, interval = (contest.leader, contest.other), contest.difference, (contest.low, contest.high)
+    if gap < 0:
+        names, gap, interval = names[::-1], -gap, (-contest.high, -contest.low)
+    who = f"{names[0]} " if contest.tied else ""
+    sure = f" ({span(*interval)})" if contest.seeds > 1 else ""
+    return f"{who}{number(gap)}{sure} {'lower' if sign > 0 else 'higher'} {contest.measure} than {names[1]}"
+
+
+def _evidence(contest: Any, leader: Any) -> str:
+    on_error = contest.basis != "cost"
     seeds, own, rivals = int(contest.seeds), int(contest.reached), int(contest.reached_other)
-    saving = "lower error" if on_error else _SAVING[contest.measure]
+    saving = _SAVING[contest.measure] if not on_error else "lower error"
+    if contest.basis == "final":
+        saving = f"lower {contest.measure}"
     # A rival's ratio is worth giving only where it has results of its own, or its budget sets a useful bound.
     bounded = not rivals and not on_error and contest.low > 1.1
     parts = []
     if bounded:
         parts.append(f"over {number(contest.low)}× {saving} than {contest.other}")
+    elif own and rivals and pd.isna(contest.ratio):
+        parts.append(_difference(contest, leader.sign))
     elif own and rivals:
         names, ratio, interval = (contest.leader, contest.other), contest.ratio, (contest.low, contest.high)
         if ratio < 1:
@@ -89,7 +115,7 @@ def _evidence(contest: Any) -> str:
         sure = f" ({span(*interval)})" if seeds > 1 else ""
         parts.append(f"{who}{number(ratio)}×{sure} {saving} than {names[1]}")
     if min(own, rivals) < seeds:
-        ending = "finished" if on_error else "reached the target"
+        ending = "finished" if contest.basis == "error" else _ending(contest)
         parts.append(f"{contest.leader} {ending} on {own}/{seeds} seeds, {contest.other} on {rivals}/{seeds}")
     if bounded and contest.tied:
         parts[0] = f"{contest.leader} {parts[0]}"

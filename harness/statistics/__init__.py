@@ -8,6 +8,7 @@ if TYPE_CHECKING:
     from harness.statistics.attainment import checkpoint_spacing as checkpoint_spacing
     from harness.statistics.attainment import costs_to_target as costs_to_target
     from harness.statistics.attainment import expected_costs as expected_costs
+    from harness.statistics.finals import measures as measures
     from harness.statistics.regression import changes as changes
     from harness.statistics.sizes import scaling_costs as scaling_costs
     from harness.statistics.sizes import scaling_exponents as scaling_exponents
@@ -21,6 +22,7 @@ if TYPE_CHECKING:
 
 _HOMES = {
     **dict.fromkeys(["checkpoint_spacing", "costs_to_target", "expected_costs"], "attainment"),
+    **dict.fromkeys(["measures"], "finals"),
     **dict.fromkeys(["changes"], "regression"),
     **dict.fromkeys(["scaling_costs", "scaling_exponents"], "sizes"),
     **dict.fromkeys(["comparisons", "ranking", "winners"], "standing"),

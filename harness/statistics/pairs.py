@@ -21,15 +21,25 @@ def log_bracket(value: pd.Series, lower: pd.Series) -> tuple[np.ndarray, np.ndar
     return least, np.where(np.isinf(least), most, (least + most) / 2), most
 
 
+def bracket(outcomes: pd.DataFrame, side: str = "") -> tuple[np.ndarray, ...]:
+    """As `log_bracket`, but an outcome that has a `unit` is given in that, to compare differences."""
+    value, lower = outcomes[f"value{side}"], outcomes[f"lower{side}"]
+    if "unit" not in outcomes:
+        return log_bracket(value, lower)
+    logs = log_bracket(value.abs(), lower.abs())
+    return tuple(np.where(outcomes.unit.isna(), each, value / outcomes.unit) for each in logs)
+
+
 def paired(pairs: pd.DataFrame, by: list[str], margins: dict[str, float]) -> pd.DataFrame:
     """Compare outcomes with those in the columns that end in `_other`, in groups that include `measure`.
 
     `ratio` is the geometric mean of other / own, with the interval from `low` to `high`. `p` tests that it is
     beyond the measure's margin, or that the two differ in success; `favours` is 1 if the evidence is for own
-    and −1 if for other. `by_success` says that success gave the evidence.
+    and −1 if for other. `by_success` says that success gave the evidence. Outcomes with a `unit` have no
+    ratio: the interval is that of `difference`, the mean of other − own.
     """
-    least, middle, most = log_bracket(pairs.value, pairs.lower)
-    other_least, other_middle, other_most = log_bracket(pairs.value_other, pairs.lower_other)
+    least, middle, most = bracket(pairs)
+    other_least, other_middle, other_most = bracket(pairs, "_other")
     # A miss is never cheaper than what it is paired with, however little its budget costs.
     floor = np.where(pairs.reached_other, -np.inf, 0.0)
     ceiling = np.where(pairs.reached, np.inf, 0.0)
@@ -49,7 +59,13 @@ def paired(pairs: pd.DataFrame, by: list[str], margins: dict[str, float]) -> pd.
     found.insert(0, "seeds", means.seeds)
     with np.errstate(over="ignore"):
         found[["ratio", "low", "high"]] = np.exp(means[["recorded", "low", "high"]].to_numpy())
-    found.loc[found.reached + found.reached_other == 0, ["ratio", "low", "high"]] = np.nan
+    if "unit" in pairs:
+        unit = pairs.groupby(by, sort=False).unit.first()
+        found["difference"], found["ratio"] = means.recorded * unit, found.ratio.where(unit.isna())
+        for end in ("low", "high"):
+            found[end] = found[end].where(unit.isna(), means[end] * unit)
+    estimates = found.columns.intersection(["ratio", "difference", "low", "high"])
+    found.loc[found.reached + found.reached_other == 0, estimates] = np.nan
 
     margin = np.log1p([margins.get(measure, 0.0) for measure in found.index.get_level_values("measure")])
     lead = found.reached - found.reached_other

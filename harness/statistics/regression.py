@@ -5,9 +5,10 @@ import dataclasses
 import numpy as np
 import pandas as pd
 
-from harness.columns import UNMEASURED
+from harness.columns import COSTS, UNMEASURED
 from harness.results import KEYS, Results
 from harness.statistics.attainment import costs_to_target, final_errors
+from harness.statistics.finals import chosen_measure, final_outcomes
 from harness.statistics.inference import LEVEL, holm
 from harness.statistics.pairs import paired
 from harness.statistics.sizes import paces
@@ -31,7 +32,7 @@ def shared_runs(old: Results, new: Results) -> pd.DataFrame:
     return both.assign(timed=(both.machine == both.machine_other) & (both.jobs == both.jobs_other))
 
 
-def changes(old: Results, new: Results, tolerance: float = TOLERANCE) -> pd.DataFrame:
+def changes(old: Results, new: Results, tolerance: float = TOLERANCE, by: str | None = None) -> pd.DataFrame:
     """A row per problem × rule × `measure`, whose `verdict` is "worse", "better", "unclear" or "same".
 
     `ratio`, from `low` to `high`, is new / old over the seeds that both have, and `p_holm` is adjusted over
@@ -41,6 +42,9 @@ def changes(old: Results, new: Results, tolerance: float = TOLERANCE) -> pd.Data
 
     The measures "broken runs" (diverged, failed or timed out) and "failed runs" need no test: `count_old` and
     `count_new` decide. For other measures, those count the runs that reached the target or finished.
+
+    `by` limits the tests to one cost, or to one measure at the end of the budget. Where that is compared by
+    its mean, `difference` is how much worse the new is, and has the interval.
     """
     if not 0 <= tolerance < np.inf:
         raise ValueError(
@@ -49,19 +53,23 @@ def changes(old: Results, new: Results, tolerance: float = TOLERANCE) -> pd.Data
     if old.runs.empty or new.runs.empty or (both := shared_runs(old, new)).empty:
         raise ValueError("The two results share no run. Run the same rules, problems and seeds for both.")
 
-    sides = []
-    for results in (old, new):
-        runs = results.runs.drop(columns="target").merge(both[[*KEYS, "target"]])
-        costs = costs_to_target(dataclasses.replace(results, runs=runs))
-        costs["measure"] += " to target"
-        sides.append(pd.concat([costs, paces(runs), final_errors(runs).assign(measure="final error")]))
+    by = chosen_measure(new, by)
+    chosen_measure(old, by)
+    sides = _usual_outcomes(old, new, both, by) if by is None or by in COSTS else _finals(old, new, by)
     pairs = sides[0].merge(sides[1], on=[*KEYS, "measure", "machine"], suffixes=("", "_other"))
     pairs = pairs.merge(both[[*KEYS, "timed", "budget", "budget_other"]])
     pairs = pairs[pairs.timed | ~pairs.measure.str.startswith("seconds")]
     rows = [pairs[column] for column in _ROW]
     all_reached = (pairs.reached & pairs.reached_other).groupby(rows).transform("all")
-    pairs = pairs[(pairs.budget == pairs.budget_other) | (all_reached & pairs.measure.ne("final error"))]
+    pairs = pairs[
+        (pairs.budget == pairs.budget_other) | (all_reached & ~pairs.measure.str.startswith("final "))
+    ]
 
+    if by is not None and pairs.empty:
+        raise ValueError(
+            f"The two results cannot be compared by {by}. Both must have it on a problem, with one budget, "
+            "and times need one machine."
+        )
     margins = dict.fromkeys(["seconds to target", "seconds per sample"], tolerance)
     found = paired(pairs, _ROW, margins)
     equal = np.isclose(pairs.value, pairs.value_other, rtol=1e-9, atol=0) | ~pairs.reached
@@ -75,6 +83,29 @@ def changes(old: Results, new: Results, tolerance: float = TOLERANCE) -> pd.Data
     found["verdict"] = np.select([worse, better, tested], ["worse", "better", "unclear"], "same")
     found = found.rename(columns={"reached": "count_old", "reached_other": "count_new"})
     return pd.concat([_breakdowns(both), found.drop(columns=["by_success", "favours"])], ignore_index=True)
+
+
+def _usual_outcomes(old: Results, new: Results, both: pd.DataFrame, cost: str | None) -> list[pd.DataFrame]:
+    """Each side's costs and final errors, or just those of one cost."""
+    sides = []
+    for results in (old, new):
+        runs = results.runs.drop(columns="target").merge(both[[*KEYS, "target"]])
+        costs = costs_to_target(dataclasses.replace(results, runs=runs))
+        costs["measure"] += " to target"
+        side = pd.concat([costs, paces(runs), final_errors(runs).assign(measure="final error")])
+        sides.append(side[side.measure.str.startswith(cost or "")])
+    return sides
+
+
+def _finals(old: Results, new: Results, measure: str) -> list[pd.DataFrame]:
+    """Each side's outcomes on one scale, on the problems where both have the measure."""
+    shared = set.intersection(*(set(final_outcomes(each, measure).problem) for each in (old, new)))
+    runs = pd.concat([old.runs, new.runs], ignore_index=True)
+    finals = final_outcomes(
+        dataclasses.replace(new, runs=runs, families={**old.families, **new.families}), measure
+    )
+    finals = finals[finals.problem.isin(shared)].assign(measure=f"final {measure}")
+    return [finals[finals.index < len(old.runs)], finals[finals.index >= len(old.runs)]]
 
 
 def _breakdowns(both: pd.DataFrame) -> pd.DataFrame:

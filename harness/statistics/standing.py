@@ -1,17 +1,20 @@
 """Which rule wins on each problem, by how much, and how sure that is."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
-from harness.results import Results
+from harness.results import COSTS, Results
 from harness.statistics.attainment import costs_to_target, expected_of, final_errors
+from harness.statistics.finals import chosen_measure, final_outcomes, typical_values
 from harness.statistics.inference import LEVEL, holm
-from harness.statistics.pairs import log_bracket, paired
+from harness.statistics.pairs import bracket, paired
 
 CONTEST = ["problem", "measure"]
 ENTRY = [*CONTEST, "algorithm"]
+RULE = ["problem", "algorithm"]
 TIME_MARGIN = 0.1
 """A rule must be this much faster to win on seconds: a clock has biases that no number of seeds removes."""
 ALL_PAIRS = 32
@@ -27,47 +30,74 @@ class Standings:
     winners: pd.DataFrame
 
 
-def ranking(results: Results) -> pd.DataFrame:
+def ranking(results: Results, by: str | None = None) -> pd.DataFrame:
     """A row per problem × cost (`measure`) × rule, in order of `rank`.
 
     Rules are ordered by `success`, then by `expected` cost. Those that never reach the target follow, by
     the share of runs that `finished` and then by final error. `basis` is "error" where no rule reaches it,
     and otherwise "cost". `behind` says that the leader is clearly better. `expected` is NaN for seconds
     from several machines, and the order is then that of the ratios within each machine.
+
+    `by` names one cost, or a measure to rank by at the end of the budget. For such a measure `basis` is
+    "final", `success` is the share of runs that have a value, and `value` is their geometric mean, or their
+    mean unless all are positive and lower is better. Problems that lack the measure are left out.
     """
-    return standings(results).ranking
+    return standings(results, by).ranking
 
 
-def comparisons(results: Results) -> pd.DataFrame:
+def comparisons(results: Results, by: str | None = None) -> pd.DataFrame:
     """A row per problem × cost × pair of rules, where `algorithm` ranks above `other`.
 
     `ratio`, with its interval `low` to `high`, is other / algorithm in cost or final error, as `basis` says.
     `clear` says that `algorithm` is better. `p_holm` is adjusted over the pairs of that problem and cost,
-    with those in which `other` has `no_success` as a family of their own.
+    with those in which `other` has `no_success` as a family of their own. For a final measure
+    that is compared by means, `difference` is how much better `algorithm` is, and has the interval.
     """
-    return standings(results).comparisons
+    return standings(results, by).comparisons
 
 
-def winners(results: Results) -> pd.DataFrame:
+def winners(results: Results, by: str | None = None) -> pd.DataFrame:
     """A row per problem × cost: the `leader`, which is the `winner` only if clearly better than every rival.
 
     `tied` lists the rivals not clearly behind. The other columns compare the leader with `other`, the
     highest of those, or else the runner-up. A winner's `p` is the largest of all its comparisons, each
     adjusted unless the rival has no success at all.
     """
-    return standings(results).winners
+    return standings(results, by).winners
 
 
-def standings(results: Results) -> Standings:
-    """Rank and compare the rules on every problem."""
+def standings(results: Results, by: str | None = None) -> Standings:
+    """Rank and compare the rules on every problem: by each cost to target, or by the measure named."""
+    by = chosen_measure(results, by)
+    if by is None or by in COSTS:
+        return cost_standings(results, [by] if by else COSTS)
+    return final_standings(results.runs, final_outcomes(results, by))
+
+
+def final_standings(runs: pd.DataFrame, finals: pd.DataFrame) -> Standings:
+    """The contest on one value for each run, as `final_outcomes` gives them."""
+    order = expected_of(finals, ENTRY).drop(columns="expected")
+    order = order.join(typical_values(finals, ENTRY).rename("value"), on=ENTRY)
+    order = order.join(finals.groupby(ENTRY).sign.first(), on=ENTRY)
+    order = order.join(_effects(finals).rename("effect"), on=ENTRY).join(_endings(runs), on=RULE)
+    order = _ranked(order, ["success", "effect"]).drop(columns="effect").assign(basis="final")
+    return _judged(order, finals.drop(columns="sign"))
+
+
+def cost_standings(results: Results, measures: Sequence[str] = COSTS) -> Standings:
+    """The contests on costs to target."""
     runs = results.runs
     costs, errors = costs_to_target(results), final_errors(runs)
+    costs = costs[costs.measure.isin(measures)]
     order = _order(runs, costs, errors)
 
     on_error = order.loc[order.basis == "error", ENTRY].merge(errors.drop(columns="measure"))
     on_cost = costs.drop(columns="target").merge(order.loc[order.basis == "cost", ENTRY])
-    entries = pd.concat([on_cost, on_error]).merge(order[[*ENTRY, "basis", "rank", "rules"]])
-    pairs = _compare(entries)
+    return _judged(order, pd.concat([on_cost, on_error]))
+
+
+def _judged(order: pd.DataFrame, entries: pd.DataFrame) -> Standings:
+    pairs = _compare(entries.merge(order[[*ENTRY, "basis", "rank", "rules"]]))
 
     # A winner must beat every rival, which keeps false wins under the level even with no adjustment. Going
     # without it for rivals that never succeed stops a rule that merely crashes from denying the win.
@@ -87,7 +117,7 @@ def _effects(outcomes: pd.DataFrame) -> pd.Series:
     known = outcomes[outcomes.value.notna()]
     rules = known.groupby(ENTRY, sort=False)
     rule, block = rules.ngroup().to_numpy(), known.groupby([*CONTEST, "seed", "machine"]).ngroup().to_numpy()
-    logs = log_bracket(known.value, known.lower)[1]
+    logs = bracket(known)[1]
     effect = np.zeros(rules.ngroups)
     for _ in range(30 if len(known) else 0):
         level = np.bincount(block, logs - effect[rule]) / np.bincount(block)
@@ -105,20 +135,28 @@ def _order(runs: pd.DataFrame, costs: pd.DataFrame, errors: pd.DataFrame) -> pd.
     )
     order["cost_effect"] = order.expected.fillna(order.cost_effect).where(order.reached > 0)
 
-    by_rule = ["problem", "algorithm"]
-    ends = runs[by_rule].assign(finished=runs.error.notna(), error=runs.error.fillna(np.inf))
-    ends = ends.groupby(by_rule).agg({"finished": "mean", "error": "median"})
-    ends["error_effect"] = _effects(errors).droplevel("measure")
-    order = order.join(ends, on=by_rule)
+    order = order.join(_endings(runs), on=RULE)
+    order = order.join(_effects(errors).droplevel("measure").rename("error_effect"), on=RULE)
+    order = _ranked(order, ["success", "cost_effect", "finished", "error_effect"])
+    order["basis"] = np.where(order.groupby(CONTEST).reached.transform("sum") > 0, "cost", "error")
+    return order.drop(columns=["cost_effect", "error_effect"])
 
+
+def _endings(runs: pd.DataFrame) -> pd.DataFrame:
+    """For each problem and rule, the share of runs that `finished`, and the median final `error`."""
+    ends = runs[RULE].assign(finished=runs.error.notna(), error=runs.error.fillna(np.inf))
+    return ends.groupby(RULE).agg({"finished": "mean", "error": "median"})
+
+
+def _ranked(order: pd.DataFrame, keys: list[str]) -> pd.DataFrame:
+    """The entries of each contest sorted by those columns, with their `rank` and the number of `rules`."""
     order["contest"] = order.groupby("problem", sort=False).ngroup() * 3 + pd.factorize(order.measure)[0]
-    keys = ["contest", "success", "cost_effect", "finished", "error_effect", "algorithm"]
+    keys = ["contest", *keys, "algorithm"]
     order = order.sort_values(keys, ascending=[key not in ("success", "finished") for key in keys])
     contests = order.groupby("contest")
     order.insert(3, "rank", contests.cumcount() + 1)
     order["rules"] = contests.algorithm.transform("size")
-    order["basis"] = np.where(contests.reached.transform("sum") > 0, "cost", "error")
-    return order.drop(columns=["contest", "cost_effect", "error_effect"]).reset_index(drop=True)
+    return order.drop(columns="contest").reset_index(drop=True)
 
 
 def _compare(entries: pd.DataFrame) -> pd.DataFrame:
@@ -155,9 +193,8 @@ def _winners(order: pd.DataFrame, leads: pd.DataFrame) -> pd.DataFrame:
     found["winner"] = found.leader.where((found.rules > 1) & (found.tied.map(len) == 0))
 
     nearest = rivals.sort_values(["behind", "rank"]).drop_duplicates(CONTEST)[ENTRY]
-    leads = leads[
-        [*CONTEST, "other", "seeds", "reached", "reached_other", "ratio", "low", "high", "favours", "p"]
-    ]
+    evidence = ["seeds", "reached", "reached_other", "ratio", "difference", "low", "high", "favours", "p"]
+    leads = leads.filter([*CONTEST, "other", *evidence])
     leads = leads.assign(p_weakest=leads.groupby(CONTEST).p.transform("max"))
     found = found.merge(nearest.rename(columns={"algorithm": "other"}), on=CONTEST, how="left")
     found = found.merge(leads, on=[*CONTEST, "other"], how="left")

@@ -3,8 +3,9 @@
 import numpy as np
 import pandas as pd
 
-from harness.results import COSTS, Results
+from harness.results import COSTS, KEYS, Results
 from harness.statistics.attainment import SOUND, costs_to_target, curve_rows
+from harness.statistics.finals import unknown_measure
 
 POINTS = 80
 _QUANTILES = {"low": 0.1, "median": 0.5, "high": 0.9}
@@ -15,8 +16,10 @@ def main_machine(runs: pd.DataFrame) -> str:
     return str(runs.machine.mode().iloc[0])
 
 
-def convergence(results: Results) -> pd.DataFrame:
+def convergence(results: Results, measure: str = "error") -> pd.DataFrame:
     """A row per problem × rule × cost × point: what was `spent`, and the `median` error, `low` to `high`.
+
+    `measure` names another column of `curves` to be shown in place of the error.
 
     The band spans the middle 80% of the seeds, rounded outwards. A diverged run counts as infinite after its
     last checkpoint, and one that finishes early keeps its final error. Runs with no curve because they failed
@@ -31,7 +34,11 @@ def convergence(results: Results) -> pd.DataFrame:
     machines = {problem: main_machine(own) for problem, own in runs.groupby("problem")}
     on_main = (runs.machine == runs.problem.map(machines)).to_numpy()
     spans, one_shot = runs[["start", "stop", "sound"]].to_numpy(int), runs.one_shot.to_numpy(bool)
-    error = np.log(np.maximum(results.curves.error.to_numpy(float), 1e-300))
+    if measure not in results.curves:
+        raise unknown_measure(measure, list(results.curves.columns.difference(KEYS)))
+    error = results.curves[measure].to_numpy(float)
+    is_logged = measure == "error" or not (error <= 0).any()
+    error = np.log(np.maximum(error, 1e-300)) if is_logged else error
     spent = {cost: np.log(np.maximum(results.curves[cost].to_numpy(float), 1e-300)) for cost in COSTS}
     keys, bands = [], []
     for key, rows in runs.groupby(["problem", "algorithm"], sort=False).indices.items():
@@ -40,7 +47,9 @@ def convergence(results: Results) -> pd.DataFrame:
             band = _band(spent[cost], error, spans[chosen], one_shot[rows[0]], noisy=cost == "seconds")
             keys += [(*key, cost)] * len(band)
             bands.append(band)
-    values = pd.DataFrame(np.exp(np.concatenate([np.zeros((0, 4)), *bands])), columns=columns[3:])
+    values = pd.DataFrame(np.concatenate([np.zeros((0, 4)), *bands]), columns=columns[3:])
+    logged = columns[3:] if is_logged else ["spent"]
+    values[logged] = np.exp(values[logged])
     return pd.concat([pd.DataFrame(keys, columns=columns[:3]), values], axis=1)
 
 

@@ -13,12 +13,12 @@ import pytest
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 
 from harness import reports
-from harness.reports import Plot, Section, Table, tables
+from harness.reports import Plot, Section, Table
 from harness.reports.axes import fixed_axes
 from harness.reports.gallery import MAX_RULES, Gallery
+from harness.reports.overview import Overview
 from harness.reports.style import house_style
 from harness.results import Results
-from harness.statistics.standing import standings
 from tests.statistics.simulated import BUDGET, noisy, run, simulate
 
 
@@ -28,9 +28,8 @@ def words(path):
 
 def drawn(results):
     """Each figure of the report by name, with its legend."""
-    results = tables.in_reading_order(results)
     with house_style():
-        sections = Gallery(results, tables.leaderboard(standings(results))).sections()
+        sections = Gallery(Overview(results)).sections()
     parts = [part for section in sections for part in section.subsections]
     return {plot.name: (plot.figure, part.legend) for part in parts for plot in part.figures}
 

@@ -80,3 +80,15 @@ def simulate(rows, jobs=1, **fields):
     origin = origin.assign(processor="abacus", commit="", command="learnbench run quick --seeds 5")
     curves = curves[[*KEYS, *COSTS, "error"]].reset_index(drop=True)
     return Results(runs, curves, components.reset_index(drop=True), origin=origin, **fields)
+
+
+def measured(name="miss", /, **values):
+    """Results in which each rule's seeds end with those values of a measure. Later rules cost less."""
+    rows = [
+        run(rule, 1e4 / 3**place, seed, **{name: value})
+        for place, (rule, own) in enumerate(values.items())
+        for seed, value in enumerate(own)
+    ]
+    results = simulate(rows)
+    results.curves[name] = results.curves.merge(results.runs[[*KEYS, name]], how="left")[name]
+    return results

@@ -1,0 +1,50 @@
+"""The rankings and verdicts that the terminal, the page and the notebook all show."""
+
+import pandas as pd
+
+from harness.columns import COSTS
+from harness.reports import tables
+from harness.reports.labels import Names, relabelled, rule_labels
+from harness.reports.text import listed
+from harness.reports.verdicts import Verdict, final_verdicts, verdicts
+from harness.results import Results
+from harness.statistics.finals import chosen_measure
+from harness.statistics.standing import cost_standings, standings
+
+
+class Overview:
+    """Results that have runs, labelled and in reading order, and ranked by a cost or a final measure."""
+
+    def __init__(self, results: Results, by: str | None = None, names: Names | None = None) -> None:
+        self.by = chosen_measure(results, by) or COSTS[0]
+        self.labels = rule_labels(results, names)
+        self.results = tables.in_reading_order(relabelled(results, self.labels))
+        self.costs = cost_standings(self.results)
+        self.final = None if self.by in COSTS else standings(self.results, self.by)
+        """The contest on the final measure, where one was asked for."""
+        self.board = tables.leaderboard(self.costs, self.by, self.final)
+        self.cost_verdicts = verdicts(self.costs)
+        self.final_verdicts = pd.DataFrame() if self.final is None else final_verdicts(self.final)
+
+    @property
+    def reading(self) -> str:
+        """What the board holds, and its order."""
+        if self.final is None:
+            return f"Expected cost to the target, and median final error. Best by {self.by} first."
+        error = "" if self.by == "error" else "median final error, "
+        return (
+            f"Expected cost to the target, {error}and mean final {self.by} (geometric, if it is always "
+            f"positive and lower is better). Best by final {self.by} first."
+        )
+
+    def verdicts(self) -> dict[str, dict[str, Verdict]]:
+        """Each problem's verdicts by measure: on the final measure if it has that, or else on costs."""
+        rows = [*self.cost_verdicts.to_dict("records"), *self.final_verdicts.to_dict("records")]
+        return {row.pop("problem"): row for row in rows}
+
+    def notes(self) -> list[str]:
+        """Where the measure that was asked for is lacking."""
+        if self.final is None:
+            return []
+        lacking = self.board.problem[~self.board.problem.isin(self.final.ranking.problem)].unique()
+        return [f"There is no {self.by} on {listed(lacking)}. There, costs decide."] * bool(len(lacking))

@@ -1,0 +1,130 @@
+"""Rules are shown with their steps and display names, and ranked by the measure that is asked for."""
+
+import base64
+import dataclasses
+import functools
+import html
+import re
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from harness import reports, statistics
+from tests.statistics.simulated import measured, noisy, simulate
+
+STEPS = {
+    "sanger": "adaptive",
+    "sanger[schedule=published]": "published",
+    "sanger[rate=0.01]": "constant",
+    "adaptive_pca[decaying=2]": "decaying",
+    "adaptive_pca": "adaptive",
+    "exact": "",
+}
+
+
+def stepped(slower=1):
+    return simulate(
+        [
+            row
+            for k, rule in enumerate(STEPS)
+            for row in noisy(rule, slower * 200 * 2**k, schedule=STEPS[rule])
+        ]
+    )
+
+
+def flat(text):
+    return " ".join(text.split())
+
+
+def test_a_label_says_the_steps_once():
+    assert list(reports.rule_labels(stepped()).values()) == [
+        "sanger (adaptive steps)",
+        "sanger[schedule=published]",
+        "sanger[rate=0.01] (constant steps)",
+        "adaptive_pca[decaying=2] (decaying steps)",
+        "adaptive_pca (adaptive steps)",
+        "exact",
+    ]
+    assert reports.rule_labels(simulate(noisy("old", 1e3, schedule=np.nan))) == {"old": "old"}
+
+
+def test_names_are_matched_by_any_spelling_of_a_spec():
+    names = {"sanger[ rate = 1e-2 ]": "GHA", "sanger": "Adaptive GHA", "exact": "SVD"}
+    assert {"GHA (constant steps)", "Adaptive GHA", "SVD"} < set(
+        reports.rule_labels(stepped(), names).values()
+    )
+
+
+@pytest.mark.parametrize(
+    ("names", "words"),
+    [
+        ({"sangr": "GHA"}, "Did you mean 'sanger'"),
+        ({"sanger": "A", "adaptive_pca": "A"}, "both be shown"),
+        ({"sanger": " "}, "must both be text"),
+        (["GHA"], "must be a dict"),
+    ],
+)
+def test_bad_names_are_refused(names, words, tmp_path):
+    with pytest.raises(ValueError, match=words):
+        reports.write_report(stepped(), tmp_path / "out", names=names)
+    assert not (tmp_path / "out").exists()
+
+
+def test_no_rule_is_shown_without_its_steps(tmp_path, printed):
+    results, label = stepped(), "sanger (adaptive steps)"
+    page = reports.write_report(results, tmp_path, figures=["svg"], tables=["markdown", "csv"]).read_text(
+        "utf-8"
+    )
+    changes = statistics.changes(results, stepped(3))
+    texts = [
+        page,
+        results._repr_html_(),
+        printed(reports.print_ranking, results),
+        printed(reports.print_changes, results, stepped(3), changes, 0.25),
+        *(file.read_text("utf-8").replace("\\", "") for file in tmp_path.glob("*/*.[sm][vd]*")),
+    ]
+    for text in map(flat, texts):
+        assert label in text and not re.search(r"\bsanger(?! \(adaptive steps\)|\[)", text)
+    ranking = pd.read_csv(tmp_path / "tables/ranking.csv")
+    assert ranking.loc[0, ["algorithm", "label"]].tolist() == ["sanger", label]
+    assert pd.read_csv(tmp_path / "tables/winners.csv").winner_label[0] == label
+
+
+@pytest.mark.parametrize(
+    ("name", "a", "b", "verdict"),
+    [
+        ("miss", 1, 4, "a wins: 4× (3.95 to 4.05) lower miss than b"),
+        ("$miss<b>$", -3, -1, "a wins: 2 (1.98 to 2.02) lower $miss<b>$ than b"),
+        ("captured_variance", 0.9, 0.5, "a wins: 0.4 (0.391 to 0.409) higher captured_variance than b"),
+    ],
+)
+def test_a_measure_decides_the_order_and_the_verdict(name, a, b, verdict, tmp_path, printed):
+    results = measured(name, a=[a] * 5, b=[b] * 5)
+    text = flat(printed(functools.partial(reports.print_ranking, by=name), results))
+    assert verdict in text and text.index(" a 5/5") < text.index(" b 5/5")
+    page = reports.write_report(results, tmp_path, by=name, tables=["csv"]).read_text("utf-8")
+    assert verdict.replace(":", "") in html.unescape(re.sub("<[^>]*>", "", page))
+    images = "".join(base64.b64decode(image).decode() for image in re.findall(r'base64,([^"]*)', page))
+    assert html.unescape(images).count(f">{name}<") == 3
+    assert pd.read_csv(tmp_path / "tables/ranking.csv").value.tolist() == pytest.approx([a, b])
+
+
+def test_problems_without_the_measure_and_broken_runs_are_still_shown(tmp_path, printed):
+    rows = noisy("a", 1e3, miss=1.0) + noisy("b", 1e3, status="failed") + noisy("a", 1e3, problem="bare")
+    results = dataclasses.replace(simulate(rows + noisy("a", 1, problem="lost", status="failed")), by="miss")
+    for text in (
+        printed(reports.print_ranking, results),
+        reports.write_report(results, tmp_path).read_text("utf-8"),
+    ):
+        assert all(words in flat(text) for words in ("no miss on bare.", "No winner", "b on 0/5"))
+    broken = dataclasses.replace(simulate(noisy("a", 1, status="failed", message="it broke")), by="miss")
+    assert "it broke" in printed(reports.print_ranking, broken)
+    assert "it broke" in reports.write_report(broken, tmp_path).read_text("utf-8")
+
+
+def test_a_cost_decides_the_order(printed):
+    results = simulate(noisy("a", 1e3, seconds_each=1e-3) + noisy("b", 1e4) + noisy("c", 10, flops_each=-1))
+    for by, order in (("samples", "cab"), ("seconds", "cba"), ("flops", "abc")):
+        text = flat(printed(functools.partial(reports.print_ranking, by=by), results))
+        assert "".join(re.findall(r" (\w) 5/5", text)) == order
