@@ -11,16 +11,12 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar
 
-import numpy as np
-from numpy.typing import NDArray
-
+from algorithms.arrays import Array as Array
 from algorithms.parameters import Configurable
 
 if TYPE_CHECKING:
     from algorithms.networks.model import Network
     from algorithms.optimisers.objective import Objective
-
-Array = NDArray[np.float64]
 
 
 @dataclass(frozen=True, slots=True)

@@ -34,7 +34,7 @@ class Results:
     by: str | None = None
     """The measure that statistics and reports rank by unless told otherwise; None is the costs to target."""
     names: Mapping[str, str] = field(default_factory=dict)
-    """Display names by canonical spec, for reports."""
+    """Display names by spec, for reports."""
 
     def __repr__(self) -> str:
         counts = ", ".join(f"{count} {status}" for status, count in self.runs.status.value_counts().items())

@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import re
 import sys
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -53,6 +54,13 @@ Jobs = Annotated[
     int, typer.Option("-j", "--jobs", metavar="N", help="Workers. More than one disturbs times.")
 ]
 Timeout = Annotated[float | None, typer.Option(metavar="SECONDS", help="The longest that a run may take.")]
+By = Annotated[
+    str | None,
+    typer.Option(metavar="MEASURE", help="Rank by a final measure, such as error, or by one cost."),
+]
+Names = Annotated[
+    list[str] | None, typer.Option("--name", metavar="SPEC=NAME", help="A rule's display name. Repeatable.")
+]
 NoReport = Annotated[bool, typer.Option("--no-report", help="Do not write report.html.")]
 Scheduler = Annotated[str | None, typer.Option(metavar="ADDRESS", help="Run on this Dask scheduler.")]
 
@@ -99,6 +107,16 @@ def choose_suite(
     if problems or data:
         changes |= {"problems": problems or [], "data": data}
     return dataclasses.replace(suite, plugins=[*suite.plugins, *(plugins or ())], **changes)
+
+
+def display_names(pairs: list[str] | None) -> dict[str, str]:
+    """The names by spec, from each --name."""
+    names = {}
+    for pair in pairs or ():
+        if not (found := re.fullmatch(r"([^=\[]+(?:\[.*?\])?)\s*=(.+)", pair)):
+            raise ValueError(f"--name takes SPEC=NAME, as in 'sanger[rate=0.01]=GHA', not '{pair}'.")
+        names[found[1].strip()] = found[2].strip()
+    return names
 
 
 def command_line() -> str:

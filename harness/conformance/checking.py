@@ -1,6 +1,7 @@
 """Putting rules through the checks, in workers, so that a crash or a hang is one more finding."""
 
 import contextlib
+import functools
 import os
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
@@ -11,6 +12,7 @@ from algorithms.registry import rules as registry
 from harness import specs
 from harness.conformance import checks
 from harness.conformance.finding import PASSED, Finding, Verdict
+from harness.conformance.problems import packed_family, with_family
 from harness.conformance.runs import runs_whole
 from harness.conformance.speed import speed
 from harness.measuring.measurement import Measurement
@@ -58,9 +60,10 @@ def findings(algorithms: Any = None, *, plugins: Plugins = (), timeout: float = 
     rules = specs.expand(algorithms or added or list(registry), registry)
     payload = Payload(is_local=True)
     indices = [payload.add(rule, Fingerprint(rule, type(rule).__module__)) for rule in rules]
+    families = [packed_family(rule, payload) for rule in rules]
     with contextlib.closing(Runner(Settings(payload, None, count_flops=True))) as runner:
-        for rule, index in zip(rules, indices, strict=True):
-            yield from _Examination(rule, index, runner, timeout)
+        for rule, index, family in zip(rules, indices, families, strict=True):
+            yield from _Examination(rule, index, family, runner, timeout)
 
 
 class _Broke(Exception):
@@ -68,8 +71,9 @@ class _Broke(Exception):
 
 
 class _Examination:
-    def __init__(self, rule: Rule, index: int, runner: Runner, timeout: float) -> None:
+    def __init__(self, rule: Rule, index: int, family: bytes, runner: Runner, timeout: float) -> None:
         self._rule, self._index, self._runner, self._timeout = rule, index, runner, timeout
+        self._family = family
 
     def __iter__(self) -> Iterator[Finding]:
         failed, can_run = set(), True
@@ -97,7 +101,8 @@ class _Examination:
         return verdict
 
     def _ask(self, function: Callable[[Rule], Any], counting: bool) -> Any:
-        answer = self._runner.ask(Call(function, self._index, self._timeout), counting)
+        call = functools.partial(with_family, self._family, function)
+        answer = self._runner.ask(Call(call, self._index, self._timeout), counting)
         if isinstance(answer, Measurement):
             hint = " If it is only slow, raise the time-out." * (answer.row["status"] == "timeout")
             raise _Broke(answer.row["message"] + hint)

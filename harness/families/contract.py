@@ -28,6 +28,8 @@ class Problem(Configurable):
     """The budget where none is given."""
     seeded: ClassVar[bool] = True
     """False where every seed gets the same data, which are then prepared once."""
+    extra_errors: ClassVar[tuple[str, ...]] = ()
+    """The columns that its task scores beyond its family's."""
 
     target: float = target_error(1e-3)
 

@@ -2,14 +2,12 @@
 
 import dataclasses
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 
 import pandas as pd
 
+from harness.names import Names, matched
 from harness.results import Results
-
-Names = Mapping[str, str]
-"""Display names by spec."""
 
 _SPEC_COLUMNS = ("algorithm", "other", "leader", "winner")
 
@@ -17,7 +15,7 @@ _SPEC_COLUMNS = ("algorithm", "other", "leader", "winner")
 def rule_labels(results: Results, names: Names | None = None) -> dict[str, str]:
     """Each rule's label by its spec, as in `sanger (adaptive steps)`. `names` add to the results' own."""
     steps_of = schedules(results)
-    names = {**results.names, **matched(names or {}, steps_of, strict=True)}
+    names = matched(results.names, steps_of) | matched(names or {}, steps_of, strict=True)
     labels = {spec: _with_steps(names.get(spec, spec), steps) for spec, steps in steps_of.items()}
     specs: dict[str, str] = {}
     for spec, label in labels.items():
@@ -35,34 +33,6 @@ def schedules(results: Results) -> dict[str, str]:
 def _with_steps(name: str, steps: str) -> str:
     is_said = re.search(rf"\b{re.escape(steps)}\b(?![=\[])", name, re.IGNORECASE) and name != steps
     return name if not steps or is_said else f"{name} ({steps} steps)"
-
-
-def matched(names: Names, specs: Iterable[str], strict: bool = False) -> dict[str, str]:
-    """The names by canonical spec. One that names none of `specs` is dropped, or if `strict` refused."""
-    if not isinstance(names, Mapping):
-        raise ValueError(f"names must be a dict from specs to display names, not {names!r}.")
-    specs, found = list(specs), {}
-    for spec, name in names.items():
-        if not isinstance(spec, str) or not isinstance(name, str) or not name.strip():
-            raise ValueError(f"A display name and its spec must both be text, not {name!r} for {spec!r}.")
-        if (canonical := spec if spec in specs else _canonical(spec)) in specs:
-            found[canonical] = name
-        elif strict:
-            from algorithms.parameters import suggest  # which loads Numba
-
-            raise ValueError(f"There is no rule '{spec}' in these results to name. {suggest(spec, specs)}")
-    return found
-
-
-def _canonical(spec: str) -> str:
-    from algorithms.registry import rules
-    from harness.specs import expand
-
-    try:
-        (rule,) = expand(spec, rules)
-    except ValueError:  # a grid, or a plug-in's rule that is not loaded
-        return spec.replace(" ", "")
-    return rule.spec
 
 
 def relabelled(results: Results, labels: Mapping[str, str]) -> Results:

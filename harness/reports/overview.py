@@ -3,8 +3,9 @@
 import pandas as pd
 
 from harness.columns import COSTS
+from harness.names import Names
 from harness.reports import tables
-from harness.reports.labels import Names, relabelled, rule_labels
+from harness.reports.labels import relabelled, rule_labels
 from harness.reports.text import listed
 from harness.reports.verdicts import Verdict, final_verdicts, verdicts
 from harness.results import Results

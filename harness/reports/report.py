@@ -7,9 +7,10 @@ from pathlib import Path
 import pandas as pd
 
 from harness import statistics
+from harness.names import Names
 from harness.reports import method, provenance, tables
 from harness.reports.formats import check_formats
-from harness.reports.labels import Names, with_specs
+from harness.reports.labels import with_specs
 from harness.reports.overview import Overview
 from harness.reports.page import render, write_page
 from harness.reports.section import Section, Table

@@ -5,6 +5,7 @@ import pandas as pd
 
 from algorithms.parameters import format_value
 from harness.reports.axes import new_axes
+from harness.reports.labels import rule_labels
 from harness.reports.section import Plot, Section, Table
 from harness.reports.style import add_legend, house_style, literal, rule_styles
 from harness.sweeps.tuning import Tuning
@@ -16,29 +17,53 @@ MAX_PLOTTED = 12
 def section(tuning: Tuning) -> Section:
     """The winners, every trial, and each rule's sensitivity to each parameter searched."""
     trials, cost = tuning.trials, tuning.cost
+    labels, by = rule_labels(tuning.results), tuning.results.by
+    heights = {"value": f"final {by}"} if "value" in trials else {"expected": f"expected {cost}"}
     seeds = tuning.results.runs.seed.nunique()
     method = (
         f"Each rule had up to {tuning.winners.trials.max()} trials, the first being the rule as given, and "
         f"fewer only if its search space has fewer points. Each trial ran on {seeds} seeds that are used "
-        "nowhere else in this report. The winner reached the targets most often, and then had the best "
-        f"mean rank over the problems by expected {cost}."
+        "nowhere else in this report. The winner "
+        f"{'finished' if 'value' in trials else 'reached the targets'} most often, and then had the best "
+        f"mean rank over the problems by {', '.join(heights.values())}."
     )
-    shown = trials[["algorithm", "problem", "rank", "success", "expected", "error"]]
-    headings = {"algorithm": "trial", "expected": f"expected {cost}", "error": "final error"}
+    headings = {
+        "algorithm": "trial",
+        **heights,
+        "error": "median final error" if by == "error" else "final error",
+    }
+    shown = trials[["algorithm", "problem", "rank", "success", *heights, "error"]].rename(columns=headings)
+    winners = tuning.winners
     tables = [
-        Table("tuning", tuning.winners, "The winners"),
-        Table("trials", shown.rename(columns=headings), "Every trial", folded=True),
+        Table(
+            "tuning",
+            winners.assign(best=winners.best.map(labels)),
+            "The winners",
+            winners.assign(label=winners.best.map(labels)),
+        ),
+        Table(
+            "trials",
+            shown.assign(trial=shown.trial.map(labels)),
+            "Every trial",
+            shown.assign(label=shown.trial.map(labels)),
+            True,
+        ),
     ]
+    drawn = (
+        heights
+        if "value" in trials
+        else {"expected": f"expected {cost} to target", "error": "median final error"}
+    )
     plots = []
     with house_style():
         for number, winner in enumerate(tuning.winners.to_dict("records"), 1):
             own = trials[trials.rule == winner["rule"]]
             for name in own["values"].iloc[0] if winner["trials"] > 1 else ():
-                plots += _plots(own, name, winner, cost, f"sensitivity-{number}-{name}")
+                plots += _plots(own, name, winner, drawn, f"sensitivity-{number}-{name}")
     return Section("Tuning", [method], tables, plots)
 
 
-def _plots(trials: pd.DataFrame, name: str, winner: dict, cost: str, file: str) -> list[Plot]:
+def _plots(trials: pd.DataFrame, name: str, winner: dict, drawn: dict[str, str], file: str) -> list[Plot]:
     values = [each[name] for each in trials["values"]]
     is_numeric = all(value is None or (type(value) in (int, float) and value > 0) for value in values)
     trials = trials.assign(x=np.array(values, float) if is_numeric else list(map(format_value, values)))
@@ -46,11 +71,13 @@ def _plots(trials: pd.DataFrame, name: str, winner: dict, cost: str, file: str) 
     trials = trials[trials.problem.isin(styles)].sort_values("x")
     is_alone = len(trials["values"].iloc[0]) == 1
     plots = []
-    for column, label in (("expected", f"expected {cost} to target"), ("error", "median final error")):
-        heights = trials[column].where(np.isfinite(trials[column])).clip(lower=1e-32)
+    for column, label in drawn.items():
+        heights = trials[column].where(np.isfinite(trials[column]))
+        is_logged = column != "value" or not (heights <= 0).any()
+        heights = heights.clip(lower=1e-32) if is_logged else heights
         if heights[trials.x.notna()].isna().all():
             continue
-        figure, axes = new_axes(name, label, "xy" if is_numeric else "y")
+        figure, axes = new_axes(name, label, "x" * is_numeric + "y" * is_logged)
         for problem, style in styles.items():
             own = trials[trials.problem == problem].assign(y=heights)
             swept, missed = own[own.x.notna()], own.x[own.x.notna() & own.y.isna()]

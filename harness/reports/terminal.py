@@ -6,9 +6,10 @@ from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
 
+from harness.names import Names
 from harness.reports import provenance, tables
 from harness.reports.formats import cells
-from harness.reports.labels import Names, matched, rule_labels, schedules
+from harness.reports.labels import rule_labels, schedules
 from harness.reports.overview import Overview
 from harness.reports.text import counted, listed, number, p_value, printable, span
 from harness.results import Results
@@ -91,9 +92,7 @@ def print_changes(
     names: Names | None = None,
 ) -> None:
     """Print the result of `statistics.changes`, and what could not be compared."""
-    labels = {}
-    for results in (old, new):
-        labels |= rule_labels(results, matched(names or {}, results.runs.algorithm.unique()))
+    labels = rule_labels(old) | rule_labels(new)
     ratio = changes.ratio.astype(float)
     large = (ratio > 1 + tolerance) | (ratio < 1 / (1 + tolerance)) | (changes.count_old != changes.count_new)
     large |= changes.reindex(columns=["difference"]).difference.notna()
@@ -162,9 +161,8 @@ def _differences(old: Results, new: Results, labels: dict[str, str]) -> list[str
         counts = results.runs.groupby(tables.RULE, sort=False).size()
         alone = [key for key in counts.index if key not in shared]
         if alone:
-            notes.append(
-                f"Only in the {side} results: {listed(f'{labels[rule]} on {where}' for where, rule in alone)}."
-            )
+            cases = listed(f"{labels[rule]} on {where}" for where, rule in alone)
+            notes.append(f"Only in the {side} results: {cases}.")
         if spare := counts.drop(alone).sum() - len(both):
             notes.append(f"{counted(spare, f'{side} run')} left out: the other side lacks those seeds.")
         notes += [f"In the {side} results: {warning}" for warning in provenance.warnings(results)]

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from algorithms.parameters import suggest
+from harness.names import matched
 
 _HERE = Path(__file__).parent
 
@@ -24,10 +25,13 @@ class Suite:
     epochs: float | None = None
     checkpoints: int | list[float] | None = None
     timeout: float | None = None
+    by: str | None = None
+    names: dict[str, str] = field(default_factory=dict)
+    """Display names by spec. Those of rules that are not run are ignored."""
 
     def settings(self) -> dict[str, Any]:
         """The keywords for `harness.run` that the suite sets."""
-        names = ("seeds", "epochs", "checkpoints", "timeout")
+        names = ("seeds", "epochs", "checkpoints", "timeout", "by")
         return {name: getattr(self, name) for name in names if getattr(self, name) is not None}
 
     def all_problems(self) -> list[Any]:
@@ -44,8 +48,13 @@ class Suite:
 
     def to_toml(self) -> str:
         """The text of a suite file."""
-        values = {each.name: getattr(self, each.name) for each in fields(self) if each.name != "data"}
+        values = {
+            each.name: getattr(self, each.name) for each in fields(self) if each.name not in ("data", "names")
+        }
         lines = _assignments({key: value for key, value in values.items() if value not in (None, [])})
+        if self.names:
+            quoted = {json.dumps(spec, ensure_ascii=False): name for spec, name in self.names.items()}
+            lines += ["", "[names]", *_assignments(quoted)]
         for entry in self.data:
             lines += ["", "[[data]]", *_assignments(entry)]
         return "\n".join(lines) + "\n"
@@ -80,6 +89,7 @@ def read_suite(name: str) -> Suite:
             raise ValueError(f"In '{name}', {key} must be {form}.")
     if not all(isinstance(entry.get("file"), str) for entry in values["data"]):
         raise ValueError(f"In '{name}', each [[data]] table needs a file.")
+    matched(values.get("names", {}), ())  # which checks them
     values["plugins"] = [str(path.parent / Path(plugin).expanduser()) for plugin in values["plugins"]]
     for entry in values["data"]:
         entry["file"] = str(path.parent / Path(entry["file"]).expanduser())

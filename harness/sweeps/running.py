@@ -1,6 +1,8 @@
 """Doing a sweep: find what the store lacks, have workers measure it, and store each run as it ends."""
 
 import contextlib
+import dataclasses
+import functools
 import hashlib
 import logging
 import os
@@ -15,6 +17,7 @@ import numpy as np
 
 from algorithms.parameters import Parameter, checked
 from algorithms.sources import digest
+from harness.names import Names, matched
 from harness.plugins import load_plugin
 from harness.sweeps.plan import MAX_JOBS, Plan, make_plan, whole_number
 from harness.sweeps.store.writer import Cell, Writer, open_sweep
@@ -46,6 +49,8 @@ def run(
     scheduler: Any = None,
     plugins: Iterable[str | os.PathLike[str]] | None = None,
     count_flops: bool = False,
+    by: str | None = None,
+    names: Names | None = None,
     progress: Progress | None = None,
     command: str | None = None,
 ) -> "Results":
@@ -54,7 +59,8 @@ def run(
     `seeds` is a number of them or the seeds themselves, and `checkpoints` a number or their epochs. With no
     `epochs`, each problem has its own budget. Runs are kept in the folder `out`, and those already there
     are not done again. `scheduler` is a Dask address or client. `progress(done, total)` hears of each new
-    run, and `command` is recorded as the way to repeat the sweep.
+    run, and `command` is recorded as the way to repeat the sweep. The results are ranked `by` a measure,
+    and shown with the display `names` given for specs.
     """
     plugins = [plugins] if isinstance(plugins, str | os.PathLike) else list(plugins or ())
     for plugin in plugins:
@@ -65,6 +71,11 @@ def run(
     jobs = whole_number("jobs", jobs, 1, MAX_JOBS)
     timeout = checked("timeout", timeout, float | None, Parameter(None, above=0, most=10**8))
     plan.check_memory(min(jobs, plan.runs) if scheduler is None else 0)
+    names = matched(names or {}, (rule.spec for rule in plan.rules), strict=True)
+    if by is not None:
+        from harness.sweeps.measures import check_measure
+
+        check_measure(by, plan, functools.partial(run, timeout=timeout, scheduler=scheduler))
     notes = "\n".join(
         f"{each.name}: {note}" for each, _ in plan.pairings for note in getattr(each, "notes", ())
     )
@@ -84,7 +95,7 @@ def run(
         work.do(writer, jobs, client, progress or (lambda done, total: None))
         from harness.sweeps.store.tables import read
 
-        return read(folder, writer.sweep, only_requested=True)
+        return dataclasses.replace(read(folder, writer.sweep, only_requested=True), by=by, names=names)
 
 
 def _python_call(plan: Plan, extras: dict[str, Any]) -> str:

@@ -13,6 +13,9 @@ def command(
         float | None,
         typer.Option(metavar="SHARE", help="Ignore changes of time up to this share.  [default: 0.25]"),
     ] = None,
+    by: Annotated[
+        str | None, typer.Option(metavar="MEASURE", help="Test only this final measure, or this cost.")
+    ] = None,
 ) -> None:
     """Show what got slower, costlier or less accurate; exit 1 on a clear regression."""
     from rich.console import Console
@@ -23,6 +26,6 @@ def command(
 
     tolerance = TOLERANCE if tolerance is None else tolerance
     before, after = load(old), load(new)
-    found = changes(before, after, tolerance)
+    found = changes(before, after, tolerance, by)
     print_changes(before, after, found, tolerance, Console())
     raise typer.Exit(int(found.verdict.eq("worse").any()))

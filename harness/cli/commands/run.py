@@ -1,5 +1,6 @@
 """`learnbench run`."""
 
+import dataclasses
 from pathlib import Path
 from typing import Annotated
 
@@ -15,6 +16,7 @@ def command(
     seeds: options.Seeds = None,
     epochs: options.Epochs = None,
     checkpoints: Annotated[int | None, typer.Option(metavar="N", help="Scorings of each run.")] = None,
+    by: options.By = None,
     out: options.Out = None,
     data: options.DataFile = None,
     components: options.Components = None,
@@ -52,7 +54,7 @@ def command(
         task=task,
         target_error=target_error,
     )
-    settings = {"seeds": seeds, "epochs": epochs, "checkpoints": checkpoints, "timeout": timeout}
+    settings = {"seeds": seeds, "epochs": epochs, "checkpoints": checkpoints, "timeout": timeout, "by": by}
     chosen = options.choose_suite(suite, algorithms, problems, plugins, files, **settings)
     out = out or Path("results", Path(suite or ("run" if algorithms or problems or data else "quick")).stem)
     with options.sweeping(out) as progress:
@@ -70,7 +72,7 @@ def command(
 
     from harness import reports
 
-    reports.print_ranking(results, Console())
+    reports.print_ranking(dataclasses.replace(results, names=chosen.names), Console())
     if results.superseded:
         typer.echo(
             f"{results.superseded:,} earlier runs had other source, data or budget. They are kept, and "
@@ -78,7 +80,7 @@ def command(
         )
     typer.echo(f"Results: {out}")
     if not no_report:
-        everything = load(out)
+        everything = dataclasses.replace(load(out), by=results.by, names=chosen.names)
         if others := len(everything.runs) - len(results.runs):
             typer.echo(f"The report also has {others:,} runs that earlier commands left in this folder.")
         typer.echo(f"Report: {reports.write_report(everything, out)}")

@@ -3,11 +3,12 @@
 import dataclasses
 import os
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 from harness.cli import options
+from harness.names import matched
 
 
 def command(
@@ -17,6 +18,7 @@ def command(
     trials: Annotated[int | None, typer.Option(metavar="N", help="Trials for each rule; 16.")] = None,
     tuning_seeds: Annotated[int | None, typer.Option(metavar="N", help="Seeds for each trial; 3.")] = None,
     cost: Annotated[str, typer.Option(metavar="KIND", help="samples, flops or seconds.")] = "samples",
+    by: options.By = None,
     seeds: options.Seeds = None,
     epochs: options.Epochs = None,
     out: options.Out = None,
@@ -57,7 +59,7 @@ def command(
         task=task,
         target_error=target_error,
     )
-    given = {"seeds": seeds, "epochs": epochs, "timeout": timeout}
+    given = {"seeds": seeds, "epochs": epochs, "timeout": timeout, "by": by}
     chosen = options.choose_suite(suite, algorithms, problems, plugins, files, **given)
     out, where = out or Path("results", "tune"), chosen.all_problems()
     if chosen.seeds is not None and max(checked_seeds(chosen.seeds)) >= tuning.FIRST_SEED:
@@ -74,23 +76,32 @@ def command(
     tuned = dataclasses.replace(
         chosen,
         algorithms=list(found.winners.best.unique()),
+        names=_names_of_winners(chosen.names, found.winners),
         plugins=[_path_from(out, plugin) for plugin in chosen.plugins],
         data=[entry | {"file": _path_from(out, entry["file"])} for entry in chosen.data],
     )
     with replacing(out / "tuned.toml") as draft:
         draft.write_text(tuned.to_toml(), encoding="utf-8")
     with options.sweeping(out) as progress:
-        results = run(tuned.algorithms, where, out=out, progress=progress, **shared)
+        results = run(tuned.algorithms, where, out=out, progress=progress, names=tuned.names, **shared)
 
     reports.print_ranking(results, Console())
     typer.echo()
+    labels = reports.rule_labels(found.results)
     for winner in found.winners.itertuples():
-        typer.echo(f"{winner.rule}: the best of {winner.trials} is {winner.best}. {winner.note}".rstrip())
+        best = labels[winner.best]
+        typer.echo(f"{winner.rule}: the best of {winner.trials} is {best}. {winner.note}".rstrip())
     typer.echo(f"Suite: {out / 'tuned.toml'}")
     if not no_report:
         page = reports.write_report(results, out, title="Tuned rules compared", sections=[section(found)])
         typer.echo(f"Report: {page}")
     options.exit_if_unmeasured(found.results, results)
+
+
+def _names_of_winners(names: dict[str, str], winners: Any) -> dict[str, str]:
+    """Each rule's display name passes to its best trial."""
+    best = dict(zip(winners.rule, winners.best, strict=True))
+    return {best[rule]: name for rule, name in matched(names, best).items()}
 
 
 def _path_from(folder: Path, file: str) -> str:

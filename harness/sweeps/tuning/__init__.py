@@ -26,7 +26,10 @@ class Tuning:
     winners: pd.DataFrame
     """A row per `rule`: its `best` spec, the `trials` that it had, what was `searched`, and a `note`."""
     trials: pd.DataFrame
-    """A row per rule × trial × problem: `success`, `expected` cost, final `error`, `rank` and `values`."""
+    """A row per rule × trial × problem: `success`, `expected` cost, final `error`, `rank` and `values`.
+
+    Where a final measure decided, `value` has it, and `success` is the share of runs that have one.
+    """
     results: Results
     """The trials' runs."""
     cost: str
@@ -39,21 +42,24 @@ def tune(
     trials: int = TRIALS,
     seeds: int = TUNING_SEEDS,
     cost: str = "samples",
+    by: str | None = None,
     **options: Any,
 ) -> Tuning:
     """Find each rule's best parameters for these problems together. Other options are `harness.run`'s.
 
-    On each problem a rule's trials are ranked as reports rank rules. The best mean rank wins.
+    On each problem a rule's trials are ranked as reports rank rules: by the measure `by`, or else by `cost`.
+    The best mean rank wins.
     """
     if cost not in COSTS:
         raise ValueError(f"There is no cost '{cost}'. {suggest(cost, COSTS)}")
+    cost = by if by in COSTS else cost
     trials = whole_number("trials", trials, 2, MAX_TRIALS)
     seeds = whole_number("The tuning seeds", seeds, 1, 1000)
     problems = expand_problems(problems)
     rules = make_plan(algorithms, problems, seeds, None, 1).rules
     tried = {rule.spec: trials_of(rule, trials) for rule in rules}
     candidates = list({trial.spec: trial for each in tried.values() for trial in each}.values())
-    results = run(candidates, problems, seeds=range(FIRST_SEED, FIRST_SEED + seeds), **options)
+    results = run(candidates, problems, seeds=range(FIRST_SEED, FIRST_SEED + seeds), by=by, **options)
     tables = [_rank(rule, tried[rule.spec], results, cost) for rule in rules]
     winners = [
         _winner(rule, tried[rule.spec], table, results) for rule, table in zip(rules, tables, strict=True)
@@ -64,16 +70,16 @@ def tune(
 def _rank(rule: Rule, trials: list[Rule], results: Results, cost: str) -> pd.DataFrame:
     values = {trial.spec: {name: getattr(trial, name) for name in search_space(rule)} for trial in trials}
     runs = results.runs[results.runs.algorithm.isin(values)].reset_index(drop=True)
-    ranking = statistics.ranking(dataclasses.replace(results, runs=runs))
-    if not (ranking.measure == cost).any():
+    own = dataclasses.replace(results, runs=runs)
+    ranking = statistics.ranking(own, own.by if own.by in statistics.measures(own) else cost)
+    if ranking.empty:
         raise ValueError(f"{rule.spec} has no count of {cost} to be tuned by. Choose another cost.")
-    table = ranking.loc[
-        ranking.measure == cost, ["problem", "algorithm", "rank", "success", "expected", "error"]
-    ]
+    outcome = ["success", "value"] if "value" in ranking else ["success", "expected", "error"]
+    table = ranking.reindex(
+        columns=list(dict.fromkeys(["problem", "algorithm", "rank", *outcome, "expected", "error"]))
+    )
     # Trials that did equally well share a rank, whatever their names.
-    table["rank"] = table.groupby(["problem", "success", "expected", "error"], dropna=False)[
-        "rank"
-    ].transform("min")
+    table["rank"] = table.groupby(["problem", *outcome], dropna=False)["rank"].transform("min")
     return table.assign(rule=rule.spec, values=table.algorithm.map(values))
 
 

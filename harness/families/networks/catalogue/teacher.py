@@ -78,6 +78,8 @@ class _TeacherTask(NetworkTask):
 class Teacher(NetworkProblem):
     """Gaussian inputs, and targets from a random network of the student's own shape."""
 
+    extra_errors = ("weight_error",)
+
     n: int = param(10, "inputs", least=1)
     samples: int = param(1000, "training rows", least=1)
     outputs: int = param(1, least=1)
