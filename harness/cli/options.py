@@ -36,20 +36,6 @@ Plugins = Annotated[
 Seeds = Annotated[int | None, typer.Option(metavar="N", help="Runs of each algorithm on each problem.")]
 Epochs = Annotated[float | None, typer.Option(metavar="N", help="The budget; by default each problem's own.")]
 Out = Annotated[Path | None, typer.Option(metavar="DIR", help="The folder for the results.")]
-DataFile = Annotated[
-    str | None, typer.Option("--data", metavar="FILE", help="Your own data: text, xlsx, Parquet or npy.")
-]
-Components = Annotated[int | None, typer.Option(metavar="K", help="Components to find in --data.")]
-Target = Annotated[
-    str | None, typer.Option(metavar="COLUMN", help="The column of --data to predict: a name, or from 0.")
-]
-Hidden = Annotated[
-    str | None, typer.Option(metavar="N", help="Hidden units for --data; 8,8 is two layers, 0 none.")
-]
-Activation = Annotated[str | None, typer.Option(metavar="NAME", help="tanh, relu or logistic, for --data.")]
-WeightDecay = Annotated[float | None, typer.Option(metavar="L", help="The weight decay, for --data.")]
-Task = Annotated[str | None, typer.Option(metavar="KIND", help="regression or classification, for --data.")]
-TargetError = Annotated[float | None, typer.Option(metavar="E", help="The error to reach on --data.")]
 Jobs = Annotated[
     int, typer.Option("-j", "--jobs", metavar="N", help="Workers. More than one disturbs times.")
 ]
@@ -63,21 +49,6 @@ Names = Annotated[
 ]
 NoReport = Annotated[bool, typer.Option("--no-report", help="Do not write report.html.")]
 Scheduler = Annotated[str | None, typer.Option(metavar="ADDRESS", help="Run on this Dask scheduler.")]
-
-
-def data_entries(file: str | None, **options: Any) -> list[dict[str, Any]]:
-    """A suite's `data` from --data and the options that go with it."""
-    given = {name: value for name, value in options.items() if value is not None}
-    if file is None:
-        for name in given:
-            raise ValueError(f"--{name.replace('_', '-')} goes with --data. A problem's own is in its spec.")
-        return []
-    if "hidden" in given:
-        sizes = [size.strip() for size in given["hidden"].strip("()").split(",") if size.strip()]
-        if not sizes or not all(map(str.isdecimal, sizes)):
-            raise ValueError(f"--hidden takes whole numbers, such as 16 or 8,8, not '{given['hidden']}'.")
-        given["hidden"] = list(map(int, sizes))
-    return [{"file": file, **given}]
 
 
 def choose_suite(

@@ -1,66 +1,113 @@
 """Read a user's data file or DataFrame into numbers. docs/data.md gives the rules.
 
 Text, workbooks and frames each become a `Grid` of classified cells. `layout` finds the table within a grid,
-and `columns` chooses its inputs and target. An npy file stays a memory map, and takes its own path.
+and `columns` chooses its inputs and target. Formats that hold only numbers go to `arrays`.
 """
 
+import bz2
+import gzip
+import io
+import lzma
+import os
+import re
+import zipfile
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import IO, Any
 
-from harness.datafiles.table import Table
+from bs4.dammit import UnicodeDammit
 
-if TYPE_CHECKING:
-    import pandas as pd
+from harness.datafiles.table import Options, Table, chosen, parsing, require_memory
 
 __all__ = ["Table", "read"]
 
 _FORMATS = "Save the table as CSV, xlsx, Parquet or npy."
-_ARCHIVES = {".7z", ".bz2", ".gz", ".tar", ".xz", ".zip", ".zst"}
-_OTHERS = {
-    *(".arrow", ".db", ".docx", ".feather", ".h5", ".hdf5", ".htm", ".html", ".joblib", ".json", ".jsonl"),
-    *(".mat", ".npz", ".numbers", ".pdf", ".pickle", ".pkl", ".pt", ".rds", ".sqlite", ".xml"),
-}
+_UNREAD = r"\.(7z|arrow|db|docx|feather|h5|hdf5|html?|joblib|jsonl?|pdf|pickle|pkl|pt|rds|sqlite|tar|tgz|xml)"
+_COMPRESSED: dict[bytes, Any] = {rb"\x1f\x8b": gzip.open, rb"BZh\d1AY": bz2.open, rb"\xfd7zXZ": lzma.open}
+_LIBSVM = r"(\s|#.*\n|[-+.\d]+ *\n)*+[-+.,\deE]+([ \t]+(\d+|qid):[-+.\deE]+)++[ \t]*(#|\n|$)"
 
 
-def read(source: "str | Path | pd.DataFrame", target: str | int | None = None) -> Table:
-    """Read a local file or a DataFrame. `target` is a column's name, or its position from 0."""
-    if not isinstance(source, str | Path):
-        from harness.datafiles.frames import read_frame
+def read(source: Any, target: str | int | None = None, **options: Any) -> Table:
+    """Read a local file, "openml:ID" or a DataFrame. The keywords are the fields of `Options`."""
+    from harness.datafiles import frames
 
-        return read_frame(source, target)
-    if "://" in str(source):
-        raise ValueError(f"{source}: Only local files are read. Download it first.")
+    given, name = Options(target, **options), str(source) if isinstance(source, str | os.PathLike) else None
     try:
-        return _read_file(Path(source).expanduser(), target)
-    except ValueError as error:
-        raise ValueError(f"{source}: {error}") from None
-    except OSError as error:
-        raise ValueError(f"{source}: The file cannot be read: {error.strerror or error}.") from None
+        if name is None:
+            return frames.read_frame(source, given)
+        if "://" in name:
+            raise ValueError("Only local files are read. Download it first.")
+        return frames.read_openml(name, given) if name.startswith("openml:") else _read(Path(name), given)
+    except (ValueError, MemoryError, OSError) as error:
+        cause = f"It cannot be read: {error.strerror or error}." if isinstance(error, OSError) else str(error)
+        raise ValueError(f"{name}: {cause}" if name else cause) from None
 
 
-def _read_file(path: Path, target: str | int | None) -> Table:
-    if not path.exists():
-        raise ValueError("There is no such file.")
+def _read(path: Path, options: Options) -> Table:
+    from harness.datafiles import arrays, delimited, frames, workbooks
+
+    with _opened(path := path.expanduser(), options) as file:
+        start, size, _ = file.read(1 << 16), file.seek(0, io.SEEK_END), file.seek(0)
+        if unread := re.search(rf"{_UNREAD}(\.gz|\.bz2|\.xz)?$", path.name.lower()):
+            raise ValueError(f".{unread[1]} files are not read. {_FORMATS}")
+        for signature, reader in (
+            (rb"\x93NUMPY", arrays.read_npy),
+            (rb"PAR1[\0\x15]", frames.read_parquet),
+            (rb"PK\x03\x04.{26}[^\0]+\.npy", arrays.read_npz),
+            (rb"PK\x03\x04|\xd0\xcf\x11\xe0", workbooks.read_workbook),
+            (rb".{124}(\0[\x01\x02]IM|\x01\0MI)|\0{4}.{8}\0{4}[^\0]\0{3}", arrays.read_mat),  # or version 4
+        ):
+            if re.match(signature, start, re.DOTALL):
+                return reader(file, options)
+        if re.match(rb"\0\0[\x08-\x0e]", start):
+            return arrays.read_idx(file, _labels_file(path, options), options)
+        if path.suffix.lower() in (".npy", ".npz", ".parquet"):
+            raise ValueError(f"This is not a {path.suffix} file, despite its name. {_FORMATS}")
+        require_memory(_memory_per_byte(start) * size)
+        text = UnicodeDammit(file.read(), user_encodings=["utf-8", "cp1252"]).unicode_markup or ""
+    if not text or "\0" in text[:1000]:
+        raise ValueError(f"This is neither text nor a known format. {_FORMATS}" if text else "It is empty.")
+    text = text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
+    if re.match(r"(?i)(\s|%.*\n)*+@relation\s", text):
+        return frames.read_arff(text, options)
+    return (arrays.read_libsvm if re.match(_LIBSVM, text) else delimited.read_delimited)(text, options)
+
+
+def _opened(path: Path, options: Options) -> IO[bytes]:
+    """The file, or what it holds in compressed form. Expanding stops once the reading could not fit."""
     if not path.is_file():
-        raise ValueError(f"This is {'a folder' if path.is_dir() else 'a pipe or device'}. Name a data file.")
-    with path.open("rb") as file:
-        signature = file.read(6)
-    suffix = path.suffix.lower()
-    if not signature:
-        raise ValueError("The file is empty.")
-    if suffix in _ARCHIVES:
-        raise ValueError("Compressed files are not read. Unpack it first.")
-    if suffix in _OTHERS:
-        raise ValueError(f"{suffix} files are not read. {_FORMATS}")
+        raise ValueError("This is a folder, pipe or device." if path.exists() else "There is no such file.")
+    with path.open("rb") as file, parsing("compressed"):
+        start = file.read(8)
+        stream = next((opener(path) for mark, opener in _COMPRESSED.items() if re.match(mark, start)), None)
+        parts = zipfile.ZipFile(path).namelist() if start.startswith(b"PK\3\4") else []
+    if parts and not any(part.endswith((".npy", ".rels", "mimetype")) for part in parts):
+        part = chosen([part for part in parts if not re.search("^__MACOSX|/$", part)], options.sheet, "file")
+        with parsing("zip"):
+            stream, options.sheet = zipfile.Path(path, part).open("rb"), None
+    if stream is None:
+        return path.open("rb")
+    whole, needed = io.BytesIO(), 0.0
+    with stream, parsing("compressed"):
+        while piece := stream.read(1 << 22):
+            require_memory(needed := needed + _memory_per_byte(piece[: 1 << 16]) * len(piece), "over")
+            whole.write(piece)
+    whole.seek(0)
+    return whole
 
-    if signature == b"\x93NUMPY":
-        from harness.datafiles.arrays import read_npy as reader
-    elif signature.startswith(b"PAR1" if suffix == ".parquet" else b"PAR1\x15"):  # PAR1 may name a column
-        from harness.datafiles.frames import read_parquet as reader
-    elif signature.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
-        from harness.datafiles.workbooks import read_workbook as reader
-    elif suffix in (".npy", ".parquet"):
-        raise ValueError(f"This is not a {suffix} file, despite its name. {_FORMATS}")
-    else:
-        from harness.datafiles.delimited import read_delimited as reader
-    return reader(path, target)
+
+def _memory_per_byte(sample: bytes) -> float:
+    """What reading text like this takes: three copies, and 36 bytes a cell."""
+    cells = max(len(sample.split()), *(sample.count(mark) + sample.count(b"\n") for mark in b",;\t|"))
+    return 3 + 36 * cells / max(len(sample), 1)
+
+
+def _labels_file(images: Path, options: Options) -> IO[bytes] | None:
+    """The idx file that the target names, or the one beside the images that is named as MNIST's are."""
+    usual = re.sub("images(.)idx3", r"labels\1idx1", images.name)
+    name = Path(usual if options.wants_labels() else str(options.target)).expanduser()
+    if options.target is None and not options.supervised:
+        return None
+    for path in (images.parent / name, name, images.parent / name.name):
+        if path.is_file() and path != images:
+            return _opened(path, Options())
+    raise ValueError("Its file of labels was not found. Give that file's path as --target.")

@@ -8,6 +8,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from harness.datafiles.table import counted, listed
+
 # A cell's kind is one of these bits...
 BLANK, MISSING, NUMBER, BOOLEAN, TEXT, DATE = 1, 2, 4, 8, 16, 32
 # ...and a number may carry these, which say how it was written.
@@ -15,8 +17,6 @@ POINT, COMMA = 64, 128  # its decimal mark is certain
 UNSURE_POINT, UNSURE_COMMA = 256, 512  # 1.234 and 1,234, valued as decimals until the column settles them
 GROUPED, PERCENT = 1024, 2048
 CURRENCIES = {r"\$|usd": 1 << 12, "€|eur": 1 << 13, "£|gbp": 1 << 14, r"[^\P{Sc}$€£]|chf": 1 << 15}
-CURRENCY = sum(CURRENCIES.values())
-
 ABSENT, VALUE, WORDS = BLANK | MISSING, NUMBER | BOOLEAN, TEXT | DATE
 
 MISSING_LABELS = ["", "?", "na", "n/a", "n.a.", "nan", "null", "#n/a", "#na", "<na>", "\\n"]
@@ -35,30 +35,36 @@ _DATE = rf"^(\d{{1,4}}[-/.]\d\d?[-/.]\d|\d{{4}}-\d\d$|\d\d?:\d\d|\d\d?[- ]{_MONT
 class Grid:
     """A rectangle of classified cells."""
 
-    values: np.ndarray
-    """float64, and NaN where a cell has no value."""
+    values: np.ndarray  # float64, and NaN where a cell has no value
     kinds: np.ndarray
-    lines: np.ndarray
-    """The number by which the user finds each row."""
-    unit: str
-    """What those numbers count: "line" or "row"."""
-    text: Callable[[Any, Any], list[str]]
-    """The text at one row and some columns, or at some rows and one column."""
+    lines: np.ndarray  # the number by which the user finds each row
+    unit: str  # what those numbers count, such as "line"
+    text: Callable[[Any, Any], list[str]]  # at one row and some columns, or at some rows and one column
 
     def has(self, kind: int, at: Any = ...) -> np.ndarray:
-        """Which cells, of those at an index, are of a kind."""
         return self.kinds[at] & kind != 0
 
     def place(self, row: int) -> str:
-        return f"{self.unit} {self.lines[row]}"
+        return f"{self.unit.capitalize()} {self.lines[row]}"
+
+    def told(self, rows: np.ndarray, noun: str, which: str = "") -> str:
+        """Such as "2 title rows (lines 1, 2)"."""
+        lines = self.lines[rows]
+        return f"{counted(len(lines), noun)}{which} ({self.unit}{'s' * (len(lines) > 1)} {listed(lines)})"
+
+    def part(self, rows: np.ndarray, left: int, right: int) -> "Grid":
+        is_run = len(rows) and rows[-1] - rows[0] + 1 == len(rows)  # which needs no copy
+        at = slice(rows[0], rows[-1] + 1) if is_run else rows, slice(left, right)
+        values, kinds = self.values[at], self.kinds[at]
+        return Grid(values, kinds, self.lines[rows], self.unit, lambda r, c: self.text(rows[r], c + left))
+
+    def flipped(self) -> "Grid":
+        places = np.arange(1, self.kinds.shape[1] + 1)
+        return Grid(self.values.T, self.kinds.T, places, "file column", lambda r, c: self.text(c, r))
 
 
 def matches(cells: pa.Array, pattern: str) -> np.ndarray:
-    return _array(pc.match_substring_regex(cells, pattern))
-
-
-def _array(cells: pa.Array) -> np.ndarray:
-    return cells.to_numpy(zero_copy_only=False)
+    return np.asarray(pc.match_substring_regex(cells, pattern))
 
 
 def classify(cells: pa.Array) -> tuple[np.ndarray, np.ndarray]:
@@ -69,19 +75,19 @@ def classify(cells: pa.Array) -> tuple[np.ndarray, np.ndarray]:
     except pa.ArrowInvalid:
         distinct = pc.dictionary_encode(cells)
     values, kinds = _mixed(pc.ascii_lower(pc.utf8_trim_whitespace(distinct.dictionary)))
-    return values[_array(distinct.indices)], kinds[_array(distinct.indices)]
+    return values[np.asarray(distinct.indices)], kinds[np.asarray(distinct.indices)]
 
 
 def _simple(cells: pa.Array) -> tuple[np.ndarray, np.ndarray]:
     """Numbers with no more than a decimal mark, and blanks. Anything else raises ArrowInvalid."""
     cells = pointed = pc.ascii_trim_whitespace(cells)
-    lengths, mark = _array(pc.binary_length(cells)), np.full(len(cells), POINT, np.uint16)
+    lengths, mark = np.asarray(pc.binary_length(cells)), np.full(len(cells), POINT, np.uint16)
     if b"," in cells.buffers()[2].to_pybytes():
         pointed = pc.replace_substring(cells, ",", ".")
-        mark[_array(pc.not_equal(cells, pointed))] = COMMA
+        mark[np.asarray(pc.not_equal(cells, pointed))] = COMMA
     blank = lengths == 0
-    values = _array(pc.cast(pc.if_else(blank, "nan", pointed) if blank.any() else pointed, pa.float64()))
-    point = _array(pc.find_substring(pointed, "."))
+    values = np.asarray(pc.cast(pc.if_else(blank, "nan", pointed) if blank.any() else pointed, pa.float64()))
+    point = np.asarray(pc.find_substring(pointed, "."))
     kinds = (point >= 0) * mark
     unsure = (point > 0) & (lengths - point == 4) & (np.abs(values) >= 1)
     if unsure.any():
@@ -100,15 +106,9 @@ def _mixed(cells: pa.Array) -> tuple[np.ndarray, np.ndarray]:
     values[simple], kinds[simple] = _simple(cells.filter(simple))
     rest = np.flatnonzero(~simple)
     cells = cells.take(rest)
-    for words, value, kind in (
-        (_MISSING, np.nan, MISSING),
-        ([""], np.nan, BLANK),
-        (["true"], 1, BOOLEAN),
-        (["false"], 0, BOOLEAN),
-        (["∞", "-∞", "−∞"], np.inf, NUMBER),
-    ):
-        found = rest[_array(pc.is_in(cells, pa.array(words, cells.type)))]
-        values[found], kinds[found] = value, kind
+    for words, kind in ((_MISSING, MISSING), ([""], BLANK), (["true", "false"], BOOLEAN)):
+        kinds[rest[np.asarray(pc.is_in(cells, pa.array(words, cells.type)))]] = kind
+    values[rest[kinds[rest] == BOOLEAN]] = matches(cells.filter(kinds[rest] == BOOLEAN), "true")
     digits = matches(cells, r"\d")
     if digits.any():
         rest, cells = rest[digits], cells.filter(digits)

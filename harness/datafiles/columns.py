@@ -1,181 +1,181 @@
 """Choose a table's inputs and target, and refuse any cell whose value is in doubt."""
 
-from collections.abc import Collection
-from typing import NoReturn
+import re
+from typing import Any, NoReturn
 
 import numpy as np
 
 from harness.datafiles import cells
 from harness.datafiles.cells import ABSENT, BOOLEAN, COMMA, DATE, NUMBER, POINT, WORDS, Grid
-from harness.datafiles.counters import numbered_dates, row_counters
-from harness.datafiles.table import Table, column_names, counted, find_target, listed, quoted, summary
+from harness.datafiles.table import Options, Table, column_names, find, listed, merged, quoted, summary
+
+_UNNAMED = r"(?i)|unnamed: ?\d+(\.\d+)?|__index_level_\d+__|\.\.\.1"
+_COUNTER = r"(?i)((.*[ _.-])?(id|idx|index|no|nr|num|number)|.*(#|(?-i:[a-z](I[Dd]|N(o|r|um|umber))))"
+_COUNTER += r"|row(s|id|num|names?)?|obs(ervation)?|sample|record|case|serial|s/n|n°|№)[ .:]*"
+_DATED = re.compile(r"(.*[ _.-])?(date|datum|datetime|timestamp)([ _.-].*)?", re.IGNORECASE)
+_DATES = [(20_000, 60_000), (19000101, 21001231), (5e8, 4e9), (5e11, 4e12)]  # days, yyyymmdd, Unix times
+_FIX = "Correct it, or empty it to leave the row out."
 
 
-def choose(
-    grid: Grid,
-    header: list[str] | None,
-    target: str | int | None,
-    notes: list[str],
-    separator: str = ",",
-    categories: Collection[int] = (),
-) -> Table:
+def choose(grid: Grid, header: list[str], options: Options, notes: list[str], categories: Any = ()) -> Table:
     """The table in a grid of data rows. The columns in `categories` hold labels, whatever they look like."""
-    given = header or [""] * grid.kinds.shape[1]
-    names = column_names(given)
-    position = None if target is None else find_target(given, target)
-    found = np.bitwise_or.reduce(grid.kinds, axis=0)
+    names, position = column_names(header), None if options.target is None else find(header, options.target)
+    asked = [[find(header, each) for each in some] for some in (options.drop, options.keep)]
+    dropped, wanted, categorical = (np.isin(np.arange(len(names)), some) for some in (*asked, categories))
+    is_target = np.arange(len(names)) == position
+    if (both := dropped & (is_target | wanted)).any():
+        raise ValueError(f"--drop names {listed(names[both])}, which --target or --keep names too.")
+    if options.decimal:  # what has the other mark is no number
+        grid.kinds[grid.has(COMMA if options.decimal == "." else POINT)] = cells.TEXT
     numbers, booleans, words = (grid.has(kind).sum(axis=0) for kind in (NUMBER, BOOLEAN, WORDS))
-    values = numbers + booleans
-    numeric = (values > 0) & (values >= words)
-    numeric[list(categories)] = False
-    _check_cells(grid, names, numeric, numbers >= booleans)
-    remarks = _settle_marks(grid, names, found * numeric, separator)
+    numeric = (numbers + booleans >= np.maximum(words, 1)) & ~categorical & ~dropped
+    alien = np.where(numbers >= booleans, WORDS | BOOLEAN, WORDS | NUMBER).astype(np.uint16) * numeric
+    if (bad := grid.kinds & alien != 0).any():
+        hint = " If it is a name, pass --header." if bad[0].any() and not any(header) else ""
+        _refuse(grid, names, bad, f"is not a number or truth value like the rest of its column. {_FIX}{hint}")
+    if (bad := np.isinf(grid.values) & numeric).any():
+        _refuse(grid, names, bad, f"is not finite. {_FIX}")
+    remarks = _settle_marks(grid, names, np.bitwise_or.reduce(grid.kinds, axis=0) * numeric, options)
 
-    kept = numeric.copy()
-    other = ~numeric
+    dates = ~numeric & (2 * grid.has(DATE).sum(axis=0) > words)
+    for column in np.flatnonzero(numeric & ~wanted & [bool(_DATED.fullmatch(name)) for name in header]):
+        first, last = np.nanmin(grid.values[:, column]), np.nanmax(grid.values[:, column])
+        dates[column] = any(low <= first and last <= high for low, high in _DATES)
+    kept = numeric & ~is_target & ~dates
+    counters = _counters(grid.values, header, kept, wanted, position is None, remarks)
+    kept &= ~counters
+    left_out, unexplained = [], ~kept & ~is_target
+    for reason, which in (
+        ("dropped column", dropped),
+        ("row counter", counters),
+        ("empty column", numbers + booleans + words == 0),
+        ("categorical column", categorical),
+        ("date or time column", dates),
+        ("text column", numbers + booleans == 0),
+        ("mostly text column", True),
+    ):
+        if len(some := names[unexplained & which]):
+            left_out.append(f"Left out {len(some):,} {reason}{'s' * (len(some) > 1)}: {listed(some)}.")
+        unexplained &= np.logical_not(which)
+
+    gaps, y = grid.has(ABSENT) & kept, None
     if position is not None:
-        kept[position] = other[position] = False
-    counters = row_counters(grid.values, header, kept, remarks)
-    dates = (other & (2 * grid.has(DATE).sum(axis=0) > words)) | numbered_dates(grid.values, given, kept)
-    kept[counters] = kept[dates] = False
-    empty = values + words == 0
-    categorical = np.isin(np.arange(len(names)), list(categories))
-    reasons = {
-        "row counter": counters,
-        "empty column": other & empty,
-        "categorical column": other & ~empty & categorical,
-        "date or time column": dates & ~categorical,
-        "text column": other & ~empty & ~dates & ~categorical & (values == 0),
-        "mostly text column": other & ~dates & ~categorical & (values > 0),
-    }
-    left_out = [
-        f"Left out {counted(len(some), reason)}: {listed(some)}."
-        for reason, which in reasons.items()
-        if (some := _picked(names, which))
-    ]
-    if some := _picked(names, kept & (booleans > 0)):
-        remarks.append(f"Read true as 1 and false as 0 in {listed(some)}.")
-    if some := [name for name, own in zip(names, given, strict=True) if own and name != own]:
-        remarks.append(f"Renamed columns whose names are repeated: {listed(some)}.")
-
-    gaps = grid.has(ABSENT) & kept
-    y = None
-    if position is not None:
-        y, gaps[:, position] = _target(grid, position, names[position], numeric[position], found[position])
-    complete = ~gaps.any(axis=1)
-    if not complete.all():
-        left_out.append(_missing_note(grid, names, gaps))
-    columns, name = _picked(names, kept), None if position is None else names[position]
-    try:
-        opening = summary(int(complete.sum()), columns, name, position)
-    except ValueError as error:
-        raise ValueError(" ".join([str(error), *left_out, *notes])) from None
-    X = _gathered(grid.values, np.flatnonzero(complete), np.flatnonzero(kept))
-    y = None if y is None else y[complete]
-    return Table(X, None, None, y, columns, name, [*opening, *left_out, *notes, *remarks])
+        y, gaps[:, position] = _target(grid, position, names[position], numeric[position])
+    if not (complete := ~gaps.any(axis=1)).all():
+        worst = names[np.argsort(-gaps.sum(axis=0), kind="stable")[: gaps.any(axis=0).sum()]]
+        left_out.append(
+            f"Left out {grid.told(~complete, 'row', ' with missing values')}, in {listed(worst)}."
+        )
+    if y is not None:
+        y = merged(y[complete], wanted[position], remarks) if y.dtype.kind == "U" else y[complete]
+    columns, name = names[kept].tolist(), None if position is None else names[position]
+    notes = summary(int(complete.sum()), columns, name, position, [*left_out, *notes, *remarks])
+    rows, X = np.flatnonzero(complete), np.empty((complete.sum(), len(columns)))
+    for top in range(0, len(rows), step := max((1 << 16) // len(columns), 16)):  # so as to stay in cache
+        X[top : top + step] = grid.values[rows[top : top + step]][:, kept]
+    return Table(X, None, None, y, columns, name, notes)
 
 
-def _picked(names: list[str], which: np.ndarray) -> list[str]:
-    return [names[position] for position in np.arange(len(names))[which]]
-
-
-def _gathered(values: np.ndarray, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
-    """`values[rows][:, columns]` in C order, a few rows at a time so that they stay in cache."""
-    X = np.empty((len(rows), len(columns)))
-    step = max((1 << 16) // len(columns), 16)
-    for top in range(0, len(rows), step):
-        X[top : top + step] = values[rows[top : top + step]][:, columns]
-    return X
-
-
-def _refuse(
-    grid: Grid, names: list[str], bad: np.ndarray, fault: str, first: int | np.integer = 0
-) -> NoReturn:
-    """Name the first of the `bad` cells, whose columns are counted from `first`."""
-    row = int(bad.any(axis=1).argmax())
-    column = int(first + bad[row].argmax())
+def _refuse(grid: Grid, names: np.ndarray, bad: np.ndarray, fault: str) -> NoReturn:
+    row, column = map(int, np.unravel_index(bad.argmax(), bad.shape))
     more = f" There are {bad.sum():,} such cells." if bad.sum() > 1 else ""
-    where = f"{grid.place(row).capitalize()}, column {quoted(names[column])}"
+    where = f"{grid.place(row)}, column {quoted(names[column])}"
     raise ValueError(f"{where}: {quoted(grid.text(row, column)[0])} {fault}{more}")
 
 
-def _check_cells(grid: Grid, names: list[str], numeric: np.ndarray, mostly_numbers: np.ndarray) -> None:
-    alien = np.where(mostly_numbers, WORDS | BOOLEAN, WORDS | NUMBER).astype(np.uint16) * numeric
-    if (bad := grid.kinds & alien != 0).any():
-        kind = "a number" if mostly_numbers[bad[bad.any(axis=1).argmax()].argmax()] else "true or false"
-        fault = f"is not {kind}, unlike the rest of its column. Correct it, or empty it to leave the row out."
-        _refuse(grid, names, bad, fault)
-    if (bad := np.isinf(grid.values) & numeric).any():
-        _refuse(grid, names, bad, "is not finite. Correct it, or empty it to leave the row out.")
-
-
-def _settle_marks(grid: Grid, names: list[str], found: np.ndarray, separator: str) -> list[str]:
-    """Rescale the cells such as 1.234 and 1,234 that their column or the file shows to be thousands."""
-    point, comma = found & POINT != 0, found & COMMA != 0
+def _settle_marks(grid: Grid, names: np.ndarray, found: np.ndarray, options: Options) -> list[str]:
+    """Rescale the cells such as 1.234 and 1,234 that are thousands. `found` has each column's kinds."""
     for what, marks in (("decimal mark", [COMMA, POINT]), ("currency", list(cells.CURRENCIES.values()))):
         for column in np.flatnonzero(np.bitwise_count(found & sum(marks)) > 1):
-            users = [grid.has(mark, np.s_[:, [column]]) for mark in marks if found[column] & mark]
-            fault = f"has another {what} than the rest of its column. Use only one."
-            _refuse(grid, names, min(users, key=np.sum), fault, column)
+            users = [grid.has(mark) & (names == names[column]) for mark in marks if found[column] & mark]
+            _refuse(grid, names, min(users, key=np.sum), f"has another {what} than the rest of its column.")
     for column in np.flatnonzero(found & cells.PERCENT):
-        percent = grid.has(cells.PERCENT, np.s_[:, [column]])
-        if (bare := ~percent & (np.abs(grid.values[:, [column]]) > 0)).any():
-            fault = "is in a column with percent signs on only some numbers. Use them on all or none."
-            _refuse(grid, names, min(bare, percent, key=np.sum), fault, column)
+        if (~grid.has(cells.PERCENT, np.s_[:, column]) & (np.abs(grid.values[:, column]) > 0)).any():
+            bare = ~grid.has(cells.PERCENT) & (np.abs(grid.values) > 0) & (names == names[column])
+            _refuse(grid, names, bare, "is in a column with percent signs on only some numbers.")
 
-    unsure_point, unsure_comma = found & cells.UNSURE_POINT != 0, found & cells.UNSURE_COMMA != 0
-    unsettled, notes = ~point & ~comma, []
-    if point.any() != comma.any():
-        point, comma = point | (unsettled & point.any()), comma | (unsettled & comma.any())
-    elif not comma.any() and not unsure_comma.any() and separator != ";":
-        point = unsettled
-        if separator != "," and (some := _picked(names, unsure_point)):
-            notes.append(f"Read the point as a decimal point, not as thousands, in {listed(some)}.")
+    def is_shown(users: np.ndarray) -> bool:
+        """Whether these columns' mark is the file's. A lone "2,4" may be a list, and "2.4" a version."""
+        plenty = users.sum() > 1 or (grid.values[:, users] < 1).any()
+        return bool((found[users] & cells.GROUPED).any() or (plenty and options.sep not in (None, ",")))
+
+    bits = POINT, COMMA, cells.UNSURE_POINT, cells.UNSURE_COMMA
+    point, comma, unsure_point, unsure_comma = (found & bit != 0 for bit in bits)
+    fix, mark = "Pass --decimal '.' or --decimal ','.", options.decimal
+    if not mark and comma.any() and (point | unsure_point & ~comma).any() and not is_shown(comma):
+        _refuse(grid, names, grid.has(COMMA) & comma, f"could be a list or a decimal. {fix} Or pass --drop.")
+    if not mark and comma.any():
+        mark = None if point.any() else ","
+    elif not mark and options.sep != ";":
+        mark = "." if point.any() or not unsure_comma.any() else None
+    elif not mark:
+        mark = "." if is_shown(point) or (point.any() and not unsure_comma.any()) else None
+    point, comma = point | (~comma & (mark == ".")), comma | (~point & (mark == ","))
     if (bad := ~point & ~comma & (unsure_point | unsure_comma)).any():
-        fault = (
-            "could be a decimal or thousands, and the file does not show which. Save it without thousands "
-            "separators and with another number of decimals than three, or as xlsx."
-        )
-        _refuse(grid, names, grid.has(cells.UNSURE_POINT | cells.UNSURE_COMMA) & bad, fault)
+        _refuse(grid, names, grid.has(sum(bits[2:])) & bad, f"could be a decimal or thousands. {fix}")
 
     thousands = (point & unsure_comma) | (comma & unsure_point)
     for column in np.flatnonzero(thousands):
         at = grid.has(cells.UNSURE_COMMA if point[column] else cells.UNSURE_POINT, np.s_[:, column]), column
         scale = np.where(grid.has(cells.PERCENT, at), 100, 1)
         grid.values[at] = np.round(grid.values[at] * scale * 1000) / scale
-    for sentence, which in (
-        ("Read decimal commas", comma & (found & (COMMA | cells.UNSURE_COMMA) != 0)),
-        ("Read thousands separators", thousands | (found & cells.GROUPED != 0)),
-        ("Read percentages as fractions (5% is 0.05)", found & cells.PERCENT != 0),
-        ("Dropped currency signs", found & cells.CURRENCY != 0),
-    ):
-        if which.any():
-            notes.append(f"{sentence} in {listed(_picked(names, which))}.")
-    return notes
+    presumed = not (options.decimal or options.sep in (None, ",") or (found & POINT).any())
+    readings = {
+        "Read true as 1 and false as 0": found & BOOLEAN != 0,
+        "Read the point as a decimal point, not as thousands,": point & unsure_point & presumed,
+        "Read decimal commas": comma & (found & (COMMA | cells.UNSURE_COMMA) != 0),
+        "Read thousands separators": thousands | (found & cells.GROUPED != 0),
+        "Read percentages as fractions (5% is 0.05)": found & cells.PERCENT != 0,
+        "Dropped currency signs": found & sum(cells.CURRENCIES.values()) != 0,
+    }
+    return [f"{sentence} in {listed(names[which])}." for sentence, which in readings.items() if which.any()]
 
 
-def _target(grid: Grid, column: int, name: str, numeric: bool, found: int) -> tuple[np.ndarray, np.ndarray]:
+def counts_rows(values: np.ndarray, share: float) -> bool:
+    """Whether these are distinct whole numbers, in any order, with this share of them next to another."""
+    steps = np.diff(order := np.sort(values[np.isfinite(values)]))
+    is_whole = len(steps) and order[0] >= 0 and not (order % 1).any()
+    return bool(is_whole and steps.all() and (steps == 1).mean() >= share)
+
+
+def _counters(X: Any, header: list[str], kept: Any, wanted: Any, ask: bool, notes: list[str]) -> np.ndarray:
+    """Which of the `kept` columns only number the samples. `ask` about one that would swamp the variance."""
+    found, first = np.zeros(len(kept), bool), kept.argmax()
+    for column in np.flatnonzero(kept & ~wanted).tolist():
+        name, leading = header[column].strip(), column == first
+        if not (leading or re.search(r"(?i:(^|[ _.-])id)\W*$|[a-z]I[Dd]$", name)):
+            continue
+        steps = np.diff(own := X[:, column][np.isfinite(X[:, column])])
+        unnamed, named = any(header) and re.fullmatch(_UNNAMED, name), re.fullmatch(_COUNTER, name)
+        runs_on = own[0] in (0, 1) and own[-1] >= 4 and np.isin(steps, (0, 1)).all()
+        if name.lower() == "id" or (column == found.sum() and (unnamed or named)):
+            found[column] = counts_rows(own, 0.02 if unnamed else 0.6)
+        elif not any(header):
+            found[column] = column == 0 and runs_on and len(own) >= 5 and steps.all() and kept.sum() > 2
+        if not found[column] and (unnamed or named or runs_on) and not (own % 1).any():
+            spread = np.ma.masked_invalid(X[:: len(X) // 2000 + 1]).var(axis=0).filled(0) * (kept & ~found)
+            swamps = np.count_nonzero(spread) > 1 and spread[column] > 0.9 * spread.sum()
+            doubt, which = f"{quoted(name or f'column {column}')} may only number the samples", name or column
+            if swamps and named and leading and np.isin(steps, (0, 1)).all():
+                found[column] = True  # a sample's number, repeated for each of its measurements
+            elif swamps and ask:
+                fix = f"Pass --drop {which!r} or --keep {which!r}."
+                raise ValueError(f"{doubt}, and it would hold over 90% of the variance. {fix}")
+            else:
+                notes.append(f"{doubt}, but was kept. --drop leaves it out.")
+        first += found[column]
+    return found
+
+
+def _target(grid: Grid, column: int, name: str, numeric: bool) -> tuple[np.ndarray, np.ndarray]:
     """The target's values, and which of them are missing."""
-    absent = grid.has(ABSENT, np.s_[:, column])
+    absent, values = grid.has(ABSENT, at := np.s_[:, column]), grid.values[at]
     if numeric:
-        return (grid.values[:, column] == 1 if found & BOOLEAN else grid.values[:, column]), absent
-    if 2 * grid.has(DATE, np.s_[:, column]).sum() > (~absent).sum():
-        raise ValueError(
-            f"The target {quoted(name)} holds dates or times. Choose a column of numbers or labels."
-        )
+        return (values == 1 if grid.has(BOOLEAN, at).any() else values), absent
     labels = np.array(grid.text(np.arange(len(absent)), column), dtype=object)
+    if 2 * grid.has(DATE, at).sum() > (~absent).sum() or max(map(len, labels)) > 200:
+        raise ValueError(f"The target {quoted(name)} holds dates, times or long text, which are no labels.")
     absent[absent] = [label.lower() in cells.MISSING_LABELS for label in labels[absent]]  # "none" is a label
     if absent.all():
         raise ValueError(f"The target {quoted(name)} is empty.")
-    if max(map(len, labels)) > 200:
-        raise ValueError(
-            f"The target {quoted(name)} holds text of over 200 characters, too long for a label."
-        )
     return labels.astype(str), absent
-
-
-def _missing_note(grid: Grid, names: list[str], gaps: np.ndarray) -> str:
-    lines, counts = grid.lines[gaps.any(axis=1)], gaps.sum(axis=0)
-    worst = [names[column] for column in np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)]]
-    where = f"{grid.unit}{'s' * (len(lines) > 1)} {listed(lines)}"
-    return f"Left out {counted(len(lines), 'row')} with missing values ({where}), in {listed(worst)}."

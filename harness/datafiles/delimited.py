@@ -1,13 +1,12 @@
-"""Delimited text: split the lines into a grid."""
+"""Delimited text: find the separator, and split the lines into a grid."""
 
 import csv
-import io
 import itertools
 import re
-from collections.abc import Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
-from pathlib import Path
-from typing import Any, TextIO
+import statistics
+from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -15,93 +14,93 @@ import pyarrow.compute as pc
 
 from harness.datafiles import cells
 from harness.datafiles.cells import Grid
-from harness.datafiles.columns import choose
-from harness.datafiles.layout import find_table
-from harness.datafiles.separators import find_separator, records
-from harness.datafiles.table import Table, require_memory
+from harness.datafiles.layout import read_grid
+from harness.datafiles.table import Options, Table, require_memory
 
-_BLOCK = 1 << 22  # characters split at a time
 _TILE = 1 << 16  # cells classified at a time
 _HEAD = 16  # rows classified apart from the rest, which are then likely to be plain numbers
 _ROWS = pa.large_list(pa.large_string())
+_TWO_NUMBERS = re.compile(r"(^|\s)[-+.,\d]*\d\.?\s+[-+.]*\d[-+.,\deE]*(\s|$)")
 
 
-def read_delimited(path: Path, target: str | int | None) -> Table:
-    try:
-        with path.open(encoding="utf-8-sig") as file:
-            declared = re.fullmatch(r'"?sep=(.)"?[,;\t]*\s*', file.readline(200), re.IGNORECASE)
-            file.seek(0)
-            sample = file.read(1 << 20)
-            separator = declared[1] if declared else find_separator(sample)
-            size = path.stat().st_size
-            require_memory(2 * size + 36 * size * _cells_per_character(sample, separator))
-            file.seek(0)
-            if declared:
-                file.readline()
-            rows, lines = _split(file, separator, 2 if declared else 1)
-    except UnicodeError:
-        raise ValueError(
-            'This is not UTF-8 text. Save it as UTF-8 (in Excel, as "CSV UTF-8"), or as xlsx, Parquet or npy.'
-        ) from None
-    grid, lengths = _grid(rows, lines)
-    grid, header, notes = find_table(grid, lengths)
-    return choose(grid, header, target, notes, separator)
+def read_delimited(text: str, options: Options) -> Table:
+    options.refuse("text", "sheet")
+    declared = re.match(r'(?i)"?sep=(.)"?[,;\t]* *\n', text)
+    text = text[declared.end() - 1 if declared else 0 :].rstrip("\x1a")
+    options.sep = options.sep or (declared[1] if declared else _separator(text[: 1 << 20], options.decimal))
+    grid, lengths = _grid(*_split(text, options.sep))
+    return read_grid(grid, options, lengths)
 
 
-def _cells_per_character(sample: str, separator: str) -> float:
-    count = len(sample.split()) if separator == " " else sample.count(separator) + sample.count("\n")
-    return count / max(len(sample), 1)
+def _separator(sample: str, decimal: str | None) -> str:
+    """The one that leaves most digits in cells that are numbers. csv.Sniffer splits at decimal commas."""
+    lines = [line[:2000] for line in sample.split("\n") if line.strip(" \t,;") and not line.startswith("# ")]
+    lines = lines[:20] + lines[20 :: len(lines) // 100 + 1]
+    marks = "\t;|" if decimal == "," and '"' not in sample else "\t;|,"
+    uses = {mark: sum(mark in re.sub('"[^"]*"', "", line) for line in lines) for mark in marks}
+    common = [mark for mark in uses if 2 * uses[mark] >= len(lines)]
+    digits, words, even = {}, {}, {}
+    for mark in (*marks, " "):
+        rows = [row for line in lines for row in _records([line], mark, False)]
+        flat = pa.array(itertools.chain(*rows), pa.large_string())
+        numbers = cells.classify(flat)[1] & cells.NUMBER != 0
+        digits[mark] = sum(map(str.isdigit, "".join(flat.filter(numbers).to_pylist())))
+        words[mark] = flat.filter(~numbers).to_pylist()
+        even[mark] = bool(rows) and len(rows[0]) == statistics.mode(map(len, rows[::-1])) > 1
+    mark = max(common or [mark for mark in uses if uses[mark]] or "\t", key=digits.__getitem__)
+    # Spaces also split names such as "Run 12", so they need more evidence than that.
+    joined = 2 * sum(bool(_TWO_NUMBERS.search(cell)) for cell in words[mark]) >= len(lines)
+    if digits[" "] > digits[mark] and (not common or not digits[mark] or even[" "] + joined > even[mark]):
+        return " "
+    one_name = mark == "," and "," not in lines[0] and words["\t"] == lines[:1]  # above decimal commas
+    return "\t" if one_name else mark
 
 
-def _split(file: TextIO, separator: str, first: int) -> tuple[pa.Array, np.ndarray]:
+def _records(lines: Iterable[str], separator: str, strict: bool) -> Any:
+    """A csv reader that also takes runs of white space, spaces round quotes, and quotes in comments."""
+    padding = re.compile(f'" +(?={re.escape(separator)}|$)')
+
+    def tidy(line: str) -> str:
+        line = line.replace('"', "") if line.startswith("# ") else line
+        if separator == " ":
+            return line.replace("\t", " ").strip()
+        return padding.sub('"', line) if '" ' in line else line
+
+    return csv.reader(map(tidy, lines), delimiter=separator, skipinitialspace=True, strict=strict)
+
+
+def _split(text: str, separator: str) -> tuple[pa.Array, np.ndarray]:
     """The cells of each row, and the line on which it starts."""
+    lines, has_quotes = pc.split_pattern(pa.array([text], pa.large_string()), "\n").values, '"' in text
     mark = f"\\x{{{ord(separator):x}}}"
     cell = f'("[^"{mark}]*"|[^"{mark}]*)'
-    needless_quotes = f"^{cell}({mark}{cell})*$"  # such lines can skip the csv module, which is slower
+    # Only from the first to the last line whose quotes matter is the csv module needed, which is slower.
+    hard = np.flatnonzero(cells.matches(lines, '"')) if has_quotes else np.arange(0)
+    if separator != " ":
+        hard = hard[~cells.matches(lines.take(hard), f"^{cell}({mark}{cell})*$")]
+    first, last = (int(hard[0]), int(hard[-1]) + 1) if len(hard) else (0, 0)
 
-    def split(text: pa.Array, has_quotes: bool) -> pa.Array:
-        if has_quotes:
-            text = pc.replace_substring(text, '"', "")
+    def split(part: pa.Array) -> pa.Array:
+        part = pc.replace_substring(part, '"', "") if has_quotes else part
         if separator == " ":
-            return pc.ascii_split_whitespace(pc.ascii_trim_whitespace(text)).cast(_ROWS)
-        return pc.split_pattern(text, separator).cast(_ROWS)
+            return pc.ascii_split_whitespace(pc.ascii_trim_whitespace(part)).cast(_ROWS)
+        return pc.split_pattern(part, separator).cast(_ROWS)
 
-    pieces: list[Future] = []
-    lines = []
+    def quoted_rows() -> Iterator[list[str]]:
+        reader = _records((f"{line}\n" for line in lines[first:last].to_pylist()), separator, True)
+        try:
+            for row in reader:
+                starts.append(first + reader.line_num)
+                yield row or [""]
+        except csv.Error:
+            fault = f"A quotation mark on line {starts[-1] + 1} is not closed at the end of its cell."
+            raise ValueError(f"{fault} Close it or remove it.") from None
+
+    starts, step = [first], (len(lines) << 22) // (len(text) + 1) + 1
     with ThreadPoolExecutor(pa.cpu_count()) as pool:
-        # The first block is one line, for often only the header has quotes.
-        while block := file.read(_BLOCK if pieces else 0) + file.readline():
-            whole = pa.array([block.rstrip("\x1a").removesuffix("\n")], pa.large_string())
-            text, has_quotes = pc.split_pattern(whole, "\n").values, '"' in block
-            if has_quotes and (separator == " " or not cells.matches(text, needless_quotes).all()):
-                ends, rows = zip(*_quoted_rows(list(io.StringIO(block)), file, separator, first), strict=True)
-                pieces.append(pool.submit(pa.array, rows, _ROWS))
-                starts = first + np.array([0, *ends])
-            else:
-                pieces.append(pool.submit(split, text, has_quotes))
-                starts = first + np.arange(len(text) + 1)
-            lines.append(starts[:-1])
-            first = starts[-1]
-    if not pieces:
-        raise ValueError("The file is empty.")
-    return pa.concat_arrays([piece.result() for piece in pieces]), np.concatenate(lines)
-
-
-def _quoted_rows(
-    block: list[str], file: TextIO, separator: str, first: int
-) -> Iterator[tuple[int, list[str]]]:
-    """The lines used so far and the cells, for each row that starts in `block`, wherever it ends."""
-    reader, used = records(itertools.chain(block, file), separator, True), 0
-    try:
-        while used < len(block):
-            row = next(reader)
-            used = reader.line_num
-            yield used, row or [""]
-    except csv.Error:
-        raise ValueError(
-            f"A quotation mark on line {first + used} is not closed at the end of its cell. "
-            "Close it or remove it."
-        ) from None
+        below = pool.map(split, [lines[top : top + step] for top in range(last, len(lines), step)])
+        rows = pa.concat_arrays([split(lines[:first]), pa.array(quoted_rows(), _ROWS), *below])
+    return rows, 1 + np.r_[:first, np.array(starts[:-1], int), last : len(lines)]
 
 
 def _grid(rows: pa.Array, lines: np.ndarray) -> tuple[Grid, np.ndarray]:

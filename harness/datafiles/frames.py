@@ -1,8 +1,9 @@
-"""DataFrames and Parquet files, whose columns have names and types already."""
+"""DataFrames, Parquet, ARFF and OpenML, whose columns have names and types already."""
 
-from pathlib import Path
-from typing import Any
+import re
+from typing import IO, Any
 
+import arff
 import numpy as np
 import pandas as pd
 import pyarrow as pa
@@ -10,48 +11,74 @@ import pyarrow.parquet as pq
 
 from harness.datafiles import cells
 from harness.datafiles.columns import choose
-from harness.datafiles.table import Table, column_names, find_target, listed, quoted, require_memory
+from harness.datafiles.table import Options, Table, find, folded, listed, parsing, require_memory
+
+# liac-arff would cut the fraction off an "integer", and it takes no dates.
+_ARFF_TYPE = r"""(?im)^(\s*@attribute\s+(?:'.*?'|".*?"|\S+)\s+){}\b.*"""
 
 
-def read_parquet(path: Path, target: str | int | None) -> Table:
+def read_parquet(file: IO[bytes], options: Options) -> Table:
+    with parsing("Parquet"):
+        about = (source := pq.ParquetFile(file)).metadata
+        stored = sum(about.row_group(group).total_byte_size for group in range(about.num_row_groups))
+        require_memory(stored + 36 * about.num_rows * about.num_columns)
+        frame = source.read().to_pandas()
+    return read_frame(frame, options)
+
+
+def read_arff(text: str, options: Options) -> Table:
+    require_memory(64 * text.count("\n") * len(re.findall("(?i)@attribute", text)))  # sparse rows are filled
+    for given, taken in (("integer", "real"), ("date", "string")):
+        text = re.sub(_ARFF_TYPE.format(given), rf"\1{taken}", text)
+    with parsing("ARFF"):
+        found = arff.loads(re.sub(r"(?m)^\s*?(@\w+)\t", r"\1 ", text))
+    types = {name: "category" if isinstance(kind, list) else object for name, kind in found["attributes"]}
+    frame = pd.DataFrame(found["data"], columns=list(types)).astype(types).infer_objects()
+    options.target = frame.columns[-1] if options.supervised and options.target is None else options.target
+    return read_frame(frame, options)
+
+
+def read_openml(name: str, options: Options) -> Table:
+    from sklearn.datasets import fetch_openml
+
+    if not (number := name.removeprefix("openml:")).isdecimal():
+        raise ValueError("Give the data set's number, such as openml:554 for MNIST.")
     try:
-        with pa.OSFile(str(path)) as source:
-            file = pq.ParquetFile(source)
-            about = file.metadata
-            stored = sum(about.row_group(group).total_byte_size for group in range(about.num_row_groups))
-            require_memory(stored + 36 * about.num_rows * about.num_columns)
-            frame = file.read().to_pandas()
-    except (pa.ArrowException, OSError) as error:
-        raise ValueError(f"This Parquet file is damaged or cut short: {quoted(str(error))}.") from None
-    return read_frame(frame, target)
+        found = fetch_openml(data_id=int(number))
+    except (OSError, ValueError) as error:
+        raise ValueError(f"OpenML did not give this data set: {str(error)[:200]!r}.") from None
+    frame, own = found.frame, list(found.target_names)
+    if frame is None:  # a sparse data set
+        require_memory(28 * np.prod(found.data.shape, dtype=float))
+        frame = pd.DataFrame(found.data.toarray(), columns=found.feature_names)
+        frame = frame.join(pd.DataFrame(found.target, columns=own))
+    if len(own) == 1 and options.wants_labels() and options.target not in frame.columns:
+        options.target = own[0]
+    options.drop += [x for x in own if options.target is None or folded(x) != folded(options.target)]
+    return read_frame(frame, options)
 
 
-def read_frame(frame: pd.DataFrame, target: str | int | None) -> Table:
-    if not isinstance(frame, pd.DataFrame):
-        raise ValueError(f"Data must be a path or a pandas DataFrame, not {type(frame).__name__}.")
-    if frame.empty:
-        raise ValueError("The table is empty.")
+def read_frame(frame: pd.DataFrame, options: Options) -> Table:
+    if not isinstance(frame, pd.DataFrame) or frame.empty:
+        found = "an empty table" if isinstance(frame, pd.DataFrame) else type(frame).__name__
+        raise ValueError(f"Data must be a path or a pandas DataFrame with rows, not {found}.")
+    options.refuse("a table with named columns", "header", "sep", "sheet")
     require_memory(20 * frame.size)
+    if options.transpose:
+        is_named = frame.dtypes.iloc[0].kind not in "biuf"
+        frame = (frame.set_index(frame.columns[0]) if is_named else frame).T.infer_objects()
     header = [" ".join(map(str, name)) if isinstance(name, tuple) else str(name) for name in frame.columns]
-    position = None if target is None else find_target(header, target)
+    position = None if options.target is None else find(header, options.target)
     types = np.array([dtype.kind for dtype in frame.dtypes])
     if (types == "c").any():
-        name = column_names(header)[(types == "c").argmax()]
-        raise ValueError(
-            f"Column {quoted(name)} is complex. Give its real and imaginary parts a column each."
-        )
-
+        raise ValueError(f"{listed(frame.columns[types == 'c'])} is complex. Give each part a column.")
     values, kinds = np.full(frame.shape, np.nan, order="F"), np.empty(frame.shape, np.uint16, order="F")
-    for letters, kind in (("iuf", cells.NUMBER), ("b", cells.BOOLEAN)):
-        at = np.flatnonzero(np.isin(types, list(letters)))
-        block = frame.iloc[:, at].to_numpy(np.float64, na_value=np.nan)
-        values[:, at], kinds[:, at] = (
-            block,
-            np.where(np.isnan(block), np.uint16(cells.BLANK), np.uint16(kind)),
-        )
-        del block
+    typed = np.isin(types, list("iufb"))
+    values[:, typed] = frame.iloc[:, typed].to_numpy(np.float64, na_value=np.nan)
+    kinds[:] = np.where(types == "b", cells.BOOLEAN, cells.NUMBER)
+    kinds[np.isnan(values)] = cells.BLANK
     categories = []
-    for column in np.flatnonzero(~np.isin(types, list("iufb"))).tolist():
+    for column in np.flatnonzero(~typed).tolist():
         series = frame.iloc[:, column]
         if isinstance(series.dtype, pd.CategoricalDtype):
             categories.append(column)
@@ -59,8 +86,7 @@ def read_frame(frame: pd.DataFrame, target: str | int | None) -> Table:
         elif types[column] in "Mm":
             kinds[:, column] = cells.DATE
         elif pd.api.types.infer_dtype(series) == "string":
-            text = pa.array(series.fillna(""), pa.large_string())
-            text = text.combine_chunks() if isinstance(text, pa.ChunkedArray) else text
+            text = pa.table({"text": pa.array(series.fillna(""), pa.large_string())})[0].combine_chunks()
             values[:, column], kinds[:, column] = cells.classify(text)
             if column == position and text.unique().to_pandas().str.fullmatch(r"-?\d*").all():
                 categories.append(column)  # classes called "0" and "1"
@@ -75,4 +101,4 @@ def read_frame(frame: pd.DataFrame, target: str | int | None) -> Table:
     named = [str(name) for name in frame.index.names if name is not None]
     notes = [f"Left out the index: {listed(named)}."] if named else []
     grid = cells.Grid(values, kinds, np.arange(len(frame)), "row", text_at)
-    return choose(grid, header, target, notes, categories=categories)
+    return choose(grid, header, options, notes, categories)

@@ -1,13 +1,14 @@
 """A user's own data as a problem."""
 
 import os
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, ClassVar
 
 import numpy as np
 
-from algorithms.parameters import param
+from algorithms.parameters import Parameter, checked, param
 from harness.families.contract import Problem
 from harness.families.networks import targets
 from harness.families.networks.problem import NetworkProblem
@@ -33,6 +34,14 @@ class _Contents:
 class _Given(Problem):
     seeded = False
     contents: ClassVar[_Contents]  # set on each instance, but no parameter
+
+    header: bool | None = param(None, "whether the file starts with the columns' names")
+    sep: str | None = param(None, "what separates its cells")
+    decimal: str | None = param(None, "its decimal mark")
+    sheet: str | None = param(None, "the sheet, array or zipped file")
+    transpose: bool = param(False, "its samples are columns")
+    drop: tuple[str, ...] | None = param(None, "the columns left out")
+    keep: tuple[str, ...] | None = param(None, "the columns kept in spite of their looks")
 
     def shape(self) -> tuple[int, int] | None:
         if not hasattr(self, "contents"):
@@ -78,6 +87,22 @@ def _default_target(contents: _Contents) -> float:
     return max((power - explained) / (2 * inputs.count), 1e-3 * outputs.width)
 
 
+def _given(**options: Any) -> dict[str, Any]:
+    return {key: value for key, value in options.items() if value is not None}
+
+
+def _names(columns: Any) -> tuple[str, ...] | None:
+    """One column or several, in the one form that a spec shows."""
+    several = (
+        []
+        if columns is None
+        else columns
+        if np.iterable(columns) and not isinstance(columns, str)
+        else [columns]
+    )
+    return tuple(sorted(set(map(str, several)))) or None
+
+
 def Data(
     data: Any,
     y: Any = None,
@@ -90,29 +115,43 @@ def Data(
     weight_decay: float | None = None,
     task: targets.Kind | None = None,
     target_error: float | None = None,
+    header: bool | None = None,
+    sep: str | None = None,
+    decimal: str | None = None,
+    sheet: str | int | None = None,
+    transpose: bool = False,
+    drop: str | int | Sequence[str | int] | None = None,
+    keep: str | int | Sequence[str | int] | None = None,
 ) -> Problem:
     """A problem from a file, a DataFrame or an array: PCA, or with `y` or a `target` column, a network.
 
-    Its `notes` say what was read and what was left out.
+    The keywords from `header` on say how to read the table. Its `notes` say what was read and left out.
     """
     if y is not None and target is not None:
         raise ValueError("Give the targets either as y or as the name of a target column, not both.")
     is_file, is_given_y = isinstance(data, str | os.PathLike), y is not None
-    values: dict[str, Any] = {}
+    checked("name", name, str | None, Parameter(None))
+    network = _given(hidden=hidden, activation=activation, weight_decay=weight_decay)
+    reading = _given(header=header, sep=sep, decimal=decimal, sheet=sheet, transpose=transpose or None)
+    reading |= _given(drop=_names(drop), keep=_names(keep))
+    options = _given(target=target, name=name, components=components, **network, task=task)
+    options |= _given(target_error=target_error, **reading)
+    values = reading | _given(sheet=None if sheet is None else str(sheet))
     if y is None and (is_file or hasattr(data, "columns")):
         from harness import datafiles
 
-        table = datafiles.read(data, target)
+        table = datafiles.read(data, target, supervised=bool(network or task), **reading)
         contents, y, notes = _Contents(table.X, table.rows, table.inputs), table.y, table.notes
         values |= {"column": str(table.target)} if y is not None else {}
+        task = task or ("classification" if table.classes and y is not None else None)
     elif is_file or target is not None:
         raise ValueError("A file's targets are named by `target`, and an array's are given as y.")
+    elif reading:
+        raise ValueError(f"{next(iter(reading))} is for a file, or for a DataFrame that is given without y.")
     else:
         X = numeric(data, "X")
         contents, notes = _Contents(X[:, None] if X.ndim == 1 and y is not None else X), []
     inputs = contents.inputs().normalise(False, False, getattr(data, "columns", None) if not notes else None)
-    network = {"hidden": hidden, "activation": activation, "weight_decay": weight_decay}
-    network = {key: value for key, value in network.items() if value is not None}
     if y is None:
         for key in [*network, *["task"] * (task is not None)]:
             raise ValueError(f"{key} is for networks, which need a target. Name one.")
@@ -127,17 +166,7 @@ def Data(
         cls = _GivenNetwork
         values |= network
     if target_error is not None:
-        values["target"] = target_error
-    options: dict[str, Any] = {
-        "target": target,
-        "name": name,
-        "components": components,
-        **network,
-        "task": task,
-    }
-    options = {
-        key: value for key, value in (options | {"target_error": target_error}).items() if value is not None
-    }
+        values["target"] = checked("target_error", target_error, float, cls.parameters()["target"])
     words = [
         repr(str(data)) if is_file else "X",
         *["y"] * is_given_y,

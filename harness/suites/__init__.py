@@ -2,6 +2,7 @@
 
 import json
 import tomllib
+from collections.abc import Callable
 from dataclasses import dataclass, field, fields
 from pathlib import Path
 from typing import Any
@@ -10,6 +11,7 @@ from algorithms.parameters import suggest
 from harness.names import matched
 
 _HERE = Path(__file__).parent
+_DEEPEST = 10
 
 
 @dataclass(frozen=True)
@@ -64,6 +66,18 @@ def _assignments(values: dict[str, Any]) -> list[str]:
     return [f"{key} = {json.dumps(value, ensure_ascii=False)}" for key, value in values.items()]
 
 
+def moved(entry: dict[str, Any], path: Callable[[str], str]) -> dict[str, Any]:
+    """A [[data]] table with another path to its file. A data set of OpenML has none."""
+    return entry if entry["file"].startswith("openml:") else entry | {"file": path(entry["file"])}
+
+
+def _depth(values: Any) -> int:
+    depth, level = 0, [values]
+    while level := [x for x in level if isinstance(x, dict | list)]:
+        depth, level = depth + 1, [y for x in level for y in (x.values() if isinstance(x, dict) else x)]
+    return depth
+
+
 def built_in() -> dict[str, Path]:
     """The built-in suites' files, by name."""
     return {path.stem: path for path in sorted(_HERE.glob("*.toml"))}
@@ -75,9 +89,13 @@ def read_suite(name: str) -> Suite:
     if not path.is_file():
         raise ValueError(f"There is no suite or file '{name}'. {suggest(name, built_in())}")
     try:
-        values = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        values: Any = tomllib.loads(path.read_text(encoding="utf-8-sig"))
     except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
         raise ValueError(f"'{name}' is not a TOML file in UTF-8: {error}.") from None
+    except RecursionError:
+        values = None
+    if values is None or _depth(values) > _DEEPEST:
+        raise ValueError(f"'{name}' nests lists or tables more than {_DEEPEST} deep, which no suite does.")
     known = [each.name for each in fields(Suite)]
     for key in values.keys() - set(known):
         raise ValueError(f"'{name}' has an unknown key '{key}'. {suggest(key, known)}")
@@ -91,6 +109,7 @@ def read_suite(name: str) -> Suite:
         raise ValueError(f"In '{name}', each [[data]] table needs a file.")
     matched(values.get("names", {}), ())  # which checks them
     values["plugins"] = [str(path.parent / Path(plugin).expanduser()) for plugin in values["plugins"]]
-    for entry in values["data"]:
-        entry["file"] = str(path.parent / Path(entry["file"]).expanduser())
+    values["data"] = [
+        moved(x, lambda file: str(path.parent / Path(file).expanduser())) for x in values["data"]
+    ]
     return Suite(**values)

@@ -15,7 +15,7 @@ import pandas as pd
 import psutil
 import pytest
 
-from harness.datafiles import arrays, read
+from harness.datafiles import read
 
 PUBLIC = Path(__file__).parents[3] / "shared" / "data"
 FRAME = pd.DataFrame({"a": [1.234, 5.678, 9.125], "b": [4, 9, 2], "k": ["é", "y", "é"]})
@@ -88,7 +88,7 @@ def test_what_is_not_a_data_file(tmp_path, read_text):
             read(source)
     with pytest.raises(ValueError, match="Only local files"):
         read((tmp_path / "x.csv").as_uri())
-    for name, message in {"x.PKL": "not read", "x.csv.gz": "Unpack", "x.npy": "despite its name"}.items():
+    for name, message in {"x.PKL": "not read", "x.tar.gz": "not read", "x.npy": "despite its name"}.items():
         with pytest.raises(ValueError, match=message):
             read_text("1,2\n5,4\n", name=name)
     with pytest.raises(ValueError, match="empty"):
@@ -165,8 +165,7 @@ def test_a_frame_is_neither_shared_nor_trusted():
 
 
 @pytest.mark.parametrize("order", "CF")
-def test_npy_stays_a_map(tmp_path, monkeypatch, order):
-    monkeypatch.setattr(arrays, "_PIECE", 1000)
+def test_npy_stays_a_map(tmp_path, order):
     truth = np.random.default_rng(0).random((5000, 100), np.float32).copy(order)
     truth[[3, 4999], [99, 0]] = np.nan
     np.save(tmp_path / "x.npy", truth)

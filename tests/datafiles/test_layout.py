@@ -95,7 +95,7 @@ def test_a_frame_of_whole_numbers_saved_by_pandas(read_text):
     assert read_text("0,1,2,3,4,5\n7,3,0,0,1,2\n2,9,4,4,0,1\n").X.shape == (2, 6)
 
 
-@pytest.mark.parametrize("first", ["0,0,0", "0.5,1.5,2.5", "900,0.2,1", "1,2,4"])
+@pytest.mark.parametrize("first", ["0,0,0", "0.5,1.5,2.5", "900,0.2,1"])
 def test_a_first_row_of_data_is_kept(read_text, first):
     assert len(read_text(f"{first}\n{LONG}").X) == 9
 
@@ -137,8 +137,8 @@ def test_one_column(read_text):
         ("a,b\n1,2\n", "only one complete row"),
         ("\n \n", "no data"),
         ("\ufeff", "empty"),
-        ("größe\n1\n2\n".encode("latin-1"), "CSV UTF-8"),
-        (CSV.encode("utf-16"), "CSV UTF-8"),
+        (b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR", "neither text nor a known format"),
+        ("1,2,4\n" + LONG, "Pass --header or --no-header"),
     ],
 )
 def test_refusals(read_text, text, message):
@@ -148,7 +148,6 @@ def test_refusals(read_text, text, message):
 
 @pytest.mark.parametrize("seed", range(40))
 def test_random_tables_are_read_exactly(read_text, monkeypatch, seed):
-    monkeypatch.setattr(delimited, "_BLOCK", 200)
     monkeypatch.setattr(delimited, "_TILE", 32)
     rng = np.random.default_rng(seed)
     shape = rng.integers(3, 90), rng.integers(2, 9)

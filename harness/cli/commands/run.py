@@ -6,9 +6,10 @@ from typing import Annotated
 
 import typer
 
-from harness.cli import options
+from harness.cli import data_options, options
 
 
+@data_options.expanded
 def command(
     suite: options.SuiteName = None,
     algorithms: options.Algorithms = None,
@@ -18,14 +19,7 @@ def command(
     checkpoints: Annotated[int | None, typer.Option(metavar="N", help="Scorings of each run.")] = None,
     by: options.By = None,
     out: options.Out = None,
-    data: options.DataFile = None,
-    components: options.Components = None,
-    target: options.Target = None,
-    hidden: options.Hidden = None,
-    activation: options.Activation = None,
-    weight_decay: options.WeightDecay = None,
-    task: options.Task = None,
-    target_error: options.TargetError = None,
+    data: data_options.Entries | None = None,
     plugins: options.Plugins = None,
     jobs: options.Jobs = 1,
     timeout: options.Timeout = None,
@@ -44,18 +38,8 @@ def command(
     from harness.sweeps.running import run
     from harness.sweeps.store.tables import load
 
-    files = options.data_entries(
-        data,
-        components=components,
-        target=target,
-        hidden=hidden,
-        activation=activation,
-        weight_decay=weight_decay,
-        task=task,
-        target_error=target_error,
-    )
     settings = {"seeds": seeds, "epochs": epochs, "checkpoints": checkpoints, "timeout": timeout, "by": by}
-    chosen = options.choose_suite(suite, algorithms, problems, plugins, files, **settings)
+    chosen = options.choose_suite(suite, algorithms, problems, plugins, data or [], **settings)
     out = out or Path("results", Path(suite or ("run" if algorithms or problems or data else "quick")).stem)
     with options.sweeping(out) as progress:
         results = run(

@@ -7,10 +7,11 @@ from typing import Annotated, Any
 
 import typer
 
-from harness.cli import options
+from harness.cli import data_options, options
 from harness.names import matched
 
 
+@data_options.expanded
 def command(
     suite: options.SuiteName = None,
     algorithms: options.Algorithms = None,
@@ -22,14 +23,7 @@ def command(
     seeds: options.Seeds = None,
     epochs: options.Epochs = None,
     out: options.Out = None,
-    data: options.DataFile = None,
-    components: options.Components = None,
-    target: options.Target = None,
-    hidden: options.Hidden = None,
-    activation: options.Activation = None,
-    weight_decay: options.WeightDecay = None,
-    task: options.Task = None,
-    target_error: options.TargetError = None,
+    data: data_options.Entries | None = None,
     plugins: options.Plugins = None,
     jobs: options.Jobs = 1,
     timeout: options.Timeout = None,
@@ -45,22 +39,13 @@ def command(
     from harness import reports
     from harness.export import replacing
     from harness.reports.sensitivity import section
+    from harness.suites import moved
     from harness.sweeps import tuning
     from harness.sweeps.plan import checked_seeds
     from harness.sweeps.running import run
 
-    files = options.data_entries(
-        data,
-        components=components,
-        target=target,
-        hidden=hidden,
-        activation=activation,
-        weight_decay=weight_decay,
-        task=task,
-        target_error=target_error,
-    )
     given = {"seeds": seeds, "epochs": epochs, "timeout": timeout, "by": by}
-    chosen = options.choose_suite(suite, algorithms, problems, plugins, files, **given)
+    chosen = options.choose_suite(suite, algorithms, problems, plugins, data or [], **given)
     out, where = out or Path("results", "tune"), chosen.all_problems()
     if chosen.seeds is not None and max(checked_seeds(chosen.seeds)) >= tuning.FIRST_SEED:
         raise ValueError(f"Seeds from {tuning.FIRST_SEED} up are kept for tuning. Report on smaller ones.")
@@ -78,7 +63,7 @@ def command(
         algorithms=list(found.winners.best.unique()),
         names=_names_of_winners(chosen.names, found.winners),
         plugins=[_path_from(out, plugin) for plugin in chosen.plugins],
-        data=[entry | {"file": _path_from(out, entry["file"])} for entry in chosen.data],
+        data=[moved(entry, lambda file: _path_from(out, file)) for entry in chosen.data],
     )
     with replacing(out / "tuned.toml") as draft:
         draft.write_text(tuned.to_toml(), encoding="utf-8")
