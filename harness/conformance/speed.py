@@ -117,7 +117,8 @@ def likely_reasons(rule: Rule, task: Task) -> list[str]:
         return [
             f"The interpreter runs {lines / done:.0f} lines for each {unit}. Move the loop into a kernel."
         ]
-    kernels = _kernels(rule)
+    if not (kernels := _kernels(rule)):
+        return ["It seems to call a library from the interpreter, where each call costs microseconds."]
     symptoms = {
         f"It allocates {allocations / done:.0f} array(s) for each {unit}: an expression such as `w += a * r` "
         "makes a new one. Write loops over the elements, and keep work arrays in the state.": (
