@@ -6,14 +6,16 @@ until they are called. A ValueError or OSError is bad input: its message is show
 
 import sys
 
-from harness.cli.interrupts import QuietInterrupts
-
 
 def main() -> None:
     """Run the subcommand that the arguments name."""
     try:
+        from harness.cli.interrupts import QuietInterrupts
+
         with QuietInterrupts():
             _run()
+    except KeyboardInterrupt:
+        sys.exit(130)
     except (ValueError, OSError) as error:
         print(f"Error: {error}", file=sys.stderr)
         sys.exit(2)

@@ -78,7 +78,7 @@ _SETTINGS = [
     _Setting(_floating_point_modes, C_LIBRARY.fesetenv),
     _Setting(lambda: list(warnings.filters), _set_warning_filters),
     _Setting(vars(os.environ)["_data"].copy, _set_environment),  # `os.environ.copy` decodes every variable
-    _Setting(_folder, lambda folder: folder and os.chdir(folder)),
+    _Setting(_folder, lambda folder: os.chdir(folder or os.curdir)),
     _attribute(sys, "stdout"),
     _attribute(sys, "stderr"),
 ]
