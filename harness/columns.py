@@ -2,6 +2,8 @@
 
 KEYS = ["algorithm", "problem", "seed"]
 COSTS = ["samples", "flops", "seconds"]
+MOST_EPOCHS = 10**9
+"""The largest budget, which stands for no limit where the budget is in seconds."""
 UNMEASURED = ["failed", "timeout"]
 """The statuses of runs that have no costs and no final error."""
 RUN_COLUMNS = (
@@ -9,7 +11,18 @@ RUN_COLUMNS = (
     *(f"{cost}_to_target" for cost in COSTS),
 )
 SETTING_COLUMNS = (
-    *("family", "epochs", "budget", "n", "rows", "components", "hidden", "outputs", "parameters"),
+    *(
+        "family",
+        "epochs",
+        "budget",
+        "budget_seconds",
+        "n",
+        "rows",
+        "components",
+        "hidden",
+        "outputs",
+        "parameters",
+    ),
     *("schedule", "ritz", "one_shot", "flops_lower_bound", "source", "sweep", "machine"),
 )
 RESERVED = frozenset(RUN_COLUMNS + SETTING_COLUMNS)

@@ -11,7 +11,7 @@ import numpy as np
 
 from algorithms.contract import Optimiser, Rule
 from algorithms.parameters import Parameter, checked
-from harness.columns import COSTS
+from harness.columns import COSTS, MOST_EPOCHS
 from harness.measuring import off_clock
 from harness.measuring.curve import Curve
 from harness.measuring.measurement import Measurement
@@ -26,7 +26,6 @@ _FIRST, _STEP = 100, 1.07
 """The ladder starts at this many samples, or at one epoch if that is less, and climbs by this factor."""
 _SPAN = 1000
 """The budget over the first checkpoint, where their number is given."""
-MOST_EPOCHS = 10**9
 _OVERRUN = 1.1
 """A checkpoint counts if it took at most this many times the budget in seconds."""
 _READ_OUTS = ("weights", "finished", "diagnostics")
@@ -198,8 +197,6 @@ class _Run:
         }
         if trial.rule.one_shot:
             row["one_shot"] = len(self._curve.costs) <= 1
-        if self._seconds < math.inf:  # the budget in samples is what the time would pay for
-            row["budget"] = min(trial.budget, math.ceil(trial.samples * self._seconds / trial.seconds) or 1)
         return row
 
     def _refuse_impossible_costs(self) -> None:

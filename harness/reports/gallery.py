@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from harness import statistics
-from harness.columns import UNMEASURED
+from harness.columns import MOST_EPOCHS
 from harness.reports import charts, pictures, tables
 from harness.reports.overview import Overview
 from harness.reports.section import Plot, Section, Table
@@ -84,6 +84,8 @@ class Gallery:
             "them, up to ten), and the grey line is the target. A lone marker is a rule that runs in one "
             f"shot. Errors under {ROUNDING:g} are drawn at that level."
         ]
+        if runs.status.eq("timeout").any():
+            text.append("A run that timed out is drawn as far as it got, as a thin line that ends in ×.")
         if runs.status.eq("diverged").any():
             text.append(
                 f"A thin line that ends in × is a diverged run (up to {MAX_DIVERGED} a rule); a × at the "
@@ -96,14 +98,17 @@ class Gallery:
         first = runs.iloc[0]
         error = self.families[first.family].error_label
         styles, notes = self.legend([problem])
-        text = f"Target: {error} {number(first.target)}. Budget: {number(first.epochs, 6)} epochs, "
-        text += f"{number(first.budget)} samples."
-        curved = runs[~runs.status.isin(UNMEASURED)]
+        budgets = [f"{number(first.epochs, 6)} epochs, {number(first.budget)} samples"]
+        if pd.notna(seconds := first.get("budget_seconds")):
+            budgets = [f"{number(seconds)} s of learning", *budgets * int(first.epochs < MOST_EPOCHS)]
+        text = f"Target: {error} {number(first.target)}. Budget: {', or '.join(budgets)}."
+        curved = runs[runs.stop > runs.start]
         machine = main_machine(curved if len(curved) else runs)
         if runs.machine.nunique() > 1:
             notes.append(f"Seconds are drawn for {machine} alone, and tabled by machine under Statistics.")
-        diverged = runs.loc[runs.status == "diverged", ["algorithm", "machine", "start", "stop", *COSTS]]
-        marked = list(diverged.groupby("algorithm").head(MAX_DIVERGED).itertuples())
+        is_cut = runs.status.eq("diverged") | (runs.status.eq("timeout") & (runs.stop > runs.start))
+        cut = runs.loc[is_cut, ["algorithm", "machine", "start", "stop", *COSTS]]
+        marked = list(cut.groupby("algorithm").head(MAX_DIVERGED).itertuples())
         figures = []
         for cost in COSTS:
             ends = [

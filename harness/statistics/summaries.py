@@ -21,16 +21,16 @@ def convergence(results: Results, measure: str = "error") -> pd.DataFrame:
 
     `measure` names another column of `curves` to be shown in place of the error.
 
-    The band spans the middle 80% of the seeds, rounded outwards. A diverged run counts as infinite after its
-    last checkpoint, and one that finishes early keeps its final error. Runs with no curve because they failed
-    are left out. Seconds are those of the machine that has most of the problem's runs.
+    The band spans the middle 80% of the seeds, rounded outwards. A run that diverged or timed out counts
+    as infinite after its last checkpoint, and one that finishes early keeps its final error. Runs that
+    failed are left out. Seconds are those of the machine that has most of the problem's runs.
     """
     columns = ["problem", "algorithm", "measure", "spent", *_QUANTILES]
     if results.curves.empty:
         return pd.DataFrame(columns=columns)
     start, stop = curve_rows(results)
     runs = results.runs.assign(start=start, stop=stop, sound=results.runs.status.isin(SOUND))
-    runs = runs[runs.sound | runs.status.eq("diverged")]
+    runs = runs[runs.sound | runs.status.eq("diverged") | (runs.status.eq("timeout") & (stop > start))]
     machines = {problem: main_machine(own) for problem, own in runs.groupby("problem")}
     on_main = (runs.machine == runs.problem.map(machines)).to_numpy()
     spans, one_shot = runs[["start", "stop", "sound"]].to_numpy(int), runs.one_shot.to_numpy(bool)
