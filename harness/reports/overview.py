@@ -1,12 +1,14 @@
 """The rankings and verdicts that the terminal, the page and the notebook all show."""
 
+import math
+
 import pandas as pd
 
 from harness.columns import COSTS
 from harness.names import Names
 from harness.reports import tables
 from harness.reports.labels import relabelled, rule_labels
-from harness.reports.text import listed
+from harness.reports.text import listed, number
 from harness.reports.verdicts import Verdict, final_verdicts, verdicts
 from harness.results import Results
 from harness.statistics.finals import chosen_measure
@@ -24,7 +26,16 @@ class Overview:
         self.final = None if self.by in COSTS else standings(self.results, self.by)
         """The contest on the final measure, where one was asked for."""
         self.board = tables.leaderboard(self.costs, self.by, self.final)
-        self.cost_verdicts = verdicts(self.costs)
+        runs = self.results.runs
+        bounded = runs[runs.reindex(columns=["flops_lower_bound"]).flops_lower_bound.eq(True)]
+        self.lower_bounds = set(zip(bounded.problem, bounded.algorithm, strict=True))
+        """The problems and rules whose flops are the objective's alone."""
+        if self.lower_bounds:
+            self.board["flops"] = [
+                f"≥ {number(flops)}" if (problem, rule) in self.lower_bounds and flops < math.inf else flops
+                for problem, rule, flops in self.board[["problem", "rule", "flops"]].itertuples(index=False)
+            ]
+        self.cost_verdicts = verdicts(self.costs, self.lower_bounds)
         self.final_verdicts = pd.DataFrame() if self.final is None else final_verdicts(self.final)
 
     @property
@@ -49,3 +60,9 @@ class Overview:
             return []
         lacking = self.board.problem[~self.board.problem.isin(self.final.ranking.problem)].unique()
         return [f"There is no {self.by} on {listed(lacking)}. There, costs decide."] * bool(len(lacking))
+
+    def cost_notes(self) -> list[str]:
+        """Which flops are only a lower bound."""
+        rules = sorted({rule for _, rule in self.lower_bounds})
+        note = f"The flops of {listed(rules)} are a lower bound: the objective's, without the solver's own."
+        return [note] * bool(rules)

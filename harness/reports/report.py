@@ -85,7 +85,7 @@ def _opening(overview: Overview, spacing: pd.DataFrame) -> list[Section]:
     name = "winners by cost" if overview.final else "winners"
     caption = f"{method.READING} {method.spacing_sentence(spacing)}"
     winners = Table(name, overview.cost_verdicts, caption, overview.costs.winners, verdicts=True)
-    sections.append(Section("Winners, by the cost of reaching the target", tables=[winners]))
+    sections.append(Section("Winners, by the cost of reaching the target", overview.cost_notes(), [winners]))
     if len((broken := tables.breakdowns(overview.results.runs)).frame):
         sections.append(
             Section("Broken runs", ["These diverged, failed or timed out, and count as misses."], [broken])

@@ -1,5 +1,6 @@
 """The result of each contest, in words."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any
 
@@ -25,8 +26,8 @@ class Verdict:
         return f"{self.headline}: {self.evidence}" if self.evidence else self.headline
 
 
-def verdicts(found: Standings) -> pd.DataFrame:
-    """A row per problem, with a `Verdict` for each cost."""
+def verdicts(found: Standings, lower_bounds: Collection[tuple[str, str]] = ()) -> pd.DataFrame:
+    """A row per problem, with a `Verdict` for each cost. `lower_bounds` are as in `Overview`."""
     entries: dict[tuple[str, str], dict[str, Any]] = {}
     for entry in found.ranking.itertuples():
         entries.setdefault((entry.problem, entry.measure), {})[entry.algorithm] = entry
@@ -34,6 +35,9 @@ def verdicts(found: Standings) -> pd.DataFrame:
     for contest in found.winners.itertuples():
         own, everyone = entries[contest.problem, contest.measure], entries[contest.problem, "samples"]
         verdict = _verdict(contest, own)
+        is_bound = contest.measure == "flops" and (contest.problem, contest.leader) in lower_bounds
+        if is_bound and contest.basis == "cost" and contest.reached_other > 0:
+            verdict = Verdict("No clear winner", f"{contest.leader} leads, but its flops are a lower bound.")
         if absent := [rule for rule in everyone if rule not in own]:
             evidence = f"{verdict.evidence} Not counting {listed(absent, 3)}: no flop count."
             verdict = Verdict(verdict.headline, evidence.strip(), verdict.clear)
