@@ -7,15 +7,13 @@ import numbers
 import re
 import types
 import typing
-from collections.abc import Iterable
+from collections.abc import Hashable, Iterable
 from typing import Any, ClassVar, Literal, cast
 
 import numpy as np
 
-WORD = re.compile(r"[^\W\d]\w*(?:-\w+)*")
+_BARE_WORD = re.compile(r"(?!(?i:true|false|none)\Z)[^\W\d]\w*(-\w+)*")
 """Text that a spec writes without quotes, such as tanh or L-BFGS-B."""
-CONSTANTS = {"true": True, "false": False, "none": None}
-"""The words, in any case, that are not text."""
 
 
 @dataclasses.dataclass(frozen=True)
@@ -63,7 +61,7 @@ def format_value(value: Any) -> str:
         return f"({','.join(map(format_value, value))}{',' * (len(value) == 1)})"
     if isinstance(value, float):
         return repr(value).removesuffix(".0")
-    if isinstance(value, str) and (not WORD.fullmatch(value) or value.lower() in CONSTANTS):
+    if isinstance(value, str) and not _BARE_WORD.fullmatch(value):
         return repr(value)
     return str(value)
 
@@ -85,7 +83,7 @@ def _convert(value: Any, kind: Any) -> Any:
             except TypeError:
                 continue
     elif origin is Literal:
-        if value in options:
+        if isinstance(value, Hashable) and value in options:
             return options[options.index(value)]
     elif origin is tuple:
         if isinstance(value, tuple) and value:
@@ -210,6 +208,6 @@ class Configurable:
         changed = [
             f"{key}={format_value(getattr(self, key))}"
             for key, declared in sorted(self.parameters().items())
-            if getattr(self, key) != declared.default
+            if np.any(getattr(self, key) != declared.default)
         ]
         return f"{self.name}[{','.join(changed)}]" if changed else self.name

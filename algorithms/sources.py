@@ -3,11 +3,13 @@
 import ast
 import functools
 import hashlib
+import itertools
+import os
 import re
 import sys
 import sysconfig
 import traceback
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 Files = dict[str, tuple[Path, bytes]]
@@ -15,7 +17,13 @@ Files = dict[str, tuple[Path, bytes]]
 
 _OWN_PACKAGES = ("algorithms", "harness")
 _OWN_ROOT = Path(__file__).parent.parent
-_STANDARD_LIBRARY = Path(sysconfig.get_path("stdlib"))
+_LIBRARIES = {
+    *(Path(sysconfig.get_path(name)).resolve() for name in ("stdlib", "platstdlib")),
+    Path(os.__file__).resolve().parent,
+    *(Path(__file__).resolve().parent.with_name(package) for package in _OWN_PACKAGES),
+}
+LARGE_PACKAGE = 200
+"""A package with more files of code than this is hashed whole, and its imports are not followed."""
 
 
 def is_own(module: str) -> bool:
@@ -23,12 +31,47 @@ def is_own(module: str) -> bool:
     return module.partition(".")[0] in _OWN_PACKAGES
 
 
+@functools.cache
 def is_users(path: str | Path) -> bool:
     """Whether a file is a user's own: not learnbench's, nor an installed or standard library's."""
-    path = Path(path)
-    libraries = (_STANDARD_LIBRARY, *(_OWN_ROOT / package for package in _OWN_PACKAGES))
-    installed = {"site-packages", "dist-packages"} & set(path.parts)
-    return not installed and not any(map(path.is_relative_to, libraries))
+    if not path or str(path).startswith("<"):  # code with no file
+        return True
+    path = Path(os.path.realpath(path))
+    if {"site-packages", "dist-packages"} & set(path.parts) or any(map(path.is_relative_to, _LIBRARIES)):
+        return False
+    return not any(each.name in _installed_in(each.parent) for each in (path, *path.parents))
+
+
+@functools.cache
+def _installed_in(folder: Path) -> set[str]:
+    """The files and folders that an installer has put here, as `pip install --target` does."""
+    records = (record.read_text(errors="replace") for record in folder.glob("*.dist-info/RECORD"))
+    return {name for record in records for name in re.findall(r"^[^/,\n]+", record, re.MULTILINE)}
+
+
+def package_files(folder: Path) -> Iterator[Path]:
+    """A package's source files and compiled modules."""
+    for parent, children, names in os.walk(folder):
+        code = [Path(parent, name) for name in names if name.endswith((".py", ".so", ".pyd"))]
+        if not code and len(names) > LARGE_PACKAGE:  # a folder of data
+            children.clear()
+        yield from code
+
+
+@functools.cache
+def _is_large(folder: Path) -> bool:
+    return any(itertools.islice(package_files(folder), LARGE_PACKAGE, None))
+
+
+def import_root(name: str, path: Path) -> Path:
+    """The folder from which the named module, in that file, is imported."""
+    return path.parents[min(name.count(".") + (path.stem == "__init__"), len(path.parents) - 1)]
+
+
+def in_large_package(name: str, path: Path) -> bool:
+    """Whether a user's module is part of a package that is too large to follow file by file."""
+    is_in_package = "." in name or path.stem == "__init__"
+    return is_in_package and is_users(path) and _is_large(import_root(name, path) / name.partition(".")[0])
 
 
 @functools.cache
@@ -64,10 +107,10 @@ def source_files(name: str, path: Path) -> Files:
     """The file and source of a module and of all that it imports, however indirectly, by name.
 
     Imports are followed into learnbench, a user's own files and the module's own package, but not
-    into other libraries.
+    into other libraries or a user's large packages.
     """
     package = name.partition(".")[0]
-    home = path.parents[min(name.count(".") + (path.stem == "__init__"), len(path.parents) - 1)]
+    home = import_root(name, path)
     elsewhere = user_roots() if is_users(path) else []
 
     def roots(module: str) -> list[Path]:
@@ -79,6 +122,8 @@ def source_files(name: str, path: Path) -> Files:
 
     found = {name: (path, path.read_bytes())}
     pending = [name]
+    # A plug-in's `import harness` only registers it, and is no part of what it computes.
+    tried = {name, "", "harness"}
     while pending:
         importer = pending.pop()
         file, source = found[importer]
@@ -87,12 +132,19 @@ def source_files(name: str, path: Path) -> Files:
         for level, imported in _imports(source):
             prefix = parents[: len(parents) - level + 1] if level else []
             wanted.append(".".join(filter(None, [*prefix, *imported.split(".")])))
-        for module in filter(None, wanted):
-            # A plug-in's `import harness` only registers it, and is no part of what it computes.
-            if module not in found and module != "harness" and (located := locate(module, roots(module))):
+        for module in wanted:
+            located = module not in tried and locate(module, roots(module))
+            tried.add(module)
+            if located and not in_large_package(module, located):
                 found[module] = (located, located.read_bytes())
                 pending.append(module)
     return found
+
+
+def imported_packages(files: Files) -> set[str]:
+    """The top-level names that these files import, apart from one another."""
+    names = (name for _, source in files.values() for level, name in _imports(source) if not level)
+    return {name.partition(".")[0] for name in names} - {name.partition(".")[0] for name in files}
 
 
 def digest(files: Files) -> str:

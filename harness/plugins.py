@@ -14,6 +14,7 @@ from numba.core import ccallback, dispatcher
 
 from algorithms.registry import Registry, rules
 from algorithms.sources import explain, is_users, locate
+from harness.arguments import checked_path, is_several
 from harness.families.contract import problems
 
 _helpers: dict[Path, set[str]] = {}
@@ -50,12 +51,20 @@ def _worker_settings_kept() -> Iterator[None]:
         yield
 
 
+def plugin_files(plugins: Any) -> list[str]:
+    """The paths in a `plugins` argument, which is one, several or None."""
+    files = list(plugins) if is_several(plugins) else [] if plugins is None else [plugins]
+    for file in files:
+        checked_path("Each of plugins", file, "a Python file")
+    return list(map(os.fspath, files))
+
+
 def load_plugin(file: str | os.PathLike[str]) -> list[str]:
     """Run a Python file afresh, and give the names of the rules and problems that it registers.
 
     It may import other files from its own folder.
     """
-    path = Path(file).expanduser().resolve()
+    path = checked_path("A plug-in", file, "a Python file").resolve()
     if not path.is_file():
         raise ValueError(f"There is no plug-in file '{file}'.")
     name = f"_plugin_{hashlib.sha256(os.fsencode(path)).hexdigest()[:12]}"

@@ -1,13 +1,18 @@
 """Specs: `name` or `name[key=value,…]`, where a list of values makes a grid."""
 
 import ast
+import contextlib
+import functools
 import itertools
 import math
 import re
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from algorithms.parameters import CONSTANTS, WORD
+import cloudpickle
+import numpy as np
+
+from harness.arguments import is_several
 
 if TYPE_CHECKING:
     from algorithms.parameters import Configurable
@@ -16,8 +21,9 @@ if TYPE_CHECKING:
 Entry = TypeVar("Entry", bound="Configurable")
 
 MAX_GRID = 10_000
+_CONSTANTS = {"true": True, "false": False, "none": None}
 _QUOTED_OR_WORD = re.compile(
-    rf"""(['"])(?:\\.|(?!\1)[^\\])*\1|(?<![\w.])(?P<word>(?>{WORD.pattern}))(?!\s*=|['"])"""
+    r"""(['"])(?:\\.|(?!\1)[^\\])*\1|(?<![\w.])(?P<word>(?>[^\W\d]\w*(?:-\w+)*))(?!\s*=|['"])"""
 )
 
 
@@ -43,22 +49,57 @@ def parse(spec: str) -> tuple[str, dict[str, Any]]:
 
 
 def _as_literal(found: re.Match[str]) -> str:
-    return repr(CONSTANTS.get(word.lower(), word)) if (word := found["word"]) else found[0]
+    return repr(_CONSTANTS.get(word.lower(), word)) if (word := found["word"]) else found[0]
+
+
+def unspecified(entry: "Configurable") -> dict[str, Any]:
+    """What an instance holds that its spec does not say, and that could change its runs."""
+    parameters, remarks = entry.parameters(), ("spec", *getattr(entry, "_remarks", ()))
+    return {
+        name: value
+        for name, value in sorted(vars(entry).items())
+        if name not in remarks
+        and not (_is_literal(value) if name in parameters else _is_only_cached(entry, name))
+    }
+
+
+def _is_literal(value: Any) -> bool:
+    if type(value) is tuple:
+        return all(map(_is_literal, value))
+    return value is None or type(value) in (bool, int, float, str)
+
+
+def _is_only_cached(entry: "Configurable", name: str) -> bool:
+    """Whether an attribute is what its cached property would give anyway."""
+    cached = getattr(type(entry), name, None)
+    with contextlib.suppress(Exception):
+        if isinstance(cached, functools.cached_property):
+            return np.array_equal(cached.func(entry), vars(entry)[name])
+    return False
+
+
+def _are_alike(one: "Configurable", other: "Configurable") -> bool:
+    with contextlib.suppress(Exception):
+        held = (cloudpickle.dumps(unspecified(entry)) for entry in (one, other))
+        return type(one) is type(other) and next(held) == next(held)
+    return False
 
 
 def expand(specs: "str | Entry | Iterable[str | Entry]", registry: "Registry[Entry]") -> list[Entry]:
     """All that the specs name, in order, each once. An instance stands for itself."""
     found: dict[str, Entry] = {}
-    for spec in specs if isinstance(specs, Iterable) and not isinstance(specs, str) else [specs]:
+    instances: set[str] = set()
+    for spec in specs if is_several(specs) else [specs]:
         if isinstance(spec, str):
             entries = _grid(spec, registry)
         elif isinstance(spec, registry.base):
             entries = [spec]
+            instances.add(spec.spec)
         else:
             raise ValueError(f"Name each {registry.noun} by a spec, as text, not by {spec!r}.")
         for entry in entries:
             earlier = found.setdefault(entry.spec, entry)
-            if earlier is not entry and not type(earlier) is type(entry) is registry.get(entry.name):
+            if earlier is not entry and entry.spec in instances and not _are_alike(earlier, entry):
                 raise ValueError(
                     f"Two {registry.noun}s are both called '{entry.spec}'. Give each its own name."
                 )

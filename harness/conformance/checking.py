@@ -16,7 +16,7 @@ from harness.conformance.problems import packed_family, with_family
 from harness.conformance.runs import runs_whole
 from harness.conformance.speed import speed
 from harness.measuring.measurement import Measurement
-from harness.plugins import load_plugin
+from harness.plugins import load_plugin, plugin_files
 from harness.sweeps.workers.fingerprint import Fingerprint
 from harness.sweeps.workers.payload import Payload
 from harness.sweeps.workers.protocol import Call
@@ -53,11 +53,12 @@ def check(algorithms: Any = None, *, plugins: Plugins = (), timeout: float = TIM
 def findings(algorithms: Any = None, *, plugins: Plugins = (), timeout: float = TIMEOUT) -> Iterator[Finding]:
     """As `check`, but each finding as soon as it is made."""
     timeout = checked("timeout", timeout, float, Parameter(None, above=0, most=10**8))
-    files = [plugins] if isinstance(plugins, str | os.PathLike) else list(plugins)
+    files = plugin_files(plugins)
     added = [name for file in files for name in load_plugin(file) if name in registry]
-    if files and not (added or algorithms):
+    named = [] if algorithms is None else specs.expand(algorithms, registry)
+    if files and not (added or named):
         raise ValueError('The plug-ins register no rule. Put @register("name") above the class of each.')
-    rules = specs.expand(algorithms or added or list(registry), registry)
+    rules = named or specs.expand(added or list(registry), registry)
     payload = Payload(is_local=True)
     indices = [payload.add(rule, Fingerprint(rule, type(rule).__module__)) for rule in rules]
     families = [packed_family(rule, payload) for rule in rules]

@@ -3,7 +3,7 @@
 import itertools
 import logging
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,6 +11,7 @@ from algorithms.contract import Rule
 from algorithms.parameters import Parameter, checked
 from algorithms.registry import rules as rule_registry
 from harness import specs
+from harness.arguments import is_several
 from harness.families.contract import Problem
 from harness.families.contract import problems as problem_registry
 from harness.families.data import Data
@@ -83,13 +84,9 @@ def whole_number(label: str, value: Any, least: int, most: int) -> int:
     return checked(label, value, int, Parameter(None, least=least, most=most))
 
 
-def _is_several(value: Any) -> bool:
-    return isinstance(value, Iterable) and not isinstance(value, str) and getattr(value, "ndim", 1) > 0
-
-
 def checked_seeds(seeds: Any) -> Sequence[int]:
     """The seeds themselves, from a number of them or a list."""
-    if not _is_several(seeds):
+    if not is_several(seeds):
         return range(whole_number("seeds", seeds, 1, MAX_RUNS))
     first = itertools.islice(seeds, MAX_RUNS + 1)
     found = list(dict.fromkeys(whole_number("A seed", seed, 0, 2**53) for seed in first))
@@ -103,7 +100,7 @@ def expand_problems(problems: Any) -> list[Problem]:
     def is_data(item: Any) -> bool:
         return hasattr(item, "ndim") or isinstance(item, os.PathLike)
 
-    items = problems if _is_several(problems) else [problems]
+    items = problems if is_several(problems) else [problems]
     items = [Data(item) if is_data(item) else item for item in ([problems] if is_data(problems) else items)]
     return specs.expand(items, problem_registry)
 
@@ -120,7 +117,7 @@ def make_plan(algorithms: Any, problems: Any, seeds: Any, epochs: float | None, 
             f"Name at least one {'algorithm' if chosen else 'problem'}. `learnbench list` shows them."
         )
     seeds = checked_seeds(seeds)
-    if _is_several(checkpoints):
+    if is_several(checkpoints):
         checkpoints = tuple(map(checked_epochs, itertools.islice(checkpoints, MAX_CHECKPOINTS + 1)))
         whole_number("The number of checkpoints", len(checkpoints), 1, MAX_CHECKPOINTS)
     elif checkpoints is not None:

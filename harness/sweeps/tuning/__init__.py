@@ -7,9 +7,10 @@ from typing import Any
 import pandas as pd
 
 from algorithms.contract import Rule
-from algorithms.parameters import format_value, suggest
+from algorithms.parameters import Parameter, checked, format_value, suggest
 from harness import statistics
 from harness.columns import COSTS, UNMEASURED
+from harness.plugins import load_plugin, plugin_files
 from harness.results import Results
 from harness.sweeps.plan import expand_problems, make_plan, whole_number
 from harness.sweeps.running import run
@@ -50,11 +51,13 @@ def tune(
     On each problem a rule's trials are ranked as reports rank rules: by the measure `by`, or else by `cost`.
     The best mean rank wins.
     """
-    if cost not in COSTS:
+    if checked("cost", cost, str, Parameter(None)) not in COSTS:
         raise ValueError(f"There is no cost '{cost}'. {suggest(cost, COSTS)}")
-    cost = by if by in COSTS else cost
+    cost = by if isinstance(by, str) and by in COSTS else cost
     trials = whole_number("trials", trials, 2, MAX_TRIALS)
     seeds = whole_number("The tuning seeds", seeds, 1, 1000)
+    for plugin in plugin_files(options.get("plugins")):
+        load_plugin(plugin)
     problems = expand_problems(problems)
     rules = make_plan(algorithms, problems, seeds, None, 1).rules
     tried = {rule.spec: trials_of(rule, trials) for rule in rules}

@@ -1,66 +1,119 @@
 """A hash of all that decides how a rule or a problem behaves.
 
-Code in files is known by its source. Code from a script or a notebook has no file of its own, so it is
-known by its bytecode and by every value that it refers to.
+Code in files is known by its source, a library by its version, and code from a script or a notebook by its
+bytecode. A user's code is also known by every value that it refers to. Only the kinds of value that are
+understood are hashed. Any other is listed as unseen, and then equal hashes prove nothing.
 """
 
-import dis
+import functools
 import hashlib
 import sys
 import types
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
-from algorithms.parameters import Configurable
-from algorithms.sources import Files, digest, is_own, is_users, locate, source_files, user_roots
+from algorithms.sources import (
+    Files,
+    digest,
+    import_root,
+    imported_packages,
+    in_large_package,
+    is_own,
+    is_users,
+    locate,
+    source_files,
+    user_roots,
+)
+from harness.sweeps.workers import bytecode, values
 from harness.sweeps.workers.constants import constants_of
+from harness.sweeps.workers.libraries import Libraries
 
 _BOOKKEEPING = frozenset(
     {"__dict__", "__weakref__", "__module__", "__doc__", "__firstlineno__", "__slotnames__", "_abc_impl"}
-    | {"__annotations__", "__annotate_func__", "__annotations_cache__", "__match_args__"}
-    | {"__dataclass_fields__", "__dataclass_params__"}
+    | {"__annotations__", "__annotate_func__", "__annotations_cache__", "_value2member_map_"}
+    | {"__orig_bases__", "__parameters__", "__type_params__"}
 )
-
-
-_HEAP_TYPE = 1 << 9  # the flag of a class that a `class` statement made
+_HEAP_TYPE = 1 << 9  # the flag of a class that was made as the program ran
 
 
 def _file_of(module: str) -> str:
-    return str(getattr(sys.modules.get(module), "__file__", None) or locate(module, user_roots()) or "")
+    if module in sys.modules:
+        return str(getattr(sys.modules[module], "__file__", None) or "")
+    return str(locate(module, user_roots()) or "")
 
 
-def module_files(name: str) -> Files:
-    """The source that goes into an imported or importable module; nothing for one that has none."""
+def module_files(*names: str) -> Files:
+    """The source that goes into imported or importable modules; nothing for one that has none."""
     files: Files = {}
-    for module in (name, *getattr(sys.modules.get(name), "__helpers__", ())):
-        if (file := _file_of(module)).endswith(".py"):
-            files |= source_files(module, Path(file))
+    for name in names:
+        if name not in files and _has_source(name):
+            files |= source_files(name, Path(_file_of(name)))
     return files
 
 
-class Fingerprint:
-    """`hash` covers a value and all that it reaches. `files` holds the source behind it."""
+def _has_source(module: str) -> bool:
+    file = Path(_file_of(module))
+    return (
+        module != "__main__"
+        and file.suffix == ".py"
+        and file.is_file()
+        and not in_large_package(module, file)
+    )
 
-    def __init__(self, value: Any, home: str = "") -> None:
-        """`home` is a module whose source counts even if it is an installed library's."""
-        self._hasher, self._home = hashlib.sha256(), home.partition(".")[0]
-        self._seen: dict[int, tuple[int, Any]] = {}
-        self._modules: set[str] = set()
+
+def is_importable(value: Any) -> bool:
+    """Whether a worker gets this function or class by importing it."""
+    module, name = getattr(value, "__module__", None), getattr(value, "__qualname__", None)
+    if not (isinstance(module, str) and isinstance(name, str)) or module == "__main__":
+        return False
+    found = functools.reduce(
+        lambda owner, part: getattr(owner, part, None), name.split("."), sys.modules.get(module)
+    )
+    return found is value
+
+
+class Fingerprint:
+    """What is known of a value and of all that it reaches.
+
+    `hash` covers the code, and the values that are sent with it. `state` covers the values that users' files
+    hold, which can change while their source does not. `unseen` says what neither covers.
+    """
+
+    def __init__(self, value: Any, home: str = "", requires: Iterable[str] = ()) -> None:
+        """The source of the module `home` counts even if it is installed. `requires` are further modules."""
         self.files: Files = {}
-        self._walk(value)
+        self.unseen: list[str] = []
+        self._home = home.partition(".")[0]
+        self._libraries: set[str] = set()
+        self._seen: dict[int, tuple[int, Any]] = {}
+        self._in_files: list[Any] = []
+        self._hasher = code = hashlib.sha256()
+        self._is_in_file = False
+        self._walk((value, *map(self._module, requires)))
+
+        self._hasher, self._is_in_file = hashlib.sha256(), True
+        for definition in self._in_files:  # it grows as they refer to others
+            self._walk_parts(definition, self._definition)
+        self.state = self._hasher.hexdigest()[:16]
+
+        users = {name: file for name, file in self.files.items() if is_users(file[0])}
+        self.libraries = Libraries(
+            self._libraries | imported_packages(users),
+            sorted({import_root(name, path) for name, (path, _) in users.items()}),
+        )
         self.constants = constants_of(self.files)
-        self._write(digest(self.files), sorted((name, text) for (_, name), text in self.constants.items()))
-        self.hash = self._hasher.hexdigest()[:16]
+        constants = sorted((name, text) for (_, name), text in self.constants.items())
+        code.update(ascii((digest(self.files), sorted(self.libraries.versions.items()), constants)).encode())
+        self.hash = code.hexdigest()[:16]
 
     def _write(self, *words: Any) -> None:
-        self._hasher.update(repr(words).encode(errors="backslashreplace"))
+        self._hasher.update(ascii(words).encode())
 
     def _walk(self, value: Any) -> None:
-        if value is None or isinstance(value, str | bytes | int | float | complex | np.generic | np.dtype):
-            return self._write(value)
-        if isinstance(value, tuple):
+        if type(value) in values.ATOMS:
+            self._write(value)
+        elif type(value) is tuple:
             self._write("tuple", len(value))
             for item in value:
                 self._walk(item)
@@ -68,102 +121,111 @@ class Fingerprint:
             self._write("again", self._seen[id(value)][0])
         else:
             self._seen[id(value)] = len(self._seen), value  # kept alive, so that its id is not reused
-            self._walk(self._parts(value))
+            self._walk_parts(value, self._parts)
+
+    def _walk_parts(self, value: Any, parts: Any) -> None:
+        try:
+            self._walk(parts(value))
+        except Exception:  # whatever stops a value from being taken apart, it has not been seen
+            self.unseen.append(f"it uses an object of type {type(value).__module__}.{type(value).__name__}")
 
     def _parts(self, value: Any) -> Any:
         if isinstance(value, types.ModuleType):
-            return self._module(value.__name__)
-        if isinstance(value, list | dict | set | frozenset):
-            items = sorted(value, key=repr) if isinstance(value, set | frozenset) else value
-            return type(value).__name__, *(value.items() if isinstance(value, dict) else items)
-        if isinstance(value, np.ndarray) and not value.dtype.hasobject:
-            return self._array(value)
+            return self._module_parts(value)
         if isinstance(value, types.CodeType):
-            imports = (each.argval for each in dis.get_instructions(value) if each.opname == "IMPORT_NAME")
-            return value.co_code, value.co_names, value.co_consts, *map(self._module, imports)
-        if isinstance(value, staticmethod | classmethod):
-            return value.__func__
-        if isinstance(value, property):
-            return value.fget
-        if isinstance(value, Configurable):  # its parameters are in its spec
-            extra = vars(value).keys() - value.parameters().keys() - {"spec", "notes", "call"}
-            return type(value), *((name, vars(value)[name]) for name in sorted(extra))
-        if isinstance(getattr(value, "py_func", None), types.FunctionType):
-            declared = [] if getattr(value, "_can_compile", True) else value.nopython_signatures
-            return (
-                value.py_func,
-                getattr(value, "targetoptions", None),
-                str(declared),
-                str(getattr(value, "locals", "")),
-            )
-        if isinstance(value, type | types.FunctionType):
-            return self._definition(value)
-        try:
-            reduced = value.__reduce_ex__(4)
-        except TypeError:
-            return type(value)
-        return reduced if isinstance(reduced, str) else (*reduced[:3], *(list(r or ()) for r in reduced[3:5]))
+            arguments = value.co_argcount, value.co_posonlyargcount, value.co_kwonlyargcount, value.co_flags
+            names = value.co_names, value.co_varnames, value.co_freevars
+            return value.co_code, value.co_exceptiontable, value.co_consts, arguments, names
+        if callable(value) and is_importable(value):
+            return self._imported(value)
+        if isinstance(value, type) and not value.__flags__ & _HEAP_TYPE:
+            return self._module(value.__module__), value.__qualname__
+        return self._definition(value)
 
-    def _module(self, name: str) -> Any:
-        """Note a module's source. A library is known by its version, and a user's file by no name at all."""
-        top = name.partition(".")[0]
-        file = _file_of(name)
-        if name == "__main__" or not (is_own(name) or top == self._home or (file and is_users(file))):
-            return name, str(getattr(sys.modules.get(top), "__version__", ""))
-        if name not in self._modules:
-            self._modules.add(name)
+    def _module(self, name: str) -> str:
+        """Note a module's source or version. Give its name, unless that is only where a user keeps a file."""
+        package = name.partition(".")[0]
+        if not (self._is_users(name) or is_own(name) or (package == self._home and _has_source(name))):
+            self._libraries.add(package)
+            return name
+        if name not in self.files:
             self.files |= module_files(name)
-        return None
+            for helper in getattr(sys.modules.get(name), "__helpers__", ()):
+                self._module(helper)
+        return "" if self._is_users(name) else name
+
+    @staticmethod
+    def _is_users(module: str) -> bool:
+        return not is_own(module) and is_users(_file_of(module)) and _has_source(module)
+
+    def _module_parts(self, module: types.ModuleType) -> Any:
+        if module.__name__ == "__main__":
+            raise values.Opaque
+        if sys.modules.get(module.__name__) is not module:
+            return {name: value for name, value in vars(module).items() if name != "__builtins__"}
+        # The worker imports it by name, and two of a user's files may hold the same names.
+        return self._module(module.__name__), module.__name__
+
+    def _imported(self, value: Any) -> Any:
+        name = value.__qualname__
+        if self._is_users(value.__module__):
+            self._in_files.append(value)
+            return self._module(value.__module__), name, digest({"": self.files[value.__module__]})
+        if not is_own(value.__module__) and name in (*bytecode.READERS, "load"):
+            self.unseen.append(f"it uses {name}")
+        return self._module(value.__module__), name
 
     def _definition(self, value: Any) -> Any:
-        file = getattr(sys.modules.get(value.__module__), "__file__", None) or ""
-        has_file = value.__module__ != "__main__" and Path(file).is_file()
-        is_library = not is_users(file) if has_file else _is_built_in(value)
-        origin = (self._module(value.__module__), value.__qualname__) if has_file or is_library else None
-        if origin and (is_library or _is_written_in(value, file)):
-            return origin
+        if (parts := values.parts_of(value)) is not None:
+            return parts
         if isinstance(value, type):
-            members = [(name, member) for name, member in vars(value).items() if name not in _BOOKKEEPING]
-            written = [pair for pair in members if not _is_generated(*pair)]
-            return origin, value.__bases__, *sorted(written, key=lambda pair: pair[0])
-        cells = tuple(cell.cell_contents for cell in value.__closure__ or ())
-        used = [
-            (name, value.__globals__[name]) for name in _names(value.__code__) if name in value.__globals__
-        ]
-        return origin, value.__code__, value.__defaults__, value.__kwdefaults__, vars(value), cells, *used
+            members = sorted(pair for pair in vars(value).items() if pair[0] not in _BOOKKEEPING)
+            return type(value), value.__name__, value.__bases__, *members
+        if isinstance(value, types.FunctionType):
+            return self._function(value)
+        if self._is_in_file and callable(value) and hasattr(value, "__wrapped__"):
+            return type(value), value.__wrapped__  # the file's source says how it is wrapped
+        for module in values.pickling_modules(type(value)):
+            if values.package_of(module) not in values.PICKLED_WHOLE and self._is_library(module):
+                raise values.Opaque
+        return values.pickled_parts(value)
 
-    def _array(self, array: np.ndarray) -> Any:
-        in_order = np.atleast_1d(array.T if array.flags.fnc else array)
-        step = max((8 << 20) // max(in_order[:1].nbytes, 1), 1)
-        for start in range(0, len(in_order), step):
-            self._hasher.update(np.ascontiguousarray(in_order[start : start + step]).view(np.uint8).data)
-        return array.dtype, array.shape, array.flags.fnc
+    def _is_library(self, module: str) -> bool:
+        file = _file_of(module)
+        return module != "__main__" and bool(file) and not self._is_users(module)
+
+    def _function(self, function: types.FunctionType) -> Any:
+        code, scope = function.__code__, function.__globals__
+        cells = tuple(_contents(cell) for cell in function.__closure__ or ())
+        own = code, function.__defaults__, function.__kwdefaults__, vars(function), cells
+        module = scope.get("__name__") or ""
+        if self._is_library(module) and vars(sys.modules[module]) is scope:
+            return self._module(module), own
+        if self._is_users(module):
+            self._module(module)
+        self.unseen += [f"{function.__name__} uses {name}" for name in bytecode.outside_reads(code)]
+        used = {name: scope[name] for name in bytecode.global_names(code) if name in scope}
+        if any(value is sys.modules["os"].environ for value in used.values()):
+            self.unseen.append(f"{function.__name__} uses environ")
+            return None
+        imports = [self._module(name) for name in bytecode.imported_modules(code)]
+        modules = [each for each in (*used.values(), *cells) if isinstance(each, types.ModuleType)]
+        return own, used, imports, self._attributes(modules, bytecode.attribute_names(code))
+
+    def _attributes(self, modules: list[types.ModuleType], names: list[str]) -> list[Any]:
+        """What code that reads attributes of these names may take from users' modules or learnbench's."""
+        found = []
+        for module in modules:  # it grows as they hold others
+            if is_own(module.__name__) or self._is_users(module.__name__):
+                for value in (getattr(module, name) for name in names if name in dir(module)):
+                    found.append(value)
+                    if isinstance(value, types.ModuleType) and value not in modules:
+                        modules.append(value)
+        return found
 
 
-def _is_built_in(value: Any) -> bool:
-    """Whether it is the interpreter's own. What `exec` defines also claims to be from `builtins`."""
-    if not isinstance(value, type) or value.__module__ not in sys.builtin_module_names:
-        return False
-    return (
-        not value.__flags__ & _HEAP_TYPE or getattr(sys.modules[value.__module__], value.__name__, 0) is value
-    )
-
-
-def _is_written_in(value: Any, file: str) -> bool:
-    """Whether the file's source alone says what this function or class does."""
-    members = vars(value).items() if isinstance(value, type) else [("", value)]
-    functions = [
-        each for name, each in members if hasattr(each, "__code__") and not _is_generated(name, each)
-    ]
-    return "<" not in value.__qualname__ and all(each.__code__.co_filename == file for each in functions)
-
-
-def _is_generated(name: str, member: Any) -> bool:
-    """Whether `dataclasses` wrote this method."""
-    code = getattr(getattr(member, "__wrapped__", member), "__code__", None)
-    return name.startswith("__") and code is not None and code.co_filename == "<string>"
-
-
-def _names(code: types.CodeType) -> list[str]:
-    inner = (name for each in code.co_consts if isinstance(each, types.CodeType) for name in _names(each))
-    return sorted({*code.co_names, *inner})
+def _contents(cell: types.CellType) -> Any:
+    try:
+        return cell.cell_contents
+    except ValueError:  # a variable that has not been set
+        return "empty cell"

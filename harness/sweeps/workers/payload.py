@@ -25,7 +25,8 @@ from algorithms.parameters import Configurable
 from algorithms.sources import Files, digest, is_own, is_users
 from harness.plugins import without_numba_cache
 from harness.sweeps.workers.constants import Constants, check_constants, constants_of
-from harness.sweeps.workers.fingerprint import Fingerprint, module_files
+from harness.sweeps.workers.fingerprint import Fingerprint, is_importable, module_files
+from harness.sweeps.workers.values import LRU_CACHE
 
 
 def _stamp(array: np.memmap) -> tuple[int, bytes]:
@@ -40,7 +41,22 @@ def _map_file(path: str, stamp: tuple[int, bytes], *layout: Any) -> np.memmap:
     return array
 
 
-class _LocalPickler(cloudpickle.Pickler):
+def _with_cache(function: Any, options: dict[str, Any]) -> Any:
+    return functools.lru_cache(**options)(function)
+
+
+class _Pickler(cloudpickle.Pickler):
+    """Also sends a script's cached functions and properties, with their caches empty."""
+
+    def reducer_override(self, value: Any) -> Any:
+        if type(value) is LRU_CACHE and not is_importable(value):
+            return _with_cache, (value.__wrapped__, value.cache_parameters())
+        if type(value) is functools.cached_property:
+            return type(value), (value.func,), {"attrname": value.attrname}
+        return super().reducer_override(value)
+
+
+class _LocalPickler(_Pickler):
     """For a worker on this machine, which can map a file for itself."""
 
     def reducer_override(self, value: Any) -> Any:
@@ -71,23 +87,25 @@ class Payload:
     _as_imported: Constants = field(default_factory=dict)
     import_path: list[str] = field(default_factory=lambda: [str(Path(entry).resolve()) for entry in sys.path])
 
-    def add(self, entry: Configurable, fingerprint: Fingerprint) -> int:
+    def add(self, entry: Configurable, *fingerprints: Fingerprint) -> int:
         """Pack a rule or a problem, and give its index."""
-        for name, (path, source) in fingerprint.files.items():
+        folders = {folder for each in fingerprints for folder in each.libraries.folders}
+        self.import_path += sorted(folders.difference(self.import_path))
+        for name, (path, source) in (file for each in fingerprints for file in each.files.items()):
             if is_users(path) and self.files.setdefault(name, (path, source))[1] != source:
                 raise ValueError(
                     f"{path} and {self.files[name][0]} are both the module '{name}'. Rename one."
                 )
         buffer = io.BytesIO()
         try:
-            (_LocalPickler if self.is_local else cloudpickle.Pickler)(buffer).dump(entry)
+            (_LocalPickler if self.is_local else _Pickler)(buffer).dump(entry)
         except Exception as error:
             raise ValueError(
                 f"{entry.name} uses something that cannot be sent to a worker ({error}). "
                 "Move it to a file of its own, and load that as a plug-in."
             ) from error
         self.entries.append(buffer.getvalue())
-        self.constants.append(fingerprint.constants)
+        self.constants.append(dict(pair for each in fingerprints for pair in each.constants.items()))
         module = type(entry).__module__ if is_own(type(entry).__module__) else ""
         if not (self.own_sources and self.own_sources[-1][0] == module):
             self.own_sources.append((module, digest(module_files(module)) if module else ""))
