@@ -9,6 +9,7 @@ UNMEASURED = ["failed", "timeout"]
 RUN_COLUMNS = (
     *(*KEYS, "status", "message", *COSTS, "compile_seconds", "error", "target"),
     *(f"{cost}_to_target" for cost in COSTS),
+    "failed_attempts",
 )
 SETTING_COLUMNS = (
     *(

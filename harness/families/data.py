@@ -34,6 +34,7 @@ class _Contents:
 class _Given(Problem):
     seeded = False
     contents: ClassVar[_Contents]  # set on each instance, but no parameter
+    _remarks = ("notes", "call", "file", "options")  # these say where the data came from, and change no run
 
     header: bool | None = param(None, "whether the file starts with the columns' names")
     sep: str | None = param(None, "what separates its cells")
@@ -175,6 +176,7 @@ def Data(
     name = name or (Path(data).name if is_file else "data")
     problem = cls.__new__(cls)
     vars(problem).update(name=name, contents=contents, notes=notes, call=f"harness.Data({', '.join(words)})")
+    vars(problem).update(file=str(Path(data).expanduser().resolve()) if is_file else None, options=options)
     problem.__init__(**values)  # type: ignore[misc]
     if y is not None and target_error is None:
         # It follows from the data, so it stays out of the spec: edited data then supersede the old.

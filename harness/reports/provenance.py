@@ -2,7 +2,7 @@
 
 from harness.reports.text import cell, counted
 from harness.results import Results
-from harness.statistics.attainment import families_of
+from harness.statistics.attainment import counted_status, families_of
 
 _MEASURING = (
     "For one seed, every rule gets the same data, in the same order, from the same starting weights. An "
@@ -50,6 +50,11 @@ def warnings(results: Results) -> list[str]:
         found.append(
             f"{counted(results.superseded, 'older run')} left out, because a later sweep changed the rule, "
             "the data or the budget."
+        )
+    if len(results.runs) and (retried := (counted_status(results.runs) != results.runs.status).sum()):
+        found.append(
+            f"{counted(retried, 'run')} failed in another attempt, which counts as a miss. If the rule was "
+            "not at fault, use a new folder."
         )
     if (jobs := most_jobs(results)) > 1:
         found.append(f"Times were taken with up to {jobs} workers at once, which can slow one another.")

@@ -8,7 +8,7 @@ import pandas as pd
 from harness.reports.section import Table
 from harness.reports.text import counted, listed, printable
 from harness.results import COSTS, KEYS, Results
-from harness.statistics.attainment import SOUND, families_of
+from harness.statistics.attainment import SOUND, counted_status, families_of
 from harness.statistics.inference import LEVEL
 from harness.statistics.standing import RULE as RULE
 from harness.statistics.standing import Standings
@@ -59,6 +59,7 @@ def leaderboard(found: Standings, by: str = "samples", final: Standings | None =
 
 def breakdowns(runs: pd.DataFrame) -> Table:
     """The runs that diverged, failed or timed out, gathered by problem and rule, with failures first."""
+    runs = runs.assign(status=counted_status(runs))
     broken = runs[~runs.status.isin(SOUND)].sort_values(
         "status", key=lambda s: s.eq("diverged"), kind="stable"
     )

@@ -21,6 +21,16 @@ ROUNDING = 1e-14
 """Errors under this are rounding, and count as equal."""
 
 
+def counted_status(runs: pd.DataFrame) -> pd.Series:
+    """Each run's status as statistics take it: a failure stands against its seed, whatever a retry gave."""
+    return runs.status.mask(runs.failed_attempts > 0, "failed") if "failed_attempts" in runs else runs.status
+
+
+def is_sound(runs: pd.DataFrame) -> pd.Series:
+    """Whether each run has a result that counts."""
+    return counted_status(runs).isin(SOUND)
+
+
 def families_of(results: Results) -> dict[str, Description]:
     """The description of each family that has runs, in order of appearance."""
     return described(results.runs.family.unique() if len(results.runs) else (), results.families)
@@ -58,7 +68,7 @@ def costs_to_target(results: Results, factor: float | np.ndarray = 1.0) -> pd.Da
 def _costs(results: Results, rows: tuple[np.ndarray, np.ndarray], factor: float | np.ndarray) -> pd.DataFrame:
     runs, (start, stop) = results.runs, rows
     target = runs.target.to_numpy(float) * factor
-    sound = runs.status.isin(SOUND).to_numpy()
+    sound = is_sound(runs).to_numpy()
     if (sound & (start == stop)).any():
         raise ValueError("Some finished runs have no curve. Keep `curves` whole when choosing among `runs`.")
     hit = stop.copy()
@@ -96,7 +106,7 @@ def _charge(runs: pd.DataFrame, cost: str, machine: pd.Series, sound: np.ndarray
 
 def final_errors(runs: pd.DataFrame) -> pd.DataFrame:
     """Outcomes for the final error. A run with none has not `reached`, and is charged its problem's worst."""
-    error = runs.error.where(runs.status.isin(SOUND)).clip(lower=ROUNDING)
+    error = runs.error.where(is_sound(runs)).clip(lower=ROUNDING)
     value = error.fillna(error.groupby(runs.problem).transform("max"))
     return outcomes(runs, "error", reached=error.notna(), value=value, lower=value)
 

@@ -5,7 +5,7 @@ import pandas as pd
 
 from harness.columns import COSTS, RESERVED
 from harness.results import Results
-from harness.statistics.attainment import ROUNDING, SOUND, families_of, outcomes
+from harness.statistics.attainment import ROUNDING, SOUND, families_of, is_sound, outcomes
 
 
 def measures(results: Results) -> list[str]:
@@ -39,11 +39,11 @@ def final_outcomes(results: Results, measure: str, values: pd.Series | None = No
     ratios, and `unit` is NaN. Otherwise they are compared by differences, whose typical size is `unit`.
     """
     runs, families = results.runs, families_of(results)
-    is_sound, problems = runs.status.isin(SOUND), runs.problem
+    sound, problems = is_sound(runs), runs.problem
     values = runs.reindex(columns=[measure])[measure] if values is None else values
-    values = values.astype(float).where(is_sound)
+    values = values.astype(float).where(sound)
     has_measure = values.notna().groupby(problems).transform("any")
-    all_broke = ~is_sound.groupby(problems).transform("any")
+    all_broke = ~sound.groupby(problems).transform("any")
 
     sign = runs.family.map(
         {name: -1 if measure in each.higher_is_better else 1 for name, each in families.items()}

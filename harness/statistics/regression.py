@@ -7,7 +7,7 @@ import pandas as pd
 
 from harness.columns import COSTS, UNMEASURED
 from harness.results import KEYS, Results
-from harness.statistics.attainment import costs_to_target, final_errors
+from harness.statistics.attainment import costs_to_target, counted_status, final_errors
 from harness.statistics.finals import chosen_measure, final_outcomes
 from harness.statistics.inference import LEVEL, holm
 from harness.statistics.pairs import paired
@@ -23,6 +23,7 @@ def shared_runs(old: Results, new: Results) -> pd.DataFrame:
     sides = []
     for results in (old, new):
         runs = results.runs[[*KEYS, "status", "samples", "budget", "target", "sweep", "machine"]]
+        runs = runs.assign(status=counted_status(results.runs))
         origin = results.origin.reindex(columns=["sweep", "machine", "jobs"])
         jobs = {(sweep, machine): count for sweep, machine, count in origin.itertuples(index=False)}
         sides.append(

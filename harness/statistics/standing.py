@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from harness.results import COSTS, Results
-from harness.statistics.attainment import costs_to_target, expected_of, final_errors
+from harness.statistics.attainment import costs_to_target, expected_of, final_errors, is_sound
 from harness.statistics.finals import chosen_measure, final_outcomes, typical_values
 from harness.statistics.inference import LEVEL, holm
 from harness.statistics.pairs import bracket, paired
@@ -144,7 +144,8 @@ def _order(runs: pd.DataFrame, costs: pd.DataFrame, errors: pd.DataFrame) -> pd.
 
 def _endings(runs: pd.DataFrame) -> pd.DataFrame:
     """For each problem and rule, the share of runs that `finished`, and the median final `error`."""
-    ends = runs[RULE].assign(finished=runs.error.notna(), error=runs.error.fillna(np.inf))
+    error = runs.error.where(is_sound(runs))
+    ends = runs[RULE].assign(finished=error.notna(), error=error.fillna(np.inf))
     return ends.groupby(RULE).agg({"finished": "mean", "error": "median"})
 
 

@@ -70,10 +70,10 @@ def test_a_store_of_format_1_opens_whole(stored):
 
 def test_a_newer_store_is_refused_and_left_alone(stored):
     with contextlib.closing(sqlite3.connect(stored)) as connection:
-        connection.execute("PRAGMA user_version = 2")
+        connection.execute("PRAGMA user_version = 3")
     before = stored.read_bytes()
     for attempt in (harness.load, lambda folder: harness.run("oja", SMALL, out=folder)):
-        with pytest.raises(ValueError, match="format 2, which is newer"):
+        with pytest.raises(ValueError, match="format 3, which is newer"):
             attempt(stored.parent)
     assert stored.read_bytes() == before
 
@@ -91,10 +91,10 @@ def test_what_is_no_store_is_refused(tmp_path):
 def test_edited_targets_supersede_the_old(tmp_path):
     X = np.random.default_rng(0).normal(size=(30, 2))
     for y in (X[:, 0], X[:, 0] ** 2):
-        harness.run("scg", harness.Data(X, y, hidden=[2, 2]), seeds=1, epochs=5, out=tmp_path)
+        harness.run("scg", harness.Data(X, y, name="data", hidden=[2, 2]), seeds=1, epochs=5, out=tmp_path)
     results = harness.load(tmp_path)
     assert (list(results.runs.problem), results.superseded) == (["data[hidden=(2,2)]"], 1)
-    assert "harness.Data(X, y, hidden=[2, 2])" in results.origin.command[0]
+    assert "harness.Data(X, y, name='data', hidden=[2, 2])" in results.origin.command[0]
 
 
 def test_a_mapped_file_that_is_replaced_after_it_was_read_is_not_measured(tmp_path):

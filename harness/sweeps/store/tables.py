@@ -2,6 +2,7 @@
 
 import json
 import math
+import numbers
 import os
 import sqlite3
 from collections import defaultdict
@@ -13,13 +14,26 @@ import numpy as np
 import pandas as pd
 
 from harness import columns
+from harness.arguments import checked_path
 from harness.description import Description
 from harness.families.family import described
 from harness.results import Results
 from harness.sweeps.store.schema import FILE_NAME, connect
+from harness.sweeps.store.selection import Selection, select
 
 _BATCH = 1000
-_WHOLE_NUMBERS = ("seed", "samples", "budget", "n", "rows", "components", "hidden", "outputs", "parameters")
+_WHOLE_NUMBERS = (
+    "failed_attempts",
+    "seed",
+    "samples",
+    "budget",
+    "n",
+    "rows",
+    "components",
+    "hidden",
+    "outputs",
+    "parameters",
+)
 _ORIGIN = [
     "sweep",
     "machine",
@@ -40,32 +54,20 @@ def load(folder: str | os.PathLike[str], sweep: int | None = None) -> Results:
     Each algorithm is shown as its source last was, and each problem under its last data and budget.
     Runs from before such a change are counted in `superseded`, and their `sweep` brings them back.
     """
-    return read(Path(folder), sweep, only_requested=False)
+    if isinstance(sweep, bool) or not isinstance(sweep, numbers.Real | None):
+        raise ValueError(f"sweep must be a whole number, not {sweep!r}.")
+    return read(checked_path("folder", folder, "a folder of results"), sweep, only_requested=False)
 
 
 def read(folder: Path, sweep: int | None, only_requested: bool) -> Results:
     """As `load`, or with only the runs that the sweep asked for."""
-    folder = folder.expanduser()
     with connect(folder.parent if folder.name == FILE_NAME else folder) as connection:
-        connection.execute("BEGIN")  # one view of a store that a sweep may be adding to
         (latest,) = connection.execute("SELECT ifnull(max(id), 0) FROM sweeps").fetchone()
-        if sweep is not None and not 1 <= sweep <= latest:
+        if sweep is not None and sweep not in range(1, latest + 1):
             raise ValueError(f"'{folder}' holds sweeps 1 to {latest}, not {sweep}.")
-        sweep = sweep or latest
-        cells = _current_cells(connection, sweep, only_requested)
-        query = "SELECT rowid, cell, seed, checkpoints FROM runs WHERE sweep <= ?"
-        stored = connection.execute(query, (sweep,)).fetchall()
-        superseded = sum(cell not in cells for _, cell, _, _ in stored)
-        if only_requested:
-            cells = {number: cell for number, cell in cells.items() if cell["sweep"] == sweep}
-        chosen = [run for run in stored if run[1] in cells]
-        chosen = [run for run in chosen if not only_requested or run[2] in cells[run[1]]["seeds"]]
-        position = {number: place for place, number in enumerate(cells)}
-        chosen.sort(key=lambda run: (position[run[1]], run[2]))
-        wanted = sum(len(cell["seeds"]) for cell in cells.values())
-        missing = wanted - sum(seed in cells[cell]["seeds"] for _, cell, seed, _ in chosen)
-        families = _take_families(cells)
-        tables = _Tables(connection, cells, chosen)
+        chosen = select(connection, int(sweep or latest), only_requested)
+        families = _take_families(chosen.cells)
+        tables = _Tables(connection, chosen)
         runs = tables.runs(families)
         return Results(
             runs,
@@ -73,38 +75,10 @@ def read(folder: Path, sweep: int | None, only_requested: bool) -> Results:
             tables.components(runs),
             pd.DataFrame(tables.pictures, columns=[*columns.KEYS, "name", "values"]),
             _origin(connection, runs),
-            missing,
-            superseded,
+            chosen.missing,
+            chosen.superseded,
             families,
         )
-
-
-def _name(spec: str) -> str:
-    return spec.partition("[")[0]
-
-
-def _current_cells(connection: sqlite3.Connection, sweep: int, only_last: bool) -> dict[int, dict[str, Any]]:
-    """The cells with each algorithm's latest source and each problem's latest conditions, by problem."""
-    query = """SELECT cell, sweep, seeds, algorithm, problem, source, conditions, details
-        FROM requests JOIN cells ON cell = cells.id WHERE sweep <= ? ORDER BY requests.id"""
-    cells, sources, conditions = {}, {}, {}
-    ever_asked: dict[int, set[int]] = defaultdict(set)
-    for number, *request in connection.execute(query, (sweep,)):
-        cells[number] = request
-        sources[_name(request[2])], conditions[request[3]] = request[4:6]
-        ever_asked[number].update(json.loads(request[1]))
-    order = {problem: place for place, problem in enumerate(conditions)}
-    return {
-        number: {
-            "sweep": asked,
-            "seeds": set(json.loads(seeds)) if only_last else ever_asked[number],
-            "row": {"algorithm": algorithm, "problem": problem, "source": source, **json.loads(details)},
-        }
-        for number, (asked, seeds, algorithm, problem, source, held, details) in sorted(
-            cells.items(), key=lambda item: order[item[1][3]]
-        )
-        if (source, held) == (sources[_name(algorithm)], conditions[problem])
-    }
 
 
 def _take_families(cells: dict[int, dict[str, Any]]) -> dict[str, Description]:
@@ -118,8 +92,9 @@ def _take_families(cells: dict[int, dict[str, Any]]) -> dict[str, Description]:
 class _Tables:
     """Reads the chosen runs a batch at a time, so that little is held besides the tables themselves."""
 
-    def __init__(self, connection: sqlite3.Connection, cells: dict[int, Any], chosen: list[Any]) -> None:
-        self._lengths = np.array([checkpoints for *_, checkpoints in chosen], np.int64)
+    def __init__(self, connection: sqlite3.Connection, selection: Selection) -> None:
+        self._connection, self._selection, chosen = connection, selection, selection.runs
+        self._lengths = np.array([run.checkpoints for run in chosen], np.int64)
         self._starts = np.cumsum(self._lengths) - self._lengths
         self._curves: dict[str, np.ndarray] = defaultdict(lambda: np.full(self._lengths.sum(), np.nan))
         self._always: set[str] = set()  # the columns of `curves` even where no run has a curve
@@ -127,21 +102,22 @@ class _Tables:
         self._components: list[bytes] = []
         self.pictures: list[tuple[Any, ...]] = []
         for first in range(0, len(chosen), _BATCH):
-            ids = json.dumps([run[0] for run in chosen[first : first + _BATCH]])
+            ids = json.dumps([run.id for run in chosen[first : first + _BATCH]])
             query = """SELECT runs.* FROM json_each(?) AS ids
-                CROSS JOIN runs ON runs.rowid = ids.value ORDER BY ids.key"""
+                CROSS JOIN runs ON runs.id = ids.value ORDER BY ids.key"""
             batch = connection.execute(query, (ids,))
             batch.row_factory = sqlite3.Row
-            self._add(first, cells, batch)
+            self._add(first, batch)
 
-    def _add(self, first: int, cells: dict[int, Any], batch: Iterable[sqlite3.Row]) -> None:
+    def _add(self, first: int, batch: Iterable[sqlite3.Row]) -> None:
         rows, layouts = [], defaultdict(list)
-        for place, run in enumerate(batch, first):
-            row = cells[run["cell"]]["row"] | json.loads(run["row"])
+        for index, run in enumerate(batch, first):
+            row = self._selection.cells[run["cell"]]["row"] | json.loads(run["row"])
+            row |= self._other_attempts(run["id"], row)
             rows.append(row | {name: run[name] for name in ("seed", "sweep", "machine")})
             if run["checkpoints"]:
                 curves = np.frombuffer(run["curves"], "<f8").reshape(-1, run["checkpoints"])
-                layouts[run["curve_columns"]].append((place, curves))
+                layouts[run["curve_columns"]].append((index, curves))
             self._components.append(run["components"] or b"")
             if run["pictures"]:
                 values = np.frombuffer(run["pictures"], "<f8")
@@ -152,12 +128,23 @@ class _Tables:
                     )
         self._runs.append(pd.DataFrame(rows))
         for names, pairs in layouts.items():
-            places, blocks = map(list, zip(*pairs, strict=True))
-            where = np.repeat(self._starts[places], self._lengths[places]) + _counting_up(
-                self._lengths[places]
+            indices, blocks = map(list, zip(*pairs, strict=True))
+            where = np.repeat(self._starts[indices], self._lengths[indices]) + _counting_up(
+                self._lengths[indices]
             )
             for name, values in zip(json.loads(names), np.hstack(blocks), strict=True):
                 self._curves[name][where] = values
+
+    def _other_attempts(self, run: int, row: dict[str, Any]) -> dict[str, Any]:
+        """The columns that keep a run's crashes on record after it has been tried again."""
+        crashes = self._selection.crashes.get(run, [])
+        if not crashes or row["status"] == "failed":
+            return {"failed_attempts": len(crashes)}
+        sweep, crash = self._connection.execute(
+            "SELECT sweep, row FROM runs WHERE id = ?", crashes[-1:]
+        ).fetchone()
+        message = f"{row['message']} It failed in sweep {sweep}: {json.loads(crash)['message']}"
+        return {"failed_attempts": len(crashes), "message": message.lstrip()}
 
     def runs(self, families: dict[str, Description]) -> pd.DataFrame:
         runs = pd.concat(self._runs, ignore_index=True) if self._runs else pd.DataFrame()

@@ -7,55 +7,47 @@ import logging
 import sqlite3
 import time
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import filelock
 import numpy as np
 
 from harness.measuring.measurement import Measurement
-from harness.sweeps.store.schema import connect
+from harness.sweeps.store.schema import Cell, connect
 
 _COMMIT_SECONDS = 0.2
-
-
-@dataclass(frozen=True)
-class Cell:
-    """One algorithm on one problem. `conditions` hashes the data, the budget and the harness."""
-
-    algorithm: str
-    problem: str
-    source: str
-    conditions: str
-    details: dict[str, Any]
-    """Columns that all its runs share."""
 
 
 class Writer:
     """One sweep's use of a store."""
 
-    def __init__(self, connection: sqlite3.Connection, command: str, notes: str) -> None:
-        self._connection, self._committed = connection, time.monotonic()
+    def __init__(self, folder: Path, connection: sqlite3.Connection, command: str, notes: str) -> None:
+        self.folder, self._connection, self._committed = folder, connection, time.monotonic()
         self._machines: set[tuple[str, int]] = set()
         started = datetime.datetime.now(datetime.UTC).strftime("%Y-%m-%d %H:%M:%S")
-        printable = command.encode(errors="backslashreplace").decode()
-        added = connection.execute("INSERT INTO sweeps VALUES (NULL, ?, ?, ?)", (started, printable, notes))
-        self.sweep = added.lastrowid
+        row = started, _encodable(command), _encodable(notes)
+        self.sweep = connection.execute("INSERT INTO sweeps VALUES (NULL, ?, ?, ?)", row).lastrowid
 
-    def request(self, cell: Cell, seeds: Sequence[int], timeout: float | None) -> tuple[int, set[int]]:
-        """Record that these runs are wanted. Give the cell's number, and the seeds that need no work.
+    def request(
+        self, cell: Cell, seeds: Sequence[int], timeout: float | None, count_flops: bool
+    ) -> tuple[int, list[int]]:
+        """Record that these runs are wanted. Give the cell's number, and the seeds that need work.
 
-        A run that failed is tried again, as is one that timed out if it now has longer.
+        A sweep may ask for more seeds of a cell later. A run that failed is tried again, as is one that timed
+        out if it now has longer, and one with no flops if they are now to be counted.
         """
-        execute, key = self._connection.execute, (cell.algorithm, cell.problem, cell.source, cell.conditions)
-        execute("INSERT OR IGNORE INTO cells VALUES (NULL, ?, ?, ?, ?, ?)", (*key, json.dumps(cell.details)))
+        execute = self._connection.execute
+        key = _encodable(cell.algorithm), _encodable(cell.problem), cell.source, cell.conditions
+        row = *key, json.dumps(cell.details), json.dumps(cell.versions._asdict())
+        execute("INSERT OR IGNORE INTO cells VALUES (NULL, ?, ?, ?, ?, ?, ?)", row)
         query = "SELECT id FROM cells WHERE (algorithm, problem, source, conditions) = (?, ?, ?, ?)"
         (number,) = execute(query, key).fetchone()
-        execute("INSERT INTO requests VALUES (NULL, ?, ?, ?)", (self.sweep, number, json.dumps(list(seeds))))
-        query = """SELECT seed FROM runs
-            WHERE cell = ? AND status != 'failed' AND (status != 'timeout' OR timeout >= ?)"""
-        return number, {seed for (seed,) in execute(query, (number, timeout))}
+        request = self.sweep, number, json.dumps(list(seeds)), json.dumps(cell.origin._asdict())
+        execute("INSERT INTO requests VALUES (NULL, ?, ?, ?, ?)", request)
+        query = """SELECT seed FROM runs WHERE cell = ? AND status != 'failed'
+            AND (status != 'timeout' OR timeout >= ?) AND NOT (needs_count AND ?)"""
+        stored = {seed for (seed,) in execute(query, (number, timeout, count_flops))}
+        return number, [seed for seed in seeds if seed not in stored]
 
     def add(
         self,
@@ -63,6 +55,7 @@ class Writer:
         seed: int,
         run: Measurement,
         timeout: float | None,
+        count_flops: bool,
         machine: dict[str, str],
         jobs: int,
     ) -> None:
@@ -74,18 +67,24 @@ class Writer:
             self._connection.execute("INSERT OR REPLACE INTO machines VALUES (?, ?, ?, ?)", details)
         shapes = {title: picture.shape for title, picture in run.pictures.items()}
         values = (
+            run.lacks_flops() and not count_flops,
             *(cell, seed, self.sweep, name, run.row["status"], timeout, run.curves.shape[-1]),
             *(json.dumps(run.row), json.dumps(run.curve_columns), _doubles(run.curves)),
             None if run.components is None else _doubles(run.components),
             *((json.dumps(shapes), _doubles(*run.pictures.values())) if shapes else (None, None)),
         )
-        self._connection.execute(f"INSERT OR REPLACE INTO runs VALUES ({', '.join('?' * 13)})", values)
+        self._connection.execute(f"INSERT INTO runs VALUES (NULL{', ?' * len(values)})", values)
 
     def commit(self, now: bool = True) -> None:
         """Make what has been added safe: at once, or else a few times a second."""
         if now or time.monotonic() - self._committed > _COMMIT_SECONDS:
             self._connection.commit()
             self._committed = time.monotonic()
+
+
+def _encodable(text: str) -> str:
+    """SQLite refuses the surrogates that stand for a file name's stray bytes."""
+    return text.encode(errors="backslashreplace").decode()
 
 
 def _doubles(*arrays: np.ndarray) -> bytes:
@@ -104,8 +103,8 @@ def open_sweep(folder: Path, command: str, notes: str) -> Iterator[Writer]:
     except filelock.Timeout:
         logging.getLogger("learnbench").warning("Waiting for another sweep in '%s' to end.", folder)
         held = lock.acquire()
-    with held, connect(folder, create=True) as connection:
-        writer = Writer(connection, command, notes)
+    with held, connect(folder, writing=True) as connection:
+        writer = Writer(folder, connection, command, notes)
         try:
             yield writer
         finally:
