@@ -21,12 +21,12 @@ def _output(*command: str) -> str:
     ).stdout.strip()
 
 
-def _registry_value(path: str, name: str) -> str:
-    assert sys.platform == "win32"
+if sys.platform == "win32":
     import winreg
 
-    with winreg.OpenKey(winreg.HKEY_LOCAL_MACHINE, path) as key:
-        return str(winreg.QueryValueEx(key, name)[0]).strip()
+    def _registry_value(path: str, name: str) -> str:
+        with winreg.OpenKey(winreg.HKEY_LOCAL_MACHINE, path) as key:
+            return str(winreg.QueryValueEx(key, name)[0]).strip()
 
 
 def _processor() -> str:

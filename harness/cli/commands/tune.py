@@ -50,7 +50,7 @@ def command(
     if chosen.seeds is not None and max(checked_seeds(chosen.seeds)) >= tuning.FIRST_SEED:
         raise ValueError(f"Seeds from {tuning.FIRST_SEED} up are kept for tuning. Report on smaller ones.")
     shared = {"jobs": jobs, "scheduler": scheduler, "command": options.command_line(), **chosen.settings()}
-    search = shared | {
+    search: dict[str, Any] = shared | {
         "trials": tuning.TRIALS if trials is None else trials,
         "seeds": tuning.TUNING_SEEDS if tuning_seeds is None else tuning_seeds,
     }
