@@ -12,8 +12,8 @@ from llvmlite import ir
 from algorithms.kernels.routines import INDEX, one_flop, shuffle
 from algorithms.kernels.simd import LANES, Code, Value
 
-# Adding this rounds to a whole number k, and leaves the exponent field of 2ᵏ⁻¹ in the lowest bits.
-_ROUNDER = 1.5 * 2.0**52 + 1022
+# Adding this rounds to a whole number k, and leaves the exponent field of 2ᵏ in the lowest bits.
+_ROUNDER = 1.5 * 2.0**52 + 1023
 # P/Q meets tanh at five Chebyshev points in r², the first at zero. Its relative error is below 1e-17.
 _P2, _P0, _Q4, _Q2 = 105.06654745853905, 945.6988323092918, 15.00665288107252, 420.2994915616309
 
@@ -23,17 +23,22 @@ def _constants(like: Value) -> Callable[[float], Value]:
     return lambda number: Value(like.code, like.raw.type([number] * like.raw.type.count))
 
 
-def _reduced(code: Code, x: Value, s: float = 1.0) -> tuple[Value, Value, Value]:
-    """2ᵏ⁻¹, Q + P and P for x/s, the last two times s⁵. The constants absorb s, a power of two."""
+def _fused(code: Code, a: Value, b: Value, c: Value) -> Value:
+    """ab + c in one operation, on vectors of any length, even where ab is needed elsewhere."""
+    return code.call(f"llvm.fmuladd.v{a.raw.type.count}f64", a.raw.type, [a.raw, b.raw, c.raw])
+
+
+def _reduced(code: Code, x: Value, s: float, shift: int) -> tuple[Value, Value, Value, Value]:
+    """For x/s: 2 to the power k + shift, Q, and two factors of P. Q and P come times s⁵, for s = ±1 or ±2."""
     c, builder = _constants(x), code.builder
-    rounded = x * c(2 / s / math.log(2)) + c(_ROUNDER)
-    r = (rounded - c(_ROUNDER)) * c(-s * math.log(2) / 2) + x
+    rounded = x * c(2 / s / math.log(2)) + c(_ROUNDER + shift)
+    r = (rounded - c(_ROUNDER + shift)) * c(-s * math.log(2) / 2) + x
     integers = ir.VectorType(INDEX, x.raw.type.count)
     exponent = builder.shl(builder.bitcast(rounded.raw, integers), integers([52] * integers.count))
     square = r * r
-    odd = r * ((square + c(_P2 * s**2)) * square + c(_P0 * s**4))
+    rest = (square + c(_P2 * s**2)) * square + c(_P0 * s**4)
     even = (square * c(_Q4 * s) + c(_Q2 * s**3)) * square + c(_P0 * s**5)
-    return Value(code, builder.bitcast(exponent, x.raw.type)), odd + even, odd
+    return Value(code, builder.bitcast(exponent, x.raw.type)), even, r, rest
 
 
 @one_flop
@@ -42,7 +47,9 @@ def tanh(code: Code, x: Value) -> Value:
     c = _constants(x)
     x = code.select(x > c(20.0), c(20.0), x)
     x = code.select(x < c(-20.0), c(-20.0), x)
-    half, total, odd = _reduced(code, x)
+    half, even, r, rest = _reduced(code, x, 1.0, -1)
+    odd = r * rest
+    total = odd + even
     return ((half - c(0.5)) * total + odd) / ((half + c(0.5)) * total - odd)
 
 
@@ -50,8 +57,8 @@ def tanh(code: Code, x: Value) -> Value:
 def exp(code: Code, x: Value) -> Value:
     """exp x for x ≤ 0, to a few ulp of x or of the result. It is zero below −700."""
     c = _constants(x)
-    half, total, odd = _reduced(code, x, 2.0)
-    return code.select(x < c(-700.0), c(0.0), half * (total / (c(0.5) * total - odd)))
+    power, even, r, rest = _reduced(code, x, 2.0, 0)
+    return code.select(x < c(-700.0), c(0.0), power * ((even + r * rest) / (even - r * rest)))
 
 
 @one_flop
@@ -60,8 +67,9 @@ def logistic(code: Code, x: Value) -> Value:
     c = _constants(x)
     x = code.select(x > c(40.0), c(40.0), x)
     x = code.select(x < c(-300.0), c(-300.0), x)
-    half, total, odd = _reduced(code, x, 2.0)
-    return half * total / ((half + c(0.5)) * total - odd)
+    power, even, r, rest = _reduced(code, x, -2.0, 0)
+    above, below = (_fused(code, each, rest, even) for each in (r, -r))
+    return below / (power * above + below)
 
 
 def positive_part(code: Code, x: Value) -> Value:

@@ -28,7 +28,7 @@ class Adam(PerWeight):
         self, w: Array, g: Array, rate: float, m: Any = 0, v: Any = 0, c1: float = 0, c2: float = 0
     ) -> Any:
         m = self.beta1 * m + (1 - self.beta1) * g
-        v = self.beta2 * v + (1 - self.beta2) * g**2
+        v = self.beta2 * v + (1 - self.beta2) * g * g
         c1 = self.beta1 * c1 + (1 - self.beta1)  # 1 − β₁ᵗ
         c2 = self.beta2 * c2 + (1 - self.beta2)
         root = np.sqrt(c2)

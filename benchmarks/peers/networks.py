@@ -179,7 +179,8 @@ def activations(quick: bool) -> Iterator[Comparison]:
     samples = [(sizes, 2000, True) for sizes in _PER_SAMPLE[:count]]
     for sizes, rows, is_per_sample in samples + [(*each, False) for each in _PER_GRADIENT[:count]]:
         tanh = Case.synthetic(sizes, rows, classify=sizes[-1] == 10)
-        spec, epochs = f"sgd[rate={_RATE},batch_size={1 if is_per_sample else rows}]", tanh.repeats(1e9)
+        spec = f"sgd[rate={_RATE},batch_size={1 if is_per_sample else rows}]"
+        epochs = max(tanh.repeats(5e8), 15)
         unit, work = ("sample", epochs * rows) if is_per_sample else ("gradient", epochs)
         for name in ("relu", "logistic"):
             case = tanh.with_activation(name)
