@@ -19,7 +19,7 @@ def matched(names: Names, specs: Iterable[str], strict: bool = False) -> dict[st
         elif strict:
             from algorithms.parameters import suggest  # which loads Numba
 
-            raise ValueError(f"There is no rule '{spec}' in these results to name. {suggest(spec, specs)}")
+            raise ValueError(f"There is no rule '{spec}' here to name. {suggest(spec, specs)}")
     return found
 
 

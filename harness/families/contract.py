@@ -24,6 +24,7 @@ class Problem(Configurable):
     family: ClassVar[str]
     """The family's name. A class that starts a family assigns the `Family` itself."""
     _own_family: ClassVar[families.Family | None] = None
+    """A user's family travels to workers with the class, as they may have no file that declares it."""
     epochs: ClassVar[float] = 100
     """The budget where none is given."""
     seeded: ClassVar[bool] = True
@@ -37,6 +38,8 @@ class Problem(Configurable):
         if isinstance(family := vars(cls).get("family"), families.Family):
             families.add(family)
             cls.family, cls._own_family = family.name, family
+        elif family:
+            cls._own_family = families.added.get(family)
         super().__init_subclass__()
 
     @classmethod
@@ -65,13 +68,6 @@ class Problem(Configurable):
         """Whether the rule can be run on this problem."""
         return rule.family == self.family
 
-    def columns(self, rule: Rule) -> dict[str, Any]:
-        """What is stored once for all of a rule's runs here: columns, and the family's `description`."""
-        family = self.declared_family()
-        shared = {"family": family.name, "target": self.target, "description": family.to_json()}
-        shared |= {"ritz": False, "one_shot": rule.one_shot, "schedule": rule.steps}
-        return shared | dict(family.rule_columns(rule) if family.rule_columns else {})
-
     def task(self, seed: int) -> Task:
         """The problem, ready to be learned."""
         task = self.build(random(seed if self.seeded else 0, "data"))
@@ -89,6 +85,14 @@ class Problem(Configurable):
         """Of the data as made, and a working copy."""
         rows, n = self.shape() or (0, 0)
         return 8 * rows * (2 * n + 2)
+
+
+def cell_details(problem: Problem, rule: Rule) -> dict[str, Any]:
+    """What is stored once for all of a rule's runs on a problem: columns, and the family's `description`."""
+    family = problem.declared_family()
+    shared = {"family": family.name, "target": problem.target, "description": family.to_json()}
+    shared |= {"ritz": False, "one_shot": rule.one_shot, "schedule": rule.steps}
+    return shared | dict(family.rule_columns(rule) if family.rule_columns else {})
 
 
 problems = Registry(

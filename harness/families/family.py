@@ -50,7 +50,8 @@ class Family(Description):
     """Options of `learnbench run` that give a new rule something to be compared with."""
 
 
-_added: dict[str, Family] = {}
+added: dict[str, Family] = {}
+"""Users' families, by name."""
 
 
 @functools.cache
@@ -64,12 +65,12 @@ def add(family: Family) -> None:
     """Make a user's family known, in place of an earlier one of that name."""
     if family.name in built_in():
         raise ValueError(f"The family name '{family.name}' is already taken. Choose another.")
-    _added[family.name] = family
+    added[family.name] = family
 
 
 def families() -> dict[str, Family]:
     """All the families that this process knows, by name."""
-    return built_in() | _added
+    return built_in() | added
 
 
 def find(name: str) -> Family:

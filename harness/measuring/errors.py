@@ -19,7 +19,7 @@ def score(task: Task, weights: Array, samples: Array, rule: Rule, seed: int) -> 
             raise ValueError(f"The task scores {found}, but not its family's error, {task.main_error}.")
         scores.errors = {task.main_error: scores.errors[task.main_error], **scores.errors}
     if task.measures:
-        taken = task.reserved.union(scores.errors)
+        taken = task.reserved.union(scores.errors, task.sizes)
         rows = [
             _checked(task.measures(task.learned(each.copy(), spent, rule)), taken)
             for each, spent in zip(weights, samples, strict=True)

@@ -94,4 +94,5 @@ class Task:
 
     def loss(self, weights: Array) -> float:
         """The loss by which divergence is judged, where there is one."""
-        return 0.0
+        is_scored_singly = type(self).errors is not Task.errors
+        return self.errors(weights).get(self.main_error, 0.0) if is_scored_singly else 0.0

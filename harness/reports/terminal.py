@@ -83,13 +83,7 @@ def print_ranking(
 
 
 def print_changes(
-    old: Results,
-    new: Results,
-    changes: pd.DataFrame,
-    tolerance: float,
-    console: Console,
-    *,
-    names: Names | None = None,
+    old: Results, new: Results, changes: pd.DataFrame, tolerance: float, console: Console
 ) -> None:
     """Print the result of `statistics.changes`, and what could not be compared."""
     labels = rule_labels(old) | rule_labels(new)
