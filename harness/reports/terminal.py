@@ -1,5 +1,7 @@
 """Rankings and changes for the terminal. Everything is printed as `Text`, so nothing is read as markup."""
 
+import math
+
 import pandas as pd
 from rich.console import Console
 from rich.padding import Padding
@@ -120,7 +122,7 @@ def _change(row: dict) -> str:
     if row["measure"].endswith("runs"):
         return f"{row['measure']}: {counts}"
     parts = []
-    if pd.notna(gap := row.get("difference")):
+    if pd.notna(gap := row.get("difference", math.nan)):
         ends = (row["low"], row["high"]) if gap > 0 else (-row["high"], -row["low"])
         parts.append(
             f"{'worse' if gap > 0 else 'better'} by {number(abs(gap))}" + f" ({span(*ends)})" * (seeds > 1)
