@@ -13,7 +13,7 @@ from algorithms.contract import Rule
 from algorithms.parameters import Configurable
 from algorithms.sources import digest
 from harness import specs
-from harness.families.contract import Problem
+from harness.families.contract import Problem, cell_details
 from harness.measuring import flops
 from harness.sweeps.plan import Plan
 from harness.sweeps.store.schema import Cell, Origin, Versions
@@ -80,7 +80,7 @@ class Cells(dict[Pair, Cell]):
             seen=_hash(of_rule.source, of_rule.state, data, measuring, of_problem.state),
         )
         conditions = _hash(versions.state, data, versions.context, plan.checkpoints)
-        details = problem.columns(rule) | {"epochs": epochs}
+        details = cell_details(problem, rule) | {"epochs": epochs}
         origin = _origin(problem, of_problem.held)
         return Cell(rule.spec, problem.spec, of_rule.source, conditions, versions, origin, details)
 
