@@ -45,10 +45,10 @@ def read(source: Any, target: str | int | None = None, **options: Any) -> Table:
 def _read(path: Path, options: Options) -> Table:
     from harness.datafiles import arrays, delimited, frames, workbooks
 
+    if unread := re.search(rf"{_UNREAD}(\.gz|\.bz2|\.xz)?$", path.name.lower()):
+        raise ValueError(f".{unread[1]} files are not read. {_FORMATS}")
     with _opened(path := path.expanduser(), options) as file:
         start, size, _ = file.read(1 << 16), file.seek(0, io.SEEK_END), file.seek(0)
-        if unread := re.search(rf"{_UNREAD}(\.gz|\.bz2|\.xz)?$", path.name.lower()):
-            raise ValueError(f".{unread[1]} files are not read. {_FORMATS}")
         for signature, reader in (
             (rb"\x93NUMPY", arrays.read_npy),
             (rb"PAR1[\0\x15]", frames.read_parquet),
@@ -64,7 +64,7 @@ def _read(path: Path, options: Options) -> Table:
             raise ValueError(f"This is not a {path.suffix} file, despite its name. {_FORMATS}")
         require_memory(_memory_per_byte(start) * size)
         text = UnicodeDammit(file.read(), user_encodings=["utf-8", "cp1252"]).unicode_markup or ""
-    if not text or "\0" in text[:1000]:
+    if not text or text.count("\0", 0, 1000) > 2:
         raise ValueError(f"This is neither text nor a known format. {_FORMATS}" if text else "It is empty.")
     text = text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
     if re.match(r"(?i)(\s|%.*\n)*+@relation\s", text):

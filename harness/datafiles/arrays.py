@@ -2,6 +2,7 @@
 
 import io
 import math
+import re
 from collections.abc import Callable
 from typing import IO, Any
 
@@ -10,6 +11,7 @@ import numpy as np
 from harness.datafiles import table
 from harness.datafiles.table import Options, Table, counted, find, listed, parsing, quoted, require_memory
 
+_PICKLED_EXTRA = rb"'\|O'.*\((\d+,)?\)"  # the header of an array of objects that is no matrix
 _IDX_TYPES = {8: "u1", 9: "i1", 11: ">i2", 12: ">i4", 13: ">f4", 14: ">f8"}
 
 
@@ -28,8 +30,10 @@ def read_npz(file: IO[bytes], options: Options) -> Table:
         if {"data", "format", "shape"} <= set(archive.files):
             file.seek(0)
             arrays = {"data": scipy.sparse.load_npz(file)}
-        else:  # an image is a row
-            arrays = {name: x.reshape(len(x), -1) if x.ndim > 2 else x for name, x in archive.items()}
+        else:  # pickled extras are passed over, and an image is a row
+            heads = {name: archive.zip.open(f"{name}.npy").read(128) for name in archive.files}
+            plain = [x for x in heads if x == options.target or not re.search(_PICKLED_EXTRA, heads[x])]
+            arrays = {name: x.reshape(len(x), -1) if (x := archive[name]).ndim > 2 else x for name in plain}
     return _of_several({name: x.shape for name, x in arrays.items()}, arrays.__getitem__, options)
 
 

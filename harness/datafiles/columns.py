@@ -94,15 +94,20 @@ def _settle_marks(grid: Grid, names: np.ndarray, found: np.ndarray, options: Opt
             bare = ~grid.has(cells.PERCENT) & (np.abs(grid.values) > 0) & (names == names[column])
             _refuse(grid, names, bare, "is in a column with percent signs on only some numbers.")
 
-    def is_shown(users: np.ndarray) -> bool:
+    def no_list(users: np.ndarray) -> bool:
+        values = grid.values[:, users][:1000]  # a list ascends from 1, as "2,4" does and "7,4" does not
+        return bool(((values % 1 > 0) & ((values < 1) | (values % 1 * 10 <= values))).any())
+
+    def is_shown(users: np.ndarray) -> Any:
         """Whether these columns' mark is the file's. A lone "2,4" may be a list, and "2.4" a version."""
-        plenty = users.sum() > 1 or (grid.values[:, users] < 1).any()
-        return bool((found[users] & cells.GROUPED).any() or (plenty and options.sep not in (None, ",")))
+        plenty = users.sum() > 1 or (options.sep == ";" and (grid.values[:, users] < 1).any())
+        return (found[users] & cells.GROUPED).any() or (plenty and options.sep != "," and no_list(users))
 
     bits = POINT, COMMA, cells.UNSURE_POINT, cells.UNSURE_COMMA
     point, comma, unsure_point, unsure_comma = (found & bit != 0 for bit in bits)
     fix, mark = "Pass --decimal '.' or --decimal ','.", options.decimal
-    if not mark and comma.any() and (point | unsure_point & ~comma).any() and not is_shown(comma):
+    is_odd = (point | unsure_point & ~comma).any() or (options.sep == "," and not no_list(comma))
+    if not mark and comma.any() and is_odd and not is_shown(comma):
         _refuse(grid, names, grid.has(COMMA) & comma, f"could be a list or a decimal. {fix} Or pass --drop.")
     if not mark and comma.any():
         mark = None if point.any() else ","

@@ -40,7 +40,7 @@ def _separator(sample: str, decimal: str | None) -> str:
     uses = {mark: sum(mark in re.sub('"[^"]*"', "", line) for line in lines) for mark in marks}
     common = [mark for mark in uses if 2 * uses[mark] >= len(lines)]
     digits, words, even = {}, {}, {}
-    for mark in (*marks, " "):
+    for mark in {*filter(uses.get, marks), "\t", " "}:
         rows = [row for line in lines for row in _records([line], mark, False)]
         flat = pa.array(itertools.chain(*rows), pa.large_string())
         numbers = cells.classify(flat)[1] & cells.NUMBER != 0

@@ -130,33 +130,37 @@ def _numbers_are_names(grid: Grid, row: int, below: np.ndarray, numeric: np.ndar
     """Whether a row's numbers are such as 0, 1, 2, years or wavelengths. None means that it is in doubt."""
     columns = np.flatnonzero(grid.has(NUMBER, row) & numeric)
     own, body = grid.values[row, columns], grid.values[np.ix_(below, columns)]
-    if len(set(own)) < max(len(own), 2) or not len(body) or np.isinf(own).any() or np.isinf(body).any():
+    if len(set(own)) < max(len(own), 2) or not len(body) or np.isinf(own).any():
         return False
+    body, every = np.where(np.isinf(body), np.nan, body), grid.values[row, grid.has(NUMBER, row)]
     steps, long, several = np.diff(own), len(body) >= 5, len(own) > 2
     ordered = abs(np.sign(steps).sum()) == len(steps)
     whole = not (own % 1).any() and not grid.has(POINT | COMMA, (row, columns)).any()
-    even = np.allclose(steps, steps[0], atol=0) and not np.allclose(np.diff(body[0]), steps[0], atol=0)
-    cornered = grid.has(WORDS | ABSENT, row)[numeric].any()  # a name or a gap stands above numbers
-    counting = whole and even and steps[0] == 1 and (0 <= own[0] <= (several or cornered) or own[0] > 1000)
+    is_new = not np.allclose(np.diff(body[0]), steps, atol=0)
+    even = is_new and np.allclose(steps, steps[0], atol=0)
+    cornered = len(every) > len(own) or grid.has(WORDS | ABSENT, row)[numeric].any()  # unlike its column
+    counting = is_new and any((np.diff(numbers) == 1).all() for numbers in (own, every))
+    counting &= every[0] in (0, several or cornered) or (whole and own[0] > 1000)
     if len(body) > 2 and np.allclose(np.diff([own[0], *body[:3, 0]], 2), 0) and own[0] != body[0, 0]:
         return None if counting and several else False  # the first of a series, as in 0, 0.1, 0.2
     rounder = whole and long and np.mean(body % 1 > 0) > 0.7
     low, high = np.fmin.reduce(body), np.fmax.reduce(body)
-    outside = np.maximum(low - own, own - high)
-    far = several and (long or cornered) and np.mean(outside > 2 * (high - low)) > 0.9
+    far = (
+        several and (long or cornered) and np.mean(np.maximum(low - own, own - high) > 2 * (high - low)) > 0.9
+    )
     years = whole and ordered and (abs(own - 1950) < 150).all() and np.mean(abs(body - 1950) < 150) < 0.5
-    if (years and (several or counting)) or (even and len(own) >= 6) or (far and (ordered or rounder)):
+    chance = ((np.isin(body, own).sum() + 1) / (body.size + 1) / len(own)) ** len(own)  # of such a sample
+    if (years and (several or counting)) or (far and (ordered or rounder)) or (even and len(own) >= 6):
         return True
-    if (counting and (cornered or rounder or (long and (outside > 0).all()))) or (
-        even and several and rounder
-    ):
+    if (counting and (cornered or rounder or chance < 1e-5)) or (even and several and rounder):
         return True
     for column in np.flatnonzero(~numeric & grid.has(WORDS, below[0]))[:20] if whole and long else ():
         first, *rest = (re.sub(r"\d+", "0", text) for text in grid.text(np.r_[row, below], column))
         if first not in rest and 3 * len(set(rest)) <= len(rest):
             return None  # its label is unlike those below, which repeat
     in_order = ordered and len(own) >= 6 and not (np.diff(body) * steps > 0).all(axis=1).any()
-    return None if counting or years or in_order or far or (rounder and several) else False
+    packed = whole and len(own) > 3 and np.ptp(own) < min(2 * len(own), np.median(np.ptp(body, axis=1)) / 10)
+    return None if counting or years or in_order or packed or far or (rounder and several) else False
 
 
 def _check_lengths(grid: Grid, rows: np.ndarray, lengths: np.ndarray | None, width: int) -> None:
