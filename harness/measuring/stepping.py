@@ -124,7 +124,7 @@ class Trial:
         if loss <= BLOW_UP or loss <= BLOW_UP * abs(self.task.loss(self.initial)):
             return ""
         how = "grew to a million times its start" if math.isfinite(loss) else "is not finite"
-        name = self.task.main_error.replace("_", " ") or "loss"
+        name = self.task.main_error.replace("_", " ") or "error"
         return f"The {name} {how} after {samples:,.0f} samples."
 
     def _timed(self, operation: Callable[..., Any], *arguments: Any) -> Any:

@@ -34,7 +34,7 @@ class Gallery:
 
     def __init__(self, overview: Overview) -> None:
         results, board, runs = overview.results, overview.board, overview.results.runs
-        self.results, self.board, self.overview = results, board, overview
+        self.results, self.overview = results, overview
         self.families = families_of(results)
         self.styles = rule_styles(
             rule
@@ -121,8 +121,12 @@ class Gallery:
             )
             figures.append((f"convergence {problem} {cost}", figure, ""))
         by = self.overview.by
-        if by != self.families[first.family].error and np.isfinite(other["median"].astype(float)).any():
-            floor = None if (other.low <= 0).any() or other.high.max() < 3 * other.low.min() else 0.0
+        if by != self.families[first.family].error and len(
+            known := other[np.isfinite(other["median"].astype(float))]
+        ):
+            floor = (
+                None if (other.low <= 0).any() or known["median"].max() < 3 * known["median"].min() else 0.0
+            )
             figures[:0] = [
                 (
                     f"{by} {problem} {cost}",
@@ -131,7 +135,7 @@ class Gallery:
                 )
                 for cost, own in other.groupby("measure", sort=False)
             ]
-        table = Table(f"ranking {problem}", self.board[self.board.problem == problem].drop(columns="problem"))
+        table = Table(f"ranking {problem}", self.overview.board_of(problem))
         return Section(problem, [" ".join([text, *notes])], [table], _plots(figures), legend=styles)
 
     def _until_divergence(self, run: Any, cost: str) -> tuple[str, Any, Any]:

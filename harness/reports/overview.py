@@ -43,11 +43,16 @@ class Overview:
         """What the board holds, and its order."""
         if self.final is None:
             return f"Expected cost to the target, and median final error. Best by {self.by} first."
+        means = {"geometric mean" if each else "mean" for each in self.final.ranking.geometric}
+        mean = means.pop() if len(means) == 1 else "mean (geometric where all are positive)"
         error = "" if self.by == "error" else "median final error, "
-        return (
-            f"Expected cost to the target, {error}and mean final {self.by} (geometric, if it is always "
-            f"positive and lower is better). Best by final {self.by} first."
-        )
+        return f"Expected cost to the target, {error}and {mean} final {self.by}, by which rules are ranked."
+
+    def board_of(self, problem: str) -> pd.DataFrame:
+        """One problem's part of the board."""
+        own = self.board[self.board.problem == problem].drop(columns="problem")
+        lacks_measure = self.final is not None and problem not in self.final.ranking.problem.array
+        return own.drop(columns=f"final {self.by}") if lacks_measure else own
 
     def verdicts(self) -> dict[str, dict[str, Verdict]]:
         """Each problem's verdicts by measure: on the final measure if it has that, or else on costs."""

@@ -1,6 +1,7 @@
 """Rankings and changes for the terminal. Everything is printed as `Text`, so nothing is read as markup."""
 
 import math
+import textwrap
 
 import pandas as pd
 from rich.console import Console
@@ -21,6 +22,7 @@ MAX_PROBLEMS = 60
 MAX_RULES = 40
 MAX_BROKEN = 40
 MAX_UNCLEAR = 10
+_HEADING_WIDTH = 17
 
 
 def _say(console: Console, text: str, style: str = "", indent: int = 0) -> None:
@@ -34,7 +36,8 @@ def _grid(frame: pd.DataFrame) -> Table:
     table = Table(box=None, padding=(0, 0, 0, 2), header_style="dim")
     table.add_column(Text(headings[0]), overflow="fold")
     for heading in headings[1:]:
-        table.add_column(Text(heading), justify="right", no_wrap=True)
+        lines = textwrap.wrap(heading, _HEADING_WIDTH)
+        table.add_column(Text("\n".join(lines)), justify="right", no_wrap=True)
     for row in rows:
         table.add_row(*map(Text, row))
     return table
@@ -52,11 +55,11 @@ def print_ranking(
     notes = []
     if not results.runs.empty:
         overview = Overview(results, by, names)
-        results, board, words, notes = overview.results, overview.board, overview.verdicts(), overview.notes()
+        results, words, notes = overview.results, overview.verdicts(), overview.notes()
         targets = results.runs.groupby("problem").target.first()
         _say(console, overview.reading, "dim")
         for problem, row in list(words.items())[:MAX_PROBLEMS]:
-            own = board[board.problem == problem].drop(columns="problem")
+            own = overview.board_of(problem)
             console.print()
             _say(console, f"{problem}  (target {number(targets[problem])})", "bold")
             console.print(_grid(own.head(MAX_RULES)))

@@ -39,8 +39,8 @@ def ranking(results: Results, by: str | None = None) -> pd.DataFrame:
     from several machines, and the order is then that of the ratios within each machine.
 
     `by` names one cost, or a measure to rank by at the end of the budget. For such a measure `basis` is
-    "final", `success` is the share of runs that have a value, and `value` is their geometric mean, or their
-    mean unless all are positive and lower is better. Problems that lack the measure are left out.
+    "final", `success` is the share of runs that have a value, and `value` is their mean, which is
+    `geometric` if all are positive and lower is better. Problems that lack the measure are left out.
     """
     return standings(results, by).ranking
 
@@ -78,7 +78,8 @@ def final_standings(runs: pd.DataFrame, finals: pd.DataFrame) -> Standings:
     """The contest on one value for each run, as `final_outcomes` gives them."""
     order = expected_of(finals, ENTRY).drop(columns="expected")
     order = order.join(typical_values(finals, ENTRY).rename("value"), on=ENTRY)
-    order = order.join(finals.groupby(ENTRY).sign.first(), on=ENTRY)
+    scales = finals.assign(geometric=finals.unit.isna()).groupby(ENTRY)[["sign", "geometric"]].first()
+    order = order.join(scales, on=ENTRY)
     order = order.join(_effects(finals).rename("effect"), on=ENTRY).join(_endings(runs), on=RULE)
     order = _ranked(order, ["success", "effect"]).drop(columns="effect").assign(basis="final")
     return _judged(order, finals.drop(columns="sign"))
