@@ -10,6 +10,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+import psutil
 from numba.core import ccallback, dispatcher
 
 from algorithms.registry import Registry, rules
@@ -44,8 +45,8 @@ def _worker_settings_kept() -> Iterator[None]:
         return {name: value for name, value in os.environ.items() if name.startswith(_RUNTIME_VARIABLES)}
 
     with contextlib.ExitStack() as undo:
-        if sys.platform == "linux":
-            undo.callback(os.sched_setaffinity, 0, os.sched_getaffinity(0))
+        if sys.platform in ("linux", "win32"):
+            undo.callback(psutil.Process().cpu_affinity, psutil.Process().cpu_affinity())
         undo.callback(os.environ.update, variables())
         undo.callback(lambda: list(map(os.environ.pop, variables())))
         yield

@@ -3,9 +3,11 @@
 import os
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
+from harness.cli.commands.tune import _path_from
 from harness.console import command_text
 
 
@@ -90,3 +92,14 @@ import harness.__main__
 """
     done = subprocess.run([sys.executable, "-c", code, "list"], capture_output=True, text=True, timeout=60)
     assert (done.returncode, done.stdout, done.stderr.strip()) == (130, "", "")
+
+
+def test_a_tuned_suite_finds_its_files_from_another_drive_or_through_a_link(tmp_path):
+    plugin, out = tmp_path / "mine.py", tmp_path / "out"
+    assert _path_from(out, str(plugin)) == "../mine.py"
+    if sys.platform == "win32":
+        assert _path_from(Path("Q:/out"), str(plugin)) == plugin.resolve().as_posix()
+    else:
+        (tmp_path / "far/away").mkdir(parents=True)
+        out.symlink_to(tmp_path / "far/away")
+        assert _path_from(out, str(plugin)) == "../../mine.py"
