@@ -16,6 +16,7 @@ from harness.measuring import off_clock
 from harness.measuring.curve import Curve
 from harness.measuring.measurement import Measurement
 from harness.measuring.off_clock import OffClock
+from harness.measuring.returned import declared
 from harness.measuring.task import Task
 from harness.measuring.trial import begin, until_compiled, warm_up
 
@@ -88,6 +89,7 @@ def measure(
     def attempt() -> _Run:
         return until_compiled(lambda: _Run(rule, task, seed, marks, seconds or math.inf, watch))
 
+    declared(rule)
     warm_up(rule, task, seed, each_shape=not rule.one_shot)
     with np.errstate(all="ignore"):  # divergence is a result
         run = attempt()
@@ -153,7 +155,7 @@ class _Run:
         trial = self._trial
         if self._off_clock or self._divergence or not self._curve.costs:
             return False
-        if self._background > trial.seconds / 4:
+        if self._background > 1e-4:
             return True
         if all(getattr(type(trial.rule), name) is getattr(Rule, name) for name in _READ_OUTS):
             return False
@@ -163,7 +165,7 @@ class _Run:
         trial.diagnostics()
         usual = min(self._quickest_read_out, trial.read_out_seconds - spent)
         unexplained = spent - 3 * usual * len(self._curve.costs)
-        return unexplained > trial.seconds / 4 + 5e-5 or idle > off_clock.read_out_allowance(trial.initial)
+        return unexplained > trial.seconds / 10 + 5e-5 or idle > off_clock.read_out_allowance(trial.initial)
 
     def conclude(self) -> Measurement:
         """The run's row and curve."""

@@ -1,9 +1,10 @@
 """Finding out whether a rule learns while the clock is stopped.
 
 An honest read-out takes as long after many samples as after one, and leaves the weights as they are. Each
-time is the least of three, and each limit is a millisecond or so, so that a busy machine raises no alarm.
+time is the least of three, and none counts under half a millisecond, so that noise raises no alarm.
 """
 
+import copy
 import enum
 import threading
 import time
@@ -15,8 +16,9 @@ from algorithms.contract import Array, Rule
 from harness.measuring.task import Task
 from harness.measuring.trial import begin, identity, owns_loop, step_of
 
-_STEPS = (8, 64, 512, 4096, 32768, 262144)
-_LONG_ENOUGH = 4e-3
+_STEPS = (1, 8, 64, 512, 4096, 32768, 262144)
+_LONG_ENOUGH = 1e-2
+_NOTICEABLE = 5e-4
 _WAIT = 5e-3
 
 
@@ -55,8 +57,8 @@ def _look(rule: Rule, task: Task, steps: int) -> _Look:
     trial.advance_to(samples)
     has_threads, others = threading.active_count() > 1, background_seconds()
     first = np.array(trial.weights(), np.float64)
-    _ = trial.finished
     read_out = trial.read_out_seconds
+    rule.finished(trial.state)
     trial.diagnostics()
     if has_threads:
         time.sleep(_WAIT)
@@ -67,27 +69,28 @@ def _look(rule: Rule, task: Task, steps: int) -> _Look:
     return _Look(trial.seconds, read_out, computing, others * has_threads, bool(moved))
 
 
-def _least(rule: Rule, task: Task, steps: int) -> _Look:
-    return _Look(*np.min([_look(rule, task, steps) for _ in range(3)], axis=0))
-
-
 def probe(rule: Rule, task: Task) -> OffClock | None:
     """How the rule learns off the clock, if it does, from short runs of growing length."""
     if rule.one_shot or owns_loop(rule):  # their weights are taken on the clock
         return None
-    with np.errstate(all="ignore"):
-        first = _least(rule, task, 1)
-        for steps in _STEPS:
-            look = _least(rule, task, steps)
-            if look.background > _WAIT / 5:
-                return OffClock.THREAD
-            if look.moved and look.background < _WAIT / 50:
-                return OffClock.DEFERRED
-            if (total := look.timed + look.read_out) > max(_LONG_ENOUGH, 20 * min(first.read_out, 0.01)):
-                break
-    if look.moved or look.read_out - 3 * first.read_out > max(total, _LONG_ENOUGH) / 4:
-        return OffClock.DEFERRED
+    task, read_outs = copy.copy(task), []
+    vars(task)["is_steady"] = False  # so that no read-out comes between the calls of `advance`
+    for steps in _STEPS:
+        with np.errstate(all="ignore"):
+            look = _Look(*np.min([_look(rule, task, steps) for _ in range(3)], axis=0))
+        if look.background > _NOTICEABLE:
+            return OffClock.THREAD
+        read_outs.append(look.read_out)
+        if (look.moved and look.background < _NOTICEABLE / 5) or _keep_growing(read_outs):
+            return OffClock.DEFERRED
+        if len(read_outs) > 2 and look.timed > _LONG_ENOUGH:
+            break
     return OffClock.HEAVY if look.computing > read_out_allowance(task.initial(0)) else None
+
+
+def _keep_growing(times: list[float]) -> bool:
+    """Whether the times grew twice running. They may jump once, when a rule has seen enough to begin."""
+    return len(times) > 2 and times[-1] > max(_NOTICEABLE, 3 * times[-2]) and times[-2] > 2 * times[-3]
 
 
 _found: dict[tuple[Any, ...], OffClock | None] = {}

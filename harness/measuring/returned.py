@@ -24,6 +24,17 @@ def _number(value: Any) -> float | None:
     return None
 
 
+def _is_name(text: Any) -> bool:
+    return isinstance(text, str) and text.isprintable() and len(text) <= _LONGEST_NAME
+
+
+def declared(rule: Rule) -> dict[str, Any]:
+    """The columns that a rule declares of itself."""
+    if not _is_name(steps := rule.steps):
+        raise TypeError(f"{rule.name}.steps must be a short line of text, not {reprlib.repr(steps)}.")
+    return {"one_shot": bool(rule.one_shot), "schedule": steps}
+
+
 def checked_flops(rule: Rule, flops: Any) -> float:
     """What `advance` returned, as a count of flops, which is NaN if uncounted."""
     if flops is None:
@@ -54,7 +65,7 @@ def checked_diagnostics(rule: Rule, diagnostics: Any) -> dict[str, float]:
         raise TypeError(f"{rule.name}.diagnostics must return a dict of numbers by name, not {found}.")
     plain = {}
     for name, value in diagnostics.items():
-        if not (isinstance(name, str) and name.strip() and name.isprintable() and len(name) <= _LONGEST_NAME):
+        if not (_is_name(name) and name.strip()):
             raise TypeError(
                 f"The names in {rule.name}.diagnostics must be lines of text of up to {_LONGEST_NAME} "
                 f"characters, not {reprlib.repr(name)}."
