@@ -3,10 +3,10 @@
 import os
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeGuard
 
 
-def is_several(value: Any) -> bool:
+def is_several(value: Any) -> TypeGuard[Iterable[Any]]:
     """Whether an argument is a list of values or the like, and not one value."""
     is_one = isinstance(value, str | bytes) or getattr(value, "ndim", 1) == 0
     return isinstance(value, Iterable) and not is_one

@@ -71,13 +71,13 @@ class Cells(dict[Pair, Cell]):
 
     def _cell(self, plan: Plan, problem: Problem, rule: Rule, measuring: str) -> Cell:
         of_problem, of_rule, epochs = self._entry(problem), self._entry(rule), plan.epochs_of(problem)
-        data = _hash(of_problem.source, epochs)
+        data, context = _hash(of_problem.held, epochs), _hash(measuring, of_problem.code, of_problem.state)
         versions = Versions(
             code=of_rule.code,
             state=of_rule.state + of_rule.unique,
             data=data,
-            context=_hash(measuring, of_problem.state, of_problem.unique),
-            seen=_hash(of_rule.source, of_rule.state, data, measuring, of_problem.state),
+            context=context + of_problem.unique,
+            seen=_hash(of_rule.source, of_rule.state, data, context),
         )
         conditions = _hash(versions.state, data, versions.context, plan.checkpoints)
         details = cell_details(problem, rule) | {"epochs": epochs}

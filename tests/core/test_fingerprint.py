@@ -88,7 +88,7 @@ def test_an_edit_to_an_ordinary_value_is_seen_and_no_edit_is_none(source):
         ("class C:\n    def __reduce__(self): return 'value'\nvalue = C()", "__main__.C"),
         ("def value(): return np.load('rate.npy')", "value uses load"),
         ("from numpy import loadtxt as value", "loadtxt"),
-        ("def value(): return open('rate').read()", "open"),
+        ("def value():\n    key = 'w'\n    return open('rate').read()", "open"),
         ("def value(): return os.environ['RATE']", "environ"),
         ("from os import environ\ndef value(): return environ['RATE']", "environ"),
         ("def value(): return globals()['RATE']", "globals"),
@@ -120,6 +120,12 @@ def test_a_plugins_problem_is_known_by_its_familys_code_and_the_data_that_its_fi
     assert {"harness.families.pca.task", "harness.families.pca.truth"} <= found[0].files.keys()
     assert found[0].unseen == []
     assert found[0].state == found[1].state != found[2].state
+
+
+def test_a_file_that_is_imported_late_and_reads_data_is_unseen(write, tmp_path, monkeypatch):
+    write("late.py", "import numpy as np\nRATE = np.load('rate.npy')")
+    monkeypatch.syspath_prepend(tmp_path)
+    assert Fingerprint(rule_with("def value():\n    import late")).unseen == ["late.py uses load"]
 
 
 def test_every_file_of_the_flop_counter_is_in_the_hash(monkeypatch):

@@ -163,6 +163,23 @@ def test_runs_from_before_an_upgrade_stay_until_their_rule_is_run_again(run, tmp
     assert shown(tmp_path) == {("oja", "wine"): 2, ("sanger", "wine (sweep 1)"): 2}
 
 
+def test_adding_a_rule_to_a_problems_file_hides_nothing(run, write, tmp_path):
+    source = """
+        import algorithms, harness
+        @harness.register("own")
+        class Own(harness.PCAProblem):
+            def data(self, rng): return rng.normal(size=(20, 6))
+        """
+    run("oja", "own", plugins=write("all.py", source))
+    source += """
+        @algorithms.register("idle")
+        class Idle(algorithms.PCARule):
+            def advance(self, W, X): ...
+        """
+    run("idle", "own", plugins=write("all.py", source))
+    assert shown(tmp_path) == {("oja", "own (sweep 1)"): 2, ("idle", "own"): 2}
+
+
 def test_a_command_supersedes_nothing_until_it_has_finished(run, tmp_path):
     run(["oja", "sanger"], "wine")
     before = shown(tmp_path)

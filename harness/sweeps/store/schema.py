@@ -24,9 +24,9 @@ class Versions(NamedTuple):
     state: str
     """The values in the rule's files. It is unique if the rule was not fully seen."""
     data: str
-    """The problem's source or data, and the budget."""
+    """A user's data, and the budget."""
     context: str
-    """The harness, and the values in the problem's files. It is unique if the problem was not fully seen."""
+    """The harness, and the problem's code and its values. It is unique if the problem was not fully seen."""
     seen: str
     """All that was seen of these. A crash counts against every cell that shares it."""
 

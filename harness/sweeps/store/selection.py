@@ -179,7 +179,8 @@ def _gather(
 ) -> tuple[list[Run], int]:
     """A run for each rule, problem and seed, by problem; and the number that were asked for and not done."""
     runs: dict[str, dict[str, dict[int, Run]]] = defaultdict(lambda: defaultdict(dict))
-    asked, held = defaultdict(set), defaultdict(set)
+    asked: dict[Hashable, set[int]] = defaultdict(set)
+    held: dict[Hashable, set[int]] = defaultdict(set)
     for request in requests:
         algorithm, problem = names.get(request.cell, (request.algorithm, request.problem))
         by_seed, done = runs[problem][algorithm], stored[request.cell]

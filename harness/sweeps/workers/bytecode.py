@@ -47,15 +47,21 @@ def imported_modules(code: types.CodeType) -> list[str]:
     return [name for name in _operands(code, ("IMPORT_NAME",)) if name]
 
 
+def _line(step: dis.Instruction) -> int | None:
+    return step.positions and step.positions.lineno
+
+
 def outside_reads(code: types.CodeType) -> Iterator[str]:
     """The names through which it reads a file or the environment, or finds code by a computed name."""
     for each in nested(code):
-        writes = any(isinstance(text, str) and _WRITING_MODE.fullmatch(text) for text in each.co_consts)
-        for before, step in itertools.pairwise(dis.get_instructions(each)):
+        steps = list(dis.get_instructions(each))
+        modes = (step for step in steps if step.opname == "LOAD_CONST" and isinstance(step.argval, str))
+        writing = {_line(step) for step in modes if _WRITING_MODE.fullmatch(step.argval)}
+        for before, step in itertools.pairwise(steps):
             name, is_global = step.argval, step.opname in _GLOBAL
             if (is_global or step.opname in _ATTRIBUTE) and (
                 name in (_BUILT_IN_READERS if is_global else READERS)
                 or (name == "load" and not is_global and str(before.argval) in _LOADERS)
-                or (name == "open" and not writes)
+                or (name == "open" and _line(step) not in writing)
             ):
                 yield name

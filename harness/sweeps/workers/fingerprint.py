@@ -173,6 +173,9 @@ class Fingerprint:
             return self._module(value.__module__), name, digest({"": self.files[value.__module__]})
         if not is_own(value.__module__) and name in (*bytecode.READERS, "load"):
             self.unseen.append(f"it uses {name}")
+        ancestors = value.__mro__[1:] if isinstance(value, type) else ()
+        for base in filter(is_own, (each.__module__ for each in ancestors)):
+            self._module(base)
         return self._module(value.__module__), name
 
     def _definition(self, value: Any) -> Any:
@@ -208,9 +211,17 @@ class Fingerprint:
         if any(value is sys.modules["os"].environ for value in used.values()):
             self.unseen.append(f"{function.__name__} uses environ")
             return None
-        imports = [self._module(name) for name in bytecode.imported_modules(code)]
+        imports = list(map(self._imported_later, bytecode.imported_modules(code)))
         modules = [each for each in (*used.values(), *cells) if isinstance(each, types.ModuleType)]
         return own, used, imports, self._attributes(modules, bytecode.attribute_names(code))
+
+    def _imported_later(self, name: str) -> str:
+        """Note a module that is imported as a rule runs, and so has no values here to be hashed."""
+        for path, source in module_files(name).values() if self._is_users(name) else ():
+            if is_users(path):
+                reads = bytecode.outside_reads(compile(source, path, "exec", dont_inherit=True))
+                self.unseen += [f"{path.name} uses {each}" for each in reads]
+        return self._module(name)
 
     def _attributes(self, modules: list[types.ModuleType], names: list[str]) -> list[Any]:
         """What code that reads attributes of these names may take from users' modules or learnbench's."""

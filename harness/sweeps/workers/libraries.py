@@ -4,6 +4,7 @@ import contextlib
 import hashlib
 import importlib.machinery
 import importlib.util
+import itertools
 import re
 import sys
 from collections.abc import Iterable
@@ -26,14 +27,15 @@ class Libraries:
         self.versions: dict[str, str] = {}
         self.folders: set[str] = set()
         self._near = list(map(str, near))
-        for name in sorted(names):
+        for name in sorted(itertools.filterfalse(is_own, names)):
             self._add(name)
 
     def _add(self, name: str) -> None:
-        if name in self.versions or is_own(name) or name in sys.stdlib_module_names:
+        if name in self.versions or name in sys.stdlib_module_names:
             return
         homes = self._homes(name)
-        self.versions[name] = _release(name) if homes and not any(map(is_users, homes)) else ""
+        is_installed = homes and not is_own(name) and not any(map(is_users, homes))
+        self.versions[name] = _release(name) if is_installed else ""
         if homes and not self.versions[name]:
             self.folders |= {str(home.parent) for home in homes}
             self.versions[name] = self._hash(homes)
@@ -56,7 +58,7 @@ class Libraries:
                 hasher.update(bytes(file.relative_to(home)) + hashlib.sha256(content).digest())
                 imported |= set(_IMPORT.findall(content)) if file.suffix == ".py" else set()
         for name in sorted(name.decode() for name in imported):
-            if any(map(is_users, self._homes(name))):
+            if is_own(name) or any(map(is_users, self._homes(name))):
                 self._add(name)
         return hasher.hexdigest()[:16]
 
