@@ -4,6 +4,8 @@ There the deltas are the error e = y − t times v ∘ f′, which is known befo
 pass, and e goes to the next in a register. Small networks wait on that chain and on nothing else.
 """
 
+import contextlib
+
 from numba.core import cgutils
 
 from algorithms.kernels.activations import Activation
@@ -13,10 +15,13 @@ from algorithms.kernels.routines import DOUBLE, shuffle
 from algorithms.kernels.simd import LANES, Code, Memory, Value, Variable
 
 
-def _total_in_every_lane(code: Code, vector: Value) -> Value:
-    for level in range(LANES.bit_length() - 1):
-        vector += shuffle(code, vector, vector, [lane ^ (1 << level) for lane in range(LANES)])
-    return vector
+def _total_for_each_unit(code: Code, vector: Value, units: Value) -> Value:
+    """The sum of the units' lanes, in each of them. The next sample waits on it, so padding is skipped."""
+    total = Variable(code, vector)
+    for span in (1 << level for level in range(LANES.bit_length() - 1)):
+        with code.when(units > span) if span >= 4 else contextlib.nullcontext():
+            total.value += shuffle(code, total.value, total.value, [lane ^ span for lane in range(LANES)])
+    return total.value
 
 
 def emit_single_descent(
@@ -55,7 +60,7 @@ def _descend(
             for j, z in zip(places, found, strict=False):
                 Z.store(j, z)
                 y.value += work.load(top.W + j) * z
-        error.value = _total_in_every_lane(code, y.value)
+        error.value = _total_for_each_unit(code, y.value, layer.units)
 
     def squared_slope(x: Memory) -> Value:
         """‖∇y‖²."""
