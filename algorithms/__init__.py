@@ -13,11 +13,13 @@ from algorithms.contract import (
 )
 from algorithms.kernels.jit import kernel
 from algorithms.networks.per_weight import PerWeight
+from algorithms.optimisers.least_squares import LeastSquares
 from algorithms.parameters import param
 from algorithms.registry import register, rules
 
 __all__ = [
     "Array",
+    "LeastSquares",
     "NetworkRule",
     "NetworkSolver",
     "Optimiser",

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from harness.families.fitting import DivergedError as DivergedError
     from harness.families.fitting import NotConvergedError as NotConvergedError
     from harness.families.networks.problem import NetworkProblem as NetworkProblem
+    from harness.families.objectives.fit import least_squares as least_squares
     from harness.families.objectives.fit import minimize as minimize
     from harness.families.objectives.problem import ObjectiveProblem as ObjectiveProblem
     from harness.families.pca.problem import PCAProblem as PCAProblem
@@ -33,6 +34,7 @@ _HOMES = {
     "check": "conformance",
     "fit": "families.fit",
     "minimize": "families.objectives.fit",
+    "least_squares": "families.objectives.fit",
     "DivergedError": "families.fitting",
     "NotConvergedError": "families.fitting",
     "load_plugin": "plugins",

@@ -17,6 +17,7 @@ from algorithms.kernels.layout import Plan, lay_out
 from algorithms.kernels.penalty import penalty_flops
 from algorithms.kernels.simd import aligned_zeros
 from algorithms.networks.evaluation import compiled_objective, gradient
+from algorithms.networks.jacobian import network_residuals
 from algorithms.optimisers.objective import Objective
 from algorithms.parameters import suggest
 
@@ -105,7 +106,10 @@ class Network:
             )
         arrays = self.workspace(), X, T
         context = [*(array.ctypes.data for array in arrays), len(X)]
-        return Objective(compiled_objective().address, self.size, self.flops(len(X)), context, arrays)
+        objective = Objective(compiled_objective().address, self.size, self.flops(len(X)), context, arrays)
+        if not self.classify:
+            objective.residuals = network_residuals(self, X, T)
+        return objective
 
     def workspace(self) -> Array:
         """The memory that `gradient` works in. It is valid in this process only."""

@@ -8,7 +8,8 @@ import numpy as np
 
 from algorithms.contract import Array, Optimiser
 from algorithms.kernels.jit import helper
-from algorithms.kernels.simd import aligned_zeros, padded
+from algorithms.kernels.simd import aligned_zeros
+from algorithms.kernels.triangular import block_width
 
 _UNLIMITED = 2**62
 
@@ -28,7 +29,7 @@ def scalars_type(integers: str, doubles: str) -> np.dtype:
 @dataclass(slots=True)
 class State:
     vectors: Array
-    """Rows padded with zeros to whole vectors. The first is the last accepted w."""
+    """Rows padded with zeros, to the width of a table of residuals. The first is the last accepted w."""
     scalars: Any
     size: int
     factors: Array | None = None
@@ -37,7 +38,7 @@ class State:
     @classmethod
     def of(cls, w: Array, rows: int, kind: np.dtype, iterations: int | None, **first: float) -> "State":
         """The state at w. Scalars that are not named start at zero."""
-        vectors, scalars = aligned_zeros(rows, padded(len(w))), np.zeros(1, kind)
+        vectors, scalars = aligned_zeros(rows, block_width(len(w) + 1)), np.zeros(1, kind)
         vectors[0, : len(w)] = w
         scalars["iterations"] = min(iterations or _UNLIMITED, _UNLIMITED)
         for name, value in first.items():

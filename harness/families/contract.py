@@ -66,7 +66,11 @@ class Problem(Configurable):
 
     def accepts(self, rule: Rule) -> bool:
         """Whether the rule can be run on this problem."""
-        return rule.family == self.family
+        return rule.family == self.family and not self.refusal(rule)
+
+    def refusal(self, rule: Rule) -> str:
+        """Why a rule of the right family cannot be run here, if it cannot."""
+        return ""
 
     def task(self, seed: int) -> Task:
         """The problem, ready to be learned."""

@@ -205,11 +205,11 @@ class BatchTrial(Trial):
     def _offer(self, evaluations: int) -> int:
         """Let the optimiser make so many evaluations, and charge it those that it made."""
         objective = self._objective
-        before = objective.evaluations
+        before, tally = objective.evaluations, objective.tally()
         self._learn(objective, evaluations)
         spent = objective.evaluations - before
         self.samples += spent * self.task.rows
-        self.flops += spent * (math.nan if objective.flops is None else objective.flops)
+        self.flops += objective.flops_since(tally)
         return spent
 
     def _untimed(self, read: Callable[[Any], Any]) -> Any:

@@ -124,10 +124,18 @@ def make_plan(algorithms: Any, problems: Any, seeds: Any, epochs: float | None, 
         checkpoints = whole_number("checkpoints", checkpoints, 1, MAX_CHECKPOINTS)
     pairings = _pair(rules, chosen, len(seeds))
     if not pairings:
+        if reason := chosen[0].refusal(rules[0]):
+            raise ValueError(f"{rules[0].spec} cannot run on {chosen[0].spec}. {reason}")
         raise ValueError(
             f"No algorithm suits any problem: {rules[0].spec} is of the family '{rules[0].family}', and "
             f"{chosen[0].spec} of the family '{chosen[0].family}'. `learnbench list` shows which go together."
         )
+    suited = {(problem.spec, rule.spec) for problem, accepted in pairings for rule in accepted}
+    for problem, rule in itertools.product(chosen, named):
+        if (problem.spec, rule.spec) not in suited and (reason := problem.refusal(rule)):
+            logging.getLogger("learnbench").warning(
+                "%s is not run on %s. %s", rule.spec, problem.spec, reason
+            )
     used = {entry.spec for problem, accepted in pairings for entry in (problem, *accepted)}
     for entry in (*named, *chosen):
         if entry.spec not in used:

@@ -9,6 +9,7 @@ from algorithms import rules
 from harness import specs
 from harness.families.contract import problems
 from harness.families.networks.catalogue.teacher import weight_error
+from harness.families.objectives.catalogue.mgh import MGHProblem
 from harness.measuring.measure import measure
 
 
@@ -16,14 +17,15 @@ def task_of(spec, seed=0):
     return specs.expand(spec, problems)[0].task(seed)
 
 
-@pytest.mark.parametrize("name", list(problems))
+# tests/objectives solves the Moré–Garbow–Hillstrom problems, without compiling each for every run.
+@pytest.mark.parametrize("name", [name for name in problems if not issubclass(problems[name], MGHProblem)])
 def test_a_built_in_rule_reaches_each_default_target_within_its_default_budget(name):
     problem = problems[name]()
     rule = {"pca": "sanger", "network": "lbfgs", "objective": "lbfgs"}[problem.family]
     rule = specs.expand("sanger[memory=1000]" if name == "drifting" else rule, rules)[0]
     runs = [measure(rule, problem.task(seed), seed, problem.epochs, 20) for seed in range(3)]
     assert sum(run.row["status"] == "converged" for run in runs) >= 2
-    assert all(run.curve("error")[0] > problem.target for run in runs)
+    assert all(run.curve("error")[0] > run.row["target"] for run in runs)
 
 
 def test_synthetic_spectra_are_as_described():

@@ -32,13 +32,15 @@ Clusters.name = "clusters"
 def _checks(rule: Rule) -> Checks:
     is_batch = isinstance(rule, Optimiser)
     rows = 6 if is_batch else 90  # with few rows, the objective's flops do not hide an optimiser's own
+    easy = Teacher(n=3, hidden=5, samples=120), Clusters()
+    sized = (
+        Teacher(n=12, hidden=5, samples=rows),
+        Teacher(n=41, hidden=16, outputs=3, samples=rows),
+        Clusters(n=20, hidden=11, classes=4),
+    )
     return Checks(
-        easy=[Teacher(n=3, hidden=5, samples=120), Clusters()],
-        sized=[
-            Teacher(n=12, hidden=5, samples=rows),
-            Teacher(n=41, hidden=16, outputs=3, samples=rows),
-            Clusters(n=20, hidden=11, classes=4),
-        ],
+        easy=[problem for problem in easy if problem.accepts(rule)],
+        sized=[problem for problem in sized if problem.accepts(rule)],
         epochs=2000 if is_batch else 300,
     )
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from algorithms.contract import Array, Rule
 from algorithms.networks.model import Network
+from harness.families.convergence import diagnose_network, judged
 from harness.families.fitting import Fit, checked_seed, finite_array, learn
 from harness.families.networks import targets
 from harness.families.networks.problem import NetworkProblem
@@ -79,12 +80,17 @@ def fit_network(
     encoded = targets.encode(y, len(matrix), task)
     training = settings.network_task(matrix, encoded, held_out=0, names=columns)
     network = training.network
+    if reason := training.refusal(rule):
+        raise ValueError(f"{rule.name} cannot fit these data. {reason}")
     if network.size > _ALWAYS_FITS and 64 * network.size > available_memory():
         raise ValueError(
             f"A network of {network.size:,} weights needs {64e-9 * network.size:,.0f} GB, which is not free."
         )
-    initial = None if init is None else _flat_weights(init, network)
+    initial = training.initial(checked_seed(seed)) if init is None else _flat_weights(init, network)
     basics, loss = learn(rule, training, epochs, checked_seed(seed), initial)
+    diagnosis = diagnose_network(training.objective(), initial, basics.weights)
+    advice = "try another seed or rule" + ("" if standardize else ", or standardize=True")
+    basics = judged(basics, diagnosis, epochs - basics.samples / training.rows, "epochs", advice)
     return NetworkFit(
         **vars(basics) | vars(training.learned(basics.weights, basics.samples, rule)), loss=loss
     )

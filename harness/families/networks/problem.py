@@ -5,11 +5,15 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from algorithms.contract import Rule
 from algorithms.kernels.activations import ACTIVATIONS, ActivationName
+from algorithms.networks.model import Network
+from algorithms.optimisers.least_squares import LeastSquares
+from algorithms.optimisers.residuals import too_large
 from algorithms.parameters import param
 from harness.families.contract import Problem
 from harness.families.networks import targets
-from harness.families.networks.task import Hidden, NetworkTask
+from harness.families.networks.task import NO_RESIDUALS, Hidden, NetworkTask
 from harness.measuring.rows import IN_MEMORY_BYTES, numeric
 from harness.measuring.task import Task
 
@@ -64,6 +68,20 @@ class NetworkProblem(Problem):
             + 2 * min(8 * rows * n, IN_MEMORY_BYTES)
             + 8 * (40 * weights + 4 * rows * outputs)
         )
+
+    def refusal(self, rule: Rule) -> str:
+        if not isinstance(rule, LeastSquares):
+            return ""
+        if self.kind == "classification":
+            return NO_RESIDUALS
+        inputs = (self.shape() or (0, 0))[1]
+        if reason := too_large(Network((max(inputs, 1), *self.layers, 1), False).size):
+            return reason
+        try:  # only the data show whether they are classes, and how many outputs they have
+            task: Any = self.task(0)
+        except Exception:  # which the problem's runs will report
+            return ""
+        return task.refusal(rule)
 
     def build(self, rng: np.random.Generator) -> Task:
         X, y = self.data(rng)

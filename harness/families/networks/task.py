@@ -10,8 +10,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from algorithms.contract import Array, Rule
+from algorithms.networks.jacobian import residual_count
 from algorithms.networks.model import Network
+from algorithms.optimisers.least_squares import LeastSquares
 from algorithms.optimisers.objective import Objective
+from algorithms.optimisers.residuals import too_large
 from harness.families.networks.targets import Targets
 from harness.families.networks.trained import TrainedNetwork, Units
 from harness.measuring.feed import Piece, Source, epochs_of
@@ -19,6 +22,7 @@ from harness.measuring.rows import Indices, Rows
 from harness.measuring.task import Scores, Task, key, random
 
 Hidden = int | tuple[int, ...]
+NO_RESIDUALS = "Classification has no residuals, which a least-squares rule needs. Use lbfgs or scg."
 
 
 class NetworkTask(Task):
@@ -79,6 +83,18 @@ class NetworkTask(Task):
 
     def whole(self, seed: int) -> Piece:
         return self.inputs.read(), self.outputs.read()
+
+    def refusal(self, rule: Rule) -> str:
+        """Why the rule cannot learn this task, if it cannot."""
+        if not isinstance(rule, LeastSquares):
+            return ""
+        network = self.network
+        if network.classify:
+            return NO_RESIDUALS
+        reason = too_large(network.size, residual_count(network.sizes, self.rows, network.weight_decay))
+        return (
+            reason if reason or self.inputs.is_small else "The data are too large for a least-squares rule."
+        )
 
     def objective(self) -> Objective:
         return self._training

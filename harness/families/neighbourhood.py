@@ -1,0 +1,108 @@
+"""What differences show of an objective around a point, in steps that follow the problem's own scales."""
+
+import functools
+import math
+
+import numpy as np
+
+from algorithms.contract import Array
+from algorithms.optimisers.objective import Objective
+
+_STEP = 1e-6  # of a variable's size
+_GROUPS = 32  # the variables, or runs of them, whose derivatives are checked one by one
+
+
+class Neighbourhood:
+    """An objective near w. A point where it raises, or is not finite, gives NaN."""
+
+    def __init__(self, objective: Objective, w: Array, start: Array) -> None:
+        self.objective, self.w, self.start = objective, w, start
+        self.value, self.gradient = self.at(w)
+        sizes = np.maximum(abs(w), abs(start))
+        self.sizes = np.where(sizes > 0, sizes, sizes.max() or 1.0)
+
+    def at(self, w: Array) -> tuple[float, Array]:
+        """The value and the gradient."""
+        try:
+            value, gradient = self.objective(w)
+        except Exception:  # outside the function's domain, where the optimiser never went
+            value = math.nan
+        return (value, gradient) if math.isfinite(value) else (math.nan, np.full(len(w), math.nan))
+
+    @functools.cached_property
+    def _signs(self) -> Array:
+        return np.random.default_rng(0).choice([-1.0, 1.0], len(self.w))
+
+    @functools.cached_property
+    def response(self) -> Array:
+        """The change in the gradient, for each share of its size by which every variable moves."""
+        return np.nan_to_num(abs(self.at(self.w * (1 + _STEP * self._signs))[1] - self.gradient) / _STEP)
+
+    @functools.cached_property
+    def stiffness(self) -> float:
+        """About how much the value would rise, at this curvature, if every variable doubled."""
+        return float(self.response @ abs(self.w))
+
+    @functools.cached_property
+    def resolution(self) -> float:
+        """A change in the value that is well clear of rounding."""
+        return 1e-13 * abs(self.value) + 1e-24 * self.stiffness
+
+    def wrong_derivative(self) -> str:
+        """Where the gradient contradicts the values, or nothing if it does not."""
+        for group in np.array_split(np.arange(len(self.w)), min(len(self.w), _GROUPS)):
+            direction = np.zeros(len(self.w))
+            direction[group] = self.sizes[group] * self._signs[group]
+            if (slope := self._contradicting_slope(direction)) is None:
+                continue
+            if len(group) > 1:
+                return f"it contradicts the values somewhere in w[{group[0]}:{group[-1] + 1}]"
+            i = group[0]
+            found = slope / direction[i]
+            return f"it makes the slope along w[{i}] {self.gradient[i]:.4g}, but the values give {found:.4g}"
+        return ""
+
+    def _contradicting_slope(self, direction: Array) -> float | None:
+        """The slope that three lengths of step agree on, if not even a kink explains the gradient's."""
+        claimed, slopes = self.gradient @ direction, list[float]()
+        for h in 10.0 ** np.arange(-9, 9):
+            up, down = (self.at(self.w + t * direction)[0] - self.value for t in (h, -h))
+            if not max(abs(up), abs(down), abs(h * claimed)) <= 1e3 * self.resolution:
+                slope = (up - down) / (2 * h)
+                if not abs(slope - claimed) > 1e-3 * abs(claimed) + abs(up + down) / h:
+                    return None
+                slopes = [*slopes[-2:], slope] if up or down else []
+                if len(slopes) == 3 and np.ptp(slopes) <= 0.1 * abs(slope - claimed):
+                    return slope
+        return None
+
+    def hessian(self) -> tuple[Array, list[int]]:
+        """The second derivatives, and the variables that lie on a plateau."""
+        columns, flat = zip(*map(self._column, range(len(self.w))), strict=True)
+        H = np.array(columns)
+        return (H + H.T) / 2, [i for i, is_flat in enumerate(flat) if is_flat]
+
+    def _column(self, i: int) -> tuple[Array, bool]:
+        """Differences of the gradient over the shortest step that shows the curvature along w[i]."""
+        w, g, size = self.w, self.gradient[i], abs(self.w[i])
+        h, shortenings = _STEP * (size or 1e-6 * self.sizes[i]), 2
+        for _ in range(32):
+            h = (w[i] + h) - w[i]
+            sides = [(t, *self.at(np.where(np.arange(len(w)) == i, w + t, w))) for t in (h, -h)]
+            sides = [side for side in sides if np.isfinite(side[2]).all()]
+            if not sides:
+                break
+            bends = np.array([t * (gradient[i] - g) for t, _, gradient in sides])
+            rises = np.array([value - self.value - t * g for t, value, _ in sides])
+            if abs(bends).max() <= self.resolution:
+                if len(sides) == 1:
+                    break
+                h, shortenings = 30 * h, 0
+                continue
+            is_parabola = bool(np.all(abs(2 * rises - bends) < 0.8 * abs(bends)))
+            if shortenings and not is_parabola and abs(bends).max() > 1e4 * self.resolution:
+                h, shortenings = h / 100, shortenings - 1
+                continue
+            column = np.mean([(gradient - self.gradient) / t for t, _, gradient in sides], axis=0)
+            return column, not is_parabola and h > 1e-2 * self.sizes[i]
+        return np.zeros(len(w)), bool(w[i] != self.start[i])  # one that never moved may be unused
