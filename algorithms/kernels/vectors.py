@@ -39,6 +39,19 @@ def dot_difference(code: Code, n: Value, p: Memory, u: Memory, v: Memory) -> Val
 
 
 @emitted(returns=1)
+def dot_of_sizes(code: Code, n: Value, u: Memory, v: Memory) -> Value:
+    """Σ|uᵢvᵢ|. 2n flops."""
+    return sum_over(code, n, lambda j: code.math("fabs", u.load(j)) * code.math("fabs", v.load(j)))
+
+
+@emitted()
+def times(code: Code, n: Value, out: Memory, u: Memory, v: Memory) -> None:
+    """outᵢ ← uᵢvᵢ. n flops."""
+    with code.loop(0, n, LANES) as j:
+        out.store(j, u.load(j) * v.load(j))
+
+
+@emitted(returns=1)
 def add_then_dot(code: Code, n: Value, q: Memory, a: Value, v: Memory, u: Memory) -> Value:
     """q += a·v, and then q·u, in one pass. 4n flops."""
 

@@ -47,6 +47,9 @@ def _judge(s: Any, E: float, slope: float) -> tuple[int, int]:
     s.trials += 1
     enough = s.E + _C1 * s.t * s.slope
     steep = _C2 * abs(s.slope)
+    if E == s.E and s.high == math.inf and slope < -steep and s.trials < _MOST_TRIALS:
+        s.t *= 1000  # the step was too short to change E
+        return _SEARCH, 5
     if not (finite(slope) and finite(E) and enough >= E and (s.settling or s.E_low > E)):
         s.high, s.E_high, s.slope_high = s.t, E, slope
     elif s.settling or abs(slope) <= steep:
@@ -107,6 +110,13 @@ def _remember(n: int, V: Array, factors: Array, s: Any) -> int:
     return 6 * n + 2
 
 
+@helper
+def _first_length(n: int, w: Array) -> float:
+    """The length of a step with no pairs to scale it: 1, unless that is out of all proportion to w."""
+    size = math.sqrt(dot(n, w, w))
+    return min(max(1.0, 1e-3 * size), 100 * size) or 1.0
+
+
 @kernel(allocates=False)
 def _iterate(handle: Handle, V: Array, factors: Array, scalars: Any, n: int, evaluations: int) -> int:
     s, flops = scalars[0], 0
@@ -140,8 +150,8 @@ def _iterate(handle: Handle, V: Array, factors: Array, scalars: Any, n: int, eva
         s.t, s.trials, s.settling = 1.0, 0, False
         s.low, s.E_low, s.slope_low, s.high = 0.0, s.E, s.slope, math.inf
         if not s.pairs:
-            s.t = 1 / math.sqrt(abs(s.slope))
-            flops += 2
+            s.t = _first_length(n, w) / math.sqrt(abs(s.slope))
+            flops += 2 * n + 5
     return flops
 
 

@@ -14,6 +14,7 @@ each_optimiser = pytest.mark.parametrize(
     ("name", "parameters"),
     [("scg", {}), ("scg", {"variant": "worksheet"}), ("lbfgs", {}), ("lbfgs", {"memory": 1})],
 )
+ROUNDING = {"worksheet": 1e-10, "default": 1e-8}  # the default divides by a probe 100 times shorter
 
 
 def quadratic(size):
@@ -30,8 +31,10 @@ def textbook_scg(f, w, iterations, worksheet):
     lam_bar, success = 0, True
     for k in range(1, iterations + 1):
         if success:
-            s = 1e-4 / np.linalg.norm(p)
+            s = 1e-4 / np.linalg.norm(p) if worksheet else 1e-6 * (abs(w) @ abs(p)) / (p @ p)
             delta = p @ (f(w + s * p)[1] + r) / s
+            if k == 1 and not worksheet:
+                lam *= min(abs(delta) / (p @ p), 1)
         delta += (lam - lam_bar) * (p @ p)
         if delta <= 0:
             lam_bar = 2 * (lam - delta / (p @ p))
@@ -58,7 +61,7 @@ def test_scg_is_its_formula(shape, variant):
     found, finished = minimise("scg", network.objective(X, T), w, 100, variant=variant, iterations=6)
     expected = textbook_scg(lambda w: loss_and_gradient(network, w, X, T), w, 6, variant == "worksheet")
     assert finished
-    assert_allclose(found, expected, rtol=0, atol=1e-10)
+    assert_allclose(found, expected, rtol=0, atol=ROUNDING[variant])
 
 
 @pytest.mark.parametrize("variant", ["default", "worksheet"])
@@ -69,7 +72,7 @@ def test_scg_is_its_formula_through_failures_and_negative_curvature(variant):
     w, objective = np.array([0.4, -0.15, 0.3]), Objective.of(f, 3)
     found, _ = minimise("scg", objective, w, 100, variant=variant, iterations=8)
     assert objective.evaluations < 17  # an iteration after a failure takes one
-    assert_allclose(found, textbook_scg(f, w, 8, variant == "worksheet"), rtol=0, atol=1e-10)
+    assert_allclose(found, textbook_scg(f, w, 8, variant == "worksheet"), rtol=0, atol=ROUNDING[variant])
 
 
 @pytest.mark.parametrize("memory", [1, 3, 10])
