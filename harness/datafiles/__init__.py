@@ -23,7 +23,7 @@ __all__ = ["Table", "read"]
 _FORMATS = "Save the table as CSV, xlsx, Parquet or npy."
 _UNREAD = r"\.(7z|arrow|db|docx|feather|h5|hdf5|html?|joblib|jsonl?|pdf|pickle|pkl|pt|rds|sqlite|tar|tgz|xml)"
 _COMPRESSED: dict[bytes, Any] = {rb"\x1f\x8b": gzip.open, rb"BZh\d1AY": bz2.open, rb"\xfd7zXZ": lzma.open}
-_LIBSVM = r"(\s|#.*\n|[-+.\d]+ *\n)*+[-+.,\deE]+([ \t]+(\d+|qid):[-+.\deE]+)++[ \t]*(#|\n|$)"
+_LIBSVM = r"(\s|#.*\n|[-+.\d]+ *\n)*+[-+.,\deE]+([ \t]+(\d+|qid):[-+.\w]+)++[ \t]*(#|\n|$)"
 
 
 def read(source: Any, target: str | int | None = None, **options: Any) -> Table:
@@ -59,9 +59,10 @@ def _read(path: Path, options: Options) -> Table:
             if re.match(signature, start, re.DOTALL):
                 return reader(file, options)
         if re.match(rb"\0\0[\x08-\x0e]", start):
-            return arrays.read_idx(file, _labels_file(path, options), options)
-        if path.suffix.lower() in (".npy", ".npz", ".parquet"):
-            raise ValueError(f"This is not a {path.suffix} file, despite its name. {_FORMATS}")
+            has_target = options.target is not None or options.supervised
+            return arrays.read_idx(file, _labels_file(path, options) if has_target else None, options)
+        if not size or path.suffix.lower() in (".npy", ".npz", ".parquet"):
+            raise ValueError(f"This is no {path.suffix} file, despite its name." if size else "It is empty.")
         require_memory(_memory_per_byte(start) * size)
         text = UnicodeDammit(file.read(), user_encodings=["utf-8", "cp1252"]).unicode_markup or ""
     if not text or text.count("\0", 0, 1000) > 2:
@@ -69,7 +70,8 @@ def _read(path: Path, options: Options) -> Table:
     text = text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
     if re.match(r"(?i)(\s|%.*\n)*+@relation\s", text):
         return frames.read_arff(text, options)
-    return (arrays.read_libsvm if re.match(_LIBSVM, text) else delimited.read_delimited)(text, options)
+    is_libsvm = re.match(_LIBSVM, text) and not options.sep
+    return arrays.read_libsvm(text, options) if is_libsvm else delimited.read_delimited(text, options)
 
 
 def _opened(path: Path, options: Options) -> IO[bytes]:
@@ -91,22 +93,19 @@ def _opened(path: Path, options: Options) -> IO[bytes]:
         while piece := stream.read(1 << 22):
             require_memory(needed := needed + _memory_per_byte(piece[: 1 << 16]) * len(piece), "over")
             whole.write(piece)
-    whole.seek(0)
-    return whole
+    return io.BytesIO(whole.getvalue())
 
 
 def _memory_per_byte(sample: bytes) -> float:
-    """What reading text like this takes: three copies, and 36 bytes a cell."""
+    """What reading text like this takes: four copies, and 40 bytes a cell."""
     cells = max(len(sample.split()), *(sample.count(mark) + sample.count(b"\n") for mark in b",;\t|"))
-    return 3 + 36 * cells / max(len(sample), 1)
+    return 4 + 40 * cells / max(len(sample), 1)
 
 
-def _labels_file(images: Path, options: Options) -> IO[bytes] | None:
+def _labels_file(images: Path, options: Options) -> IO[bytes]:
     """The idx file that the target names, or the one beside the images that is named as MNIST's are."""
     usual = re.sub("images(.)idx3", r"labels\1idx1", images.name)
     name = Path(usual if options.wants_labels() else str(options.target)).expanduser()
-    if options.target is None and not options.supervised:
-        return None
     for path in (images.parent / name, name, images.parent / name.name):
         if path.is_file() and path != images:
             return _opened(path, Options())

@@ -4,6 +4,7 @@ import io
 import math
 import re
 from collections.abc import Callable
+from dataclasses import replace
 from typing import IO, Any
 
 import numpy as np
@@ -86,8 +87,7 @@ def _of_several(shapes: dict[str, Any], load: Callable[[str], Any], options: Opt
     target = None if is_column else table.chosen(names, options.target, "array")
     matrices = [name for name in names if name != target and sum(size > 1 for size in shapes[name]) > 1]
     name = table.chosen(matrices if options.sheet is None else names, options.sheet, "2-D array")
-    options.sheet = None
-    found = _table(load(name), options, target and load(target), target)
+    found = _table(load(name), replace(options, sheet=None), target and load(target), target)
     if others := [other for other in names if other not in (name, target)]:
         found.notes.append(f"Read the array {quoted(name)}, and left out {listed(others)}.")
     return found

@@ -80,22 +80,21 @@ def classify(cells: pa.Array) -> tuple[np.ndarray, np.ndarray]:
 
 def _simple(cells: pa.Array) -> tuple[np.ndarray, np.ndarray]:
     """Numbers with no more than a decimal mark, and blanks. Anything else raises ArrowInvalid."""
-    cells = pointed = pc.ascii_trim_whitespace(cells)
+    raw = bytes(cells.buffers()[2] or b"")
+    cells = pointed = pc.ascii_trim_whitespace(cells) if b" " in raw or b"\t" in raw else cells
     lengths, mark = np.asarray(pc.binary_length(cells)), np.full(len(cells), POINT, np.uint16)
-    if b"," in cells.buffers()[2].to_pybytes():
+    if b"," in raw:
         pointed = pc.replace_substring(cells, ",", ".")
         mark[np.asarray(pc.not_equal(cells, pointed))] = COMMA
     blank = lengths == 0
     values = np.asarray(pc.cast(pc.if_else(blank, "nan", pointed) if blank.any() else pointed, pa.float64()))
     point = np.asarray(pc.find_substring(pointed, "."))
     kinds = (point >= 0) * mark
-    unsure = (point > 0) & (lengths - point == 4) & (np.abs(values) >= 1)
-    if unsure.any():
+    if (unsure := (point > 0) & (lengths - point == 4) & (np.abs(values) >= 1)).any():
         unsure[unsure] = matches(cells.filter(unsure), _UNSURE)
         kinds[unsure] *= UNSURE_POINT // POINT
     kinds |= NUMBER
-    kinds[np.isnan(values)] = MISSING
-    kinds[blank] = BLANK
+    kinds[np.isnan(values)], kinds[blank] = MISSING, BLANK
     return values, kinds
 
 
@@ -104,13 +103,11 @@ def _mixed(cells: pa.Array) -> tuple[np.ndarray, np.ndarray]:
     values, kinds = np.full(len(cells), np.nan), np.full(len(cells), TEXT, np.uint16)
     simple = matches(cells, _SIMPLE)
     values[simple], kinds[simple] = _simple(cells.filter(simple))
-    rest = np.flatnonzero(~simple)
-    cells = cells.take(rest)
+    rest, cells = np.flatnonzero(~simple), cells.filter(~simple)
     for words, kind in ((_MISSING, MISSING), ([""], BLANK), (["true", "false"], BOOLEAN)):
         kinds[rest[np.asarray(pc.is_in(cells, pa.array(words, cells.type)))]] = kind
     values[rest[kinds[rest] == BOOLEAN]] = matches(cells.filter(kinds[rest] == BOOLEAN), "true")
-    digits = matches(cells, r"\d")
-    if digits.any():
+    if (digits := matches(cells, r"\d")).any():
         rest, cells = rest[digits], cells.filter(digits)
         for pattern, plain in (("[−–‐‑]", "-"), (r"\p{Zs}+", " "), ("’", "'"), (r"^'|^=\"|\"$|\p{Cf}", "")):
             cells = pc.replace_substring_regex(cells, pattern, plain)
@@ -134,8 +131,7 @@ def _dressed(cells: pa.Array) -> tuple[np.ndarray, np.ndarray]:
     ):
         cells = pc.replace_substring_regex(cells, pattern, plain)
     for group, decimal, mark in (("[ ']", "[.,]", 0), (",", r"\.", POINT), (r"\.", ",", COMMA)):
-        grouped = matches(cells, _GROUPS.format(group, decimal)) & ~matches(cells, _UNSURE)
-        if grouped.any():
+        if (grouped := matches(cells, _GROUPS.format(group, decimal)) & ~matches(cells, _UNSURE)).any():
             cells = pc.if_else(grouped, pc.replace_substring_regex(cells, group, ""), cells)
             marks[grouped] |= GROUPED | mark
     values, kinds = np.full(len(cells), np.nan), np.full(len(cells), TEXT, np.uint16)

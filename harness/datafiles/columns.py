@@ -12,8 +12,10 @@ from harness.datafiles.table import Options, Table, column_names, find, listed, 
 _UNNAMED = r"(?i)|unnamed: ?\d+(\.\d+)?|__index_level_\d+__|\.\.\.1"
 _COUNTER = r"(?i)((.*[ _.-])?(id|idx|index|no|nr|num|number)|.*(#|(?-i:[a-z](I[Dd]|N(o|r|um|umber))))"
 _COUNTER += r"|row(s|id|num|names?)?|obs(ervation)?|sample|record|case|serial|s/n|n°|№)[ .:]*"
+_ID = re.compile(r"(?i:(^|[ _.-])id)\W*$|[a-z]I[Dd]$")
 _DATED = re.compile(r"(.*[ _.-])?(date|datum|datetime|timestamp)([ _.-].*)?", re.IGNORECASE)
 _DATES = [(20_000, 60_000), (19000101, 21001231), (5e8, 4e9), (5e11, 4e12)]  # days, yyyymmdd, Unix times
+_UNSURE = cells.UNSURE_POINT, cells.UNSURE_COMMA
 _FIX = "Correct it, or empty it to leave the row out."
 
 
@@ -72,7 +74,8 @@ def choose(grid: Grid, header: list[str], options: Options, notes: list[str], ca
     notes = summary(int(complete.sum()), columns, name, position, [*left_out, *notes, *remarks])
     rows, X = np.flatnonzero(complete), np.empty((complete.sum(), len(columns)))
     for top in range(0, len(rows), step := max((1 << 16) // len(columns), 16)):  # so as to stay in cache
-        X[top : top + step] = grid.values[rows[top : top + step]][:, kept]
+        span = slice(rows[top], rows[top : top + step][-1] + 1)
+        X[top : top + step] = grid.values[span, kept][... if len(rows) == len(complete) else complete[span]]
     return Table(X, None, None, y, columns, name, notes)
 
 
@@ -95,7 +98,7 @@ def _settle_marks(grid: Grid, names: np.ndarray, found: np.ndarray, options: Opt
             _refuse(grid, names, bare, "is in a column with percent signs on only some numbers.")
 
     def no_list(users: np.ndarray) -> bool:
-        values = grid.values[:, users][:1000]  # a list ascends from 1, as "2,4" does and "7,4" does not
+        values = grid.values[:1000, users]  # a list ascends from 1, as "2,4" does and "7,4" does not
         return bool(((values % 1 > 0) & ((values < 1) | (values % 1 * 10 <= values))).any())
 
     def is_shown(users: np.ndarray) -> Any:
@@ -103,21 +106,19 @@ def _settle_marks(grid: Grid, names: np.ndarray, found: np.ndarray, options: Opt
         plenty = users.sum() > 1 or (options.sep == ";" and (grid.values[:, users] < 1).any())
         return (found[users] & cells.GROUPED).any() or (plenty and options.sep != "," and no_list(users))
 
-    bits = POINT, COMMA, cells.UNSURE_POINT, cells.UNSURE_COMMA
-    point, comma, unsure_point, unsure_comma = (found & bit != 0 for bit in bits)
+    point, comma, unsure_point, unsure_comma = (found & bit != 0 for bit in (POINT, COMMA, *_UNSURE))
     fix, mark = "Pass --decimal '.' or --decimal ','.", options.decimal
     is_odd = (point | unsure_point & ~comma).any() or (options.sep == "," and not no_list(comma))
     if not mark and comma.any() and is_odd and not is_shown(comma):
         _refuse(grid, names, grid.has(COMMA) & comma, f"could be a list or a decimal. {fix} Or pass --drop.")
+    signs = int(point.any()) + (options.sep != ";") + (not unsure_comma.any())  # of a decimal point
     if not mark and comma.any():
         mark = None if point.any() else ","
-    elif not mark and options.sep != ";":
-        mark = "." if point.any() or not unsure_comma.any() else None
-    elif not mark:
-        mark = "." if is_shown(point) or (point.any() and not unsure_comma.any()) else None
+    elif not mark and (signs >= 2 or is_shown(point)):
+        mark = "."
     point, comma = point | (~comma & (mark == ".")), comma | (~point & (mark == ","))
     if (bad := ~point & ~comma & (unsure_point | unsure_comma)).any():
-        _refuse(grid, names, grid.has(sum(bits[2:])) & bad, f"could be a decimal or thousands. {fix}")
+        _refuse(grid, names, grid.has(sum(_UNSURE)) & bad, f"could be a decimal or thousands. {fix}")
 
     thousands = (point & unsure_comma) | (comma & unsure_point)
     for column in np.flatnonzero(thousands):
@@ -148,7 +149,7 @@ def _counters(X: Any, header: list[str], kept: Any, wanted: Any, ask: bool, note
     found, first = np.zeros(len(kept), bool), kept.argmax()
     for column in np.flatnonzero(kept & ~wanted).tolist():
         name, leading = header[column].strip(), column == first
-        if not (leading or re.search(r"(?i:(^|[ _.-])id)\W*$|[a-z]I[Dd]$", name)):
+        if not (leading or _ID.search(name)):
             continue
         steps = np.diff(own := X[:, column][np.isfinite(X[:, column])])
         unnamed, named = any(header) and re.fullmatch(_UNNAMED, name), re.fullmatch(_COUNTER, name)

@@ -28,8 +28,7 @@ def read_delimited(text: str, options: Options) -> Table:
     declared = re.match(r'(?i)"?sep=(.)"?[,;\t]* *\n', text)
     text = text[declared.end() - 1 if declared else 0 :].rstrip("\x1a")
     options.sep = options.sep or (declared[1] if declared else _separator(text[: 1 << 20], options.decimal))
-    grid, lengths = _grid(*_split(text, options.sep))
-    return read_grid(grid, options, lengths)
+    return read_grid(*_grid(*_split(text, options.sep)), options)
 
 
 def _separator(sample: str, decimal: str | None) -> str:
@@ -38,7 +37,7 @@ def _separator(sample: str, decimal: str | None) -> str:
     lines = lines[:20] + lines[20 :: len(lines) // 100 + 1]
     marks = "\t;|" if decimal == "," and '"' not in sample else "\t;|,"
     uses = {mark: sum(mark in re.sub('"[^"]*"', "", line) for line in lines) for mark in marks}
-    common = [mark for mark in uses if 2 * uses[mark] >= len(lines)]
+    common = [mark for mark in uses if 2 * uses[mark] >= len(lines) > 0]
     digits, words, even = {}, {}, {}
     for mark in {*filter(uses.get, marks), "\t", " "}:
         rows = [row for line in lines for row in _records([line], mark, False)]
@@ -71,17 +70,18 @@ def _records(lines: Iterable[str], separator: str, strict: bool) -> Any:
 
 def _split(text: str, separator: str) -> tuple[pa.Array, np.ndarray]:
     """The cells of each row, and the line on which it starts."""
-    lines, has_quotes = pc.split_pattern(pa.array([text], pa.large_string()), "\n").values, '"' in text
+    lines = pc.split_pattern(pa.array([text], pa.large_string()), "\n").values
     mark = f"\\x{{{ord(separator):x}}}"
     cell = f'("[^"{mark}]*"|[^"{mark}]*)'
     # Only from the first to the last line whose quotes matter is the csv module needed, which is slower.
-    hard = np.flatnonzero(cells.matches(lines, '"')) if has_quotes else np.arange(0)
+    quoted = hard = np.flatnonzero(cells.matches(lines[: text.count("\n", 0, text.rfind('"') + 1) + 1], '"'))
     if separator != " ":
         hard = hard[~cells.matches(lines.take(hard), f"^{cell}({mark}{cell})*$")]
     first, last = (int(hard[0]), int(hard[-1]) + 1) if len(hard) else (0, 0)
 
-    def split(part: pa.Array) -> pa.Array:
-        part = pc.replace_substring(part, '"', "") if has_quotes else part
+    def split(top: int, bottom: int) -> pa.Array:
+        part = lines[top:bottom]
+        part = pc.replace_substring(part, '"', "") if top <= quoted.max(initial=-1) else part
         if separator == " ":
             return pc.ascii_split_whitespace(pc.ascii_trim_whitespace(part)).cast(_ROWS)
         return pc.split_pattern(part, separator).cast(_ROWS)
@@ -98,8 +98,8 @@ def _split(text: str, separator: str) -> tuple[pa.Array, np.ndarray]:
 
     starts, step = [first], (len(lines) << 22) // (len(text) + 1) + 1
     with ThreadPoolExecutor(pa.cpu_count()) as pool:
-        below = pool.map(split, [lines[top : top + step] for top in range(last, len(lines), step)])
-        rows = pa.concat_arrays([split(lines[:first]), pa.array(quoted_rows(), _ROWS), *below])
+        below = pool.map(lambda top: split(top, top + step), range(last, len(lines), step))
+        rows = pa.concat_arrays([split(0, first), pa.array(quoted_rows(), _ROWS), *below])
     return rows, 1 + np.r_[:first, np.array(starts[:-1], int), last : len(lines)]
 
 
@@ -107,13 +107,13 @@ def _grid(rows: pa.Array, lines: np.ndarray) -> tuple[Grid, np.ndarray]:
     """The rows as a rectangle, and their lengths. A last column marks any excess cells."""
     flat, offsets = rows.values, rows.offsets.to_numpy()
     starts, lengths = offsets[:-1], np.diff(offsets)
-    digits = cells.matches(flat.take(starts + (lengths > 1)), r"\d")
-    comments = pc.starts_with(flat.take(starts), "# ").to_numpy(zero_copy_only=False)
-    # The usual length is that of most cells, and lines that look like data outvote titles.
-    width = max(int(np.bincount(lengths, ~comments * lengths * (1 + 4 * digits)).argmax()), 1)
+    firsts, sizes = starts[:10_000], lengths[:10_000]
+    digits = cells.matches(flat.take(firsts + (sizes > 1)), r"\d")
+    # The usual length is that of most cells, and lines that look like data outvote titles and comments.
+    votes = ~cells.matches(flat.take(firsts), "^# ") * sizes * (1 + 4 * digits)
+    width = max(int(np.bincount(sizes, votes).argmax()), 1)
     require_memory(18 * len(starts) * width)
-    shape = len(starts), width + 1
-    values, kinds = np.empty(shape, order="F"), np.empty(shape, np.uint16, order="F")
+    values, kinds = (np.empty((len(starts), width + 1), kind, order="F") for kind in (float, np.uint16))
     values[:, width], kinds[:, width] = np.nan, cells.BLANK
 
     def take(row: Any, column: Any) -> pa.Array:

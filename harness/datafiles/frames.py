@@ -60,8 +60,8 @@ def read_openml(name: str, options: Options) -> Table:
 
 def read_frame(frame: pd.DataFrame, options: Options) -> Table:
     if not isinstance(frame, pd.DataFrame) or frame.empty:
-        found = "an empty table" if isinstance(frame, pd.DataFrame) else type(frame).__name__
-        raise ValueError(f"Data must be a path or a pandas DataFrame with rows, not {found}.")
+        fault = f"Data must be a path or a pandas DataFrame, not {type(frame).__name__}."
+        raise ValueError("The table is empty." if isinstance(frame, pd.DataFrame) else fault)
     options.refuse("a table with named columns", "header", "sep", "sheet")
     require_memory(20 * frame.size)
     if options.transpose:

@@ -15,7 +15,7 @@ _FAILED_NUMBER = re.compile(r"[-+.<>≤≥~ ]*\d(?!/)|#\w")  # such as <5 or #RE
 _FIX = "Put quotes round any cell that holds the separator, or pass --sep if that was mistaken."
 
 
-def read_grid(grid: Grid, options: Options, lengths: np.ndarray | None = None) -> Table:
+def read_grid(grid: Grid, lengths: np.ndarray | None, options: Options) -> Table:
     """`lengths` are the cells on each line of a text file, whose grid has a last column for any excess."""
     filled, comments = ~grid.has(BLANK), _comments(grid)
     rows = np.flatnonzero(filled.any(axis=1) & ~comments)
@@ -25,7 +25,9 @@ def read_grid(grid: Grid, options: Options, lengths: np.ndarray | None = None) -
     if options.transpose:
         rows = rows[filled[rows].sum(axis=1) >= min(filled[rows].sum(axis=1).max(), 2)]  # not titles
         _check_lengths(grid, rows, lengths, filled.shape[1])
-        return read_grid(grid.part(rows, 0, filled.shape[1]).flipped(), replace(options, transpose=False))
+        return read_grid(
+            grid.part(rows, 0, filled.shape[1]).flipped(), None, replace(options, transpose=False)
+        )
     sample = valued[:: len(valued) // 1000 + 1]
     counts = grid.has(VALUE, sample).sum(axis=0)
     numeric = (counts > 0) & (counts >= grid.has(WORDS, sample).sum(axis=0))
@@ -42,11 +44,18 @@ def read_grid(grid: Grid, options: Options, lengths: np.ndarray | None = None) -
     named = top[(words > numbers)[top]]
     if lengths is not None and not filled[named, -1].all():
         named = named[~filled[named, -1]]  # the others are sentences, with more cells than the table
-    heading = None if options.header is False else _heading(grid, rows, top, named, numeric, options.header)
+    header, above = [""] * filled.shape[1], np.flatnonzero(comments[:start])[-1:]
+    for row in above if options.header is not False else ():  # as numpy.savetxt writes a header
+        (first, *rest), width = _texts(grid, row), np.flatnonzero(filled[sample].any(axis=0))[-1] + 1
+        is_split = lengths is not None and first == "#" and lengths[row] == width + 1
+        names = rest if is_split else [first.lstrip("#/ ") or first, *rest]
+        header = names if is_split or (all(names[:width]) and not any(names[width:])) else header
+    heading = _heading(grid, rows, top, named, numeric, options.header, len(named) or any(header))
+    comments[above] = heading is not None or not any(header)
     if heading is None and lengths is not None and options.header is None:
         # Too few names right above the data are no title: the numbers may have been split at decimal commas.
         heading = next((row for row in rows[rows == start - 1] if words[row] == lengths[row] > 1), None)
-    left_out, header = {"comment": np.flatnonzero(comments)}, [""] * filled.shape[1]
+    left_out = {"comment": np.flatnonzero(comments)}
     if heading is None:
         left_out["title"] = rows[(rows < start) & (~full & ((words > 0) | (numbers == 0)))[rows]]
     else:
@@ -66,15 +75,9 @@ def read_grid(grid: Grid, options: Options, lengths: np.ndarray | None = None) -
         setattr(options, name, [x for x in getattr(options, name) if not (x in labels and x[:1].isalpha())])
     rows = np.setdiff1d(rows, left_out["total"], assume_unique=True)
 
-    holding = np.flatnonzero(filled[rows].any(axis=0))
-    width, above = holding.max(initial=0) + 1, np.flatnonzero(comments[: rows[:1].sum()])
-    if heading is None and options.header is not False and len(above):  # as numpy.savetxt writes a header
-        first, *rest = _texts(grid, above[-1])
-        is_split = lengths is not None and first == "#" and lengths[above[-1]] == width + 1
-        names = rest if is_split else [first.lstrip("#/ ") or first, *rest]
-        if is_split or (all(names[:width]) and not any(names[width:])):
-            header, left_out["comment"] = names, np.setdiff1d(left_out["comment"], above[-1])
-    elif heading is not None and lengths is not None:
+    holding = np.flatnonzero(filled.T.take(rows, axis=1).any(axis=1))
+    width = holding.max(initial=0) + 1
+    if heading is not None and lengths is not None:
         usual, size = len(header) - 1, lengths[heading]
         has_row_names = grid.has(WORDS, (rows, 0)).all() or counts_rows(grid.values[rows, 0], 0.6)
         if size + 1 == usual == width and has_row_names:
@@ -90,8 +93,8 @@ def read_grid(grid: Grid, options: Options, lengths: np.ndarray | None = None) -
         notes.append("There is no header, so columns are named by position, from 0.")
     elif heading is not None and numbers[heading]:
         notes.append(f"{grid.place(heading)} holds the names of columns. --no-header reads it as data.")
-    shown = [*holding, *np.flatnonzero(np.array(header, bool))]
-    left, right = min(shown, default=0), max(shown, default=0) + 1
+    shown = [*holding, *np.flatnonzero(np.array(header, bool))] or [0]
+    left, right = min(shown), max(shown) + 1
     return choose(grid.part(rows, left, right), header[left:right], options, notes)
 
 
@@ -112,18 +115,21 @@ def _comments(grid: Grid) -> np.ndarray:
     return found
 
 
-def _heading(grid: Grid, rows: Any, top: Any, named: Any, numeric: Any, told: bool | None) -> int | None:
-    """The header, among the full rows at the `top`, of which some are `named` in words."""
+def _heading(grid: Grid, rows: Any, top: Any, named: Any, numeric: Any, told: Any, has_names: Any) -> Any:
+    """The header's row, if any, among the full rows at the `top`, of which some are `named` in words."""
+    if told is False:
+        return None
     for row in np.setdiff1d(top, [*named, *named + 1])[-2:]:
         are_names = _numbers_are_names(grid, row, rows[rows > row][:200], numeric)
-        if are_names or (told and not len(named)):
-            return int(row)
-        if are_names is None and not len(named):
+        if are_names or (told and not has_names):
+            return row
+        if are_names is None and not has_names:
             fault = f"{grid.place(row)}, {_shown(grid, row)}, could be the names of the columns or a sample."
             raise ValueError(f"{fault} Pass --header or --no-header.")
     named = np.split(named, np.flatnonzero(np.diff(named) > 1) + 1)[-1]
     # The fullest, which is neither a title above nor units below. A title "Key: value" may be as full.
-    return max(named, key=lambda row: sum(bool(x) - x.endswith(":") for x in _texts(grid, row)), default=None)
+    fullness = (sum(bool(text) - text.endswith(":") for text in _texts(grid, row)) for row in named)
+    return named[np.argmax([*fullness])] if len(named) > 1 else next(iter(named), None)
 
 
 def _numbers_are_names(grid: Grid, row: int, below: np.ndarray, numeric: np.ndarray) -> bool | None:

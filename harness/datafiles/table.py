@@ -3,7 +3,7 @@
 import contextlib
 import difflib
 import unicodedata
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, fields
 from typing import Any, Literal
@@ -80,7 +80,7 @@ def listed(items: Sequence[Any] | np.ndarray, most: int = 6) -> str:
 
 def column_names(header: Sequence[str]) -> np.ndarray:
     """A distinct name for each column. An unnamed one is called by its position."""
-    names, repeats, taken = [], Counter[str](), set(header)
+    names, repeats, taken = [], defaultdict[str, int](int), set(header)
     for position, given in enumerate(header):
         name = stem = given or f"column {position}"
         repeats[stem] += 1
@@ -114,7 +114,7 @@ def chosen(names: list[str], wanted: str | int | None, noun: str) -> str:
     """The sheet, array or file that --sheet gives, or else the only one."""
     if wanted is None and len(names) != 1:
         fix = f" Choose one with --sheet: {listed(names, 30)}." if names else ""
-        raise ValueError(f"It holds {counted(len(names), noun)}.{fix}")
+        raise ValueError(f"It holds {counted(len(names), noun) if names else f'no {noun}'}.{fix}")
     return names[0 if wanted is None else find(names, wanted, noun)]
 
 

@@ -49,9 +49,6 @@ def total_rows(grid: Grid, rows: np.ndarray, numeric: np.ndarray, first: int, op
             elif share or label.lower() not in ("sum", "suma"):  # which are also names
                 fix = f"Pass --drop {quoted(label)} or --keep {quoted(label)}."
                 raise ValueError(f"{grid.place(rows[each])} is labelled as a total, but is no sum. {fix}")
-    is_informative = len(rows) > 4 and np.count_nonzero(np.nan_to_num(grid.values[rows[-1]])) > 1
-    return (
-        rows[-1:]
-        if not found and is_informative and holds(np.sum, -1, rows[:-1]) == 1
-        else rows[sorted(found)]
-    )
+    if not found and len(rows) > 4 and np.count_nonzero(np.nan_to_num(grid.values[rows[-1]])) > 1:
+        return rows[-1:] if holds(np.sum, -1, rows[:-1]) == 1 else rows[:0]  # a total without a label
+    return rows[sorted(found)]

@@ -37,7 +37,7 @@ def read_workbook(file: IO[bytes], options: Options) -> Table:
     if most < 0:
         raise ValueError("No sheet is visible. Name one with --sheet.")
     try:
-        table = read_grid(grid, options)
+        table = read_grid(grid, None, options)
     except ValueError as error:
         raise ValueError(f"Sheet {quoted(name)}: {error}") from None
     if others := [other for other in book.sheet_names if other != name]:

@@ -51,6 +51,12 @@ def test_a_header_that_nothing_gives_away(read_text):
     assert read_text("Title\n" + text([700, 31, 4000, 950]), header=True).X.tolist() == COUNTS.tolist()
 
 
+def test_a_header_in_a_comment_leaves_the_first_row_a_sample(read_text):
+    for header in (None, True):
+        table = read_text("# a b c\n0 1 2\n3 0 1\n2 2 0\n", header=header)
+        assert (table.columns, len(table.X)) == (["a", "b", "c"], 3)
+
+
 def test_numbers_without_a_header_need_no_option(read_text):
     rng = np.random.default_rng(1)
     for _ in range(10):
