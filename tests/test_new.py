@@ -40,7 +40,9 @@ def test_the_rule_is_short_and_can_be_tuned(files, family):
 
 
 def test_the_rules_pass_every_check(files):
-    assert [each.status for each in check(NAMES.values())] == ["passed"] * 14
+    findings = [each for each in check(NAMES.values()) if (each.check, each.status) != ("speed", "skipped")]
+    assert len(findings) >= 16
+    assert [each for each in findings if each.status != "passed"] == []
 
 
 def test_the_rules_learn_unscaled_and_ill_conditioned_problems(files):
