@@ -35,6 +35,9 @@ Plugins = Annotated[
 ]
 Seeds = Annotated[int | None, typer.Option(metavar="N", help="Runs of each algorithm on each problem.")]
 Epochs = Annotated[float | None, typer.Option(metavar="N", help="The budget; by default each problem's own.")]
+Seconds = Annotated[
+    float | None, typer.Option(metavar="S", help="A budget in seconds of learning, for each run.")
+]
 Out = Annotated[Path | None, typer.Option(metavar="DIR", help="The folder for the results.")]
 Jobs = Annotated[
     int, typer.Option("-j", "--jobs", metavar="N", help="Workers. More than one disturbs times.")
@@ -73,6 +76,8 @@ def choose_suite(
         load_plugin(plugin)
     added = [found for plugin in plugins or () for found in load_plugin(plugin) if found in rules]
     changes = {key: value for key, value in settings.items() if value is not None}
+    if "seconds" in changes and "epochs" not in changes:  # it replaces the suite's budget
+        changes["epochs"] = None
     if algorithms or suite.algorithms:
         changes["algorithms"] = algorithms or [*suite.algorithms, *added]
     if problems or data:

@@ -1,5 +1,6 @@
 """What a problem is: typed parameters, and data or an objective made from a seed."""
 
+import contextlib
 from collections.abc import Mapping
 from typing import Any, ClassVar
 
@@ -10,6 +11,7 @@ from algorithms.parameters import Configurable, param
 from algorithms.registry import Registry
 from harness.columns import RESERVED
 from harness.families import family as families
+from harness.measuring.returned import declared
 from harness.measuring.task import Task, random
 
 
@@ -95,8 +97,10 @@ def cell_details(problem: Problem, rule: Rule) -> dict[str, Any]:
     """What is stored once for all of a rule's runs on a problem: columns, and the family's `description`."""
     family = problem.declared_family()
     shared = {"family": family.name, "target": problem.target, "description": family.to_json()}
-    shared |= {"ritz": False, "one_shot": rule.one_shot, "schedule": rule.steps}
-    return shared | dict(family.rule_columns(rule) if family.rule_columns else {})
+    shared |= {"ritz": False, "one_shot": False, "schedule": ""}
+    with contextlib.suppress(Exception):  # the rule's runs will fail, and say why
+        shared |= declared(rule) | dict(family.rule_columns(rule) if family.rule_columns else {})
+    return shared
 
 
 problems = Registry(

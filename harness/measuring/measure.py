@@ -11,6 +11,7 @@ import numpy as np
 
 from algorithms.contract import Optimiser, Rule
 from algorithms.parameters import Parameter, checked
+from algorithms.sources import is_own
 from harness.columns import COSTS, MOST_EPOCHS
 from harness.measuring import off_clock
 from harness.measuring.curve import Curve
@@ -124,18 +125,19 @@ class _Run:
         watch.restart()
         others = off_clock.background_seconds()
         self._seconds, self._divergence, self._has_moved = seconds, "", False
-        self._quickest_read_out, self._has_threads = math.inf, False
+        self._read_outs: list[float] = []
+        self._threads_before = self._most_threads = threading.active_count()
         self._trial = trial = begin(rule, task, seed, marks[-1])
         trial.charges_read_outs, trial.on_rerun = self._off_clock is OffClock.DEFERRED, watch.restart
         self._curve = Curve(rule, task, seed, trial.initial, len(marks), watch.journal)
         trial.run(marks, self._record, seconds)
-        self._background = off_clock.background_seconds() - others if self._has_threads else 0.0
+        self._background = off_clock.background_seconds() - others if self._most_threads > 1 else 0.0
         self.was_disturbed = trial.compile_seconds > 0
         """Another library compiled. Its time is left out, but not that of loading and first calls."""
 
     def _record(self) -> bool:
         trial, curve = self._trial, self._curve
-        self._has_threads |= threading.active_count() > 1
+        self._most_threads = max(self._most_threads, threading.active_count())
         weights, before = curve.next_weights, trial.read_out_seconds
         if divergence := trial.read_out(weights):
             self._divergence = divergence
@@ -144,7 +146,7 @@ class _Run:
         diagnostics = trial.diagnostics()
         if trial.seconds + heavy > _OVERRUN * self._seconds:
             return False
-        self._quickest_read_out = min(self._quickest_read_out, trial.read_out_seconds - before)
+        self._read_outs.append(trial.read_out_seconds - before)
         if not self._has_moved and (trial.flops < trial.samples or not trial.samples):
             self._has_moved = not np.array_equal(weights, trial.initial)
         curve.add((trial.samples, trial.flops, trial.seconds + heavy), diagnostics)
@@ -155,15 +157,17 @@ class _Run:
         trial = self._trial
         if self._off_clock or self._divergence or not self._curve.costs:
             return False
-        if self._background > 1e-4:
+        if self._most_threads > self._threads_before or self._background > 1e-4:
             return True
-        if all(getattr(type(trial.rule), name) is getattr(Rule, name) for name in _READ_OUTS):
-            return False
+        if all(is_own(getattr(getattr(trial.rule, name), "__module__", None) or "") for name in _READ_OUTS):
+            return False  # these are known not to learn
         spent = trial.read_out_seconds
         trial.weights()
         idle = trial.read_out_seconds - spent
         trial.diagnostics()
-        usual = min(self._quickest_read_out, trial.read_out_seconds - spent)
+        usual = min(*self._read_outs, trial.read_out_seconds - spent)
+        if min(self._read_outs[-4:-1], default=0) > 2 * usual + 2e-6:  # they grew with the steps between them
+            return True
         unexplained = spent - 3 * usual * len(self._curve.costs)
         return unexplained > trial.seconds / 10 + 5e-5 or idle > off_clock.read_out_allowance(trial.initial)
 

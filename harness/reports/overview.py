@@ -11,6 +11,7 @@ from harness.reports.labels import relabelled, rule_labels
 from harness.reports.text import listed, number
 from harness.reports.verdicts import Verdict, final_verdicts, verdicts
 from harness.results import Results
+from harness.statistics.attainment import lower_bounds
 from harness.statistics.finals import chosen_measure
 from harness.statistics.standing import cost_standings, standings
 
@@ -26,10 +27,7 @@ class Overview:
         self.final = None if self.by in COSTS else standings(self.results, self.by)
         """The contest on the final measure, where one was asked for."""
         self.board = tables.leaderboard(self.costs, self.by, self.final)
-        runs = self.results.runs
-        bounded = runs[runs.reindex(columns=["flops_lower_bound"]).flops_lower_bound.eq(True)]
-        self.lower_bounds = set(zip(bounded.problem, bounded.algorithm, strict=True))
-        """The problems and rules whose flops are the objective's alone."""
+        self.lower_bounds = lower_bounds(self.results.runs)
         if self.lower_bounds:
             self.board["flops"] = [
                 f"≥ {number(flops)}" if (problem, rule) in self.lower_bounds and flops < math.inf else flops

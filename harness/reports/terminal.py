@@ -55,7 +55,11 @@ def print_ranking(
     notes = []
     if not results.runs.empty:
         overview = Overview(results, by, names)
-        results, words, notes = overview.results, overview.verdicts(), overview.notes()
+        results, words, notes = (
+            overview.results,
+            overview.verdicts(),
+            overview.notes() + overview.cost_notes(),
+        )
         targets = results.runs.groupby("problem").target.first()
         _say(console, overview.reading, "dim")
         for problem, row in list(words.items())[:MAX_PROBLEMS]:

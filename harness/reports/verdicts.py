@@ -27,7 +27,7 @@ class Verdict:
 
 
 def verdicts(found: Standings, lower_bounds: Collection[tuple[str, str]] = ()) -> pd.DataFrame:
-    """A row per problem, with a `Verdict` for each cost. `lower_bounds` are as in `Overview`."""
+    """A row per problem, with a `Verdict` for each cost. `lower_bounds` are problems and rules."""
     entries: dict[tuple[str, str], dict[str, Any]] = {}
     for entry in found.ranking.itertuples():
         entries.setdefault((entry.problem, entry.measure), {})[entry.algorithm] = entry

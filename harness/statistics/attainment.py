@@ -36,6 +36,12 @@ def families_of(results: Results) -> dict[str, Description]:
     return described(results.runs.family.unique() if len(results.runs) else (), results.families)
 
 
+def lower_bounds(runs: pd.DataFrame) -> set[tuple[str, str]]:
+    """The problems and rules whose flops are the objective's alone."""
+    bounded = runs[runs.reindex(columns=["flops_lower_bound"]).flops_lower_bound.eq(True)]
+    return set(zip(bounded.problem, bounded.algorithm, strict=True))
+
+
 def curve_rows(results: Results) -> tuple[np.ndarray, np.ndarray]:
     """For each run, the first row of its curve and the row after its last. They are equal if it has none."""
     if results.curves.empty:
@@ -96,12 +102,18 @@ def _costs(results: Results, rows: tuple[np.ndarray, np.ndarray], factor: float 
 
 def _charge(runs: pd.DataFrame, cost: str, machine: pd.Series, sound: np.ndarray) -> np.ndarray:
     """The cost of the whole budget, at the run's own pace, or its rule's if the run broke down."""
-    if cost == "samples":
-        return np.fmax(runs.budget.to_numpy(float), runs.samples.to_numpy(float))
+    budget = runs.budget.astype(float)
+    if "budget_seconds" in runs:  # the samples that the time would pay for
+        affordable = runs.budget_seconds / _pace(runs, "seconds", runs.machine, sound)
+        budget = np.fmin(budget, affordable.fillna(affordable.groupby(runs.problem).transform("min")))
+    pace = 1.0 if cost == "samples" else _pace(runs, cost, machine, sound)
+    return np.fmax((pace * budget).to_numpy(float), runs[cost].to_numpy(float))
+
+
+def _pace(runs: pd.DataFrame, cost: str, machine: pd.Series, sound: np.ndarray) -> pd.Series:
     measured = pd.DataFrame({"spent": runs[cost], "samples": runs.samples}).where(runs.samples > 0)
     totals = measured.groupby([runs.problem, runs.algorithm, machine]).transform("sum")
-    pace = (measured.spent / measured.samples).where(sound).fillna(totals.spent / totals.samples)
-    return np.fmax((pace * runs.budget).to_numpy(float), runs[cost].to_numpy(float))
+    return (measured.spent / measured.samples).where(sound).fillna(totals.spent / totals.samples)
 
 
 def final_errors(runs: pd.DataFrame) -> pd.DataFrame:

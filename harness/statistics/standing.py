@@ -1,13 +1,13 @@
 """Which rule wins on each problem, by how much, and how sure that is."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
 from harness.results import COSTS, Results
-from harness.statistics.attainment import costs_to_target, expected_of, final_errors, is_sound
+from harness.statistics.attainment import costs_to_target, expected_of, final_errors, is_sound, lower_bounds
 from harness.statistics.finals import chosen_measure, final_outcomes, typical_values
 from harness.statistics.inference import LEVEL, holm
 from harness.statistics.pairs import bracket, paired
@@ -94,11 +94,19 @@ def cost_standings(results: Results, measures: Sequence[str] = COSTS) -> Standin
 
     on_error = order.loc[order.basis == "error", ENTRY].merge(errors.drop(columns="measure"))
     on_cost = costs.drop(columns="target").merge(order.loc[order.basis == "cost", ENTRY])
-    return _judged(order, pd.concat([on_cost, on_error]))
+    return _judged(order, pd.concat([on_cost, on_error]), lower_bounds(runs))
 
 
-def _judged(order: pd.DataFrame, entries: pd.DataFrame) -> Standings:
+def _judged(
+    order: pd.DataFrame, entries: pd.DataFrame, bounded: Collection[tuple[str, str]] = ()
+) -> Standings:
     pairs = _compare(entries.merge(order[[*ENTRY, "basis", "rank", "rules"]]))
+    if bounded:  # flops that are a lower bound can lose to a rival's, but cannot beat them
+        on_flops = pairs.measure.eq("flops") & pairs.basis.eq("cost") & (pairs.reached_other > 0)
+        pairs.loc[on_flops & pd.MultiIndex.from_frame(pairs[RULE]).isin(bounded), ["favours", "clear"]] = (
+            0,
+            False,
+        )
 
     # A winner must beat every rival, which keeps false wins under the level even with no adjustment. Going
     # without it for rivals that never succeed stops a rule that merely crashes from denying the win.

@@ -25,6 +25,7 @@ class Suite:
     """Each has a `file`, and any keywords of `harness.Data`."""
     seeds: int | list[int] | None = None
     epochs: float | None = None
+    seconds: float | None = None
     checkpoints: int | list[float] | None = None
     timeout: float | None = None
     by: str | None = None
@@ -33,7 +34,7 @@ class Suite:
 
     def settings(self) -> dict[str, Any]:
         """The keywords for `harness.run` that the suite sets."""
-        names = ("seeds", "epochs", "checkpoints", "timeout", "by")
+        names = ("seeds", "epochs", "seconds", "checkpoints", "timeout", "by")
         return {name: getattr(self, name) for name in names if getattr(self, name) is not None}
 
     def all_problems(self) -> list[Any]:

@@ -71,7 +71,11 @@ class Cells(dict[Pair, Cell]):
 
     def _cell(self, plan: Plan, problem: Problem, rule: Rule, measuring: str) -> Cell:
         of_problem, of_rule, epochs = self._entry(problem), self._entry(rule), plan.epochs_of(problem)
-        data, context = _hash(of_problem.held, epochs), _hash(measuring, of_problem.code, of_problem.state)
+        in_time = {"budget_seconds": plan.seconds} if plan.seconds else {}
+        data, context = (
+            _hash(of_problem.held, epochs, *in_time.values()),
+            _hash(measuring, of_problem.code, of_problem.state),
+        )
         versions = Versions(
             code=of_rule.code,
             state=of_rule.state + of_rule.unique,
@@ -80,7 +84,7 @@ class Cells(dict[Pair, Cell]):
             seen=_hash(of_rule.source, of_rule.state, data, context),
         )
         conditions = _hash(versions.state, data, versions.context, plan.checkpoints)
-        details = cell_details(problem, rule) | {"epochs": epochs}
+        details = cell_details(problem, rule) | {"epochs": epochs, **in_time}
         origin = _origin(problem, of_problem.held)
         return Cell(rule.spec, problem.spec, of_rule.source, conditions, versions, origin, details)
 

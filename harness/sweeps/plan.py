@@ -12,6 +12,7 @@ from algorithms.parameters import Parameter, checked
 from algorithms.registry import rules as rule_registry
 from harness import specs
 from harness.arguments import is_several
+from harness.columns import MOST_EPOCHS
 from harness.families.contract import Problem
 from harness.families.contract import problems as problem_registry
 from harness.families.data import Data
@@ -34,6 +35,7 @@ class Plan:
     seeds: Sequence[int]
     epochs: float | None
     checkpoints: Checkpoints
+    seconds: float | None = None
 
     @property
     def runs(self) -> int:
@@ -45,7 +47,9 @@ class Plan:
         return list({rule.spec: rule for _, accepted in self.pairings for rule in accepted}.values())
 
     def epochs_of(self, problem: Problem) -> float:
-        """The problem's budget."""
+        """The problem's budget. One in seconds replaces its own."""
+        if self.seconds and self.epochs is None:
+            return float(MOST_EPOCHS)
         return float(problem.epochs if self.epochs is None else self.epochs)
 
     def _table_bytes(self, problem: Problem) -> int:
@@ -105,7 +109,9 @@ def expand_problems(problems: Any) -> list[Problem]:
     return specs.expand(items, problem_registry)
 
 
-def make_plan(algorithms: Any, problems: Any, seeds: Any, epochs: float | None, checkpoints: Any) -> Plan:
+def make_plan(
+    algorithms: Any, problems: Any, seeds: Any, epochs: float | None, checkpoints: Any, seconds: Any = None
+) -> Plan:
     """Expand and check what a user asked for. None for the algorithms means all but the baselines."""
     named = [] if algorithms is None else specs.expand(algorithms, rule_registry)
     rules = named or specs.expand(
@@ -122,6 +128,11 @@ def make_plan(algorithms: Any, problems: Any, seeds: Any, epochs: float | None, 
         whole_number("The number of checkpoints", len(checkpoints), 1, MAX_CHECKPOINTS)
     elif checkpoints is not None:
         checkpoints = whole_number("checkpoints", checkpoints, 1, MAX_CHECKPOINTS)
+    seconds = checked("seconds", seconds, float | None, Parameter(None, above=0, most=10**8))
+    if seconds and epochs is None and isinstance(checkpoints, int):
+        raise ValueError(
+            "A number of checkpoints is spread over the epochs, so give epochs as well as seconds."
+        )
     pairings = _pair(rules, chosen, len(seeds))
     if not pairings:
         if reason := chosen[0].refusal(rules[0]):
@@ -140,7 +151,7 @@ def make_plan(algorithms: Any, problems: Any, seeds: Any, epochs: float | None, 
     for entry in (*named, *chosen):
         if entry.spec not in used:
             logging.getLogger("learnbench").warning("%s is left out: nothing named suits it.", entry.spec)
-    return Plan(pairings, seeds, None if epochs is None else checked_epochs(epochs), checkpoints)
+    return Plan(pairings, seeds, None if epochs is None else checked_epochs(epochs), checkpoints, seconds)
 
 
 def _pair(rules: list[Rule], problems: list[Problem], seeds: int) -> list[tuple[Problem, list[Rule]]]:

@@ -34,6 +34,7 @@ def run(
     *,
     seeds: int | Iterable[int] = SEEDS,
     epochs: float | None = None,
+    seconds: float | None = None,
     checkpoints: int | Iterable[float] | None = None,
     out: str | os.PathLike[str] | None = None,
     jobs: int = 1,
@@ -52,7 +53,8 @@ def run(
     `epochs`, each problem has its own budget. Runs are kept in the folder `out`, and those already there
     are not done again. `scheduler` is a Dask address or client. `progress(done, total)` hears of each new
     run, and `command` is recorded as the way to repeat the sweep. The results are ranked `by` a measure,
-    and shown with the display `names` given for specs.
+    and shown with the display `names` given for specs. `seconds` is a budget in time on each run's clock:
+    with it, only `epochs` that are given limit a run too.
     """
     folder = None if out is None else checked_path("out", out, "a folder")
     jobs = whole_number("jobs", jobs, 1, MAX_JOBS)
@@ -64,7 +66,7 @@ def run(
         raise ValueError(f"progress must be a function of (done, total), not {progress!r}.")
     for plugin in (plugins := plugin_files(plugins)):
         load_plugin(plugin)
-    plan = make_plan(algorithms, problems, seeds, epochs, checkpoints)
+    plan = make_plan(algorithms, problems, seeds, epochs, checkpoints, seconds)
     plan.check_memory(min(jobs, plan.runs) if scheduler is None else 0)
     names = matched({} if names is None else names, (rule.spec for rule in plan.rules), strict=True)
     if by is not None:
@@ -100,6 +102,7 @@ def _python_call(plan: Plan, extras: dict[str, Any]) -> str:
     rules = [rule.spec for rule in plan.rules]
     problems = ", ".join(getattr(problem, "call", None) or repr(problem.spec) for problem, _ in plan.pairings)
     seeds = len(plan.seeds) if isinstance(plan.seeds, range) else plan.seeds
-    settings = {"seeds": seeds, "epochs": plan.epochs, "checkpoints": plan.checkpoints, **extras}
+    settings = {"seeds": seeds, "epochs": plan.epochs, "seconds": plan.seconds}
+    settings |= {"checkpoints": plan.checkpoints, **extras}
     given = ", ".join(f"{name}={value!r}" for name, value in settings.items() if value)
     return f"harness.run({rules}, [{problems}], {given})"

@@ -100,7 +100,12 @@ class Sweep:
                 epochs = self._cells[problem, left[0]].details["epochs"]
                 for start in range(0, len(left), size):
                     yield Job(
-                        problem, seed, tuple(left[start : start + size]), epochs, self._plan.checkpoints
+                        problem,
+                        seed,
+                        tuple(left[start : start + size]),
+                        epochs,
+                        self._plan.checkpoints,
+                        self._plan.seconds,
                     )
 
     def results(self) -> "Results":

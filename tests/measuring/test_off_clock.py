@@ -130,7 +130,8 @@ def test_a_rule_that_learns_in_a_background_thread_cannot_be_timed():
     assert checks.clock(Threaded())[0] == "failed"
 
 
-def test_a_whole_decomposition_in_weights_is_charged_once():
+def test_a_whole_decomposition_in_weights_is_charged_and_fails_the_check():
+    assert checks.clock(Covariance())[0] == "failed"
     assert "far longer" in measure(Covariance(), Spiked(n=250, samples=50).task(0), 0, 1, 2).row["message"]
 
 

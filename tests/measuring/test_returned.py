@@ -29,6 +29,8 @@ ODD = {
     "complex_weights": ("weights", lambda W: W + 1j, "real numbers"),
     "text_weights": ("weights", lambda W: W.astype(str), "real numbers"),
     "listed_weights": ("weights", lambda W: W.tolist(), "array of shape"),
+    "surrogate_steps": ("steps", lambda W: "caf\udce9", "short line of text"),
+    "raising_steps": ("steps", lambda W: {}["absent"], "KeyError"),
     "message": ("raises", lambda W: os.fsdecode(b"caf\xe9\0") * 10_000, "caf\\udce9\\x00"),
 }
 
@@ -49,6 +51,10 @@ def test_odd_returns_are_failed_rows_and_the_folder_stays_readable(tmp_path):
         def advance(self, W, X):
             W += 1e-4 * (W @ X.T) @ X
             return self._give("advance", W, np.float32(4 * W.size * len(X)))
+
+        @property
+        def steps(self):
+            return self._give("steps", None, "") if "steps" in self.how else ""
 
         def weights(self, W):
             return self._give("weights", W, W)

@@ -16,6 +16,7 @@ def command(
     problems: options.Problems = None,
     seeds: options.Seeds = None,
     epochs: options.Epochs = None,
+    seconds: options.Seconds = None,
     checkpoints: Annotated[int | None, typer.Option(metavar="N", help="Scorings of each run.")] = None,
     by: options.By = None,
     out: options.Out = None,
@@ -38,7 +39,14 @@ def command(
     from harness.sweeps.running import run
     from harness.sweeps.store.tables import load
 
-    settings = {"seeds": seeds, "epochs": epochs, "checkpoints": checkpoints, "timeout": timeout, "by": by}
+    settings = {
+        "seeds": seeds,
+        "epochs": epochs,
+        "seconds": seconds,
+        "checkpoints": checkpoints,
+        "timeout": timeout,
+        "by": by,
+    }
     chosen = options.choose_suite(suite, algorithms, problems, plugins, data or [], **settings)
     out = out or Path("results", Path(suite or ("run" if algorithms or problems or data else "quick")).stem)
     with options.sweeping(out) as progress:

@@ -22,6 +22,7 @@ def command(
     by: options.By = None,
     seeds: options.Seeds = None,
     epochs: options.Epochs = None,
+    seconds: options.Seconds = None,
     out: options.Out = None,
     data: data_options.Entries | None = None,
     plugins: options.Plugins = None,
@@ -44,7 +45,7 @@ def command(
     from harness.sweeps.plan import checked_seeds
     from harness.sweeps.running import run
 
-    given = {"seeds": seeds, "epochs": epochs, "timeout": timeout, "by": by}
+    given = {"seeds": seeds, "epochs": epochs, "seconds": seconds, "timeout": timeout, "by": by}
     chosen = options.choose_suite(suite, algorithms, problems, plugins, data or [], **given)
     out, where = out or Path("results", "tune"), chosen.all_problems()
     if chosen.seeds is not None and max(checked_seeds(chosen.seeds)) >= tuning.FIRST_SEED:

@@ -15,7 +15,7 @@ from harness.families.pca.task import is_ordered
 def _checks(rule: Rule) -> Checks:
     return Checks(
         easy=[Spiked(n=12, components=3, samples=500, noise=0.2)],
-        sized=[Spiked(n=n, components=m, samples=300) for n, m in ((20, 3), (48, 12), (151, 5))],
+        sized=[Spiked(n=n, components=m, samples=300) for n, m in ((20, 3), (48, 12), (303, 5))],
         remark=_remark,
     )
 
