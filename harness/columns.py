@@ -26,7 +26,7 @@ SETTING_COLUMNS = (
     ),
     *("schedule", "ritz", "one_shot", "flops_lower_bound", "source", "sweep", "machine"),
 )
-RESERVED = frozenset(RUN_COLUMNS + SETTING_COLUMNS)
+RESERVED = frozenset((*RUN_COLUMNS, *SETTING_COLUMNS, "start_value", "relative_target", "best_found"))
 COMPONENT_COLUMNS = (
     *("eigenvalue", "learned_eigenvalue", "eigenvalue_error", "absolute_eigenvalue_error"),
     *("weight_error", "alignment"),

@@ -62,7 +62,10 @@ def checkpoint_samples(epochs: float, rows: int, checkpoints: Checkpoints) -> Se
 
 def describe(task: Task, epochs: float) -> dict[str, Any]:
     """The columns of a run that its task decides."""
-    return {"target": task.target, "budget": budget_of(epochs, task.rows), "rows": task.rows, **task.sizes}
+    columns = {"target": task.target, "budget": budget_of(epochs, task.rows), "rows": task.rows, **task.sizes}
+    if task.start_value is not None:
+        columns |= {"start_value": task.start_value, "relative_target": math.isnan(task.target)}
+    return columns
 
 
 @dataclass(frozen=True)

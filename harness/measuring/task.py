@@ -49,6 +49,8 @@ class Task:
     """The samples in an epoch."""
     sizes: dict[str, int]
     target: float = np.nan
+    start_value: float | None = None
+    """The main error at the start. Set it only if its least value is unknown, and so not taken off."""
     network: Network | None = None
     frozen: int = 0
     is_steady: ClassVar[bool] = True

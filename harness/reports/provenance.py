@@ -1,5 +1,7 @@
 """Where results came from, and what a reader must know before trusting them."""
 
+import pandas as pd
+
 from harness.reports.text import cell, counted
 from harness.results import Results
 from harness.statistics.attainment import counted_status, families_of
@@ -56,6 +58,18 @@ def warnings(results: Results) -> list[str]:
             f"{counted(retried, 'run')} failed in another attempt, which counts as a miss. If the rule was "
             "not at fault, use a new folder."
         )
+    if "best_found" in results.runs:
+        for problem, best, target in (
+            results.runs.groupby("problem")[["best_found", "target"]].first().itertuples()
+        ):
+            if pd.notna(best):
+                verdict = (
+                    "A better run would change them." if pd.notna(target) else "No run improved on its start."
+                )
+                found.append(
+                    f"The minimum of {problem} is not known, so its errors are measured from the best value "
+                    f"that any run found, {best:.10g}. {verdict}"
+                )
     if (jobs := most_jobs(results)) > 1:
         found.append(f"Times were taken with up to {jobs} workers at once, which can slow one another.")
     if not results.runs.empty and (machines := results.runs.machine.nunique()) > 1:

@@ -5,6 +5,7 @@ import dataclasses
 import numpy as np
 import pandas as pd
 
+from harness.best_found import best_values, measured_from
 from harness.columns import COSTS, UNMEASURED
 from harness.results import KEYS, Results
 from harness.statistics.attainment import costs_to_target, counted_status, final_errors
@@ -51,6 +52,8 @@ def changes(old: Results, new: Results, tolerance: float = TOLERANCE, by: str | 
         raise ValueError(
             f"The tolerance is a share of the old time, such as 0.25, and cannot be {tolerance}."
         )
+    best = best_values(old, new)
+    old, new = measured_from(old, best), measured_from(new, best)
     if old.runs.empty or new.runs.empty or (both := shared_runs(old, new)).empty:
         raise ValueError("The two results share no run. Run the same rules, problems and seeds for both.")
 

@@ -8,5 +8,6 @@ FAMILY = Family(
     error="loss",
     other_errors=("gradient_norm",),
     target_factors=(4.0, 2.0, 1.0, 0.5),
-    method="The error on an objective is its value less its minimum.",
+    method="The error on an objective is its value less its minimum, or where that is not known, less the "
+    "best value that any run found.",
 )

@@ -13,10 +13,7 @@ from algorithms.parameters import param
 from harness.families.contract import Problem
 from harness.families.objectives.task import ObjectiveTask
 from harness.measuring.task import Task, random
-
-SHARE_OF_GAP = 1e-10
-"""The default target, as a share of the gap between the starting value and the minimum."""
-_ROUNDING = 1e-14
+from harness.targets import target_for_gap
 
 
 class ObjectiveProblem(Problem):
@@ -68,9 +65,10 @@ class ObjectiveProblem(Problem):
     def task(self, seed: int) -> Task:
         task: Any = super().task(seed)
         if self.minimum is None:
-            task.target = math.nan  # until all the runs are known
+            task.start_value = task.loss(task.initial(seed))
+            task.target = math.nan if self.target is None else self.target
         elif self.target is None:
-            task.target = max(SHARE_OF_GAP * self.starting_gap(task), _ROUNDING * abs(self.minimum))
+            task.target = target_for_gap(self.starting_gap(task), self.minimum)
         return task
 
     def build(self, rng: np.random.Generator) -> Task:

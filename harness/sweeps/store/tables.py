@@ -15,6 +15,7 @@ import pandas as pd
 
 from harness import columns
 from harness.arguments import checked_path
+from harness.best_found import best_values, has_unknown_minimum, measured_from
 from harness.description import Description
 from harness.families.family import described
 from harness.results import Results
@@ -61,6 +62,13 @@ def load(folder: str | os.PathLike[str], sweep: int | None = None) -> Results:
 
 def read(folder: Path, sweep: int | None, only_requested: bool) -> Results:
     """As `load`, or with only the runs that the sweep asked for."""
+    results = _as_stored(folder, sweep, only_requested)
+    if not has_unknown_minimum(results):
+        return results
+    return measured_from(results, best_values(results, _as_stored(folder, sweep, only_requested=False)))
+
+
+def _as_stored(folder: Path, sweep: int | None, only_requested: bool) -> Results:
     with connect(folder.parent if folder.name == FILE_NAME else folder) as connection:
         (latest,) = connection.execute("SELECT ifnull(max(id), 0) FROM sweeps").fetchone()
         if sweep is not None and sweep not in range(1, latest + 1):
@@ -155,6 +163,7 @@ class _Tables:
         runs = runs.reindex(
             columns=list(dict.fromkeys([*columns.RUN_COLUMNS, *errors, *columns.SETTING_COLUMNS, *runs]))
         )
+        runs["target"] = runs.target.astype(float)  # a run that failed early may have none
         text = dict.fromkeys(
             ("algorithm", "problem", "status", "message", "family", "source", "machine"), "str"
         )
