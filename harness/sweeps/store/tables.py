@@ -23,18 +23,7 @@ from harness.sweeps.store.schema import FILE_NAME, connect
 from harness.sweeps.store.selection import Selection, select
 
 _BATCH = 1000
-_WHOLE_NUMBERS = (
-    "failed_attempts",
-    "seed",
-    "samples",
-    "budget",
-    "n",
-    "rows",
-    "components",
-    "hidden",
-    "outputs",
-    "parameters",
-)
+_WHOLE_NUMBERS = ("failed_attempts", "seed", "samples", "budget", *columns.SIZES)
 _ORIGIN = [
     "sweep",
     "machine",
