@@ -21,7 +21,7 @@ class _Packing:
     """
 
     def __init__(self, network: Network, w: Array) -> None:
-        layers = network.layers(np.arange(network.size))  # type: ignore[arg-type]
+        layers: list[Any] = network.layers(np.arange(network.size))  # type: ignore[arg-type]
         parts = [W.T for W, _ in layers] + [b for _, b in layers]
         decays = [network.weight_decay] * len(layers) + [0.0] * len(layers)
         self._offset, self._sign = np.zeros(network.size), np.ones(network.size)

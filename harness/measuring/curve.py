@@ -42,7 +42,7 @@ class Curve:
             curve._scored = len(curve.costs)
             while True:
                 costs, diagnostics, weights = pickle.load(journal)
-                curve.next_weights.flat = np.frombuffer(weights)
+                curve.next_weights.flat[:] = np.frombuffer(weights)
                 curve.add(costs, diagnostics)
         return curve
 

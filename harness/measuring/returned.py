@@ -40,7 +40,7 @@ def checked_flops(rule: Rule, flops: Any) -> float:
     if flops is None:
         return math.nan
     count = _number(flops)
-    if count is None or getattr(flops, "ndim", 0):
+    if count is None or getattr(flops, "shape", ()) != ():
         raise TypeError(
             f"{rule.name}.advance must change its state in place and return a count of flops "
             f"or None, not {type(flops).__name__}."

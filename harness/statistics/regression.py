@@ -25,6 +25,8 @@ def shared_runs(old: Results, new: Results) -> pd.DataFrame:
     for results in (old, new):
         runs = results.runs[[*KEYS, "status", "samples", "budget", "target", "sweep", "machine"]]
         runs = runs.assign(status=counted_status(results.runs))
+        if "budget_seconds" in results.runs:  # negated, to equal no budget in samples
+            runs["budget"] = (-results.runs.budget_seconds).fillna(runs.budget)
         origin = results.origin.reindex(columns=["sweep", "machine", "jobs"])
         jobs = {(sweep, machine): count for sweep, machine, count in origin.itertuples(index=False)}
         sides.append(

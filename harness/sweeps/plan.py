@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from algorithms.contract import Rule
+from algorithms.contract import NetworkSolver, Rule
 from algorithms.parameters import Parameter, checked
 from algorithms.registry import rules as rule_registry
 from harness import specs
@@ -76,7 +76,8 @@ class Plan:
 
 def _bytes_needed(problem: Problem, rules: list[Rule]) -> float:
     rows, n = problem.shape() or (0, 0)
-    return _WORKER_BYTES + problem.memory() + 16 * rows * n * any(rule.one_shot for rule in rules)
+    copies_data = any(rule.one_shot or isinstance(rule, NetworkSolver) for rule in rules)
+    return _WORKER_BYTES + problem.memory() + 16 * rows * n * copies_data
 
 
 def _gigabytes(size: float) -> str:

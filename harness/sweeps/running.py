@@ -102,7 +102,7 @@ def _python_call(plan: Plan, extras: dict[str, Any]) -> str:
     rules = [rule.spec for rule in plan.rules]
     problems = ", ".join(getattr(problem, "call", None) or repr(problem.spec) for problem, _ in plan.pairings)
     seeds = len(plan.seeds) if isinstance(plan.seeds, range) else plan.seeds
-    settings = {"seeds": seeds, "epochs": plan.epochs, "seconds": plan.seconds}
+    settings: dict[str, Any] = {"seeds": seeds, "epochs": plan.epochs, "seconds": plan.seconds}
     settings |= {"checkpoints": plan.checkpoints, **extras}
     given = ", ".join(f"{name}={value!r}" for name, value in settings.items() if value)
     return f"harness.run({rules}, [{problems}], {given})"

@@ -108,4 +108,4 @@ def test_all_built_in_rules_pass():
     assert [each for each in findings if each.status == "failed"] == []
     counted = {each.algorithm for each in findings if (each.check, each.status) == ("flops", "passed")}
     assert counted == {name for name in names if not rules[name].baseline}
-    assert set(messages(findings, "exact_pca", "skipped")) == {"checkpoints", "flops"}
+    assert set(messages(findings, "exact_pca", "skipped")) == {"checkpoints", "flops", "speed"}

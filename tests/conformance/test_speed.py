@@ -4,7 +4,7 @@ import numba
 import numpy as np
 import pytest
 
-from algorithms import PCARule, kernel, rules
+from algorithms import NetworkRule, PCARule, kernel, rules
 from harness.conformance import speed
 
 
@@ -81,3 +81,11 @@ def test_a_slow_rule_is_told_its_own_reasons_alone(monkeypatch, rule, unit, reas
 def test_nothing_is_said_of_a_quick_rule_or_a_built_in_one(monkeypatch):
     assert verdict(monkeypatch, Allocating(), slowdown=2) == ("passed", "")
     assert speed.speed(rules["sanger"]())[0] == "skipped"
+
+
+def test_a_slow_rule_is_pointed_to_the_formula_base_of_its_kind(monkeypatch):
+    class Idle(NetworkRule):
+        def advance(self, w, X, T):
+            pass
+
+    assert "As a formula on PerWeight," in verdict(monkeypatch, Idle(), slowdown=10)[1]

@@ -3,6 +3,7 @@
 import contextlib
 
 import numpy as np
+import pandas as pd
 import pytest
 import scipy.optimize
 from numpy.testing import assert_allclose, assert_array_equal
@@ -10,7 +11,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 import harness
 from algorithms import NetworkRule, Optimiser, PCARule, Solver, register, rules
 from algorithms.networks.model import gradient
-from harness import specs
+from harness import specs, statistics
 from harness.families.contract import problems
 from harness.measuring import solving
 from harness.measuring.measure import measure
@@ -191,3 +192,10 @@ def test_a_one_shot_rule_that_ignores_its_budget_runs_once():
     calls.clear()
     row = run(Once(), "spiked[n=6,samples=40]", 500).row
     assert (calls, row["samples"], row["one_shot"]) == ([40], 40, True)
+
+
+def test_flops_that_are_a_lower_bound_win_no_contest():
+    results = harness.run(["scipy[method=BFGS]", "lbfgs"], "rosenbrock", seeds=8)
+    assert results.runs.groupby("algorithm", sort=False).flops_lower_bound.all().tolist() == [True, False]
+    contest = statistics.winners(results).set_index("measure").loc["flops"]
+    assert (contest.leader, contest.ratio > 5, pd.isna(contest.winner)) == ("scipy[method=BFGS]", True, True)

@@ -60,6 +60,8 @@ def test_a_run_that_hangs_in_compiled_code_keeps_its_curve(write, tmp_path):
     columns = ["samples", "error", "seen"]
     assert_array_equal(cut[columns], whole[whole.samples <= 150][columns])
     assert len(cut) > 5 > len(none) == 0
+    drawn = statistics.convergence(results).query("algorithm == 'hangs[after=150]' and measure == 'samples'")
+    assert drawn["median"].iloc[0] == pytest.approx(cut.error.iloc[0])
 
 
 def test_the_journal_holds_what_has_been_scored_and_what_waits(tmp_path, monkeypatch):
