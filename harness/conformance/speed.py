@@ -67,9 +67,16 @@ def _reference(rule: Rule, problem: Problem) -> Rule | None:
 
 
 def _formula_hint(rule: Rule) -> list[str]:
-    """Names the public bases with which built-in rules of its kind are written as an `update` formula."""
+    """Names the public bases, beyond the contract's, on which built-in rules of its kind are formulas."""
+    if isinstance(rule, Optimiser):
+        return []
     public = vars(sys.modules["algorithms"]).values()
-    bases = {base for cls in _built_in_peers(rule) for base in cls.__mro__[1:] if hasattr(base, "update")}
+    bases = {
+        base
+        for cls in _built_in_peers(rule)
+        for base in cls.__mro__[1:]
+        if base.__module__ != Rule.__module__
+    }
     names = sorted(base.__name__ for base in bases if any(base is each for each in public))
     return [f"As a formula on {' or '.join(names)}, it would get the built-in rules' kernel."] * bool(names)
 
