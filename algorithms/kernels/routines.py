@@ -6,7 +6,7 @@ from typing import Any
 
 from llvmlite import ir
 
-from algorithms.kernels.simd import Code, Memory, Value, Variable
+from algorithms.kernels.simd import LANES, Code, Memory, Value, Variable
 
 DOUBLE, INDEX = ir.DoubleType(), ir.IntType(64)
 Symbol = Memory | Value | float
@@ -80,6 +80,13 @@ def as_double(code: Code, integer: Value) -> Value:
 def integer_at(code: Code, memory: Memory, offset: Value | int) -> Value:
     """The int64 that is stored among doubles at `offset`."""
     return Value(code, code.builder.load(code.builder.bitcast(memory.at(offset).pointer, INDEX.as_pointer())))
+
+
+def store_first(code: Code, memory: Memory, offset: Value, count: Value, vector: Value) -> None:
+    """As `memory.store`, but the memory of lanes from `count` on is not touched."""
+    target = code.builder.bitcast(memory.at(offset).pointer, vector.raw.type.as_pointer())
+    arguments = [vector.raw, target, ir.IntType(32)(8), (code.lane_numbers() < count).raw]
+    code.call(f"llvm.masked.store.v{LANES}f64.p0", ir.VoidType(), arguments)
 
 
 def pinned(code: Code, memory: Memory, offset: Value) -> Memory:

@@ -65,6 +65,16 @@ def _scale_row(code: Code, target: Memory, factor: Value, source: Memory, first:
         target.store(j, factor * source.load(j))
 
 
+@emitted()
+def column_squares(code: Code, out: Memory, A: Memory, n: Value) -> None:
+    """The squared norms of A's first n columns. 2n flops a row."""
+    with code.loop(0, n, LANES) as j:
+        out.store(j, 0.0)
+    with code.loop(0, A.shape[0]) as i, code.loop(0, n, LANES) as j:
+        entries = A.row(i).load(j)
+        out.store(j, out.load(j) + entries * entries)
+
+
 @kernel(allocates=False)
 def minus_gram(G: Matrix, A: Matrix, n: int) -> int:
     """G ← −AᵀA, in its first n rows and n + 1 columns."""

@@ -10,7 +10,8 @@ import numpy as np
 from algorithms.arrays import Array
 from algorithms.kernels.activations import ACTIVATIONS, Activation
 from algorithms.kernels.jit import c_function, helper, variant
-from algorithms.kernels.simd import LANES, Code, Memory, Value, aligned_zeros, emitted, padded
+from algorithms.kernels.routines import store_first
+from algorithms.kernels.simd import LANES, Code, Memory, Value, Variable, aligned_zeros, emitted, padded
 from algorithms.optimisers.handles import C_SIGNATURE, CONTEXT, ROWS, SIZE, WIDTH, Entry, view
 from algorithms.optimisers.residuals import Residuals
 
@@ -42,34 +43,40 @@ def network_residuals(network: Any, X: Array, T: Array) -> Residuals:
     return Residuals(count, network.size, flops, entry)
 
 
-@helper
-def _weigh(out: Array, block: Array, inputs: Array, count: int) -> None:
-    """out ← b + Wx for a hidden layer, whose block of weights is b and then Wᵀ."""
-    for j in range(count):
-        out[j] = block[j]
-    for i in range(len(inputs)):
-        x, weights = inputs[i], block[(i + 1) * count :]
-        for j in range(count):
-            out[j] += x * weights[j]
+@emitted()
+def _weigh(code: Code, out: Memory, w: Memory, start: Value, x: Memory, inputs: Value, count: Value) -> None:
+    """out ← b + Wx for a hidden layer, whose weights from `start` are b and then Wᵀ."""
+    with code.loop(0, count, LANES) as j:
+        total = Variable(code, w.load_first(start + j, count - j))
+        with code.loop(0, inputs) as i:
+            total.value += x[i] * w.load_first(start + (i + 1) * count + j, count - j)
+        out.store(j, total.value)
 
 
-@helper
-def _dot(u: Array, v: Array) -> float:
-    total = 0.0
-    for j in range(len(u)):
-        total += u[j] * v[j]
-    return total
+@emitted(returns=1)
+def _dot(code: Code, u: Memory, w: Memory, start: Value, count: Value) -> Value:
+    total = Variable(code, code.splat(0.0))
+    with code.loop(0, count, LANES) as j:
+        total.value += u.load_first(j, count - j) * w.load_first(start + j, count - j)
+    return code.total(total.value)
 
 
-@helper
-def _derivatives(out: Array, inputs: Array, deltas: Array) -> None:
-    """Write the derivatives by a hidden layer's block of weights."""
-    for j in range(len(deltas)):
-        out[j] = deltas[j]
-    for i in range(len(inputs)):
-        x, part = inputs[i], out[(i + 1) * len(deltas) :]
-        for j in range(len(deltas)):
-            part[j] = x * deltas[j]
+@emitted()
+def _copy(code: Code, out: Memory, to: Value, source: Memory, start: Value, count: Value) -> None:
+    with code.loop(0, count, LANES) as j:
+        store_first(code, out, to + j, count - j, source.load_first(start + j, count - j))
+
+
+@emitted()
+def _derivatives(
+    code: Code, out: Memory, start: Value, x: Memory, inputs: Value, d: Memory, count: Value
+) -> None:
+    """Write the derivatives by a hidden layer's weights, from its inputs and its deltas."""
+    with code.loop(0, count, LANES) as j:
+        deltas = d.load(j)
+        store_first(code, out, start + j, count - j, deltas)
+        with code.loop(0, inputs) as i:
+            store_first(code, out, start + (i + 1) * count + j, count - j, x[i] * deltas)
 
 
 @helper
@@ -95,9 +102,9 @@ def _compiled(units: Activation) -> Any:
             z.store(j, units.on_vectors(code, z.load(j)))
 
     @emitted()
-    def times_slope(code: Code, d: Memory, z: Memory, count: Value) -> None:
+    def times_slope(code: Code, d: Memory, incoming: Memory, z: Memory, count: Value) -> None:
         with code.loop(0, count, LANES) as j:
-            d.store(j, units.times_slope(code, z.load(j), d.load(j)))
+            d.store(j, units.times_slope(code, z.load(j), incoming.load_first(j, count - j)))
 
     @variant(units.name)
     def residuals(handle: Any, weights: Any, out: Any) -> float:
@@ -110,29 +117,27 @@ def _compiled(units: Activation) -> Any:
         scratch = view(handle[_SCRATCH], (2, last + 2, handle[_PITCH]))
         Z, D, top, total = scratch[0], scratch[1], n - (width + 1) * outputs, 0.0
         for row in range(rows):
-            for i in range(sizes[0]):
-                Z[0, i] = X[row, i]
-            start = 0
+            x, start = X[row], 0
             for layer in range(1, last + 1):
-                _weigh(Z[layer], w[start:], Z[layer - 1][: sizes[layer - 1]], sizes[layer])
+                _weigh(Z[layer], w, start, x, sizes[layer - 1], sizes[layer])
                 activate(Z[layer], sizes[layer])
-                start += (sizes[layer - 1] + 1) * sizes[layer]
+                x, start = Z[layer], start + (sizes[layer - 1] + 1) * sizes[layer]
             for k in range(outputs):
                 line, own, bias = table[row * outputs + k], top + k * width, n - outputs + k
-                for j in range(top, n):
+                for j in range(top, n if outputs > 1 else top):
                     line[j] = 0.0
-                for j in range(width):
-                    line[own + j], D[last, j] = Z[last, j], w[own + j]
-                line[bias], line[n] = 1.0, _dot(Z[last][:width], w[own:]) + w[bias] - T[row, k]
-                total += line[n] * line[n]
+                _copy(line, own, x, 0, width)
+                error = _dot(x, w, own, width) + w[bias] - T[row, k]
+                line[bias], line[n] = 1.0, error
+                total += error * error
                 start = top
                 for layer in range(last, 0, -1):
                     below, count = sizes[layer - 1], sizes[layer]
                     start -= (below + 1) * count
-                    times_slope(D[layer], Z[layer], count)
-                    _derivatives(line[start:], Z[layer - 1][:below], D[layer][:count])
+                    times_slope(D[layer], w[own:] if layer == last else D[layer], Z[layer], count)
+                    _derivatives(line, start, Z[layer - 1] if layer > 1 else X[row], below, D[layer], count)
                     for i in range(below if layer > 1 else 0):
-                        D[layer - 1, i] = _dot(D[layer][:count], w[start + (i + 1) * count :])
+                        D[layer - 1, i] = _dot(D[layer], w, start + (i + 1) * count, count)
         if len(table) > rows * outputs:
             total += _decay_rows(table[rows * outputs :], w, sizes, view(handle[_DECAY], (1,))[0])
         return 0.5 * total

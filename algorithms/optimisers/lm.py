@@ -15,7 +15,14 @@ from typing import Any
 from algorithms.contract import Array, Setup
 from algorithms.kernels.jit import helper, kernel
 from algorithms.kernels.simd import aligned_zeros
-from algorithms.kernels.triangular import absorb, back_substitute, cholesky, inverse_square, minus_gram
+from algorithms.kernels.triangular import (
+    absorb,
+    back_substitute,
+    cholesky,
+    column_squares,
+    inverse_square,
+    minus_gram,
+)
 from algorithms.optimisers.handles import Handle
 from algorithms.optimisers.least_squares import LeastSquares
 from algorithms.optimisers.objective import Objective
@@ -32,16 +39,13 @@ _SMALL_LAMBDA = 1e-7  # below which a search that heads down tries λ = 0
 _MOST_SOLVES = 12
 _W, _TRIAL, _SCALES, _MINUS_P, _WORK = range(5)  # the rows of the state; the scales are D²
 _GRAM, _FACTOR, _R, _DAMPING = range(4)  # its matrices
-_SCALARS = scalars_type("started moved has_r", "E lam radius length slope predicted gradient")
+_SCALARS = scalars_type("started moved has_r on_network", "E lam radius length slope predicted gradient")
 
 
 @helper
-def _column_squares(n: int, squares: Array, table: Array) -> bool:
+def _measure_columns(n: int, squares: Array, table: Array) -> bool:
     """Find the squared norm of each column of J, and say whether all are finite. 2n flops a row."""
-    squares[:] = 0.0
-    for i in range(len(table)):
-        for j in range(n):
-            squares[j] += table[i, j] * table[i, j]
+    column_squares(squares, table, n)
     is_finite = True
     for j in range(n):
         is_finite = is_finite and finite(squares[j])
@@ -71,8 +75,13 @@ def _rein_in(n: int, V: Array, G: Array, is_rejected: bool, s: Any) -> tuple[boo
 def _linearise(n: int, V: Array, G: Array, table: Array, s: Any) -> int:
     """At a new point, find the Gram matrix, D, and ‖D⁻¹Jᵀr‖. Like each part, it gives its flops."""
     flops, square, extent = minus_gram(G, table, n) + 1, 0.0, 0.0
+    least = 0.0
+    if s.k == 0 and s.on_network:  # the weights have one scale, whatever their effect at the random start
+        for j in range(n):
+            least -= G[j, j]
+        least, flops = least / n, flops + n + 1
     for j in range(n):
-        V[_SCALES, j] = scale = max(V[_SCALES, j], -G[j, j])
+        V[_SCALES, j] = scale = max(V[_SCALES, j], -G[j, j], least)
         if scale > 0:
             square += G[j, n] * (G[j, n] / scale)
             extent += scale * V[_W, j] * V[_W, j]
@@ -181,7 +190,7 @@ def _iterate(handle: Handle, V: Array, M: Array, table: Array, scalars: Any, n: 
 
         evaluations -= 1
         E = evaluate_residuals(handle, trial, table)
-        if not (_column_squares(n, V[_WORK], table) and finite(E)):
+        if not (_measure_columns(n, V[_WORK], table) and finite(E)):
             E = math.inf
         flops += 2 * n * len(table)
         if s.started:
@@ -210,13 +219,18 @@ class _State(State):
 class LevenbergMarquardt(CompiledOptimiser, LeastSquares):
     """Levenberg–Marquardt with Moré's scaling, for sums of squares of up to 2,000 variables."""
 
-    radius: float = param(
-        1.0, "the first trust region, as a multiple of max(‖Dw‖, ‖r‖)", above=0, search=(0.01, 100)
+    radius: float | None = param(
+        None,
+        "the first Δ, as a multiple of max(‖Dw‖, ‖r‖); by default 1, or 0.1 on a network",
+        above=0,
+        search=(0.01, 100),
     )
     iterations: int | None = param(None, "stop after this many, successful or not", least=1)
 
     def start(self, setup: Setup) -> State:
-        return _State.of(setup.weights, 5, _SCALARS, self.iterations, radius=self.radius, lam=1e-3)
+        on_network = setup.network is not None
+        first = {"on_network": on_network, "radius": self.radius or (0.1 if on_network else 1.0), "lam": 1e-3}
+        return _State.of(setup.weights, 5, _SCALARS, self.iterations, **first)
 
     def advance(self, state: _State, objective: Objective, evaluations: int) -> int:
         residuals = objective.residuals

@@ -54,9 +54,9 @@ def diagnose_function(objective: Objective, start: Array, w: Array, derivative: 
     if not np.isfinite(here.gradient).all():
         return Diagnosis("it cannot go on", f"The {derivative} is not finite at the point reached.")
     wrong = f"The {derivative} is wrong: at the {{}}, {{}}. Correct the function."
-    if place := here.wrong_derivative():
+    if place := here.wrong_derivative(1e-7):  # so that an error too small to move the minimum passes
         return Diagnosis("it was misled", wrong.format("point reached", place))
-    fault = wrong.format("start", place) if (place := first.wrong_derivative()) else ""
+    fault = wrong.format("start", place) if (place := first.wrong_derivative(1e-9)) else ""
     return dataclasses.replace(_diagnose(here, max(first.value - here.value, 0)), fault=fault)
 
 
@@ -168,6 +168,6 @@ def _is_negligible(here: Neighbourhood, step: Array, gain: float, fall: float, r
     if gain > max(1e-6 * value, 1e-8 * fall):
         return False
     share = 1e-4 if gain <= 1e-6 * value else 1e-5
-    natural = np.where(here.start != 0, abs(here.start), reach)
+    natural = np.inf if gain <= 1e-16 * value else np.where(here.start != 0, abs(here.start), reach)
     vanishes = (abs(here.w + step) <= 0.9 * size) & (size <= share * natural)
     return bool(np.all((abs(step) <= share * size) | vanishes | (abs(step) <= 1e-12 * reach)))

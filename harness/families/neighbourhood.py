@@ -48,12 +48,12 @@ class Neighbourhood:
         """A change in the value that is well clear of rounding."""
         return 1e-13 * abs(self.value) + 1e-24 * self.stiffness
 
-    def wrong_derivative(self) -> str:
-        """Where the gradient contradicts the values, or nothing if it does not."""
+    def wrong_derivative(self, shortest: float) -> str:
+        """Where the gradient contradicts the values, over steps from that share of the variables' sizes."""
         for group in np.array_split(np.arange(len(self.w)), min(len(self.w), _GROUPS)):
             direction = np.zeros(len(self.w))
             direction[group] = self.sizes[group] * self._signs[group]
-            if (slope := self._contradicting_slope(direction)) is None:
+            if (slope := self._contradicting_slope(direction, shortest)) is None:
                 continue
             if len(group) > 1:
                 return f"it contradicts the values somewhere in w[{group[0]}:{group[-1] + 1}]"
@@ -62,10 +62,10 @@ class Neighbourhood:
             return f"it makes the slope along w[{i}] {self.gradient[i]:.4g}, but the values give {found:.4g}"
         return ""
 
-    def _contradicting_slope(self, direction: Array) -> float | None:
+    def _contradicting_slope(self, direction: Array, shortest: float) -> float | None:
         """The slope that three lengths of step agree on, if not even a kink explains the gradient's."""
         claimed, slopes = self.gradient @ direction, list[float]()
-        for h in 10.0 ** np.arange(-9, 9):
+        for h in shortest * 10.0 ** np.arange(18):
             up, down = (self.at(self.w + t * direction)[0] - self.value for t in (h, -h))
             if not max(abs(up), abs(down), abs(h * claimed)) <= 1e3 * self.resolution:
                 slope = (up - down) / (2 * h)
@@ -94,13 +94,14 @@ class Neighbourhood:
                 break
             bends = np.array([t * (gradient[i] - g) for t, _, gradient in sides])
             rises = np.array([value - self.value - t * g for t, value, _ in sides])
-            if abs(bends).max() <= self.resolution:
+            change = max(abs(bends).max(), abs(rises).max() / 100)  # values are the noisier
+            if change <= self.resolution:
                 if len(sides) == 1:
                     break
                 h, shortenings = 30 * h, 0
                 continue
             is_parabola = bool(np.all(abs(2 * rises - bends) < 0.8 * abs(bends)))
-            if shortenings and not is_parabola and abs(bends).max() > 1e4 * self.resolution:
+            if shortenings and not is_parabola and change > 1e4 * self.resolution:
                 h, shortenings = h / 100, shortenings - 1
                 continue
             column = np.mean([(gradient - self.gradient) / t for t, _, gradient in sides], axis=0)
