@@ -83,7 +83,7 @@ def _diagnose(here: Neighbourhood, fall: float) -> Diagnosis:
         return _by_newton(here, fall)
     for sizes in (here.sizes, np.full(len(here.w), here.sizes.max())):
         for step, gain in _descent(here, sizes, 300):
-            if not _is_negligible(here, step, gain, fall, abs(here.w).max()):
+            if not _is_negligible(here, step, gain, fall, np.ones(len(step))):
                 return Diagnosis("the loss can still fall")
     return Diagnosis() if fall or here.stiffness or not here.value else _plateau("any variable")
 
@@ -120,7 +120,7 @@ def _by_newton(here: Neighbourhood, fall: float) -> Diagnosis:
         H, flat = point.hessian()
         if not H.any() and not (fall and here.value == 0):
             return _plateau("any variable")
-        if flat and here.value:
+        if flat and abs(here.value) > here.resolution:
             return _plateau(f"w[{flat[0]}]")
         roots = np.sqrt(abs(H.diagonal()))
         scales = np.where(roots > 0, 1 / roots, 0)
@@ -128,7 +128,7 @@ def _by_newton(here: Neighbourhood, fall: float) -> Diagnosis:
         slopes = (scales * point.gradient) @ axes
         lengths = slopes / np.maximum(abs(curvatures), 1e-12)
         w, gain = point.w - scales * (axes @ lengths), gain + slopes @ lengths / 2
-        if not _is_negligible(here, w - here.w, gain, fall, (roots * abs(here.w)).max() * scales):
+        if not _is_negligible(here, w - here.w, gain, fall, roots):
             i = np.nanargmax(abs(w - here.w) / np.maximum(abs(here.w), 1e-6 * here.sizes))
             return Diagnosis(f"the loss can still fall: w[{i}] is off by {abs(w - here.w)[i]:.1g} or more")
         if curvatures[0] < -1e-3 and _falls_along(here, scales * axes[:, 0]):
@@ -155,10 +155,11 @@ def _falls_along(here: Neighbourhood, direction: Array) -> bool:
     return any(here.at(here.w + t * direction)[0] < here.value - floor for t in (*lengths, *-lengths))
 
 
-def _is_negligible(here: Neighbourhood, step: Array, gain: float, fall: float, reach: Array | float) -> bool:
+def _is_negligible(here: Neighbourhood, step: Array, gain: float, fall: float, roots: Array) -> bool:
     """Whether the step to the minimum, which lowers the value by `gain`, is too small to matter.
 
-    A variable that tends to zero is measured against its start, or if that is zero against its `reach`.
+    A variable that tends to zero is measured against its start. If that is zero, it is measured against the
+    other variables, each weighted by the root of its curvature.
     """
     size, value = abs(here.w), abs(here.value)
     if gain <= 1e-26 * here.stiffness:  # lost in the rounding of w
@@ -168,6 +169,7 @@ def _is_negligible(here: Neighbourhood, step: Array, gain: float, fall: float, r
     if gain > max(1e-6 * value, 1e-8 * fall):
         return False
     share = 1e-4 if gain <= 1e-6 * value else 1e-5
-    natural = np.inf if gain <= 1e-16 * value else np.where(here.start != 0, abs(here.start), reach)
+    reach, first_reach = ((roots * each).max() / roots for each in (size, np.maximum(size, abs(here.start))))
+    natural = np.inf if gain <= 1e-16 * value else np.where(here.start != 0, abs(here.start), first_reach)
     vanishes = (abs(here.w + step) <= 0.9 * size) & (size <= share * natural)
     return bool(np.all((abs(step) <= share * size) | vanishes | (abs(step) <= 1e-12 * reach)))

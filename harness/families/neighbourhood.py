@@ -46,7 +46,8 @@ class Neighbourhood:
     @functools.cached_property
     def resolution(self) -> float:
         """A change in the value that is well clear of rounding."""
-        return 1e-13 * abs(self.value) + 1e-24 * self.stiffness
+        value = abs(self.value)  # the middle term is for squares of differences that nearly cancel
+        return 1e-13 * value + 1e-14 * math.sqrt(value) * math.sqrt(self.stiffness) + 1e-24 * self.stiffness
 
     def wrong_derivative(self, shortest: float) -> str:
         """Where the gradient contradicts the values, over steps from that share of the variables' sizes."""
@@ -72,7 +73,9 @@ class Neighbourhood:
                 if not abs(slope - claimed) > 1e-3 * abs(claimed) + abs(up + down) / h:
                     return None
                 slopes = [*slopes[-2:], slope] if up or down else []
-                if len(slopes) == 3 and np.ptp(slopes) <= 0.1 * abs(slope - claimed):
+                # Over long steps, any bounded function has no slope.
+                margin = min(abs(slope - claimed), abs(slope) if h > 0.1 else math.inf)
+                if len(slopes) == 3 and np.ptp(slopes) <= 0.1 * margin:
                     return slope
         return None
 
@@ -98,7 +101,7 @@ class Neighbourhood:
             if change <= self.resolution:
                 if len(sides) == 1:
                     break
-                h, shortenings = 30 * h, 0
+                h, shortenings = max(30 * h, 1e-30 * self.sizes.max()), 0
                 continue
             is_parabola = bool(np.all(abs(2 * rises - bends) < 0.8 * abs(bends)))
             if shortenings and not is_parabola and change > 1e4 * self.resolution:

@@ -149,6 +149,24 @@ def test_a_wrong_gradient_is_named(spoil, unit, height):
         assert "The gradient is wrong" in fit.message
 
 
+def test_a_close_fit_with_a_variable_at_zero_has_converged():
+    x = np.linspace(-3.5, 3.5, 15)
+
+    def bell(w):
+        shape = np.exp(-w[1] * (x - w[2]) ** 2)
+        slopes = [shape, -w[0] * shape * (x - w[2]) ** 2, 2 * w[0] * w[1] * shape * (x - w[2])]
+        return w[0] * shape - np.round(0.4 * np.exp(-x * x / 2), 4), np.transpose(slopes)
+
+    assert all(harness.least_squares("lm", bell, [height, height, 0]).converged for height in (0.3, 1, 4))
+
+
+def test_a_variable_that_runs_off_is_no_fault_of_the_gradient():
+    function = Objective.of(lambda w: (1 + (1 + 1 / w[0]) ** 2, -2 * (1 + 1 / w) / w**2), 1)
+    diagnosis = diagnose_function(function, np.ones(1), np.array([4e15]), "gradient")
+    assert diagnosis.shortfall
+    assert not diagnosis.fault
+
+
 def test_a_wrong_column_of_a_jacobian_is_named():
     def function(w):
         r, J = CASES["power"].residuals(w)
