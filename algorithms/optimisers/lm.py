@@ -37,9 +37,12 @@ _SAFE_LAMBDA = 1e-10  # from here up, the damping alone keeps the normal equatio
 _SAFE_PIVOT = 1e-6  # below that λ, each pivot must keep this share of its diagonal entry
 _SMALL_LAMBDA = 1e-7  # below which a search that heads down tries λ = 0
 _MOST_SOLVES = 12
+_REVIEW, _STALE = 100, 1e-10  # D is reviewed after so many iterations, for a Dⱼ² that is this far out
 _W, _TRIAL, _SCALES, _MINUS_P, _WORK = range(5)  # the rows of the state; the scales are D²
 _GRAM, _FACTOR, _R, _DAMPING = range(4)  # its matrices
-_SCALARS = scalars_type("started moved has_r on_network", "E lam radius length slope predicted gradient")
+_SCALARS = scalars_type(
+    "started moved has_r reviewed on_network", "E lam radius length slope predicted gradient"
+)
 
 
 @helper
@@ -72,9 +75,25 @@ def _rein_in(n: int, V: Array, G: Array, is_rejected: bool, s: Any) -> tuple[boo
 
 
 @helper
+def _forget_stale_scales(n: int, V: Array, G: Array, s: Any) -> int:
+    """Start D afresh if it is out of all proportion to J. Δ becomes the last step's length."""
+    is_stale, square = False, 0.0
+    for j in range(n):
+        is_stale |= -G[j, j] < _STALE * V[_SCALES, j]
+        square -= G[j, j] * V[_MINUS_P, j] * V[_MINUS_P, j]
+    if is_stale and square > 0:
+        V[_SCALES, :] = 0.0
+        s.radius = math.sqrt(square)
+    return 4 * n + 1
+
+
+@helper
 def _linearise(n: int, V: Array, G: Array, table: Array, s: Any) -> int:
     """At a new point, find the Gram matrix, D, and ‖D⁻¹Jᵀr‖. Like each part, it gives its flops."""
     flops, square, extent = minus_gram(G, table, n) + 1, 0.0, 0.0
+    if s.k >= s.reviewed + _REVIEW and not s.on_network:
+        s.reviewed = s.k
+        flops += _forget_stale_scales(n, V, G, s)
     least = 0.0
     if s.k == 0 and s.on_network:  # the weights have one scale, whatever their effect at the random start
         for j in range(n):

@@ -75,7 +75,7 @@ class Neighbourhood:
                 slopes = [*slopes[-2:], slope] if up or down else []
                 # Over long steps, any bounded function has no slope.
                 margin = min(abs(slope - claimed), abs(slope) if h > 0.1 else math.inf)
-                if len(slopes) == 3 and np.ptp(slopes) <= 0.1 * margin:
+                if len(slopes) == 3 and np.ptp(slopes) < 0.1 * margin:
                     return slope
         return None
 
