@@ -15,10 +15,12 @@ from algorithms.kernels.jit import kernel
 from algorithms.networks.per_weight import PerWeight
 from algorithms.optimisers.least_squares import LeastSquares
 from algorithms.parameters import param
+from algorithms.pca.hebbian import Hebbian
 from algorithms.registry import register, rules
 
 __all__ = [
     "Array",
+    "Hebbian",
     "LeastSquares",
     "NetworkRule",
     "NetworkSolver",

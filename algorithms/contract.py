@@ -53,6 +53,10 @@ class Rule(Configurable):
         """How its steps are set: adaptive, published, constant or decaying; empty if it has no schedule."""
         return ""
 
+    def search_space(self) -> dict[str, Any]:
+        """Where `learnbench tune` looks, by parameter, as `param`'s `search` gives it."""
+        return {name: declared.search for name, declared in self.parameters().items() if declared.search}
+
     def start(self, setup: Setup) -> Any:
         """The state before any learning. By default it is just the weights."""
         return setup.weights

@@ -35,8 +35,13 @@ def files(tmp_path_factory):
 def test_the_rule_is_short_and_can_be_tuned(files, family):
     lines = map(str.strip, files[family].read_text(encoding="utf-8").splitlines())
     assert len([line for line in lines if line and not line.startswith(("#", '"""', "from "))]) <= 15
-    rate = rules[NAMES[family]].parameters()["rate"]
-    assert rate.search[0] < rate.default < rate.search[1]
+    rule, (name, rival) = (
+        rules[NAMES[family]](),
+        {"pca": ("gain", "sanger"), "network": ("rate", "adam")}[family],
+    )
+    low, high = rule.search_space()[name]
+    assert low < getattr(rule, name) < high
+    assert rule.search_space().keys() >= rules[rival]().search_space().keys()
 
 
 def test_the_rules_pass_every_check(files):

@@ -1,13 +1,14 @@
 """The code for each operation on single elements. It takes numbers, vectors or a mixture."""
 
 import operator
+from collections.abc import Callable
 
 from llvmlite import ir
 
 from algorithms.kernels.elementary import tanh
 from algorithms.kernels.simd import Code, Value
 
-_OPERATORS = {
+_OPERATORS: dict[str, Callable[..., Value]] = {
     "add": operator.add,
     "subtract": operator.sub,
     "multiply": operator.mul,

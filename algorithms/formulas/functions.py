@@ -164,24 +164,27 @@ def _where(condition: Any, chosen: Any, otherwise: Any) -> Any:
     return elementwise("where", condition, chosen, otherwise)
 
 
-FUNCTIONS.update(
-    {
-        np.greater: lambda a, b: np.less(b, a),
-        np.greater_equal: lambda a, b: np.less_equal(b, a),
-        **dict.fromkeys((np.logical_and, np.bitwise_and), lambda a, b: np.where(a, np.not_equal(b, 0), 0.0)),
-        **dict.fromkeys((np.logical_or, np.bitwise_or), lambda a, b: np.where(a, 1.0, np.not_equal(b, 0))),
-        **dict.fromkeys((np.logical_not, np.invert), lambda a: a == 0),
-        **dict.fromkeys((np.positive, np.copy), Symbol.copy),
-        np.square: lambda a: a * a,
-        np.reciprocal: lambda a: 1 / a,
-        np.fabs: np.absolute,
-        np.transpose: lambda A: A.T,
-        np.reshape: Symbol.reshape,
-        np.trace: lambda A: _sum(_diagonal(A)),
-        np.shape: lambda A: A.shape,
-        np.ndim: lambda A: A.ndim,
-        np.zeros_like: lambda A: A.like(A.trace.graph.constant(0), *A.dims),
-        np.ones_like: lambda A: A.like(A.trace.graph.constant(1), *A.dims),
-        np.full_like: lambda A, value: np.ones_like(A) * value,
-    }
-)
+_SHORT: dict[Any, Any] = {
+    np.greater: lambda a, b: np.less(b, a),
+    np.greater_equal: lambda a, b: np.less_equal(b, a),
+    np.logical_and: lambda a, b: np.where(a, np.not_equal(b, 0), 0.0),
+    np.bitwise_and: lambda a, b: np.where(a, np.not_equal(b, 0), 0.0),
+    np.logical_or: lambda a, b: np.where(a, 1.0, np.not_equal(b, 0)),
+    np.bitwise_or: lambda a, b: np.where(a, 1.0, np.not_equal(b, 0)),
+    np.logical_not: lambda a: a == 0,
+    np.invert: lambda a: a == 0,
+    np.positive: Symbol.copy,
+    np.copy: Symbol.copy,
+    np.square: lambda a: a * a,
+    np.reciprocal: lambda a: 1 / a,
+    np.fabs: np.absolute,
+    np.transpose: lambda A: A.T,
+    np.reshape: Symbol.reshape,
+    np.trace: lambda A: _sum(_diagonal(A)),
+    np.shape: lambda A: A.shape,
+    np.ndim: lambda A: A.ndim,
+    np.zeros_like: lambda A: A.like(A.trace.graph.constant(0), *A.dims),
+    np.ones_like: lambda A: A.like(A.trace.graph.constant(1), *A.dims),
+    np.full_like: lambda A, value: np.ones_like(A) * value,
+}
+FUNCTIONS.update(_SHORT)

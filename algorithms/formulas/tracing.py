@@ -33,6 +33,10 @@ class Trace:
         """A stand-in for an argument."""
         return Symbol(self, self.graph.input(name, axes_of(dims)), dims)
 
+    def identity(self, scale: float = 1.0) -> "Operator":
+        """A stand-in for a multiple of the n×n identity."""
+        return Operator(self, lambda B: B * scale, lambda B: B * scale)
+
     def symbol(self, value: Any) -> "Symbol":
         """A stand-in for a number or a real array."""
         if isinstance(value, Symbol):
@@ -45,7 +49,7 @@ class Trace:
         dims, band = self._pattern(array)
         self.seen.append((dims, band))
         if dims == ("n", "n") and band == (0, 0):
-            return Operator(self, lambda B: B * array[0, 0], lambda B: B * array[0, 0])
+            return self.identity(array[0, 0])
         if dims == ("n", "n"):
             raise FormulaError("it uses a fixed n×n array other than the identity")
         if band == (None, None):
@@ -155,7 +159,7 @@ class Symbol(NDArrayOperatorsMixin):
             return self.copy()
         long = [dim for dim in self.dims if dim != "1"] or ["1"]
         if len(long) > 1 or len(lengths) > 2 or max(lengths) != self.size:
-            raise FormulaError(f"it reshapes an array from ({', '.join(self.dims)}) to {tuple(asked)}")
+            raise FormulaError(f"it reshapes or flattens an array of shape {shape_of(self)}")
         place = asked.index(-1) if -1 in asked else lengths.index(self.size)
         return self.like(self.node, *(long[0] if at == place else "1" for at in range(len(lengths))))
 

@@ -63,13 +63,13 @@ def helper(function: Callable[..., Any]) -> Any:
     return numba.extending.register_jitable(_nrt=False, forceinline=True, **_OPTIONS)(function)
 
 
-def c_function(function: Callable[..., Any], signature: Any) -> Any:
+def c_function(function: Callable[..., Any], signature: Any, makes_views: bool = False) -> Any:
     """Compile a function that kernels call by its `.address`, and so need not compile again themselves.
 
-    The result must be kept for as long as the address is in use.
+    The result must be kept for as long as the address is in use. `numba.carray` needs `makes_views`.
     """
     function = _named_apart(function)
-    compiled = CFunc(function, (signature.args, signature.return_type), {}, {"_nrt": False, **_OPTIONS})
+    compiled = CFunc(function, (signature.args, signature.return_type), {}, {"_nrt": makes_views, **_OPTIONS})
     compiled._cache = KernelCache(function)
     compiled.compile()
     return compiled

@@ -3,7 +3,7 @@
 Unless said otherwise, rows and vectors are padded with zeros to whole vectors, so that no loop needs a tail.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 
 from algorithms.kernels.simd import LANES, Code, Memory, Value, Variable, emitted, padded
 
@@ -74,59 +74,8 @@ def _in_blocks(code: Code, m: Value, block: Callable[[Value, int], None]) -> Non
             block(whole, rest)
 
 
-def row_pass(
-    code: Code,
-    W: Memory,
-    n: Value,
-    x: Memory,
-    y: Memory,
-    update: Callable[..., tuple[Value, ...]],
-    *,
-    per_row: Sequence[Memory],
-    shared: Sequence[Memory] = (),
-    carried: Sequence[Memory] = (),
-) -> None:
-    """Emit one pass that updates W and sets y = Wx from the new W, so that W is read only once.
-
-    `update(w, *per_row, *shared, *carried)` gives the new `(w, *carried)`. It gets one number from each of
-    `per_row`, which may include y, and the parts of the other vectors that lie alongside w. What is
-    carried goes on from each row to the next.
-    """
-
-    def block(first: Value, count: int) -> None:
-        rows = [W.row(first + i) for i in range(count)]
-        numbers = [[code.splat(each[first + i]) for each in per_row] for i in range(count)]
-        sums = [Variable(code, code.splat(0.0)) for _ in rows]
-        with code.loop(0, n, LANES) as j:
-            fixed, running = ([each.load(j) for each in group] for group in (shared, carried))
-            sample = x.load(j)
-            for row, own, partial in zip(rows, numbers, sums, strict=True):
-                w, *running = update(row.load(j), *own, *fixed, *running)
-                row.store(j, w)
-                partial.value += w * sample
-            for vector, value in zip(carried, running, strict=True):
-                vector.store(j, value)
-        code.store_totals(y.at(first), [partial.value for partial in sums], BLOCK)
-
-    _in_blocks(code, W.shape[0], block)
-
-
-@emitted()
-def hebbian_pass(
-    code: Code, W: Memory, n: Value, keep: Memory, step: Memory, last: Memory, x: Memory, y: Memory
-) -> None:
-    """wᵢ ← keepᵢ·wᵢ + stepᵢ·last, then y = Wx. 5mn flops."""
-    row_pass(code, W, n, x, y, lambda w, a, b, v: (b * v + a * w,), per_row=(keep, step), shared=(last,))
-
-
 def _products(
-    code: Code,
-    W: Memory,
-    n: Value,
-    first: Value,
-    count: int,
-    pairs: list[tuple[Memory, Memory]],
-    is_padded: bool,
+    code: Code, W: Memory, n: Value, first: Value, count: int, pairs: list[tuple[Memory, Memory]]
 ) -> None:
     """Emit y = Wx for one block of rows and each pair (x, y)."""
     rows = [W.row(first + i) for i in range(count)]
@@ -139,19 +88,9 @@ def _products(
             for sample, partials in zip(samples, sums, strict=True):
                 partials[i].value += w * sample
 
-    if is_padded:
-        with code.loop(0, n, LANES) as j:
-            add(j, Memory.load)
-    else:
-        along_unpadded(code, n, add)
+    along_unpadded(code, n, add)
     for (_, y), partials in zip(pairs, sums, strict=True):
         code.store_totals(y.at(first), [partial.value for partial in partials], BLOCK)
-
-
-@emitted()
-def multiply(code: Code, W: Memory, n: Value, x: Memory, y: Memory) -> None:
-    """y = Wx. 2mn flops."""
-    _in_blocks(code, W.shape[0], lambda first, count: _products(code, W, n, first, count, [(x, y)], True))
 
 
 @emitted()
@@ -166,15 +105,15 @@ def project(code: Code, W: Memory, n: Value, X: Memory, Y: Memory) -> None:
         for start, stop, tile in ((0, whole, _TILE), (whole, X.shape[0], 1)):
             with code.loop(start, stop, tile) as t:
                 pairs = [(X.row(t + i), Y.row(t + i)) for i in range(tile)]
-                _products(code, W, n, first, count, pairs, False)
+                _products(code, W, n, first, count, pairs)
 
     _in_blocks(code, W.shape[0], block)
 
 
 @emitted()
-def copy_row(code: Code, X: Memory, t: Value, x: Memory) -> None:
-    """Copy row t of X, which has no padding, into x."""
-    along_unpadded(code, X.shape[1], lambda j, load: x.store(j, load(X.row(t), j)))
+def copy_row(code: Code, X: Memory, t: Value, n: Value, x: Memory) -> None:
+    """Copy the n numbers of row t of X, which needs no padding, into x."""
+    along_unpadded(code, n, lambda j, load: x.store(j, load(X.row(t), j)))
 
 
 @emitted(returns=1)
@@ -197,8 +136,18 @@ def add_scaled(code: Code, n: Value, out: Memory, a: Value, v: Memory) -> None:
         out.store(j, out.load(j) + a * v.load(j))
 
 
-@emitted()
-def blend(code: Code, n: Value, out: Memory, keep: Value, a: Value, v: Memory) -> None:
-    """out ← keep·out + a·v. 3n flops."""
-    with code.loop(0, n, LANES) as j:
-        out.store(j, keep * out.load(j) + a * v.load(j))
+@emitted(returns=1)
+def blend_then_deflate(
+    code: Code, n: Value, u: Memory, a: Value, b: Value, c: Value, x: Memory, after: Memory
+) -> Value:
+    """u ← au + bx, then x −= cu, and return after·x, all in one pass. 7n flops."""
+
+    def term(j: Value) -> Value:
+        sample = x.load(j)
+        new = a * u.load(j) + b * sample
+        rest = sample - code.for_adder(c * new)
+        u.store(j, new)
+        x.store(j, rest)
+        return after.load(j) * rest
+
+    return sum_over(code, n, term)

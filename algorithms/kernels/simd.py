@@ -10,6 +10,7 @@ Every multiply and add pair may be fused, but nothing is reordered.
 import contextlib
 import inspect
 import os
+import platform
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -29,6 +30,8 @@ def _machine_lanes() -> int:
 
 LANES = int(os.environ.get("LEARNBENCH_LANES") or _machine_lanes())
 """The doubles in one vector register. Results agree to rounding for 1, 2, 4 and 8."""
+REGISTERS = 32 if LANES == 8 or platform.machine().lower() in ("arm64", "aarch64") else 16
+"""The vector registers."""
 
 _IS_ZEN = (config.CPU_NAME or binding.get_host_cpu_name()).startswith("znver")
 

@@ -12,8 +12,8 @@ from algorithms.kernels.simd import aligned_zeros
 from algorithms.parameters import param
 from algorithms.pca import aprl_kernel as kernel
 from algorithms.pca.aprl_kernel import FACTORS, GROUP, OMEGA, OUTPUTS, RATIOS
-from algorithms.pca.basis import orthonormalise
-from algorithms.pca.schedule import Scheduled
+from algorithms.pca.basis import LOST, orthonormalise
+from algorithms.pca.scheduled import Scheduled
 from algorithms.registry import register
 
 Numbers = float | tuple[float, ...]
@@ -24,14 +24,12 @@ _ENDLESS = 2**60
 
 @dataclass(slots=True)
 class State:
-    """The kernel's arrays, the starting weights, and the flops of `start` that are still to be reported."""
+    """The kernel's arrays, and the starting weights."""
 
     rows: Array
     units: Array
-    clock: Array
     plans: Any
     given: Array
-    flops: int = 0
 
 
 @register("aprl")
@@ -41,8 +39,8 @@ class APRL(Scheduled):
         y = Px,   z = p·x + ω·y,   Δp = β(zx − z²p),   Δω = −γ(zy + z²ω)
 
     P is the frozen units, and p the one in training. The article's rates, for M samples a sweep, are
-    `rate=sigma`, β = 1/(Mσf), and `rate=eigenvalue`, β = 1/(Mλₖ₋₁f). Only the default schedule keeps p
-    orthogonal to P and of unit length; with any other, p is frozen and read out as learned.
+    `rate=sigma`, β = 1/(Mσf), and `rate=eigenvalue` or `schedule=published`, β = 1/(Mλₖ₋₁f). Only the
+    adaptive schedule keeps p orthogonal to P and of unit length; with any other, p is frozen as learned.
     """
 
     grows = True
@@ -61,11 +59,22 @@ class APRL(Scheduled):
     variance: float | None = param(None, "add units only until they explain this share", above=0, most=1)
 
     @property
-    def is_default(self) -> bool:
-        return self.rate is None and self.f is None
+    def steps(self) -> str:
+        is_articles = isinstance(self.rate, str) or (self.rate is None and self.f is not None)
+        return "published" if is_articles else super().steps
+
+    def search_space(self) -> dict[str, Any]:
+        """The article's rates do not fall with time, so they have no decay."""
+        return {"gain": (0.03, 30.0)} if self.steps == "published" else super().search_space()
 
     def validate(self) -> None:
         super().validate()
+        if self.steps == "published" and self.decay is not None:
+            raise ValueError("decay needs a number for rate, as the article's rates do not fall with time.")
+        if self.steps == "published" and self.schedule in ("constant", "decaying"):
+            raise ValueError(
+                f"the article's rates are not {self.schedule}. Give a number for rate, and no f."
+            )
         if self.f is not None and isinstance(self.rate, float):
             raise ValueError("f divides the article's rates. Drop it, or give rate=sigma or rate=eigenvalue.")
         if self.lateral_rate is not None and self.lateral_ratio is not None:
@@ -73,7 +82,7 @@ class APRL(Scheduled):
         if self.lateral_rate is not None and not isinstance(self.rate, float):
             raise ValueError("lateral_rate needs a number for rate. With the article's, give lateral_ratio.")
         for name in ("lateral_ratio", "start_scale"):
-            if self.is_default and getattr(self, name) is not None:
+            if self.steps == "adaptive" and getattr(self, name) is not None:
                 raise ValueError(f"{name} needs a rate or f, as the default schedule has its own.")
 
     def start(self, setup: Setup) -> State:
@@ -84,29 +93,28 @@ class APRL(Scheduled):
         units = aligned_zeros(
             OUTPUTS + GROUP + (m if self.start_scale else 0), row_length(max(m, len(factors)))
         )
-        units[FACTORS, : len(factors)] = factors
+        units[FACTORS, : len(factors)] = np.divide(factors, self.gain)
         units[RATIOS, : m - 1] = self._ratios(m - 1)
         if self.start_scale:
             laterals = np.random.default_rng(setup.seed).normal(scale=n**-0.5, size=(m, m))
             units[OUTPUTS + GROUP :, :m] = np.tril(laterals, -1)
-        state = State(rows, units, self.clock(), self._plan(setup, len(factors)), setup.weights)
-        if self.is_default:
-            soundness = np.empty(setup.frozen)
-            state.flops = orthonormalise(rows[: setup.frozen], n, 0, soundness)
-            if setup.frozen and soundness.min() < 1e-20:
+        state = State(rows, units, self._plan(setup, len(factors)), setup.weights)
+        if self.steps == "adaptive":
+            outside = np.empty(setup.frozen)
+            orthonormalise(rows[: setup.frozen], n, 0, outside, True)
+            if setup.frozen and outside.min() <= LOST:
                 raise ValueError("aprl cannot grow from rows that are zero or repeated. Leave them out.")
-        state.flops = self.advance(state, np.empty((0, n)))
+        self.advance(state, np.empty((0, n)))
         return state
 
     def advance(self, state: State, X: Array) -> int:
-        owed, state.flops = state.flops, 0
-        return owed + kernel.learn(state.rows, state.units, state.clock, state.plans, X)
+        return kernel.learn(state.rows, state.units, state.plans, X)
 
     def weights(self, state: State) -> Array:
         (m, n), plan = state.given.shape, state.plans[0]
         W = state.rows[:m].copy()
-        if self.is_default and not plan["finished"]:
-            orthonormalise(W[: plan["started"]], n, int(plan["unit"]), np.empty(m))
+        if self.steps == "adaptive" and not plan["finished"]:
+            orthonormalise(W[: plan["started"]], n, int(plan["unit"]), np.empty(m), True)
         if frozen := plan["frozen"]:
             W[:frozen, :n] = state.given[:frozen]
         if self.variance:
@@ -121,6 +129,7 @@ class APRL(Scheduled):
         k = min(plan["unit"], len(state.given) - 1)
         omega = state.units[OMEGA, :k]
         return {
+            "restarts": 0,
             "unit": k + 1,
             "units_done": plan["done"],
             "units_used": plan["used"],
@@ -149,11 +158,13 @@ class APRL(Scheduled):
 
     def _plan(self, setup: Setup, stages: int) -> Any:
         m, frozen = len(setup.weights), setup.frozen
-        kind = kernel.SIGMA if self.rate == "sigma" else kernel.EIGENVALUE
-        if self.is_default or isinstance(self.rate, float):
-            kind = kernel.DEFAULT if self.is_default else kernel.NUMBER
+        kind, schedule = kernel.SIGMA if self.rate == "sigma" else kernel.EIGENVALUE, {}
+        if self.steps != "published":
+            kind = kernel.ADAPTIVE if self.steps == "adaptive" else kernel.NUMBER
+            schedule = vars(self.chosen_schedule())
         threshold = 0.0 if self.epochs_per_unit else _THRESHOLD
         values = {
+            **schedule,
             "kind": kind,
             "samples": setup.samples,
             "stages": stages,

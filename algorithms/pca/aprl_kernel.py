@@ -23,18 +23,19 @@ from algorithms.kernels.rows import (
 )
 from algorithms.kernels.simd import LANES, Code, Memory, Value, Variable, emitted
 from algorithms.pca.basis import orthonormalise
-from algorithms.pca.schedule import TICK_FLOPS, TIME, TINY, restraint, tick
+from algorithms.pca.schedules import TINY, falling, restraint
 
 GROUP = 12
 """The frozen units do not change, so their outputs are found for this many samples together."""
 OMEGA, OLD_OMEGA, RATIOS, SIGMAS, SUMS, TIMES, FACTORS, LENGTHS, OUTPUTS = range(9)
-DEFAULT, NUMBER, SIGMA, EIGENVALUE = range(4)
+ADAPTIVE, NUMBER, SIGMA, EIGENVALUE = range(4)
 
 PLAN = np.dtype(
     [
         # Fixed at the start. `cap` is the sweeps that a turn may spend at one f, and doubles each round.
         *((name, np.int64) for name in ("kind", "samples", "frozen", "stages", "single_pass", "longest_cap")),
         *((name, np.float64) for name in ("threshold", "variance", "start_scale")),
+        *((name, np.float64) for name in ("numerator", "delay", "lowest", "highest", "time")),
         *((name, np.int64) for name in ("cap", "unit", "used", "started", "done")),
         *((name, np.int64) for name in ("seen", "sweeps", "stage", "stage_sweeps", "in_turn", "finished")),
         # Sums over this sweep of ‖x‖², ‖y‖², the last frozen unit's y², and z².
@@ -104,14 +105,21 @@ def _update(
 
 
 @helper
-def _train(rows: Array, units: Array, clock: Array, plan: Any, X: Array) -> int:
+def _tick(plan: Any) -> float:
+    """The schedule's value for this sample. Each unit counts its own samples."""
+    time, plan.time = plan.time, plan.time + 1.0
+    return falling(time, plan.numerator, plan.delay, plan.lowest, plan.highest)
+
+
+@helper
+def _train(rows: Array, units: Array, plan: Any, X: Array) -> int:
     """Teach the current unit one group of samples."""
     k, n, kind = plan.unit, X.shape[1], plan.kind
     p, Y = rows[k], units[OUTPUTS:]
     project(rows[:k], n, X, Y)
 
     is_first = kind >= SIGMA and plan.sweeps == 0  # the trace is not yet known
-    measures = kind == DEFAULT or plan.variance > 0.0 or is_first
+    measures = kind == ADAPTIVE or plan.variance > 0.0 or is_first
     beta, S, power, explained = plan.beta, units[SUMS, k], 0.0, 0.0
     z = _output(p, X[0], k, units[OMEGA], Y[0])
     for t in range(len(X)):
@@ -122,11 +130,11 @@ def _train(rows: Array, units: Array, clock: Array, plan: Any, X: Array) -> int:
             power, explained = _power(X[t]), dot(k, y, y)
             plan.x_power += power
             plan.y_power += explained
-        if kind == DEFAULT:
-            S = (1.0 - tick(clock)) * S + square
+        if kind == ADAPTIVE:
+            S = (1.0 - _tick(plan)) * S + square
             beta = 1.0 / (S + restraint(power, explained + square))
         elif kind == NUMBER:
-            beta = tick(clock)
+            beta = _tick(plan)
         elif is_first:
             plan.last_power += y[max(k - 1, 0)] * y[max(k - 1, 0)]
             beta = (plan.seen + t + 1) / (plan.samples * units[FACTORS, 0] * plan.x_power + TINY)
@@ -135,30 +143,30 @@ def _train(rows: Array, units: Array, clock: Array, plan: Any, X: Array) -> int:
     plan.seen += len(X)
 
     flops = 2 * k * n + 5 * n + 7 * k + 5 + measures * (2 * n + 2 * k + 2) + 6 * is_first
-    return len(X) * (flops + (kind <= NUMBER) * TICK_FLOPS + 11 * (kind == DEFAULT))
+    return len(X) * (flops + (kind <= NUMBER) * 3 + 11 * (kind == ADAPTIVE))
 
 
 @helper
-def _begin_sweep(rows: Array, units: Array, clock: Array, plan: Any, n: int) -> int:
+def _begin_sweep(rows: Array, units: Array, plan: Any, n: int) -> int:
     """Start the unit's turn if it is due, note where p and ω are, and set the article's rate."""
     k, flops = plan.unit, 0
     if not plan.in_turn:
         plan.in_turn, plan.stage_sweeps = 1, 0
         plan.stage = 0 if plan.single_pass or k >= plan.done else plan.stages - 1
-        clock[TIME] = units[TIMES, k]
+        plan.time = units[TIMES, k]
         for j in range(units.shape[1]):
             units[OMEGA, j] = 0.0
             for t in range(GROUP):
                 units[OUTPUTS + t, j] = 0.0
-        if plan.kind == DEFAULT:
-            flops += orthonormalise(rows[: k + 1], n, k, units[LENGTHS])
+        if plan.kind == ADAPTIVE:
+            flops += orthonormalise(rows[: k + 1], n, k, units[LENGTHS], True)
         elif plan.start_scale > 0.0 and k >= plan.started:
             scale(n, rows[k], plan.start_scale, rows[k])
             scale(k, units[OMEGA], plan.start_scale, units[OUTPUTS + GROUP + k])
             flops += n + k
         plan.started = max(plan.started, k + 1)
-    copy_row(rows, k, rows[-1])
-    copy_row(units, OMEGA, units[OLD_OMEGA])
+    copy_row(rows, k, n, rows[-1])
+    copy_row(units, OMEGA, units.shape[1], units[OLD_OMEGA])
     plan.x_power = plan.y_power = plan.last_power = plan.z_power = 0.0
     if plan.kind >= SIGMA:
         source = k if plan.kind == SIGMA else k - 1
@@ -169,7 +177,7 @@ def _begin_sweep(rows: Array, units: Array, clock: Array, plan: Any, n: int) -> 
 
 
 @helper
-def _end_sweep(rows: Array, units: Array, clock: Array, plan: Any, n: int) -> int:
+def _end_sweep(rows: Array, units: Array, plan: Any, n: int) -> int:
     """Record what the sweep measured, and choose between another sweep, the next f and another unit."""
     k, m, flops = plan.unit, len(rows) - 1, 1
     plan.sigma = units[SIGMAS, k] = plan.z_power / plan.samples
@@ -195,9 +203,9 @@ def _end_sweep(rows: Array, units: Array, clock: Array, plan: Any, n: int) -> in
     if plan.stage < plan.stages and not enough:
         return flops
 
-    units[TIMES, k], plan.in_turn = clock[TIME], 0
-    if plan.kind == DEFAULT:  # of p + ωP, only the part outside P's span is wanted
-        flops += orthonormalise(rows[: k + 1], n, k, units[LENGTHS])
+    units[TIMES, k], plan.in_turn = plan.time, 0
+    if plan.kind == ADAPTIVE:  # of p + ωP, only the part outside P's span is wanted
+        flops += orthonormalise(rows[: k + 1], n, k, units[LENGTHS], True)
     plan.done = min(max(plan.done, k + 1), plan.used)
     if k + 1 < m and not enough:
         plan.unit = k + 1
@@ -213,19 +221,19 @@ def _end_sweep(rows: Array, units: Array, clock: Array, plan: Any, n: int) -> in
 
 
 @kernel(allocates=False)
-def learn(rows: Array, units: Array, clock: Array, plans: Any, X: Array) -> int:
+def learn(rows: Array, units: Array, plans: Any, X: Array) -> int:
     """Learn from X, and return the flops. The first call, with no rows, starts the first unit."""
     plan, n, t, flops = plans[0], X.shape[1], 0, 0
     begins = not plan.in_turn
     while not plan.finished:
         if begins:
-            flops += _begin_sweep(rows, units, clock, plan, n)
+            flops += _begin_sweep(rows, units, plan, n)
         count = min(GROUP, len(X) - t, plan.samples - plan.seen)
         if count == 0:
             break
-        flops += _train(rows, units, clock, plan, X[t : t + count])
+        flops += _train(rows, units, plan, X[t : t + count])
         t += count
         begins = plan.seen == plan.samples
         if begins:
-            flops += _end_sweep(rows, units, clock, plan, n)
+            flops += _end_sweep(rows, units, plan, n)
     return flops

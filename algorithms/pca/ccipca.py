@@ -1,94 +1,117 @@
-"""Weng, Zhang and Hwang's candid covariance-free incremental PCA."""
+"""Weng, Zhang and Hwang's candid covariance-free incremental PCA (2003).
 
+Each unit waits for the one before it to learn, so the rule is no formula in matrices, and has a `Learner` of
+its own. Its block holds the count of samples, the eigenvalues λ, the rows u, and what is left of x.
+"""
+
+import dataclasses
+import functools
 import math
+from typing import Any
+
+import numba
+import numpy as np
 
 from algorithms.contract import Array
-from algorithms.kernels.jit import kernel
-from algorithms.kernels.rows import copy_row, dot, scale, sum_over
-from algorithms.kernels.simd import Code, Memory, Value, emitted
-from algorithms.pca.parallel import POWERS, RECENT, ParallelRule, State
-from algorithms.pca.schedule import IS_DEFAULT, NEGLIGIBLE, POWER, TICK_FLOPS, TINY, tick
+from algorithms.kernels.jit import c_function, helper
+from algorithms.kernels.learner import LEARN, LOAD, ROOM, SIGNATURE, Learner
+from algorithms.kernels.rows import blend_then_deflate, copy_row, dot, row_length, scale
+from algorithms.kernels.simd import padded
+from algorithms.pca.guarded import Guarded
+from algorithms.pca.schedules import NEGLIGIBLE, TINY, Schedule, falling
 from algorithms.registry import register
 
-_START = 0.01  # the default's first λ, as a share of the first sample's power
+_NUMERATOR, _DELAY, _LOWEST, _HIGHEST, _IS_PUBLISHED, _IS_ADAPTIVE = range(6)
+_row_length, _padded = helper(row_length), helper(padded)
 
 
-@emitted(returns=1)
-def _deflate(
-    code: Code, n: Value, u: Memory, a: Value, b: Value, c: Value, x: Memory, after: Memory
-) -> Value:
-    """u ← au + bx, then x −= cu. Return after·x. 7n flops."""
+@helper
+def _learn(x: Array, n: int, U: Array, eigenvalues: Array, f: float, floor: float) -> None:
+    """One sample. The last row of U is spare."""
+    power, along = dot(n, x, x), dot(n, U[0], x)
+    size = power + eigenvalues[0] + TINY  # v is measured in this, as ‖v‖² itself could overflow
+    f = f if power > 0.0 or floor == 0.0 else 0.0
+    kept, added, floor = (1.0 - f) / size, f / size, floor * power / size
+    for i in range(len(U) - 1):
+        # v = au + bx, whose length and product with x follow from ‖u‖ = 1, u·x and ‖x‖².
+        a, b = kept * eigenvalues[i], added * along
+        a = floor if 0.0 <= a < floor else a
+        overlap = a * along + b * power
+        square = a * (a + b * along) + b * overlap
+        vanishes = square < TINY
+        if vanishes:  # v = 0 has no direction, so u stays
+            a, b, overlap, square = 1.0, 0.0, along, 1.0
+        length = math.sqrt(square)
+        eigenvalues[i] = (0.0 if vanishes else length) * size
+        inverse = length * (1.0 / square)  # the root and the division overlap in time
+        output = overlap * inverse
+        along = blend_then_deflate(n, U[i], a * inverse, b * inverse, output, x, U[i + 1])
+        power = max(power - output * output, along * along)
 
-    def term(j: Value) -> Value:
-        sample = x.load(j)
-        new = a * u.load(j) + b * sample
-        rest = sample - code.for_adder(c * new)
-        u.store(j, new)
-        x.store(j, rest)
-        return after.load(j) * rest
 
-    return sum_over(code, n, term)
-
-
-@kernel(allocates=False)
-def _learn(rows: Array, units: Array, clock: Array, X: Array) -> int:
-    m, n, eigenvalues = len(rows) - RECENT, X.shape[1], units[POWERS]
-    for t in range(len(X)):
-        x = rows[-1]
-        copy_row(X, t, x)
-        f, power, along = tick(clock), dot(n, x, x), dot(n, rows[0], x)
-        if clock[IS_DEFAULT] and clock[POWER] == 0.0:
-            clock[POWER] = power
-            for i in range(m):
-                eigenvalues[i] = _START * power
-        size = power + eigenvalues[0] + TINY  # v is measured in this, as ‖v‖² itself could overflow
-        kept, added = (1.0 - f) / size, f / size
-        floor = NEGLIGIBLE * power / size
+def _learner(
+    task: int,
+    block: Any,
+    table: Any,
+    data: Any,
+    extra: Any,
+    first: int,
+    m: int,
+    n: int,
+    pitch: int,
+    count: int,
+) -> float:
+    head = (m + 8) // 8 * 8
+    if task == ROOM:
+        return head + (m + 2) * _row_length(n)
+    numbers = numba.carray(block, head + (m + 2) * _row_length(n))
+    eigenvalues, U = numbers[1:], numbers[head:].reshape(m + 2, _row_length(n))
+    rows = numba.carray(data, (count if task == LEARN else m, pitch))
+    if task == LEARN:
+        for t in range(count):
+            f = falling(numbers[0], table[_NUMERATOR], table[_DELAY], table[_LOWEST], table[_HIGHEST])
+            if table[_IS_PUBLISHED] and numbers[0] < 3:  # the authors begin with the plain mean
+                f = min(f, (0.5, 2 / 3, 0.75)[int(numbers[0])])
+            numbers[0] += 1.0
+            copy_row(rows, t, n, U[m + 1])
+            _learn(U[m + 1], n, U[: m + 1], eigenvalues, f, NEGLIGIBLE if table[_IS_ADAPTIVE] else 0.0)
+        return count * (m * (7 * n + 20) + 4 * n + 10)
+    if task == LOAD:
+        numbers[0] = extra[0]
         for i in range(m):
-            # v = au + bx, whose length and product with x follow from ‖u‖ = 1, u·x and ‖x‖².
-            a, b = kept * eigenvalues[i], added * along
-            a = max(a, floor) if clock[IS_DEFAULT] else a
-            overlap = a * along + b * power
-            square = a * (a + b * along) + b * overlap
-            vanishes = square < TINY
-            if vanishes:  # v = 0 has no direction, so u stays
-                a, b, overlap, square = 1.0, 0.0, along, 1.0
-            length = math.sqrt(square)
-            eigenvalues[i] = (0.0 if vanishes else length) * size
-            inverse = length * (1.0 / square)  # the root and the division overlap in time
-            output = overlap * inverse
-            along = _deflate(n, rows[i], a * inverse, b * inverse, output, x, rows[i + 1])
-            power = max(power - output * output, along * along)
-    return len(X)
+            length = math.sqrt(dot(n, rows[i], rows[i]))
+            scale(n, U[i], 1.0 / max(length, TINY), rows[i])
+            eigenvalues[i] = length * extra[1 + i]
+        return m * (3 * n + 3)
+    for i in range(m):
+        copy_row(U, i, n, rows[i])
+        extra[i * (_padded(m) + 1)] = eigenvalues[i]
+    return 0
 
 
-@kernel(allocates=False)
-def _split_lengths(W: Array, n: int, eigenvalues: Array) -> None:
-    """Split each row v into λ = ‖v‖ and u = v/λ."""
-    for i in range(len(W)):
-        eigenvalues[i] = math.sqrt(dot(n, W[i], W[i]))
-        scale(n, W[i], 1.0 / max(eigenvalues[i], TINY), W[i])
+@functools.cache
+def _compiled() -> Any:
+    return c_function(_learner, SIGNATURE, makes_views=True)
 
 
 @register("ccipca")
-class CCIPCA(ParallelRule):
+class CCIPCA(Guarded):
     """Candid covariance-free incremental PCA: the eigenvectors, in order.
 
         for each i:   v = (1 − f)λᵢuᵢ + f(uᵢ·x)x,   λᵢ = ‖v‖,   uᵢ = v/λᵢ,   x −= (uᵢ·x)uᵢ
 
-    `rate` is f, and each starting row is the first v. By default f = (1 + ℓ)/(t + 1) with ℓ = 2, at most ¾.
+    `rate` is f, and each starting row is the first v.
     """
 
-    learn = _learn
-    lag = 0
-    forgetting = (3.0, 2.0, 0.75)
+    rate_is = "a share of the past"
 
-    def sample_flops(self, m: int, n: int) -> int:
-        return m * (7 * n + 20) + 4 * n + TICK_FLOPS + 7
+    def published(self) -> Schedule:
+        return Schedule(3.0, 2.0, highest=0.75)  # (1 + ℓ)/(t + 2), with the amnesia ℓ = 2
 
-    def reset(self, state: State) -> None:
-        _split_lengths(state.W, state.n, state.units[POWERS])
-        state.owed = len(state.W) * (3 * state.n + 2)
-
-    def restart(self, state: State, basis: Array, first: int) -> None:
-        state.W[first:] = basis[first:]
+    def learner(self, m: int, n: int) -> tuple[Learner, bool]:
+        table = [
+            *dataclasses.astuple(self.chosen_schedule()),
+            self.steps == "published",
+            self.steps == "adaptive",
+        ]
+        return Learner(_compiled().address, np.array(table)), False

@@ -4,7 +4,7 @@ import numpy as np
 
 from algorithms import Setup, rules
 
-PARALLEL = ("oja", "sanger", "foldiak", "apex", "ccipca", "fsm")
+PARALLEL = ("oja", "sanger", "foldiak", "apex", "ccipca", "fsm", "past", "krasulina")
 ONLINE = (*PARALLEL, "aprl")
 
 

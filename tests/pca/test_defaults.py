@@ -4,20 +4,37 @@ import numpy as np
 import pytest
 from sklearn import datasets
 
-from algorithms import Setup, rules
+import harness
+from algorithms import Hebbian, Setup, register, rules
 from tests.pca.driving import ONLINE, eigenvectors, gaussian, geometric, learned, missed, orthonormal, train
 
 SEEDS = range(20)
-each_rule = pytest.mark.parametrize("name", ONLINE)
+each_rule = pytest.mark.parametrize("name", [*ONLINE, "ascent"])
 
 
 def centred(X):
     return X - X.mean(axis=0)
 
 
-def enough_gain(name):
-    """FSM's published step closes an error only as t^−2(1 − λₘ₊₁/λₘ), which is too slow for narrow gaps."""
-    return 4 if name == "fsm" else 1
+class Ascent(Hebbian):
+    """A user's rule: Oja and Karhunen's stochastic gradient ascent."""
+
+    def update(self, W, x, y, rate):
+        return W + rate * (np.outer(y, x) - (np.diag(y * y) + 2 * np.tril(np.outer(y, y), -1)) @ W)
+
+
+@pytest.fixture(autouse=True)
+def users_rule():
+    register("ascent")(Ascent)
+
+
+def people(seed=0, rows=1000):
+    """Ages, incomes, heights, sexes, children, house prices and scores."""
+    g = np.random.default_rng(seed)
+    money = g.lognormal([10.5, 12], [0.6, 0.5], (rows, 2))
+    return np.c_[
+        g.normal([40, 170, 3], [12, 9, 0.5], (rows, 3)), money, g.integers(0, 2, rows), g.poisson(2, rows)
+    ]
 
 
 def worst_error(name, X, m, *, seeds=range(3), shuffle=True, epochs=150, rank=None, **parameters):
@@ -27,25 +44,23 @@ def worst_error(name, X, m, *, seeds=range(3), shuffle=True, epochs=150, rank=No
     return np.max([missed(learned(name, X, W, epochs, seed=seed, **parameters), truth) for W, seed in starts])
 
 
-@pytest.mark.parametrize("name", ["oja", "sanger", "foldiak", "apex", "aprl"])
+@each_rule
 def test_digits(name):
     assert worst_error(name, datasets.load_digits().data, 5, seeds=SEEDS) < 1e-3
-
-
-@pytest.mark.parametrize("name", ["ccipca", "fsm"])
-def test_digits_need_more_gain_than_the_published_schedules(name):
-    X = datasets.load_digits().data
-    assert worst_error(name, X, 5, seeds=SEEDS, gain=4) < 1e-3
-    assert worst_error(name, X, 5) < 0.2
 
 
 @each_rule
 @pytest.mark.parametrize("load", [datasets.load_wine, datasets.load_breast_cancer])
 def test_ill_conditioned_data(name, load):
-    if name == "foldiak":  # one step for all units: only the strongest component is certain
-        assert worst_error(name, load().data, 5, seeds=SEEDS, rank=1) < 1e-3
-    else:
-        assert worst_error(name, load().data, 5, seeds=SEEDS, gain=enough_gain(name)) < 1e-3
+    assert worst_error(name, load().data, 5, seeds=SEEDS) < 1e-3
+
+
+@each_rule
+@pytest.mark.parametrize("seed", range(3))
+def test_each_variance_of_a_table_in_mixed_units(name, seed):
+    X = people(seed)
+    fit = harness.fit(name, X, epochs=100, seed=seed)
+    np.testing.assert_allclose(fit.eigenvalues, np.linalg.eigvalsh(np.cov(X.T, bias=True))[:1:-1], rtol=5e-3)
 
 
 @each_rule
@@ -60,12 +75,7 @@ def test_scale_does_not_matter(name, factor):
 def test_one_outlier(name, factor):
     X = geometric()
     X[77] *= factor
-    if name == "foldiak":
-        assert worst_error(name, X, 4, rank=4 if factor <= 1e2 else 1) < 3e-3
-    elif name == "fsm" and factor > 1e5:  # rounding in M⁻¹ then spoils a few seeds
-        assert np.median([worst_error(name, X, 4, seeds=[seed]) for seed in SEEDS]) < 1e-3
-    else:
-        assert worst_error(name, X, 4) < 1e-3
+    assert worst_error(name, X, 4, seeds=SEEDS if factor == 1e6 else range(3)) < 1e-3
 
 
 @each_rule
@@ -81,7 +91,7 @@ def test_a_long_run_of_identical_rows_at_the_start(name, shuffle, at_mean):
 @pytest.mark.parametrize("shuffle", [True, False])
 def test_rows_sorted_by_class(name, shuffle):
     X = geometric() + np.repeat(2 * orthonormal(3, 16), 200, axis=0)
-    assert worst_error(name, X, 3, shuffle=shuffle, gain=1 if shuffle else enough_gain(name)) < 1e-3
+    assert worst_error(name, X, 3, shuffle=shuffle) < 1e-3
 
 
 @each_rule
@@ -140,18 +150,27 @@ def test_weights_stay_bounded_on_wild_streams(name):
 @each_rule
 def test_ordered_rules_find_each_eigenvector(name):
     X = geometric()
-    rate = 0.01 if name == "oja" else None  # its default turns the rows towards the eigenvectors
+    rate = None if rules[name].ordered else 0.01  # the safeguards would turn the rows to the eigenvectors
     W = learned(name, X, orthonormal(4, 16), 150, seed=0, rate=rate)
     distance = np.abs(np.abs(W @ eigenvectors(X, 4).T) - np.eye(4)).max()
     assert distance < 0.01 if rules[name].ordered else distance > 0.1
 
 
-def test_oja_keeps_its_span_when_it_turns():
-    rule, state = train("oja", geometric(), orthonormal(5, 16), 1)
-    before = state.W.copy()
-    rule.turn(state.W, state.units, state.n)
-    assert np.abs(state.W - before).max() > 1e-3
-    np.testing.assert_allclose(state.W.T @ state.W, before.T @ before, atol=1e-12)
+@pytest.mark.parametrize("name", ["oja", "foldiak"])
+def test_turning_keeps_the_span(name):
+    X, W = geometric()[:64], orthonormal(5, 16)
+    X[0] *= 10 / np.linalg.norm(X[0])  # which starts the schedule as `reference` does
+    unturned, turned = rules[name]().reference(W, X), learned(name, X, W, 1)
+    assert np.abs(turned - unturned).max() > 1e-3
+    assert missed(turned, np.linalg.qr(unturned.T)[0].T) < 1e-20
+
+
+@each_rule
+def test_well_conditioned_data_are_not_deflated(name):
+    X = gaussian(np.r_[np.geomspace(1, 0.25, 5), np.full(59, 1 / 64)])
+    for seed in range(5):
+        rule, state = train(name, X, orthonormal(5, 64, seed), 30, seed=seed)
+        assert rule.diagnostics(state).get("groups", 1) == 1
 
 
 @each_rule

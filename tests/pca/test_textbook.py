@@ -21,7 +21,7 @@ def assert_same(ours, theirs):
 @pytest.mark.parametrize("name", ONLINE)
 def test_constant_rate(name):
     for n, m in SIZES:
-        X, W = unit_power(n), orthonormal(m, n) + 0.2 * orthonormal(m, n, seed=1)
+        X, W = unit_power(n), orthonormal(m, n) + 0.2 * (name != "krasulina") * orthonormal(m, n, seed=1)
         rates = np.full(len(X), 0.03)
         if name == "aprl":
             expected = W.copy()
@@ -47,17 +47,31 @@ def test_lateral_rate(name, lateral_rate):
     assert_same(learned(name, X, W, 1, rate=0.02, lateral_rate=lateral_rate), expected)
 
 
-def test_published_schedules_are_the_defaults():
+@pytest.mark.parametrize("name", PARALLEL)
+def test_published_schedules_add_nothing(name):
     X, W, t = unit_power(11, rows=60), orthonormal(3, 11), np.arange(60)
-    start = 0.01 * X[0] @ X[0]
-    assert_same(learned("ccipca", X, W, 1), textbook.ccipca(start * W, X, np.minimum(3 / (t + 2), 0.75)))
-    assert_same(learned("fsm", X, W, 1), textbook.fsm(W, X, 2 / (t + 5), start / 0.6))
+    own = {"ccipca": 1 - np.maximum(1, t - 1) / (t + 2), "fsm": 2 / (t + 5), "past": 0.0 * t}
+    rates = own.get(name, 50 / (t + 1000) / ((X * X).sum(axis=1).cumsum() / (t + 1)))
+    assert_same(learned(name, X, W, 1, schedule="published"), getattr(textbook, name)(W, X, rates))
+
+
+def test_aprls_published_schedule_is_the_articles_rate():
+    X, W = unit_power(11), orthonormal(3, 11)
+    assert_same(learned("aprl", X, W, 9, schedule="published"), learned("aprl", X, W, 9, rate="eigenvalue"))
+
+
+@pytest.mark.parametrize("name", ["sanger", "apex", "fsm", "past"])
+def test_adaptive_steps_are_their_numpy_run(name):
+    X, W = unit_power(11, rows=60), orthonormal(3, 11)
+    X[0] *= 10 / np.linalg.norm(X[0])  # which starts the schedule as `reference` does
+    assert_same(learned(name, X, W, 1), rules[name]().reference(W, X))
 
 
 @pytest.mark.parametrize("name", ONLINE)
 @pytest.mark.parametrize("parameters", [{}, {"memory": 20}, {"rate": 0.01}, {"rate": 0.02, "decay": 50}])
-def test_cutting_the_stream_changes_no_bit_and_no_flop(name, parameters):
-    stream, rule, outcomes = np.tile(geometric(13, 100), (12, 1)), rules[name](**parameters), []
+@pytest.mark.parametrize("ratio", [0.6, 0.1])
+def test_cutting_the_stream_changes_no_bit_and_no_flop(name, parameters, ratio):
+    stream, rule, outcomes = np.tile(geometric(13, 100, ratio), (12, 1)), rules[name](**parameters), []
     for cuts in ([], [1, 2, 3, 64, 100, 128], np.unique(np.random.default_rng(0).integers(1, 1200, 200))):
         state, flops = rule.start(Setup(orthonormal(5, 13), 100)), 0
         for piece in np.split(stream, cuts):
@@ -69,11 +83,15 @@ def test_cutting_the_stream_changes_no_bit_and_no_flop(name, parameters):
     assert outcomes[0] == outcomes[1] == outcomes[2]
 
 
-@pytest.mark.parametrize("name", ONLINE)
+@pytest.mark.parametrize(
+    "name", [name for name in ONLINE if name != "krasulina"]
+)  # whose rows stay of length 1
 def test_a_huge_rate_is_not_hidden(name):
     assert (
         not np.linalg.norm(
-            learned(name, 1e3 * geometric(), orthonormal(3, 16), 3, rate=1.0 + 99 * (name != "fsm"))
+            learned(
+                name, 1e3 * geometric(), orthonormal(3, 16), 3, rate=1.0 + 99 * (name not in ("fsm", "past"))
+            )
         )
         < 1e6
     )
@@ -83,6 +101,9 @@ def test_a_huge_rate_is_not_hidden(name):
     ("name", "parameters", "words"),
     [
         ("sanger", {"rate": -1}, "greater than 0"),
+        ("sanger", {"schedule": "published", "rate": 0.1}, "Give only one"),
+        ("sanger", {"schedule": "published", "memory": 100}, "memory adjusts the default"),
+        ("past", {"schedule": "published", "gain": 2}, "no step to adjust"),
         ("sanger", {"decay": 10}, "decay needs a number for rate"),
         ("oja", {"rate": 0.1, "memory": 100}, "memory adjusts the default"),
         ("fsm", {"rate": 0.1, "gain": 2}, "gain adjusts the default"),

@@ -58,6 +58,26 @@ def fsm(W, X, rates, start=1.0):
     return np.linalg.solve(M, W)
 
 
+def past(W, X, rates):
+    P = np.eye(len(W))
+    for x, rho in zip(X, 1 - rates, strict=True):
+        y = W @ x
+        h = P @ y
+        g = h / (rho + y @ h)
+        P = (P - np.outer(g, h)) / rho
+        W = W + np.outer(g, x - W.T @ y)
+    return W
+
+
+def krasulina(W, X, rates):
+    """From orthonormal rows, which LAPACK makes orthonormal again after each step."""
+    for x, beta in zip(X, rates, strict=True):
+        y = W @ x
+        U, _, Vt = np.linalg.svd(W + beta * np.outer(y, x - W.T @ y), full_matrices=False)
+        W = U @ Vt
+    return W
+
+
 def aprl_sweep(P, p, omega, X, rates, ratio=1.0):
     """One sweep of the unit after the frozen rows P. Returns p, ω and the mean of z²."""
     sigma = 0.0

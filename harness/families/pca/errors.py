@@ -3,47 +3,21 @@
 import numpy as np
 
 from algorithms.contract import Array
-from algorithms.kernels.jit import helper, kernel
+from algorithms.kernels.jit import kernel
+from algorithms.pca.basis import orthonormalise
 from harness.families.pca.truth import Truth
-
-_LOST = 1e-8
-"""A row with less than this share of its length outside the span of the earlier rows adds no direction."""
-
-
-@helper
-def _dot(a: Array, b: Array) -> float:
-    total = 0.0
-    for j in range(len(a)):
-        total += a[j] * b[j]
-    return total
 
 
 @kernel(allocates=False)
-def _gram_schmidt(stack: Array) -> None:
+def _orthonormalise_each(stack: Array, outside: Array) -> None:
     for k in range(len(stack)):  # indexing keeps rows contiguous to Numba, as iterating would not
-        rows = stack[k]
-        for i in range(len(rows)):
-            row = rows[i]
-            first = square = _dot(row, row)
-            for _ in range(2):  # a second pass only where the first cancelled much
-                before = square
-                for other in range(i):
-                    earlier = rows[other]
-                    along = _dot(earlier, row)
-                    for j in range(len(row)):
-                        row[j] -= along * earlier[j]
-                square = _dot(row, row)
-                if square > 0.25 * before:
-                    break
-            gain = 1 / np.sqrt(square) if square > _LOST**2 * first else 0.0
-            for j in range(len(row)):
-                row[j] *= gain
+        orthonormalise(stack[k], stack.shape[2], 0, outside, False)
 
 
 def orthonormal(W: Array) -> Array:
     """Orthonormal rows with the span of W's, and a row of zeros for each direction lost."""
     Q = np.array(W, order="C")
-    _gram_schmidt(Q.reshape(-1, *Q.shape[-2:]))
+    _orthonormalise_each(Q.reshape(-1, *Q.shape[-2:]), np.empty(Q.shape[-2]))
     return Q
 
 

@@ -1,0 +1,119 @@
+"""The step sizes of the PCA rules, apart from the rules and the same for all.
+
+A schedule is plain NumPy, as a rule is, and is compiled together with it. t counts samples from 0.
+"""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from algorithms.kernels.jit import helper
+
+State = dict[str, Any]
+
+TINY = 1e-300
+NEGLIGIBLE = 1e-14
+"""The share of the input's power below which a direction holds only rounding error."""
+
+
+@helper
+def falling(t: Any, numerator: float, delay: float, lowest: float, highest: float) -> Any:
+    """c/(t + t₀), held between two bounds."""
+    return np.minimum(np.maximum(numerator / (t + delay), lowest), highest)
+
+
+@helper
+def restraint(power: Any, explained: Any) -> Any:
+    """Twice the power that the outputs fail to explain. With it, one sample moves a row by 1/√8 at most."""
+    return 2.0 * abs(power - explained) + (NEGLIGIBLE * power + TINY)
+
+
+@dataclass(frozen=True)
+class Schedule:
+    """The rate c/(t + t₀), held between two bounds. Subclasses make it depend on the data."""
+
+    numerator: float
+    delay: float
+    lowest: float = 0.0
+    highest: float = np.inf
+
+    @classmethod
+    def constant(cls, rate: float) -> "Schedule":
+        """The same rate throughout."""
+        return cls(0.0, 1.0, np.float64(rate), np.float64(rate))  # so that a division by zero diverges
+
+    def adjusted(self, gain: float, delay: float | None) -> "Schedule":
+        """The schedule with its first value times `gain`, and with `delay` for t₀ if that is given."""
+        delay = delay or self.delay
+        return replace(self, numerator=gain * self.numerator * delay / self.delay, delay=delay)
+
+    def at(self, t: Any) -> Any:
+        """The value at a sample."""
+        if self.lowest == self.highest:
+            return self.lowest
+        return falling(t, self.numerator, self.delay, self.lowest, self.highest)
+
+    def initial(self, t: Any, powers: Any) -> State:
+        """The state after t samples, whose outputs had about those mean squares."""
+        return {} if self.lowest == self.highest else {"t": t}
+
+    def step(self, state: State, x: Any, y: Any) -> tuple[Any, State]:
+        """The rate for a sample x with outputs y, and the next state."""
+        return (self.at(state["t"]), {"t": state["t"] + 1}) if state else (self.lowest, {})
+
+
+class OverMeanPower(Schedule):
+    """c/(t + t₀), over the mean of ‖x‖² so far."""
+
+    def initial(self, t: Any, powers: Any) -> State:
+        return {"t": t, "total": 0.0}
+
+    def step(self, state: State, x: Any, y: Any) -> tuple[Any, State]:
+        t, total = state["t"] + 1, state["total"] + x @ x
+        return np.where(total > 0, self.at(state["t"]) * t / total, 0.0), {"t": t, "total": total}
+
+
+class Forgetting(Schedule):
+    """The adaptive schedule for a rule that averages: each sample displaces the share φ = c/(t + t₀).
+
+    A sample of zeros displaces nothing. The sum of y yᵀ, with the same forgetting, is for the safeguards.
+    """
+
+    def initial(self, t: Any, powers: Any) -> State:
+        return {"t": t, "products": np.diag(powers / self.at(t))}
+
+    def step(self, state: State, x: Any, y: Any) -> tuple[Any, State]:
+        share = np.where(x @ x > 0, self.at(state["t"]), 0.0)
+        return share, {"t": state["t"] + 1, "products": (1 - share) * state["products"] + np.outer(y, y)}
+
+
+class StepForEachUnit(Forgetting):
+    """The adaptive step 1/(Sᵢ + restraint), where Sᵢ sums yᵢ² with forgetting, as in least squares."""
+
+    def initial(self, t: Any, powers: Any) -> State:
+        return super().initial(t, powers) | {"squares": powers / self.at(t)}
+
+    def step(self, state: State, x: Any, y: Any) -> tuple[Any, State]:
+        share, following = super().step(state, x, y)
+        squares = (1 - share) * state["squares"] + y * y
+        return self.from_squares(squares, x, y), following | {"squares": squares}
+
+    def from_squares(self, squares: Any, x: Any, y: Any) -> Any:
+        return (1 / (squares + restraint(x @ x, y @ y)))[:, None]
+
+
+class StepsForSubspace(StepForEachUnit):
+    """The same, scaled down where Σβᵢyᵢ² would pass ½, as all the units chase one residual."""
+
+    def from_squares(self, squares: Any, x: Any, y: Any) -> Any:
+        rates = super().from_squares(squares, x, y)
+        return rates / np.maximum(2 * (rates[:, 0] @ (y * y)), 1.0)
+
+
+class OneStep(StepForEachUnit):
+    """One adaptive step for all the units: that of the weakest, so far as the strongest allow."""
+
+    def from_squares(self, squares: Any, x: Any, y: Any) -> Any:
+        weakest = 1 / np.mean(1 / (squares + TINY))
+        return 1 / (weakest + 2 * np.maximum(x @ x, y @ y) + TINY)

@@ -1,0 +1,194 @@
+"""A formula's kernel equals the same function run by NumPy, at awkward sizes."""
+
+import math
+
+import numpy as np
+import pytest
+
+import harness
+from algorithms import Hebbian, Setup, param, register, rules
+from algorithms.formulas import FormulaError, lowering
+from tests.pca.driving import eigenvectors, geometric, missed, orthonormal
+
+SIZES = [(1, 1), (9, 1), (7, 7), (13, 6), (37, 19), (64, 8), (131, 9), (200, 2)]
+outer = np.outer
+
+
+def in_place(W, x, y):
+    r = residual = x.copy()
+    r -= y @ W
+    return outer(y, residual)
+
+
+def normalised(W, x, y):
+    V = W + 0.1 * outer(y, x)
+    return V / np.linalg.norm(V, axis=1, keepdims=True) - W
+
+
+def weighted(W, x, y):
+    theta = np.arange(1, len(W) + 1)
+    return outer(y, x) - np.diag(theta) @ outer(y, y) @ W / len(W) + 0.1 * W * np.linspace(0, 1, len(x))
+
+
+def masks(W, x, y):
+    m = len(y)
+    mixed = np.tri(m) + np.eye(m) + 0.1 * np.ones((m, m)) + 0.01 * np.add.outer(np.arange(m), np.zeros(m))
+    return outer(y, x) - (mixed * outer(y, y)) @ W
+
+
+def systems(W, x, y):
+    A = np.eye(len(y)) * 2 + outer(y, np.tanh(y + 1)) + np.triu(W @ W.T, 1)
+    z = np.linalg.solve(A, y) + np.linalg.inv(A.T @ A) @ y + y @ A + np.diag(A @ A) * np.trace(A) * 0.01
+    return outer(z, x) / len(y) - 0.1 * np.linalg.solve(A, W)
+
+
+CHANGES = {
+    "gradient ascent": lambda W, x, y: outer(y, x) - (np.diag(y * y) + 2 * np.tril(outer(y, y), -1)) @ W,
+    "least mean square": lambda W, x, y: outer(y, x - W.T @ y) + outer(y - W @ (W.T @ y), x),
+    "nonlinear": lambda W, x, y: outer(np.tanh(y), x - np.tanh(y) @ W) - 0.1 * np.sign(W) * np.sqrt(x @ x),
+    "bands": lambda W, x, y: (
+        outer(y, x) - (np.tril(outer(y, y), 1) - np.triu(outer(y, y**2)) + np.tril(outer(y, y), -2)) @ W
+    ),
+    "not zero in the padding": lambda W, x, y: (
+        (np.exp(-W * W) + np.log(2 + x * x) ** 1.3 - x / x) * np.mean(1 + W) * 0.1
+    ),
+    "n by n": lambda W, x, y: W @ outer(x, x) @ (np.eye(len(x)) - W.T @ W) + (np.eye(len(W)) - W @ W.T) @ W,
+    "sums": lambda W, x, y: (
+        y[:, None] * (x - np.cumsum(y[:, None] * W, axis=0)) - W.mean(axis=0) * np.cumsum(y).reshape(-1, 1)
+    ),
+    "choices": lambda W, x, y: (
+        np.where((W > 0) & (x <= 0.1), np.clip(W, 0.1, 0.2), np.maximum(abs(x), y[:, None]))
+        / (1 + np.dot(x, x))
+    ),
+    "in place": in_place,
+    "normalised": normalised,
+    "fixed arrays": weighted,
+    "masks": masks,
+    "linear systems": systems,
+}
+
+
+def rule_of(change, **parameters):
+    class Mine(Hebbian):
+        def update(self, W, x, y, rate):
+            return W + rate * change(W, x, y)
+
+    return Mine(**parameters)
+
+
+def compiled(rule, W, X):
+    state = rule.start(Setup(W.copy(), len(X)))
+    flops = rule.advance(state, X)
+    return rule.weights(state), flops
+
+
+def case(n, m):
+    X = np.random.default_rng(n).normal(size=(30, n)) / np.sqrt(n)
+    return orthonormal(m, n) + 0.2 * orthonormal(m, n, seed=1), X
+
+
+@pytest.mark.parametrize("name", CHANGES)
+def test_a_formula_is_its_numpy_run(name):
+    rule = rule_of(CHANGES[name], rate=0.02)
+    for n, m in SIZES:
+        W, X = case(n, m)
+        expected = W
+        for x in X:
+            expected = expected + 0.02 * CHANGES[name](expected, x, expected @ x)
+        np.testing.assert_allclose(compiled(rule, W, X)[0], expected, rtol=0, atol=1e-10, err_msg=str((n, m)))
+
+
+class Everything(Hebbian):
+    def initial(self, W, power):
+        m, n = W.shape
+        return {"count": 1.0, "means": np.zeros(m), "centre": np.zeros(n), "C": np.eye(m), "V": 0 * W}
+
+    def update(self, W, x, y, rate, count, means, centre, C, V):
+        V = 0.5 * V + outer(y - means, x - centre) - C.T @ W * 0.1
+        C = C + 0.1 * (outer(y, means) - C)
+        return W + rate * V, count + 1, means + (y - means) / count, centre + (x - centre) / count, C, V
+
+
+@pytest.mark.parametrize("parameters", [{"rate": 0.02, "decay": 9}, {"schedule": "published"}])
+def test_state_of_every_shape(parameters):
+    rule = Everything(**parameters)
+    for n, m in SIZES:
+        W, X = case(n, m)
+        np.testing.assert_allclose(compiled(rule, W, X)[0], rule.reference(W, X), rtol=0, atol=1e-10)
+
+
+class Decayed(Hebbian):
+    weight_decay: float = param(0.01, least=0)
+
+    def update(self, W, x, y, rate):
+        return W + rate * (outer(y, x) - np.tril(outer(y, y)) @ W - self.weight_decay * W)
+
+
+def test_weight_decay_shortens_a_row_as_theory_says_and_its_values_share_a_kernel():
+    X = geometric()
+    variance, kernels = np.linalg.eigvalsh(X.T @ X / len(X))[-1], []
+    for weight_decay in (0.1, 0.4):
+        W = harness.fit(Decayed(weight_decay=weight_decay), X, components=1, epochs=60).weights
+        assert (W * W).sum() == pytest.approx(1 - weight_decay / variance, abs=0.005)
+        kernels.append(len(lowering._compiled))
+    assert kernels[0] == kernels[1]
+
+
+def test_the_printed_form_costs_what_the_best_form_does():
+    (m, n), sanger = (9, 131), rules["sanger"](rate=0.01)
+    assert compiled(sanger, *case(n, m))[1] / 30 == pytest.approx(6 * m * n, rel=0.01)
+
+
+def test_a_changed_global_is_traced_again():
+    strength = [0.1]
+    kind = type(rule_of(lambda W, x, y: -strength[0] * W))
+    for strength[0] in (0.1, 0.3):
+        W, X = case(13, 6)
+        np.testing.assert_allclose(compiled(kind(rate=0.1), W, X)[0], W * (1 - 0.1 * strength[0]) ** 30)
+
+
+@pytest.mark.parametrize(
+    ("change", "words"),
+    [
+        (lambda W, x, y: np.linalg.qr(W.T)[0].T, "np.linalg.qr"),
+        (lambda W, x, y: np.sin(W), "np.sin"),
+        (lambda W, x, y: W if y @ y > 1 else -W, "np.where"),
+        (lambda W, x, y: W * math.sqrt(x @ x), "np.sqrt"),
+        (lambda W, x, y: W * y[0], "picks elements"),
+        (lambda W, x, y: np.array([each * x for each in y]), "loops over"),
+        (lambda W, x, y: W @ np.tanh(outer(x, x)), "n×n"),
+        (lambda W, x, y: W * y, r"shapes \(m, n\) and \(m,\)"),
+    ],
+)
+def test_what_cannot_be_compiled_points_to_pca_rule(change, words):
+    with pytest.raises(FormulaError, match=f"{words}.*PCARule"):
+        compiled(rule_of(change, rate=0.1), *case(13, 6))
+
+
+def test_a_parameter_may_not_take_a_name_of_the_schedules():
+    with pytest.raises(ValueError, match="weight_decay"):
+
+        class Mistaken(Hebbian):
+            decay: float = 0.01
+
+            def update(self, W, x, y, rate):
+                return W - rate * self.decay * W
+
+
+def test_a_scripts_rule_is_a_built_in_one_under_another_name_and_resumes(tmp_path):
+    @register("mine")
+    class Mine(Hebbian):
+        def update(self, W, x, y, rate):
+            return W + rate * (outer(y, x) - np.tril(outer(y, y)) @ W)
+
+    first, again = (harness.run(["mine", "sanger"], "wine", seeds=1, epochs=30, out=tmp_path) for _ in "12")
+    mine, ours = first.runs[["error", "flops", "samples_to_target", "schedule", "restarts"]].to_numpy()
+    assert mine.tolist() == ours.tolist()
+    assert mine[3] == "adaptive"
+    assert again.runs.sweep.tolist() == first.runs.sweep.tolist()
+
+
+def test_a_subspace_rule_that_claims_an_order_still_finds_the_subspace():
+    X = geometric(ratio=0.3)
+    rule = rule_of(lambda W, x, y: outer(y, x - y @ W))
+    assert missed(harness.fit(rule, X, components=5, epochs=100).weights, eigenvectors(X, 5)) < 1e-3
