@@ -1,7 +1,7 @@
 import pytest
 
 import harness
-from algorithms import Optimiser, param, rules
+from algorithms import Hebbian, Optimiser, param, rules
 from harness.sweeps.tuning.space import trials_of
 
 PLUGIN = """
@@ -26,6 +26,20 @@ PLUGIN = """
     @register("timid")
     class Timid(Descent):
         rate: float = param(0.02, search=(0.01, 0.1))
+
+    @register("idle")
+    class Idle(Descent):
+        rate: float = param(0.5, search=[])
+        unused: float = param(1.0, search=(1, 100))
+
+    @harness.register("trap")
+    class Trap(Bowl):
+        # Five times as steep for all but the first two of tuning's seeds.
+        def task(self, seed):
+            self.__dict__["steep"] = 1 if seed - 2**32 < 2 else 5
+            return super().task(seed)
+        def objective(self):
+            return lambda w, steep=self.steep: (steep * w @ w / 2, steep * w)
 
     @register("brittle")
     class Brittle(Descent):
@@ -70,4 +84,33 @@ def test_what_a_spec_fixes_is_not_searched_and_several_ranges_are_all_covered():
     assert {trial.a for trial in trials_of(Two(a=7), 5)} == {7}
     trials = trials_of(Two(), 4)[1:]
     assert ({trial.a for trial in trials}, {trial.b for trial in trials}) == ({1, 10, 100}, {10, 100, 1000})
-    assert trials_of(rules["sanger"](rate=0.1), 5) == [rules["sanger"](rate=0.1)]
+    assert {trial.rate for trial in trials_of(rules["sanger"](rate=0.1), 5)} == {0.1}
+
+
+@pytest.mark.parametrize(
+    ("schedule", "searched"),
+    [
+        ("adaptive", {"gain", "memory"}),
+        ("published", {"gain", "decay"}),
+        ("constant", {"rate"}),
+        ("decaying", {"rate", "decay"}),
+    ],
+)
+def test_the_schedule_gives_every_rule_the_same_trials(schedule, searched):
+    class Mine(Hebbian):
+        pass
+
+    ours, mine = (
+        [vars(trial) for trial in trials_of(kind(schedule=schedule), 8)] for kind in (rules["oja"], Mine)
+    )
+    for name in ("gain", "memory", "rate", "decay"):
+        assert [trial[name] for trial in ours] == [trial[name] for trial in mine]
+        assert (len({trial[name] for trial in ours}) > 1) == (name in searched)
+
+
+def test_ties_and_a_winner_that_fails_on_fresh_seeds_are_said(write):
+    harness.load_plugin(write("rules.py", PLUGIN))
+    notes = harness.tune(["idle", "descent"], "trap", trials=6, seeds=2).winners.note
+    assert "5 other trials did as well" in notes[0]
+    assert "edge" not in notes[0]
+    assert "much worse on fresh seeds: on trap it succeeded in 0% of runs, against 100%" in notes[1]

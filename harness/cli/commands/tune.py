@@ -54,6 +54,7 @@ def command(
     search: dict[str, Any] = shared | {
         "trials": tuning.TRIALS if trials is None else trials,
         "seeds": tuning.TUNING_SEEDS if tuning_seeds is None else tuning_seeds,
+        "fresh_seeds": 0,  # the comparison is on fresh ones
     }
     with options.sweeping(out) as progress:
         found = tuning.tune(
@@ -70,6 +71,7 @@ def command(
         draft.write_text(tuned.to_toml(), encoding="utf-8")
     with options.sweeping(out) as progress:
         results = run(tuned.algorithms, where, out=out, progress=progress, names=tuned.names, **shared)
+    found = found.checked_against(results)
 
     reports.print_ranking(results, Console())
     typer.echo()

@@ -1,9 +1,11 @@
 """Tuning with equal budgets: the same number of trials for every rule, on seeds that are never reported."""
 
 import dataclasses
+import math
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from algorithms.contract import Rule
@@ -18,6 +20,9 @@ from harness.sweeps.tuning.space import MAX_TRIALS, TRIALS, TUNING_SEEDS, edges,
 
 FIRST_SEED = 2**32
 """Tuning's seeds start here, far from any that `seeds=N` gives."""
+FRESH_SEEDS = 5
+_TIE = 0.02  # trials whose outcomes differ by less than this share did equally well
+_MUCH_WORSE = 2.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,6 +40,28 @@ class Tuning:
     """The trials' runs."""
     cost: str
 
+    def checked_against(self, fresh: Results) -> "Tuning":
+        """With a note on each winner that does much worse in those runs, on other seeds, than as a trial."""
+        notes = []
+        for winner in self.winners.itertuples():
+            before = self.trials[(self.trials.rule == winner.rule) & (self.trials.algorithm == winner.best)]
+            both = before.merge(
+                _ranking([winner.best], fresh, self.cost), on="problem", suffixes=("", "_fresh")
+            )
+            falls = list(filter(None, map(_fall, both.to_dict("records"))))
+            warning = f" It does much worse on fresh seeds: {falls[0]}. Tune on more seeds." if falls else ""
+            notes.append(f"{winner.note}{warning}".strip())
+        return dataclasses.replace(self, winners=self.winners.assign(note=notes))
+
+
+def _fall(row: dict[str, Any]) -> str:
+    if row["success"] - row["success_fresh"] > 1 / 3:
+        shares = f"{row['success_fresh']:.0%} of runs, against {row['success']:.0%}"
+        return f"on {row['problem']} it succeeded in {shares}"
+    if row["outcome"] > 0 and _MUCH_WORSE * row["outcome"] < row["outcome_fresh"] < math.inf:
+        return f"on {row['problem']} it gave {row['outcome_fresh']:.3g}, against {row['outcome']:.3g}"
+    return ""
+
 
 def tune(
     algorithms: Any,
@@ -44,18 +71,20 @@ def tune(
     seeds: int = TUNING_SEEDS,
     cost: str = "samples",
     by: str | None = None,
+    fresh_seeds: int = FRESH_SEEDS,
     **options: Any,
 ) -> Tuning:
     """Find each rule's best parameters for these problems together. Other options are `harness.run`'s.
 
     On each problem a rule's trials are ranked as reports rank rules: by the measure `by`, or else by `cost`.
-    The best mean rank wins.
+    The best mean rank wins, and is tried again on `fresh_seeds` others.
     """
     if checked("cost", cost, str, Parameter(None)) not in COSTS:
         raise ValueError(f"There is no cost '{cost}'. {suggest(cost, COSTS)}")
     cost = by if isinstance(by, str) and by in COSTS else cost
     trials = whole_number("trials", trials, 2, MAX_TRIALS)
     seeds = whole_number("The tuning seeds", seeds, 1, 1000)
+    fresh_seeds = whole_number("fresh_seeds", fresh_seeds, 0, 1000)
     for plugin in plugin_files(options.get("plugins")):
         load_plugin(plugin)
     problems = expand_problems(problems)
@@ -67,19 +96,36 @@ def tune(
     winners = [
         _winner(rule, tried[rule.spec], table, results) for rule, table in zip(rules, tables, strict=True)
     ]
-    return Tuning(pd.DataFrame(winners), pd.concat(tables, ignore_index=True), results, cost)
+    found = Tuning(pd.DataFrame(winners), pd.concat(tables, ignore_index=True), results, cost)
+    if not fresh_seeds:
+        return found
+    best = [trial for trial in candidates if trial.spec in set(found.winners.best)]
+    others = range(FIRST_SEED + seeds, FIRST_SEED + seeds + fresh_seeds)
+    return found.checked_against(run(best, problems, seeds=others, by=by, **options))
+
+
+def _ranking(specs: list[str], results: Results, cost: str) -> pd.DataFrame:
+    """Those rules' ranking, whose `outcome` is the figure that decides it."""
+    runs = results.runs[results.runs.algorithm.isin(specs)].reset_index(drop=True)
+    own = dataclasses.replace(results, runs=runs)
+    ranking = statistics.ranking(own, own.by if own.by in statistics.measures(own) else cost)
+    return ranking.assign(
+        outcome=ranking.value
+        if "value" in ranking
+        else ranking.expected.where(ranking.success > 0, ranking.error)
+    )
 
 
 def _rank(rule: Rule, trials: list[Rule], results: Results, cost: str) -> pd.DataFrame:
     values = {trial.spec: {name: getattr(trial, name) for name in search_space(rule)} for trial in trials}
-    runs = results.runs[results.runs.algorithm.isin(values)].reset_index(drop=True)
-    own = dataclasses.replace(results, runs=runs)
-    ranking = statistics.ranking(own, own.by if own.by in statistics.measures(own) else cost)
+    ranking = _ranking(list(values), results, cost)
     if ranking.empty:
         raise ValueError(f"{rule.spec} has no count of {cost} to be tuned by. Choose another cost.")
     outcome = ["success", "value"] if "value" in ranking else ["success", "expected", "error"]
     table = ranking.reindex(
-        columns=list(dict.fromkeys(["problem", "algorithm", "rank", *outcome, "expected", "error"]))
+        columns=list(
+            dict.fromkeys(["problem", "algorithm", "rank", *outcome, "expected", "error", "outcome"])
+        )
     )
     # Trials that did equally well share a rank, whatever their names.
     table["rank"] = table.groupby(["problem", *outcome], dropna=False)["rank"].transform("min")
@@ -90,9 +136,14 @@ def _winner(rule: Rule, trials: list[Rule], table: pd.DataFrame, results: Result
     means = table.groupby("algorithm")[["success", "rank"]].mean()
     best = min(trials, key=lambda trial: (-means.success[trial.spec], means["rank"][trial.spec]))
     space = search_space(rule) if len(trials) > 1 else {}
+    tied = _tied(best, trials, table)
     notes = [
-        f"{name} is at the {side} edge of its range: widen it." for name, side in edges(best, space).items()
+        f"{name} is at the {side} edge of its range: widen it."
+        for name, side in edges(best, space).items()
+        if all(getattr(trial, name) == getattr(best, name) for trial in tied)
     ]
+    if tied:
+        notes.append(f"{len(tied)} other trial{'s' * (len(tied) > 1)} did as well, such as {tied[0].spec}.")
     if not space:
         notes.append("It has nothing to tune.")
     runs = results.runs[results.runs.algorithm.isin(means.index)]
@@ -109,6 +160,16 @@ def _winner(rule: Rule, trials: list[Rule], table: pd.DataFrame, results: Result
         "searched": "; ".join(f"{name} {_range_in_words(where)}" for name, where in space.items()),
         "note": " ".join(notes),
     }
+
+
+def _tied(best: Rule, trials: list[Rule], table: pd.DataFrame) -> list[Rule]:
+    """The other trials that did as well on every problem."""
+    both = table.merge(table[table.algorithm == best.spec], on="problem", suffixes=("", "_best"))
+    is_close = (both.success == both.success_best) & np.isclose(
+        both.outcome, both.outcome_best, rtol=_TIE, atol=0
+    )
+    everywhere = is_close.groupby(both.algorithm).all()
+    return [trial for trial in trials if trial is not best and everywhere.get(trial.spec)]
 
 
 def _range_in_words(where: Any) -> str:

@@ -19,10 +19,11 @@ Space = dict[str, tuple[float, float] | list[Any]]
 
 def search_space(rule: Rule) -> Space:
     """The ranges and choices of the parameters that the rule's spec leaves at their defaults."""
+    declared = rule.parameters()
     return {
-        name: declared.search
-        for name, declared in rule.parameters().items()
-        if declared.search and getattr(rule, name) == declared.default
+        name: where
+        for name, where in rule.search_space().items()
+        if getattr(rule, name) == declared[name].default
     }
 
 
