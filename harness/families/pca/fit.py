@@ -1,7 +1,9 @@
 """Fitting principal components."""
 
 import dataclasses
+import functools
 import numbers
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,25 +12,35 @@ import numpy as np
 from algorithms.contract import Array, Rule
 from algorithms.parameters import Parameter, checked
 from algorithms.registry import rules
-from harness.families.fitting import Fit, checked_seed, finite_array, learn
+from harness.families.fitting import Fit, NotConvergedError, checked_seed, finite_array, learn
+from harness.families.named_columns import by_name
 from harness.families.pca import errors as pca_errors
+from harness.families.pca.convergence import Accuracy
 from harness.families.pca.problem import PCAProblem
 from harness.families.pca.task import PCATask, is_ordered
+from harness.families.pca.truth import Truth
 from harness.measuring.rows import Rows, numeric
 
-_EPOCHS_A_COMPONENT = 15
-"""Where the number of components is not known beforehand, the default budget grows with those found."""
+_GROWTH, _MOST_EPOCHS, _MOST_SECONDS = 4, 30_000, 120
+"""With no budget, a fit that is not yet right is done again with so many times the epochs, up to these."""
+_CHECK_SHARE = 0.05
+"""With a budget, the answer is checked if that takes under this share of the flops, or next to none."""
+_FEW_FLOPS = 1e7
 
 
 @dataclass(frozen=True, eq=False)
 class PCAFit(Fit):
-    """`components` has rows of unit length, and `eigenvalues` the data's variance along each."""
+    """`components` has rows of unit length, and `eigenvalues` the data's variance along each.
+
+    The entry of largest magnitude in each component is positive.
+    """
 
     components: Array
     eigenvalues: Array
     mean: Array
     _rule: Rule = dataclasses.field(repr=False)
     _center: bool = dataclasses.field(repr=False)
+    _columns: list[Any] | None = dataclasses.field(repr=False)
 
     def grow(self, X: Any, components: float, **options: Any) -> "PCAFit":
         """A fit with more components, these staying bit for bit the same. The options are `fit`'s."""
@@ -36,7 +48,9 @@ class PCAFit(Fit):
             able = ", ".join(name for name, rule in rules.items() if getattr(rule, "grows", False))
             raise ValueError(f"{self._rule.name} cannot add components to a finished fit. These can: {able}.")
         rule = _explaining(self._rule, None) if hasattr(self._rule, "variance") else self._rule
-        return fit_pca(rule, X, self.weights, components=components, **{"center": self._center, **options})
+        options = {"center": self._center, **options}
+        grown = fit_pca(rule, by_name(X, self._columns), self.weights, components=components, **options)
+        return dataclasses.replace(grown, _columns=self._columns or grown._columns)
 
 
 def _explaining(rule: Rule, share: float | None) -> Rule:
@@ -65,6 +79,11 @@ def fit_pca(
         for name, flag in (("center", center), ("shuffle", shuffle))
     )
     data = Rows(numeric(X, "X")).normalise(center, False, getattr(X, "columns", None))
+    if isinstance(components, float | np.floating) and components == 1:
+        raise ValueError(
+            "components=1.0 could mean one component or all of the variance. For one, write components=1. "
+            f"For all, write components={min(data.width, data.count)}, or a share such as 0.999."
+        )
     if isinstance(components, numbers.Real) and 0 < components < 1:
         rule, components = _explaining(rule, float(components)), None
     is_open_ended = getattr(rule, "variance", None) is not None
@@ -83,35 +102,94 @@ def fit_pca(
                 f"A fit of {len(kept)} × {kept.shape[1]} cannot grow to {shape[0]} × {shape[1]}."
             )
         initial, task.frozen = np.vstack([kept, initial[len(kept) :]]), len(kept)
-    basics, _ = learn(rule, task, PCAProblem.epochs if epochs is None else epochs, seed, initial)
-    W = basics.weights
-    if is_open_ended:
-        budget = PCAProblem.epochs
-        while epochs is None and budget < _EPOCHS_A_COMPONENT * basics.weights.any(axis=1).sum():
-            basics, _ = learn(rule, task, budget := 2 * budget, seed, initial)
-        W = basics.weights[basics.weights.any(axis=1)]
-        if len(W) < task.components:
-            _check_share(W, data, rule)
-    vectors, values = _eigenpairs(W, data, is_ordered(rule))
-    return PCAFit(
-        **vars(basics) | {"weights": W},
-        components=vectors,
-        eigenvalues=values,
-        mean=data.mean,
-        _rule=rule,
-        _center=center,
-    )
+    columns = list(getattr(X, "columns", ())) or None
+
+    def attempt(budget: float) -> PCAFit:
+        basics, _ = learn(rule, task, budget, seed, initial)
+        W = basics.weights[basics.weights.any(axis=1)] if is_open_ended else basics.weights
+        vectors, values = _eigenpairs(W, data, is_ordered(rule))
+        vectors *= np.copysign(1.0, vectors[np.arange(len(W)), abs(vectors).argmax(axis=1)])[:, None]
+        own: dict[str, Any] = {"components": vectors, "eigenvalues": values, "mean": data.mean}
+        return PCAFit(**vars(basics) | {"weights": W}, **own, _rule=rule, _center=center, _columns=columns)
+
+    judge = _Judge(rule, task)
+    if epochs is None and not _has_rate(rule):
+        return judge.until_right(attempt)
+    return judge.as_it_is(attempt(PCAProblem.epochs if epochs is None else epochs))
 
 
-def _check_share(W: Array, data: Rows, rule: Any) -> None:
-    """Refuse to pass off too few components as enough."""
-    total = sum(np.vdot(piece, piece) for piece in map(data.read, data.spans())) / data.count
-    explained = _eigenpairs(W, data, ordered=False)[1].sum()
-    if explained < (rule.variance - 1e-3) * total:
-        raise ValueError(
-            f"The budget ended with {len(W)} components, which explain {explained / total:.1%} of the "
-            f"variance and not {rule.variance:.1%}. Give more epochs."
+def _has_rate(rule: Rule) -> bool:
+    return "rate" in rule.parameters() and vars(rule)["rate"] != rule.parameters()["rate"].default
+
+
+class _Judge:
+    """Checks a rule's fits against the data."""
+
+    def __init__(self, rule: Rule, task: PCATask) -> None:
+        self._rule, self._task = rule, task
+        self._truth = functools.cache(lambda m: Truth.of(task.data, m))
+
+    def as_it_is(self, fit: PCAFit) -> PCAFit:
+        """The fit of a given budget or rate, with a verdict if that costs little beside it."""
+        if shortfall := self._shortfall(fit):
+            raise ValueError(f"The budget ended with {shortfall} Give more epochs.")
+        rows, n = self._task.rows, self._task.data.width
+        side = min(rows, n)
+        truth_flops = side**2 * (2 * max(rows, n) + 50 * side)  # LAPACK's are slower than the rules'
+        learning = 6.0 * fit.samples * n * len(fit.components)
+        if not self._rule.one_shot and truth_flops > max(_CHECK_SHARE * learning, _FEW_FLOPS):
+            advice = "A check would take too long beside it. Leave out epochs and rate to have one made."
+            return dataclasses.replace(fit, message=f"{fit.message} {advice}")
+        accuracy = self._accuracy(fit)
+        advice = "" if accuracy.is_right else " Give more epochs, or leave out epochs and rate."
+        return dataclasses.replace(
+            fit, converged=accuracy.is_right, message=f"{fit.message} {accuracy}{advice}"
         )
+
+    def until_right(self, attempt: Callable[[float], PCAFit]) -> PCAFit:
+        """Try ever more epochs while that helps. The fit is right, or this raises `NotConvergedError`."""
+        epochs, earlier, stalls, right = PCAProblem.epochs, None, 0, None
+        while True:
+            fit = attempt(epochs)
+            accuracy, shortfall = self._accuracy(fit), self._shortfall(fit)
+            if accuracy.is_right and not shortfall:
+                right = dataclasses.replace(
+                    fit, converged=True, message=f"It agrees with the data. {accuracy}"
+                )
+            helped = earlier is None or accuracy.is_better_than(earlier) or bool(shortfall)
+            stalls, earlier = 0 if helped else stalls + 1, accuracy
+            has_ended = self._rule.one_shot or fit.samples < epochs * self._task.rows
+            is_dear = _GROWTH * epochs > _MOST_EPOCHS or _GROWTH * fit.seconds > _MOST_SECONDS / (
+                20 if right else 1
+            )
+            if right and (accuracy.is_sharp or stalls or has_ended or is_dear):
+                return right
+            if stalls > 1 or has_ended or is_dear:
+                raise self._failure(fit, f"It has {shortfall}" if shortfall else str(accuracy))
+            epochs *= _GROWTH
+
+    def _failure(self, fit: PCAFit, fault: str) -> NotConvergedError:
+        frozen = " The components that it grew from count too." if self._task.frozen else ""
+        message = (
+            f"{fit.algorithm} did not find the components in {fit.samples / self._task.rows:,.0f} epochs. "
+            f"{fault}{frozen} Use exact_pca, which will find them, or give epochs to take the fit as it is."
+        )
+        return NotConvergedError(message, dataclasses.replace(fit, message=message))
+
+    def _accuracy(self, fit: PCAFit) -> Accuracy:
+        return Accuracy.of(fit.components, fit.eigenvalues, self._truth(len(fit.components)))
+
+    def _shortfall(self, fit: PCAFit) -> str:
+        """Where a share of the variance was asked for, too few components are never passed off as enough."""
+        data, share = self._task.data, getattr(self._rule, "variance", None)
+        if share is None or len(fit.weights) == self._task.components:
+            return ""
+        total = sum(np.vdot(piece, piece) for piece in map(data.read, data.spans())) / data.count
+        explained = _eigenpairs(fit.weights, data, ordered=False)[1].sum()
+        if explained >= (share - 1e-3) * total:
+            return ""
+        found = f"{len(fit.weights)} components, which explain {explained / total:.1%} of the variance"
+        return f"{found} and not {share:.1%}."
 
 
 def _eigenpairs(W: Array, data: Rows, ordered: bool) -> tuple[Array, Array]:

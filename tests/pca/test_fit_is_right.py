@@ -1,0 +1,84 @@
+"""With no epochs and no rate, a fit is right or says that it is not."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn import datasets
+from sklearn.decomposition import PCA
+
+import harness
+from algorithms import PCARule
+from tests.pca.driving import ONLINE, geometric
+
+
+def true_eigenvalues(X, m):
+    return np.linalg.eigvalsh(np.cov(X.T, bias=True))[::-1][:m]
+
+
+@pytest.mark.parametrize("name", [*ONLINE, "exact_pca"])
+def test_it_equals_scikit_learn_signs_included(name):
+    X = datasets.load_wine().data
+    fit = harness.fit(name, X)
+    assert fit.converged
+    np.testing.assert_allclose(fit.eigenvalues, true_eigenvalues(X, 5), rtol=5e-3)
+    np.testing.assert_allclose(fit.components, PCA(5).fit(X).components_, atol=0.03)
+
+
+def test_it_goes_on_while_that_helps():
+    X = geometric(40, 150, 0.85)
+    fit = harness.fit("aprl", X, components=30)
+    assert fit.samples > 100 * len(X)
+    np.testing.assert_allclose(fit.eigenvalues, true_eigenvalues(X, 30), rtol=5e-3)
+
+
+class Still(PCARule):
+    def advance(self, W, X):
+        pass
+
+
+def test_a_rule_that_gets_nowhere_raises_soon():
+    with pytest.raises(harness.NotConvergedError, match="exact_pca") as raised:
+        harness.fit(Still(), geometric(rows=50))
+    assert not raised.value.fit.converged
+    assert raised.value.fit.samples <= 1600 * 50
+
+
+def test_a_start_on_the_wrong_eigenvectors_is_not_passed():
+    X = geometric(rows=50)
+    with pytest.raises(harness.NotConvergedError):
+        harness.fit(Still(), X, init=np.linalg.svd(X)[2][1:4])
+
+
+def test_a_budget_or_a_rate_is_taken_as_given_with_a_verdict():
+    X = geometric()
+    short, slow, long = (
+        harness.fit("sanger", X, epochs=0.1),
+        harness.fit("sanger[rate=1e-6]", X),
+        harness.fit("sanger", X, epochs=50),
+    )
+    assert (short.converged, slow.converged, long.converged) == (False, False, True)
+    assert "more epochs" in short.message
+    assert slow.samples == 100 * len(X)
+
+
+@pytest.mark.parametrize(
+    "X", [np.ones((9, 3)), np.outer(np.arange(9.0), [1, 2, 3]), np.vstack([np.eye(3), -np.eye(3)])]
+)
+def test_constant_deficient_and_tied_data_converge(X):
+    np.testing.assert_allclose(
+        harness.fit("sanger", X, components=2).eigenvalues, true_eigenvalues(X, 2), atol=1e-6
+    )
+
+
+def test_one_point_zero_is_neither_a_count_nor_a_share():
+    with pytest.raises(ValueError, match="one component or all of the variance"):
+        harness.fit("aprl", geometric(), components=1.0)
+
+
+def test_grow_matches_columns_by_name():
+    frame = pd.DataFrame(geometric(3), columns=list("abc"))
+    first = harness.fit("aprl", frame, components=1)
+    grown = first.grow(frame[["c", "a", "b"]], 2)
+    np.testing.assert_array_equal(grown.components, first.grow(frame, 2).components)
+    with pytest.raises(ValueError, match="lacks the column 'b'"):
+        grown.grow(frame[["a", "c"]], 3)
