@@ -21,7 +21,9 @@ if TYPE_CHECKING:
     from harness.families.objectives.fit import least_squares as least_squares
     from harness.families.objectives.fit import minimize as minimize
     from harness.families.objectives.problem import ObjectiveProblem as ObjectiveProblem
+    from harness.families.pca.covariance import Covariance as Covariance
     from harness.families.pca.problem import PCAProblem as PCAProblem
+    from harness.families.pca.stream import PCAStream as PCAStream
     from harness.measuring.task import Scores as Scores
     from harness.measuring.task import Task as Task
     from harness.plugins import load_plugin as load_plugin
@@ -41,6 +43,8 @@ _HOMES = {
     "NetworkProblem": "families.networks.problem",
     "ObjectiveProblem": "families.objectives.problem",
     "PCAProblem": "families.pca.problem",
+    "PCAStream": "families.pca.stream",
+    "Covariance": "families.pca.covariance",
     "register": "families.contract",
     "Family": "families.family",
     "Checks": "families.family",

@@ -33,6 +33,8 @@ class Problem(Configurable):
     """False where every seed gets the same data, which are then prepared once."""
     extra_errors: ClassVar[tuple[str, ...]] = ()
     """The columns that its task scores beyond its family's."""
+    ranked_by: ClassVar[str] = ""
+    """The measure by whose final value rules are ranked by default; with none, costs to target decide."""
 
     target: float = target_error(1e-3)
 
@@ -98,6 +100,7 @@ def cell_details(problem: Problem, rule: Rule) -> dict[str, Any]:
     family = problem.declared_family()
     shared = {"family": family.name, "target": problem.target, "description": family.to_json()}
     shared |= {"ritz": False, "one_shot": False, "flops_lower_bound": False, "schedule": ""}
+    shared |= {"ranked_by": problem.ranked_by} if problem.ranked_by else {}
     with contextlib.suppress(Exception):  # the rule's runs will fail, and say why
         shared |= declared(rule) | dict(family.rule_columns(rule) if family.rule_columns else {})
     return shared

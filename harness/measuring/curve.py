@@ -15,8 +15,6 @@ from harness.measuring.task import Scores, Task
 
 Costs = tuple[float, float, float]
 
-_SNAPSHOT_BYTES = 4 << 20
-
 
 class Curve:
     """The checkpoints so far. With a `journal` they are also written there, to outlive the process."""
@@ -25,7 +23,7 @@ class Curve:
         self, rule: Rule, task: Task, seed: int, like: Array, most: int, journal: IO[bytes] | None = None
     ) -> None:
         self._rule, self._task, self._seed, self._journal = rule, task, seed, journal
-        self._snapshots = np.empty((min(most, max(_SNAPSHOT_BYTES // like.nbytes, 1)), *like.shape))
+        self._snapshots = np.empty((min(most, max(task.snapshot_bytes // like.nbytes, 1)), *like.shape))
         self.costs: list[Costs] = []
         self.scores: list[Scores] = []
         self._diagnostics: list[dict[str, float]] = []
@@ -75,6 +73,7 @@ class Curve:
         columns = dict(zip(COSTS, np.array(self.costs, np.float64).T, strict=True))
         # A rerun or a charged read-out that happened to be slow must not make time run backwards.
         columns["seconds"] = np.minimum.accumulate(columns["seconds"][::-1])[::-1]
+        errors = errors | self._task.accumulated(columns["samples"], errors)
         columns |= {"error": next(iter(errors.values())), **errors}
         for name in self._names:
             column = name

@@ -65,7 +65,7 @@ def describe(task: Task, epochs: float) -> dict[str, Any]:
     columns = {"target": task.target, "budget": budget_of(epochs, task.rows), "rows": task.rows, **task.sizes}
     if task.start_value is not None:
         columns |= {"start_value": task.start_value, "relative_target": math.isnan(task.target)}
-    return columns
+    return columns | ({"caveat": task.caveat} if task.caveat else {})
 
 
 @dataclass(frozen=True)
@@ -88,7 +88,8 @@ def measure(
     watch: Watch | None = None,
 ) -> Measurement:
     """Run a rule in this process, until the epochs or the seconds are spent. What it raises is passed on."""
-    marks, watch = checkpoint_samples(epochs, task.rows, checkpoints), watch or Watch()
+    asked, watch = checkpoint_samples(epochs, task.rows, checkpoints), watch or Watch()
+    marks = sorted({*asked, *probes}) if (probes := task.probes(asked[-1])) else asked
 
     def attempt() -> _Run:
         return until_compiled(lambda: _Run(rule, task, seed, marks, seconds or math.inf, watch))
@@ -104,6 +105,9 @@ def measure(
             if off_clock.investigate(rule, task):
                 run = attempt()
         measurement = run.conclude()
+    if probes and checkpoints is not None and measurement.curves.size:
+        samples = measurement.curve("samples")
+        measurement.curves = measurement.curves[:, np.isin(samples, [*asked, samples[-1]])]
     measurement.row["target"] = task.target
     measurement.set_costs_to_target()
     return measurement

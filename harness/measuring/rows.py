@@ -117,6 +117,33 @@ class Rows:
         gather(raw, np.arange(len(raw)), self.mean, self.gain, out)
         return out
 
+    def blocks(self, size: int = 8 << 20) -> Iterator[Array]:
+        """All the rows in order, about `size` bytes at a time. A block is valid until the next is drawn."""
+        buffer = None
+        for span in self.spans(size):
+            buffer = np.empty((span.stop, self.width)) if buffer is None else buffer
+            yield self._normalised(span, slice(None), buffer[: span.stop - span.start])
+
+    def column_blocks(self, size: int = 8 << 20) -> Iterator[tuple[slice, Array]]:
+        """Consecutive slices of the columns, each with its values in all the rows."""
+        step = max(size // (8 * self.count), 32)
+        for start in range(0, self.width, step):
+            columns = slice(start, min(start + step, self.width))
+            yield (
+                columns,
+                self._normalised(slice(None), columns, np.empty((self.count, columns.stop - start))),
+            )
+
+    def _normalised(self, span: slice, columns: slice, out: Array) -> Array:
+        rows: Any = span if self._rows is None else self._rows[span]
+        chosen: Any = columns if self._columns is None else self._columns[columns]
+        are_lists = self._rows is not None and self._columns is not None
+        out[:] = self._X[np.ix_(rows, chosen) if are_lists else (rows, chosen)]
+        out -= self.mean[columns]
+        if (self.gain[columns] != 1).any():
+            out *= self.gain[columns]
+        return out
+
     def _raw(self, which: slice | Indices) -> Array:
         block = self._X[which if self._rows is None else self._rows[which]]
         return _frozen(block if self._columns is None else block[:, self._columns])

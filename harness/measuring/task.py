@@ -2,9 +2,9 @@
 
 import functools
 import hashlib
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 
@@ -53,8 +53,14 @@ class Task:
     """The main error at the start. Set it only if its least value is unknown, and so not taken off."""
     network: Network | None = None
     frozen: int = 0
-    is_steady: ClassVar[bool] = True
+    is_steady: bool = True
     """The truth stays put, so a rule that has finished need not be scored again."""
+    is_stream = False
+    """Samples are never repeated, so a one-shot rule is given all those so far, and not `whole`."""
+    caveat = ""
+    """What readers must be told about this task's scores."""
+    snapshot_bytes = 4 << 20
+    """The weights that may wait to be scored together."""
     main_error: str = ""
     """The name of the family's main error; with none, it is the first that is scored."""
     reserved: frozenset[str] = RESERVED
@@ -85,6 +91,14 @@ class Task:
         """Score a stack of weights, read out after those numbers of samples; by default, with `errors`."""
         found = [self.errors(each) for each in weights]
         return Scores({name: np.array([each[name] for each in found], np.float64) for name in found[0]})
+
+    def probes(self, budget: int) -> Sequence[int]:
+        """The samples after which `accumulated` needs scores, wherever the checkpoints are."""
+        return ()
+
+    def accumulated(self, samples: Array, errors: Mapping[str, Array]) -> dict[str, Array]:
+        """The errors that depend on the whole curve so far, and not on one set of weights."""
+        return {}
 
     def errors(self, weights: Array) -> Mapping[str, float]:
         """The errors of one set of weights, by name."""

@@ -10,6 +10,7 @@ import numpy as np
 from algorithms.contract import Array, NetworkSolver, Optimiser, Rule, Solver
 from harness.measuring.compilation import watch_libraries
 from harness.measuring.one_shot import OneShotTrial
+from harness.measuring.refitting import FEWEST, RefittingTrial
 from harness.measuring.solving import SolverTrial
 from harness.measuring.stepping import BatchTrial, Clock, CompiledOnTheClock, StreamTrial, Trial
 from harness.measuring.task import Task
@@ -24,6 +25,8 @@ def owns_loop(rule: Rule) -> bool:
 
 def step_of(rule: Rule, task: Task) -> int:
     """The fewest samples that the rule can spend: one, or a whole epoch."""
+    if rule.one_shot and task.is_stream:
+        return FEWEST
     return task.rows if rule.one_shot or isinstance(rule, Optimiser | NetworkSolver) else 1
 
 
@@ -38,6 +41,7 @@ def begin(
     """Start a rule on a task, with a budget in samples."""
     kind: type[Trial] = BatchTrial if isinstance(rule, Optimiser) else StreamTrial
     kind = SolverTrial if owns_loop(rule) else OneShotTrial if rule.one_shot else kind
+    kind = RefittingTrial if kind is OneShotTrial and task.is_stream else kind
     watch_libraries()
     return kind(rule, task, task.initial(seed) if initial is None else initial, seed, budget, clock)
 

@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from harness.reports.text import cell, counted
+from harness.reports.text import cell, counted, listed
 from harness.results import Results
 from harness.statistics.attainment import counted_status, families_of
 
@@ -70,6 +70,9 @@ def warnings(results: Results) -> list[str]:
                     f"The minimum of {problem} is not known, so its errors are measured from the best value "
                     f"that any run found, {best:.10g}. {verdict}"
                 )
+    if "caveat" in results.runs:
+        for caveat, problems in results.runs.groupby("caveat", sort=False).problem.unique().items():
+            found.append(f"On {listed(sorted(problems))}: {caveat}")
     if (jobs := most_jobs(results)) > 1:
         found.append(f"Times were taken with up to {jobs} workers at once, which can slow one another.")
     if not results.runs.empty and (machines := results.runs.machine.nunique()) > 1:

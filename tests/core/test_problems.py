@@ -22,7 +22,7 @@ def task_of(spec, seed=0):
 def test_a_built_in_rule_reaches_each_default_target_within_its_default_budget(name):
     problem = problems[name]()
     rule = {"pca": "sanger", "network": "lbfgs", "objective": "lbfgs"}[problem.family]
-    rule = specs.expand("sanger[memory=1000]" if name == "drifting" else rule, rules)[0]
+    rule = specs.expand("sanger[memory=1000]" if problem.ranked_by else rule, rules)[0]
     runs = [measure(rule, problem.task(seed), seed, problem.epochs, 20) for seed in range(3)]
     assert sum(run.row["status"] == "converged" for run in runs) >= 2
     assert all(run.curve("error")[0] > run.row["target"] for run in runs)
@@ -113,4 +113,5 @@ def test_a_long_stream_needs_no_more_memory_than_a_short_one():
         return tracemalloc.get_traced_memory()[1], tracemalloc.stop()
 
     peak(1)
-    assert peak(30)[0] < 1.1 * peak(1)[0] < 2e6
+    short, long = peak(1)[0], peak(30)[0]
+    assert short < 3e6 and long - short < 1e6  # further checkpoints, where the samples are 240 MB

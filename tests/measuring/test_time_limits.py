@@ -13,7 +13,7 @@ from harness import statistics
 from harness.columns import MOST_EPOCHS
 from harness.families.networks.catalogue.teacher import Teacher
 from harness.families.pca.catalogue.gaussian import Spiked
-from harness.measuring import curve, measure
+from harness.measuring import measure
 
 ROWS = 10
 HANGS = """
@@ -65,7 +65,7 @@ def test_a_run_that_hangs_in_compiled_code_keeps_its_curve(write, tmp_path):
 
 
 def test_the_journal_holds_what_has_been_scored_and_what_waits(tmp_path, monkeypatch):
-    monkeypatch.setattr(curve, "_SNAPSHOT_BYTES", 1000)
+    monkeypatch.setattr(harness.Task, "snapshot_bytes", 1000)
     rule, task = rules["sanger"](), Spiked(n=8, components=2, samples=100).task(0)
     with (tmp_path / "journal").open("w+b") as journal:
         whole = measure.measure(rule, task, 0, 3, None, watch=measure.Watch(journal))

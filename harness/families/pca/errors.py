@@ -72,20 +72,36 @@ def _share(part: Array, whole: Array) -> Array:
     return part / np.where(whole > 0, whole, 1)
 
 
+_CHUNK_BYTES = 4 << 20
+
+
 def score(W: Array, truth: Truth, ordered: bool) -> tuple[dict[str, Array], Array, Array]:
     """The errors at each checkpoint; and, for the last, the table of components and their vectors."""
-    count, m, n = W.shape
     Q = orthonormal(W)
-    outputs = (Q.reshape(-1, n) @ truth.factor.T).reshape(count, m, -1)
+    covariance = truth.covariance.between(Q)  # all at once, as it may take a pass over the data
+    step = max(_CHUNK_BYTES // W[0].nbytes, 1)
+    parts = []
+    for start in range(0, len(W), step):
+        chunk = slice(start, start + step)
+        errors, table, vectors = _score(W[chunk], Q[chunk], covariance[chunk], truth, ordered)
+        parts.append(errors)
+    return {name: np.concatenate([part[name] for part in parts]) for name in errors}, table, vectors
+
+
+def _score(
+    W: Array, Q: Array, covariance: Array, truth: Truth, ordered: bool
+) -> tuple[dict[str, Array], Array, Array]:
+    count, m, _ = W.shape
     if ordered:
-        P, learned = W, _share(squares((W @ Q.mT) @ outputs), squares(W))
+        mixtures = W @ Q.mT
+        P, learned = W, _share(np.maximum(np.vecdot(mixtures @ covariance, mixtures), 0), squares(W))
     else:
-        learned, P = ritz(Q, outputs @ outputs.mT)
+        learned, P = ritz(Q, covariance)
     values = truth.values
     absolute = np.abs(learned - values)
     relative = _share(absolute, np.where(values < 1e-12 * values[0], values[0], values))
     weight = weight_errors(P, truth)
-    captured = squares(outputs.reshape(count, -1))
+    captured = np.trace(covariance, axis1=1, axis2=2)
     errors = {
         "subspace_error": subspace_error(Q, truth),
         "weight_error": weight.sum(axis=1) / m,

@@ -7,10 +7,18 @@ import numpy as np
 
 from algorithms.contract import Array, Rule
 from harness.families.pca import errors as pca_errors
-from harness.families.pca.truth import Truth
+from harness.families.pca.change import covariance_changes
+from harness.families.pca.truth import Truth, passes_over_rows
 from harness.measuring.feed import Piece, Source, epochs_of
 from harness.measuring.rows import Rows
 from harness.measuring.task import Scores, Task, key, random
+
+BATCH_BYTES = 32 << 20
+"""The weights that are scored together, where that takes a pass over the data."""
+_CHANGES = (
+    "The covariance changes along the rows, but rules are scored against that of all the rows together, "
+    "which favours those that do not adapt. To score tracking, write the data as a harness.PCAStream."
+)
 
 
 def check_components(components: int, n: int) -> None:
@@ -45,10 +53,19 @@ def components_of(weights: Array, truth: Truth, rule: Rule) -> tuple[Array, Arra
     if is_ordered(rule):
         lengths = np.sqrt(pca_errors.squares(weights))[:, None]
         vectors = weights / np.where(lengths > 0, lengths, 1)
-        return vectors, pca_errors.squares(vectors @ truth.factor.T)
+        return vectors, truth.covariance.between(vectors).diagonal().copy()
     basis = pca_errors.orthonormal(weights)
-    outputs = basis @ truth.factor.T
-    return pca_errors.ritz(basis, outputs @ outputs.T)[::-1]
+    return pca_errors.ritz(basis, truth.covariance.between(basis))[::-1]
+
+
+def scores_of(weights: Array, truth: Truth, rule: Rule, image: tuple[int, int] | None) -> Scores:
+    """The scores of a stack of weights, with the last as pictures of that shape."""
+    errors, components, learned = pca_errors.score(weights, truth, is_ordered(rule))
+    scores = Scores(errors, components)
+    if image:
+        learned = learned * np.copysign(1.0, np.vecdot(learned, truth.vectors))[:, None]
+        scores.pictures = {"learned": learned.reshape(-1, *image), "true": truth.vectors.reshape(-1, *image)}
+    return scores
 
 
 class PCATask(Task):
@@ -61,13 +78,17 @@ class PCATask(Task):
         self.data, self.components, self.shuffle, self.image = data, components, shuffle, image
         self.rows = data.count
         self.sizes = {"n": data.width, "components": components}
+        if passes_over_rows(data.count, data.width):
+            self.snapshot_bytes = max(min(BATCH_BYTES, 2 * data.count * data.width), self.snapshot_bytes)
 
     @functools.cached_property
     def truth(self) -> Truth:
         return Truth.of(self.data, self.components)
 
     def prepare(self) -> None:
-        _ = self.truth
+        directions = self.truth.main_directions
+        if not self.shuffle and covariance_changes(self.data, directions):
+            self.caveat = _CHANGES
 
     def initial(self, seed: int) -> Array:
         return random_basis(seed, self.components, self.data.width)
@@ -82,13 +103,4 @@ class PCATask(Task):
         return LearnedComponents(weights, *components_of(weights, self.truth, rule), self.data.mean.copy())
 
     def score(self, weights: Array, samples: Array, rule: Rule, seed: int) -> Scores:
-        errors, components, learned = pca_errors.score(weights, self.truth, is_ordered(rule))
-        scores = Scores(errors, components)
-        if self.image and seed == 0:
-            true = self.truth.vectors
-            learned = learned * np.copysign(1.0, np.vecdot(learned, true))[:, None]
-            scores.pictures = {
-                "learned": learned.reshape(-1, *self.image),
-                "true": true.reshape(-1, *self.image),
-            }
-        return scores
+        return scores_of(weights, self.truth, rule, self.image if seed == 0 else None)

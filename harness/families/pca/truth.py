@@ -1,16 +1,24 @@
-"""The true principal components of a data set."""
+"""The true principal components of a data set, or of a covariance."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
 from algorithms.contract import Array
+from harness.families.pca import lanczos
+from harness.families.pca.covariance import Covariance, Matrix, OfRows
+from harness.families.pca.lanczos import ROUNDING, is_apart
 from harness.measuring.rows import Rows
+from harness.memory import available_memory
 
-_TIE = 1e-8
-"""Eigenvalues closer than this share of their size are equal."""
-_ROUNDING = 1e-14
-"""As are those closer than this share of the largest, which is all that a covariance matrix resolves."""
+_SMALL = 1000
+"""A matrix up to this size is decomposed whole."""
+_MOST_HELD = 8000
+"""A tall table's covariance is formed up to this size, as it is then quicker to use than the table."""
+_NEXT = 5
+"""The directions that are kept beyond those asked for."""
+_NEGATIVE = 1e-5
+"""An eigenvalue below minus this share of the largest is no error of rounding, even in float32."""
 
 
 @dataclass(frozen=True)
@@ -19,31 +27,33 @@ class Eigenspace:
 
     rows: slice
     basis: Array
-    is_null: bool
-    """The eigenvalue is zero, and `basis` spans all that the eigenspace is not."""
+    is_rest: bool
+    """The eigenvalue is the least, and `basis` spans all that the eigenspace is not."""
 
     def project(self, vectors: Array) -> Array:
         """The part of each vector that lies in the eigenspace."""
         along = vectors @ self.basis.T @ self.basis
-        return vectors - along if self.is_null else along
+        return vectors - along if self.is_rest else along
 
 
 class Truth:
-    """The leading m eigenpairs of a covariance R, and a `factor` F with R = FᵀF."""
+    """A covariance, with its leading m eigenpairs."""
 
-    def __init__(self, values: Array, vectors: Array, m: int) -> None:
-        """From all the eigenvalues that may be positive, largest first, and their eigenvectors as rows."""
+    def __init__(
+        self, covariance: Covariance | Matrix | OfRows, values: Array, vectors: Array, m: int, rest: float = 0
+    ) -> None:
+        """From eigenpairs, largest first, that go past any tie with the first m, or down to `rest`."""
         spectrum = values.tolist()
-        floor = _ROUNDING * max(spectrum[0], 0)
-        rank = sum(value > floor for value in spectrum)
-        self.factor = np.sqrt(values[:rank])[:, None] * vectors[:rank]
-        self.total = sum(spectrum[:rank])
-        self.values, self.vectors = np.zeros(m), np.zeros((m, vectors.shape[1]))
+        rank = sum(is_apart(value, rest, spectrum[0]) for value in spectrum)
+        self.covariance, self.total = covariance, covariance.trace
+        self.values, self.vectors = np.full(m, float(rest)), np.zeros((m, covariance.width))
         self.values[:rank], self.vectors[:rank] = values[: min(m, rank)], vectors[: min(m, rank)]
+        self.main_directions = vectors[: min(m + _NEXT, rank)].copy()
+        """The first m and a few more, which may be rough."""
         self.ties = []
         start = 0
         for stop in range(1, rank + 1):
-            if start < m and (stop == rank or spectrum[stop - 1] > (1 + _TIE) * spectrum[stop] + floor):
+            if start < m and (stop == rank or is_apart(spectrum[stop - 1], spectrum[stop], spectrum[0])):
                 if stop - start > 1:
                     self.ties.append(Eigenspace(slice(start, min(stop, m)), vectors[start:stop], False))
                 start = stop
@@ -52,15 +62,96 @@ class Truth:
 
     @classmethod
     def of(cls, data: Rows, m: int) -> "Truth":
-        """The truth for centred rows, through the smaller of their covariance and Gram matrices."""
-        if data.count < data.width:
-            X = data.read()
-            vectors = np.ascontiguousarray(np.linalg.eigh(X @ X.T)[1].T[::-1]) @ X
-            squares = np.vecdot(vectors, vectors)
-            vectors /= np.sqrt(np.where(squares > 0, squares, 1))[:, None]
-            leading = vectors[: min(m, np.count_nonzero(squares > _ROUNDING * squares[0]))]
-            leading[:] = np.linalg.qr(leading.T)[0].T  # those of small eigenvalues come out a little askew
-            return cls(squares / data.count, vectors, m)
-        scatter = sum(piece.T @ piece for piece in map(data.read, data.spans()))
-        values, vectors = np.linalg.eigh(scatter)
-        return cls(values[::-1] / data.count, np.ascontiguousarray(vectors.T[::-1]), m)
+        """The truth for centred rows."""
+        size, covariance = min(data.count, data.width), OfRows(data)
+        if _forms_covariance(data.count, data.width):
+            return cls.of_covariance(_covariance(data), m)
+        if found := _iterated(covariance, size, m):
+            return cls(covariance, *found, m)
+        _check_room(size, 5 * size**2)
+        if data.count >= data.width:
+            return cls._decomposed(_covariance(data), m)
+        return cls(covariance, *_through_gram(data, m), m)
+
+    @classmethod
+    def of_covariance(cls, covariance: Covariance | Matrix, m: int) -> "Truth":
+        """The truth for a population."""
+        if isinstance(covariance, Covariance):
+            noise = covariance.noise
+            return cls(covariance, covariance.variances + noise, covariance.axes, m, noise)
+        if found := _iterated(covariance, covariance.width, m):
+            return cls(covariance, *found, m)
+        _check_room(covariance.width, 4 * covariance.width**2)
+        return cls._decomposed(covariance, m)
+
+    @classmethod
+    def _decomposed(cls, matrix: Matrix, m: int) -> "Truth":
+        values, vectors = np.linalg.eigh(matrix.entries)
+        if values[0] < -_NEGATIVE * values[-1]:
+            raise ValueError(f"A covariance cannot have a negative eigenvalue, but one has {values[0]:.3g}.")
+        return cls.of_covariance(Covariance.of_eigenpairs(values[::-1], vectors.T[::-1]), m)
+
+
+def passes_over_rows(rows: int, n: int) -> bool:
+    """Whether each batch of scores takes a pass over a table of that shape."""
+    return not _forms_covariance(rows, n)
+
+
+def bytes_needed(rows: int, n: int, m: int) -> float:
+    """Roughly the memory that finding the truth takes, unless a tie of many eigenvalues is met."""
+    size = min(rows, n)
+    if not _iterates(size, m):
+        return 8 * (5 * size**2 + 3 * (m + _NEXT) * n)
+    vectors = 3 * lanczos.basis_size(m, n) + 6 * lanczos.block_size(m)
+    return 8 * (vectors * n + 2 * n**2 * _forms_covariance(rows, n))
+
+
+def _forms_covariance(rows: int, n: int) -> bool:
+    return rows >= n if n <= _SMALL else rows >= 2 * n and n <= _MOST_HELD
+
+
+def _iterates(size: int, m: int) -> bool:
+    return size > max(_SMALL, 20 * lanczos.block_size(m))
+
+
+def _iterated(covariance: Matrix | OfRows, size: int, m: int) -> tuple[Array, Array] | None:
+    """Lanczos is given about the time that a whole decomposition would take."""
+    if not _iterates(size, m):
+        return None
+    return lanczos.leading(covariance.times, covariance.width, m, size // lanczos.block_size(m))
+
+
+def _check_room(size: int, values: int) -> None:
+    if size > _SMALL and 8 * values > (free := available_memory()):
+        raise ValueError(
+            f"The true components need a whole decomposition here, as many eigenvalues are wanted or tie. "
+            f"It takes {8 * values / 1e9:,.1f} GB of memory, and {free / 1e9:,.1f} GB is free. Ask for "
+            "fewer components, or use fewer rows or columns."
+        )
+
+
+def _covariance(data: Rows) -> Matrix:
+    scatter = np.zeros((data.width, data.width))
+    for block in data.blocks(max(8 << 20, scatter.nbytes // 8)):
+        scatter += block.T @ block
+    scatter /= data.count
+    return Matrix(scatter)
+
+
+def _through_gram(data: Rows, m: int) -> tuple[Array, Array]:
+    """The leading eigenpairs for wide rows X, from those of XXᵀ."""
+    gram = np.zeros((data.count, data.count))
+    for _, block in data.column_blocks(max(8 << 20, gram.nbytes // 8)):
+        gram += block @ block.T
+    values, mixtures = np.linalg.eigh(gram)
+    values, mixtures = values[::-1], mixtures.T[::-1]
+    count = max(lanczos.through_ties(values / (values[0] or 1), m), min(m + _NEXT, data.count))
+    _check_room(data.width, 3 * count * data.width)
+    mixtures, vectors = np.ascontiguousarray(mixtures[:count]), np.empty((count, data.width))
+    for columns, block in data.column_blocks():
+        vectors[:, columns] = mixtures @ block
+    squares = np.vecdot(vectors, vectors)
+    vectors /= np.sqrt(np.where(squares > 0, squares, 1))[:, None]
+    leading = vectors[: min(m, np.count_nonzero(squares > ROUNDING * squares[0]))]
+    leading[:] = np.linalg.qr(leading.T)[0].T  # those of small eigenvalues come out a little askew
+    return squares / data.count, vectors

@@ -1,0 +1,87 @@
+"""The leading eigenpairs of a large covariance, by block Lanczos with thick restarts.
+
+A block finds every copy of a repeated eigenvalue, which a single vector does not, and it makes one pass
+over the data serve many vectors.
+"""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from algorithms.contract import Array
+
+TIE = 1e-8
+"""Eigenvalues closer than this share of their size are equal."""
+ROUNDING = 1e-14
+"""As are those closer than this share of the largest, which is all that a covariance matrix resolves."""
+_ANGLE = 1e-11
+"""How far a vector may be from the true one. An error of 1e-14 is an angle of 1e-7."""
+_SPARE = 11
+"""The vectors in a block beyond those that are wanted."""
+_BASIS_BYTES = 128 << 20
+
+
+def is_apart(larger: float, smaller: float, largest: float) -> bool:
+    """Whether two eigenvalues can be told apart."""
+    return larger > (1 + TIE) * smaller + ROUNDING * max(largest, 0)
+
+
+def block_size(m: int) -> int:
+    """The vectors that are improved together, where m are wanted."""
+    return m + max(_SPARE, m // 4)
+
+
+def basis_size(m: int, n: int) -> int:
+    """The most vectors that are held, each with its product."""
+    block = block_size(m)
+    return block * min(max(_BASIS_BYTES // (16 * n * block), 4), 20, n // block)
+
+
+def leading(times: Callable[[Array], Array], n: int, m: int, passes: int) -> tuple[Array, Array] | None:
+    """Eigenvalues, largest first, and eigenvectors as rows, where `times(rows)` is rows @ R.
+
+    The first m, and all that tie with them, are exact; a few rough ones follow. The result is None if that
+    cannot be shown within so many passes.
+    """
+    rng, block, most = np.random.default_rng(0), block_size(m), basis_size(m, n)
+    basis, products, projected = np.empty((most, n)), np.empty((most, n)), np.zeros((most, most))
+    fresh, held, was_at_rounding = rng.standard_normal((block, n)), 0, False
+    for _ in range(passes):
+        for _ in range(2):
+            fresh = np.linalg.qr((fresh - (fresh @ basis[:held].T) @ basis[:held]).T)[0].T
+        new, held = slice(held, held + block), held + block
+        basis[new], products[new] = fresh, times(np.ascontiguousarray(fresh))
+        projected[new, :held] = products[new] @ basis[:held].T
+        values, turn = np.linalg.eigh(projected[:held, :held])  # which reads the lower triangle
+        values, turn = values[::-1], np.ascontiguousarray(turn.T[::-1])
+        if values[0] <= 0:
+            return values[:block], basis[:block].copy()
+        vectors = turn[:block] @ basis[:held]
+        fresh = (turn[:block] @ products[:held] - values[:block, None] * vectors) / values[0]
+        residuals = np.sqrt(np.vecdot(fresh, fresh))
+        shares = values[:block] / values[0]
+        wanted = through_ties(shares, m)
+        if wanted == block:
+            return None  # the tie may have more members than a block can find
+        beyond = shares[wanted] + residuals[wanted]
+        if held > block and is_apart(shares[wanted - 1], beyond, 1) and (wanted >= m or beyond <= ROUNDING):
+            allowed = _ANGLE * (shares[:wanted] - beyond)  # Davis and Kahan's bound
+            is_at_rounding = bool((residuals[:wanted] <= np.maximum(allowed, ROUNDING)).all())
+            if (residuals[:wanted] <= allowed).all() or (is_at_rounding and was_at_rounding):
+                return values[:block], vectors
+            was_at_rounding = is_at_rounding
+        fresh += 1e-20 / np.sqrt(n) * rng.standard_normal(fresh.shape)  # a residual may be exactly 0
+        if held == most:
+            kept = block * (most // block // 2)
+            basis[:kept], products[:kept] = turn[:kept] @ basis, turn[:kept] @ products
+            projected[:kept, :kept], held = np.diag(values[:kept]), kept
+    return None
+
+
+def through_ties(shares: Array, m: int) -> int:
+    """How many eigenvalues are among the first m or tie with them, leaving out zeros."""
+    rank = np.count_nonzero(shares > ROUNDING)
+    count = min(m, int(rank))
+    while count < rank and not is_apart(shares[count - 1], shares[count], 1):
+        count += 1
+    return count
