@@ -12,12 +12,14 @@ from types import SimpleNamespace
 import numba
 import numpy as np
 import pytest
+from asv.runner import BENCHMARK_RUN_SCRIPT
 
 import harness
 from algorithms import PCARule, rules
 from benchmarks import planted
-from benchmarks.tracking import cases, plugins
-from benchmarks.tracking.cases import Case
+from benchmarks.tracking import plugins
+from benchmarks.tracking.workloads import PROBLEMS, case_of
+from harness.tracking.case import Case
 
 ROOT = Path(__file__).parent.parent
 PLUGIN = """
@@ -41,7 +43,7 @@ class Idle(PCARule):
 
 def asv_runner(folder, *arguments, plugin=""):
     """Call the script by which asv discovers and runs benchmarks."""
-    script = pytest.importorskip("asv.runner").BENCHMARK_RUN_SCRIPT
+    script = BENCHMARK_RUN_SCRIPT
     mode, *rest = arguments
     command = [sys.executable, script, mode, ROOT / "benchmarks/tracking", *rest, folder / "out.json"]
     subprocess.run(command, cwd=folder, env=os.environ | {"LEARNBENCH_PLUGINS": str(plugin)}, check=True)
@@ -82,9 +84,9 @@ def test_a_commit_without_the_rule_skips_it(tmp_path, plugin):
 
 
 def test_figures_are_those_of_a_sweep():
-    spec, epochs = cases.PROBLEMS["pca"]["small"]
+    spec, epochs = PROBLEMS["pca"]["small"]
     runs = harness.run("sanger", spec, seeds=3, epochs=epochs, checkpoints=150).runs
-    case = Case(rules["sanger"](), "small")
+    case = case_of(rules["sanger"](), "small")
     for column in ("subspace_error", "weight_error", "eigenvalue_error"):
         assert case.error(column) == pytest.approx(statistics.geometric_mean(runs[column]), rel=1e-3)
     for cost in ("samples", "flops"):
@@ -103,11 +105,11 @@ def test_figures_are_those_of_a_sweep():
 )
 def test_divergence_fails_every_figure(figure):
     with pytest.raises(ArithmeticError, match="diverged"):
-        figure(Case(rules["sanger"](rate=100.0), "small"))
+        figure(case_of(rules["sanger"](rate=100.0), "small"))
 
 
 def test_errors_at_rounding_level_are_all_the_same():
-    case = Case(rules["exact_pca"](), "small")
+    case = case_of(rules["exact_pca"](), "small")
     assert {case.error(column) for column in ("subspace_error", "weight_error", "eigenvalue_error")} == {
         1e-12
     }
@@ -119,8 +121,8 @@ def test_a_missed_target_costs_two_budgets_even_if_the_rule_gives_up():
             return True
 
     for rule in (Idle(), Quitter()):
-        assert Case(rule, "small").cost_to_target("samples") == 2 * 50_000
-        assert Case(rule, "small").cost_to_target("flops") == 2 * 7 * 50_000
+        assert case_of(rule, "small").cost_to_target("samples") == 2 * 50_000
+        assert case_of(rule, "small").cost_to_target("flops") == 2 * 7 * 50_000
 
 
 @pytest.mark.parametrize("wrap", [lambda function: function, numba.njit])
@@ -131,7 +133,7 @@ def test_memory_counts_what_numpy_and_kernels_allocate(wrap):
         def advance(self, state, X):
             allocate()
 
-    extra = Case(Hoarder(), "small").peak_bytes() - Case(Idle(), "small").peak_bytes()
+    extra = case_of(Hoarder(), "small").peak_bytes() - case_of(Idle(), "small").peak_bytes()
     assert extra == pytest.approx(8e6, rel=0.02)
 
 
@@ -143,8 +145,8 @@ def test_a_hiccup_in_every_repeat_leaves_the_time_unchanged(monkeypatch):
         return SimpleNamespace(curve=lambda _: seconds)
 
     monkeypatch.setattr(Case, "_timed_run", timed_run)
-    monkeypatch.setattr(cases, "_LEAST_SECONDS", 0)
-    assert Case(Idle(), "small").seconds() == pytest.approx(1.0)
+    monkeypatch.setattr("harness.tracking.case._LEAST_SECONDS", 0)
+    assert case_of(Idle(), "small").seconds() == pytest.approx(1.0)
 
 
 def test_a_relative_plugin_comes_from_the_commit_under_test(tmp_path, plugin, monkeypatch):

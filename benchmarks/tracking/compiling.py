@@ -10,11 +10,11 @@ import numba
 import numpy as np
 
 from algorithms import rules
-from harness.families.contract import problems
 from harness.measuring.trial import import_requirements, warm_up
+from harness.sweeps.plan import expand_problems
 
 from .plugins import load_plugins
-from .timing import python
+from .process import python
 
 _PROBLEMS = {"pca": "brownian", "network": "parity"}  # their data need no kernel that a rule might share
 
@@ -31,7 +31,7 @@ def _first_use(name: str) -> float:
     load_plugins()
     rule = rules[name]()
     import_requirements(rule)
-    task = problems[_PROBLEMS[rule.family]]().task(0)
+    task = expand_problems(_PROBLEMS[rule.family])[0].task(0)
     initial = np.eye(task.sizes["components"], task.sizes["n"]) if rule.family == "pca" else None
     numba.njit(lambda: 0)()  # Numba's own start-up is no part of the rule's
     began = time.process_time()

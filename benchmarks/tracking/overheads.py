@@ -5,8 +5,9 @@ import time
 import timeit
 
 import harness
+from harness.tracking.timing import SelfTimed, attributes
 
-from .timing import SelfTimed, attributes, python
+from .process import python
 
 _TINY = {"algorithms": "sanger", "problems": "spiked[n=4,components=2,samples=10]", "epochs": 1}
 _RUNS = 300

@@ -4,74 +4,47 @@ The rule is in the name, and is not a parameter. asv passes parameters by positi
 other rules it would record one rule's figures under another's name.
 """
 
-import contextlib
-import dataclasses
-import gc
-import sys
 from typing import Any, ClassVar
 
 from algorithms import rules
+from harness.tracking import benchmarks
+from harness.tracking.benchmarks import error_benchmark
+from harness.tracking.case import Case, has_defaults
+from harness.tracking.timing import attributes
 
-from .cases import SEEDS, SIZES, Case, task_of
 from .compiling import compile_seconds
 from .plugins import load_plugins
-from .timing import SelfTimed, attributes
+from .workloads import SIZES, case_of
 
 
-class _Benchmarks(SelfTimed):
-    version = "1"  # raise it with any change that moves the figures, here or in cases.py
+class _Benchmarks(benchmarks.RuleBenchmarks):
     params: ClassVar = [SIZES]
     param_names: ClassVar = ["size"]
     name: str
     family: str
 
-    def setup(self, *size: str) -> None:
+    def case(self, *size: str) -> Case:
         if self.name not in rules or rules[self.name].family != self.family:
             raise NotImplementedError(f"This commit has no {self.family} rule '{self.name}'.")
-        self.rule = rules[self.name]()
-
-    def time_learning(self, size: str) -> None:
-        self.seconds += Case(self.rule, size).seconds()
+        case = case_of(rules[self.name](), size[0] if size else SIZES[0])
+        if not case.workload.problem.accepts(case.rule):
+            raise NotImplementedError(f"{self.name} cannot run on {case.workload.problem.spec}.")
+        return case
 
     @attributes(params=[], param_names=[], rounds=3)
     def time_compiling(self) -> None:
         self.seconds += compile_seconds(self.name)
 
-    @attributes(unit="flops")
-    def track_flops(self, size: str) -> float:
-        return Case(self.rule, size).flops()
-
-    @attributes(unit="bytes")
-    def track_memory(self, size: str) -> int:
-        return Case(self.rule, size).peak_bytes()
-
-    @attributes(unit="samples")
-    def track_samples_to_target(self, size: str) -> float:
-        return Case(self.rule, size).cost_to_target("samples")
-
-    @attributes(unit="flops")
-    def track_flops_to_target(self, size: str) -> float:
-        return Case(self.rule, size).cost_to_target("flops")
-
-    @attributes(unit="relative squared distance")
-    def track_weight_error(self, size: str) -> float:
-        return Case(self.rule, size).error("weight_error")
+    track_weight_error = error_benchmark("weight_error", "relative squared distance")
 
 
 class _PCA(_Benchmarks):
-    @attributes(unit="mean squared sine")
-    def track_subspace_error(self, size: str) -> float:
-        return Case(self.rule, size).error("subspace_error")
-
-    @attributes(unit="relative error")
-    def track_eigenvalue_error(self, size: str) -> float:
-        return Case(self.rule, size).error("eigenvalue_error")
+    track_subspace_error = error_benchmark("subspace_error", "mean squared sine")
+    track_eigenvalue_error = error_benchmark("eigenvalue_error", "relative error")
 
 
 class _Network(_Benchmarks):
-    @attributes(unit="half mean squared error")
-    def track_loss(self, size: str) -> float:
-        return Case(self.rule, size).error("loss")
+    track_loss = error_benchmark("loss", "half mean squared error")
 
 
 _FAMILIES = {"pca": _PCA, "network": _Network}
@@ -88,27 +61,7 @@ def __getattr__(title: str) -> Any:
     return type(title, (_FAMILIES[family],), members)
 
 
-def _tracked() -> list[str]:
-    """The rules that can run with no parameters given."""
-    return [
-        name
-        for name, rule in rules.items()
-        if all(each.default is not dataclasses.MISSING for each in rule.parameters().values())
-    ]
-
-
-def _preload() -> None:
-    """Load every kernel and problem once, for all the benchmarks that asv will fork from this process."""
-    for name in _tracked():
-        with contextlib.suppress(Exception):  # the rule's own benchmarks will report it
-            Case(rules[name](), SIZES[0]).run(0, 1)
-    for family in _FAMILIES:
-        for size in SIZES:
-            task_of(family, size, SEEDS[0])
-    gc.freeze()
-
-
 load_plugins()
-globals().update({title: __getattr__(title) for title in (f"{rules[n].family}_{n}" for n in _tracked())})
-if "run_server" in sys.argv:
-    _preload()
+_TRACKED = {name: rule for name, rule in rules.items() if rule.family in _FAMILIES and has_defaults(rule)}
+globals().update({title: __getattr__(title) for title in (f"{r.family}_{n}" for n, r in _TRACKED.items())})
+benchmarks.preload(case_of(rule(), SIZES[0]) for rule in _TRACKED.values())

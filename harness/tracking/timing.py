@@ -1,7 +1,5 @@
-"""How times are handed to asv, and work that needs a process of its own."""
+"""How times are handed to asv."""
 
-import subprocess
-import sys
 from collections.abc import Callable
 from typing import Any, TypeVar
 
@@ -32,9 +30,3 @@ class SelfTimed:
 
     def timer(self) -> float:
         return self.seconds
-
-
-def python(*arguments: str, **options: Any) -> str:
-    """What a new interpreter prints."""
-    command = [sys.executable, *arguments]
-    return subprocess.run(command, stdout=subprocess.PIPE, text=True, check=True, **options).stdout

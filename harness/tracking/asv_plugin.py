@@ -1,0 +1,59 @@
+"""A plug-in for asv, which runs in asv's own process."""
+
+import os
+import sys
+from pathlib import Path
+from typing import Any
+
+from asv import environment, runner
+
+
+class Installed(environment.Environment):
+    """The Python that asv runs in, beside a checkout of the commit under test.
+
+    Nothing is built, fetched or installed, so learnbench and the libraries are the user's own. asv's
+    `existing` environment is the same in that, but cannot check out a commit.
+    """
+
+    tool_name = "learnbench"
+    matches_python_fallback = False
+
+    @classmethod
+    def matches(cls, python: str) -> bool:
+        return python == f"{sys.version_info.major}.{sys.version_info.minor}"
+
+    def __init__(self, conf: Any, python: str, requirements: Any, tagged_env_vars: Any) -> None:
+        if requirements or not self.matches(python):
+            raise environment.EnvironmentUnavailable(
+                f"The environment 'learnbench' is {sys.executable}, with the packages that it has."
+            )
+        super().__init__(conf, python, requirements, tagged_env_vars)
+
+    def check_presence(self) -> bool:
+        return Path(self._path).is_dir()
+
+    def _setup(self) -> None:
+        Path(self._path).mkdir()
+
+    def install_project(self, conf: Any, repo: Any, commit_hash: str) -> None:
+        self.checkout_project(repo, commit_hash)
+
+    def find_executable(self, executable: str) -> str:
+        return sys.executable
+
+    def run(self, args: list[str], **options: Any) -> Any:
+        variables = dict(options.pop("env", os.environ))
+        if search_path := variables.get("PYTHONPATH"):  # which asv would drop
+            folders = (str(Path(each).absolute()) for each in search_path.split(os.pathsep))
+            variables["ASV_PYTHONPATH"] = os.pathsep.join(folders)
+        return self.run_executable("python", args, env=variables, **options)
+
+
+def setup() -> None:
+    """On Windows, where asv refuses the fork server, start each benchmark afresh."""
+    if sys.platform == "win32":
+        runner.get_spawner = _spawner
+
+
+def _spawner(environment: Any, benchmark_dir: str, launch_method: str) -> Any:
+    return runner.Spawner(environment, benchmark_dir)
