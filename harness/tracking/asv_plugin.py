@@ -27,6 +27,7 @@ class Installed(environment.Environment):
             raise environment.EnvironmentUnavailable(
                 f"The environment 'learnbench' is {sys.executable}, with the packages that it has."
             )
+        self._requirements = requirements  # the base class reads it before setting it
         super().__init__(conf, python, requirements, tagged_env_vars)
 
     def check_presence(self) -> bool:
