@@ -14,6 +14,7 @@ RUN_COLUMNS = (
 SIZES = ("n", "rows", "components", "hidden", "outputs", "parameters")
 SETTING_COLUMNS = (
     *("family", "epochs", "budget", "budget_seconds", *SIZES),
+    *("validation_rows", "test_rows"),
     *("schedule", "ritz", "one_shot", "flops_lower_bound", "source", "sweep", "machine"),
 )
 RESERVED = frozenset((*RUN_COLUMNS, *SETTING_COLUMNS, "start_value", "relative_target", "best_found"))

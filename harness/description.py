@@ -47,6 +47,12 @@ class Description:
     """The other columns that its tasks score."""
     higher_is_better: Sequence[str] = ()
     """Those of the other columns in which more is better."""
+    test_errors: Sequence[str] = ()
+    """Those that are scored on held-out rows. Reports give a verdict on the first, ahead of the costs."""
+    validation_error: str = ""
+    """The one whose best checkpoint is where `test_errors` are read; with none, it is the last."""
+    negligible_error: float = 0.0
+    """Test errors count as equal under this, or under a thousandth of the target if that is less."""
     sizes: Sequence[Size] = (Size("n", "inputs, n", "n"), Size("samples", "samples in an epoch", "rows"))
     target_factors: Sequence[float] = (100.0, 10.0, 1.0, 0.1)
     """The multiples of a problem's target at which reports give success and cost."""
@@ -59,6 +65,10 @@ class Description:
     def __post_init__(self) -> None:
         if isinstance(self.other_errors, str):
             object.__setattr__(self, "other_errors", [self.other_errors])
+        if isinstance(self.test_errors, str):
+            object.__setattr__(self, "test_errors", [self.test_errors])
+        for name in {*self.test_errors, self.validation_error} - {"", *self.errors}:
+            raise ValueError(f"'{name}' is not among the family's errors. Add it to other_errors.")
         for name in (self.name, *self.errors):
             if not isinstance(name, str) or not name.isidentifier():
                 raise ValueError(f"A family and its errors are named by letters, digits and _, not {name!r}.")

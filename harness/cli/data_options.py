@@ -1,5 +1,6 @@
 """--data and the options that go with it, shared by the commands that run sweeps."""
 
+import contextlib
 import functools
 import inspect
 from collections.abc import Callable
@@ -24,6 +25,8 @@ _OPTIONS = {
     "weight_decay": _option(float, "L", "The weight decay, for --data."),
     "task": _option(str, "KIND", "regression or classification, for --data."),
     "target_error": _option(float, "E", "The error to reach on --data."),
+    "validation": _option(str, "FILE|SHARE", "Rows that choose each run's best checkpoint, for --data."),
+    "test": _option(str, "FILE|SHARE", "Rows that score that checkpoint, for --data."),
     "header": _option(bool, None, "Whether --data starts with the columns' names.", "--header/--no-header"),
     "sep": _option(str, "CHAR", "What separates the cells of --data: a character, tab or space."),
     "decimal": _option(str, "CHAR", "The decimal mark of --data: a point or a comma."),
@@ -61,4 +64,7 @@ def _entries(data: str | None, **options: Any) -> Entries:
         if not sizes or not all(map(str.isdecimal, sizes)):
             raise ValueError(f"--hidden takes whole numbers, such as 16 or 8,8, not '{given['hidden']}'.")
         given["hidden"] = list(map(int, sizes))
+    for name in given.keys() & {"validation", "test"}:
+        with contextlib.suppress(ValueError):  # what is no share is a file
+            given[name] = float(given[name])
     return [{"file": data, **given}]

@@ -1,5 +1,6 @@
 """A user's own data as a problem."""
 
+import dataclasses
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -10,9 +11,10 @@ import numpy as np
 
 from algorithms.parameters import Parameter, checked, param
 from harness.families.contract import Problem
-from harness.families.networks import targets
+from harness.families.networks import own_splits, targets
+from harness.families.networks.default_target import default_target
 from harness.families.networks.problem import NetworkProblem
-from harness.families.networks.reach import within_reach
+from harness.families.networks.splits import Examples, Splits, split
 from harness.families.networks.task import Hidden
 from harness.families.pca.problem import PCAProblem
 from harness.families.pca.task import PCATask
@@ -25,7 +27,7 @@ class _Contents:
     X: Any
     rows: Indices | None = None
     columns: Indices | None = None
-    y: targets.Targets | None = None
+    splits: Splits | None = None
 
     def inputs(self) -> Rows:
         return Rows(self.X, "X", self.rows, self.columns)
@@ -51,9 +53,18 @@ class _Given(Problem):
         return len(X if rows is None else rows), X.shape[1] if columns is None else len(columns)
 
     def _data_bytes(self) -> float:
-        X = self.contents.X
-        sent = 0 if isinstance(X, np.memmap) else 3 * X.nbytes  # a mapped file is read where it lies
-        return sent + min(8 * X.size, IN_MEMORY_BYTES) + 16 * len(X)
+        X, splits = self.contents.X, self.contents.splits
+        apart = (
+            [each.X for each in (splits.validation, splits.test) if each and each.X is not X]
+            if splits
+            else []
+        )
+        return sum(map(_bytes_for, [X, *apart]))
+
+
+def _bytes_for(X: Any) -> float:
+    sent = 0 if isinstance(X, np.memmap) else 3 * X.nbytes  # a mapped file is read where it lies
+    return sent + min(8 * X.size, IN_MEMORY_BYTES) + 16 * len(X)
 
 
 class _GivenPCA(_Given, PCAProblem):
@@ -63,29 +74,12 @@ class _GivenPCA(_Given, PCAProblem):
 
 class _GivenNetwork(_Given, NetworkProblem):
     column: str | None = param(None, "the target column")
+    validation: float | str | None = param(None, "the share of the rows, or the file, to validate on")
+    test: float | str | None = param(None, "the share of the rows, or the file, to test on")
 
     def build(self, rng: np.random.Generator) -> Task:
-        given = self.contents
-        assert given.y is not None
-        return self.network_task(given.X, given.y, rows=given.rows, columns=given.columns)
-
-
-def _default_target(contents: _Contents) -> float:
-    """A loss that shows real learning: the best linear fit's, or a quarter of the classes' entropy."""
-    assert contents.y is not None
-    if contents.y.labels is not None:
-        shares = contents.y.values.mean(axis=0)
-        return max(-(shares * np.log(shares)).sum() / 4, 1e-3)
-    inputs = contents.inputs().normalise(center=True, scale=True)
-    outputs = Rows(contents.y.values, "y").normalise(center=True, scale=True)
-    if inputs.width >= min(inputs.count, 4096):  # a linear fit would be exact, or too dear
-        return 1e-3 * outputs.width
-    gram, cross, power = np.zeros(1), np.zeros(1), 0.0
-    for span in inputs.spans():
-        X, T = inputs.read(span), outputs.read(span)
-        gram, cross, power = gram + X.T @ X, cross + X.T @ T, power + (T**2).sum()
-    explained = np.vdot(cross, np.linalg.pinv(gram, hermitian=True, rtol=1e-12) @ cross)
-    return max((power - explained) / (2 * inputs.count), 1e-3 * outputs.width)
+        assert self.contents.splits
+        return self.network_task(self.contents.splits)
 
 
 def _given(**options: Any) -> dict[str, Any]:
@@ -116,6 +110,8 @@ def Data(
     weight_decay: float | None = None,
     task: targets.Kind | None = None,
     target_error: float | None = None,
+    validation: Any = None,
+    test: Any = None,
     header: bool | None = None,
     sep: str | None = None,
     decimal: str | None = None,
@@ -126,6 +122,7 @@ def Data(
 ) -> Problem:
     """A problem from a file, a DataFrame or an array: PCA, or with `y` or a `target` column, a network.
 
+    `validation` and `test` are each a share of the rows, a file or DataFrame like `data`, or a pair (X, y).
     The keywords from `header` on say how to read the table. Its `notes` say what was read and left out.
     """
     if y is not None and target is not None:
@@ -136,12 +133,13 @@ def Data(
     reading = _given(header=header, sep=sep, decimal=decimal, sheet=sheet, transpose=transpose or None)
     reading |= _given(drop=_names(drop), keep=_names(keep))
     options = _given(target=target, name=name, components=components, **network, task=task)
-    options |= _given(target_error=target_error, **reading)
+    held_out = _given(validation=validation, test=test)
+    options |= _given(target_error=target_error, **reading) | own_splits.as_options(held_out)
     values = reading | _given(sheet=None if sheet is None else str(sheet))
     if y is None and (is_file or hasattr(data, "columns")):
         from harness import datafiles
 
-        table = datafiles.read(data, target, supervised=bool(network or task), **reading)
+        table = datafiles.read(data, target, supervised=bool(network or task or held_out), **reading)
         contents, y, notes = _Contents(table.X, table.rows, table.inputs), table.y, table.notes
         values |= {"column": str(table.target)} if y is not None else {}
         task = task or ("classification" if table.classes and y is not None else None)
@@ -152,33 +150,38 @@ def Data(
     else:
         X = numeric(data, "X")
         contents, notes = _Contents(X[:, None] if X.ndim == 1 and y is not None else X), []
+        table = None
     inputs = contents.inputs().normalise(False, False, getattr(data, "columns", None) if not notes else None)
     if y is None:
-        for key in [*network, *["task"] * (task is not None)]:
+        for key in [*network, *held_out, *["task"] * (task is not None)]:
             raise ValueError(f"{key} is for networks, which need a target. Name one.")
         cls: type[Problem] = _GivenPCA
         values["components"] = min(5, inputs.width) if components is None else components
     else:
         if components is not None:
             raise ValueError("components is for PCA, which has no target. Leave one of them out.")
-        contents = _Contents(
-            contents.X, contents.rows, contents.columns, targets.encode(y, inputs.count, task)
+        names = table.columns if table else list(getattr(data, "columns", ())) or None
+        rows = Examples(
+            contents.X, targets.encode(y, inputs.count, task), contents.rows, contents.columns, names
         )
+        held_out, remarks = own_splits.read(held_out, data, table, rows, target, reading)
+        splits, notes = split(rows, **held_out), [*notes, *remarks]
+        contents = dataclasses.replace(contents, splits=splits)
         cls = _GivenNetwork
-        values |= network
+        values |= network | own_splits.as_parameters(options)
     if target_error is not None:
         values["target"] = checked("target_error", target_error, float, cls.parameters()["target"])
     words = [
         repr(str(data)) if is_file else "X",
         *["y"] * is_given_y,
-        *(f"{k}={v!r}" for k, v in options.items()),
+        *(f"{k}={k if k in held_out and v == own_splits.GIVEN else repr(v)}" for k, v in options.items()),
     ]
     name = name or (Path(data).name if is_file else "data")
     problem = cls.__new__(cls)
     vars(problem).update(name=name, contents=contents, notes=notes, call=f"harness.Data({', '.join(words)})")
     vars(problem).update(file=str(Path(data).expanduser().resolve()) if is_file else None, options=options)
     problem.__init__(**values)  # type: ignore[misc]
-    if y is not None and target_error is None:
+    if isinstance(problem, NetworkProblem) and target_error is None:
         # It follows from the data, so it stays out of the spec: edited data then supersede the old.
-        vars(problem).update(spec=problem.spec, target=within_reach(problem, _default_target(contents)))
+        vars(problem).update(spec=problem.spec, target=default_target(problem, splits.train))
     return problem

@@ -14,7 +14,8 @@ def fit(algorithm: str | Rule, X: Any, y: Any = None, **options: Any) -> Any:
 
     Options for all: `epochs`, `seed`, `init` (starting weights, as `weights` gives them) and `shuffle`.
     For PCA: `components` (a number, or a share of the variance such as 0.95) and `center`.
-    For networks: `hidden`, `activation`, `weight_decay`, `task`, `init_scale` and `standardize`.
+    For networks: `hidden`, `activation`, `weight_decay`, `task`, `init_scale` and `standardize`; and
+    `validation` and `test` (each a pair (X, y) or a share of the rows), `early_stopping` and `patience`.
     """
     rule = one_rule(algorithm)
     family = find(rule.family)

@@ -2,6 +2,7 @@
 
 import functools
 import sys
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -78,16 +79,27 @@ def _thread_pools(modules_imported: int) -> ThreadpoolController:
     return ThreadpoolController()
 
 
-def learn(rule: Rule, task: Task, epochs: float, seed: int, initial: Array | None) -> tuple[Fit, float]:
+def learn(
+    rule: Rule,
+    task: Task,
+    epochs: float,
+    seed: int,
+    initial: Array | None,
+    drive: Callable[[trials.Trial], None] | None = None,
+) -> tuple[Fit, float]:
     """Spend the whole budget on one thread, and give the outcome and its loss.
 
-    The outcome says why it stopped. Whether it has converged is for the caller to check.
+    The outcome says why it stopped. Whether it has converged is for the caller to check. `drive` advances
+    the trial in its own way, and may leave some of the budget unspent.
     """
     budget = budget_of(checked_epochs(epochs), task.rows)
 
     def attempt() -> trials.Trial:
         trial = trials.begin(rule, task, seed, budget, initial)
-        trial.advance_to(budget)
+        if drive:
+            drive(trial)
+        else:
+            trial.advance_to(budget)
         if trial.compiled:
             raise trials.CompiledOnTheClock
         return trial

@@ -76,6 +76,28 @@ def convergence(
     return figure
 
 
+def held_out(
+    bands: pd.DataFrame, best: pd.DataFrame, styles: Styles, labels: tuple[str, str]
+) -> Figure | None:
+    """A test error against a cost, with each rule's `value` at its `best` checkpoints marked."""
+    is_logged = bool(best.geometric.all())
+    figure = convergence(
+        bands.assign(low=np.nan, high=np.nan), [], styles, labels, floor=ROUNDING if is_logged else None
+    )
+    if figure is None:
+        return None
+    axes = figure.axes[0]
+    for point, style in _by_rule(best, styles):
+        look = {**style, "linestyle": "", "markersize": 8, "markerfacecolor": "white", "markeredgewidth": 1.6}
+        axes.plot(point[labels[0]], point["value"], **look, zorder=3)
+    if is_logged:  # a rule that overfits wildly leaves the top, where it would flatten all the rest
+        top = 1.5 * max(best.value.max(), bands.groupby("algorithm")["median"].first().median())
+        least = min(best.value.min(), bands["median"].min())
+        if least < top < axes.get_ylim()[1]:
+            axes.set_ylim(least * (least / top) ** 0.06, top)
+    return figure
+
+
 def scaling(costs: pd.DataFrame, styles: Styles, labels: tuple[str, str]) -> Figure | None:
     """A cost against problem size, with hollow markers where some seeds missed the target."""
     figure, axes = fixed_axes(*labels, "xy")

@@ -13,7 +13,7 @@ from harness.reports import charts, pictures, tables
 from harness.reports.overview import Overview
 from harness.reports.section import Plot, Section, Table
 from harness.reports.style import Style, rule_styles
-from harness.reports.text import counted, listed, number
+from harness.reports.text import counted, listed, number, words
 from harness.results import COSTS
 from harness.statistics.attainment import ROUNDING, curve_rows, families_of
 from harness.statistics.summaries import main_machine
@@ -46,7 +46,14 @@ class Gallery:
 
     def sections(self) -> list[Section]:
         """Those that have something to show."""
-        sections = [self.convergence(), self.scaling(), self.profiles(), self.throughput(), self.learned()]
+        sections = [
+            self.held_out(),
+            self.convergence(),
+            self.scaling(),
+            self.profiles(),
+            self.throughput(),
+            self.learned(),
+        ]
         return [section for section in sections if section.subsections or section.tables]
 
     def legend(
@@ -63,6 +70,26 @@ class Gallery:
     def _cap_note(self) -> list[str]:
         count = self.results.runs.problem.nunique()
         return [f"Only the first {MAX_PROBLEMS} of {count:,} problems are drawn."] * (count > MAX_PROBLEMS)
+
+    def held_out(self) -> Section:
+        """For each problem with test rows, its ranking by held-out error, and that error's curves."""
+        parts, cost = [], self.overview.by if self.overview.by in COSTS else COSTS[0]
+        for problem in self.problems:
+            if not (view := self.overview.held_out_on(problem)):
+                continue
+            rules, measure = view.rules[view.rules.problem == problem][:MAX_RULES], view.measure(problem)
+            runs = self.results.runs.merge(rules[tables.RULE])
+            bands = statistics.convergence(dataclasses.replace(self.results, runs=runs), measure)
+            styles = {rule: self.styles[rule] for rule in rules.algorithm}
+            figure = charts.held_out(bands[bands.measure == cost], rules, styles, (cost, words(measure)))
+            table = Table(f"held out {problem}", view.board_of(problem))
+            plots = _plots([(f"held out {problem}", figure, "")])
+            parts.append(Section(problem, [view.reading(problem)], [table], plots, legend=styles))
+        text = (
+            "Lines are the test error along the way, and a curve that turns upwards is overfitting. A large "
+            "hollow marker is the table's value, which decides: the geometric mean over seeds."
+        )
+        return Section("Held-out error", [text, *self._cap_note()], subsections=parts)
 
     def convergence(self) -> Section:
         """For each problem, its ranking and its curves against each cost."""

@@ -1,19 +1,18 @@
 """The rankings and verdicts that the terminal, the page and the notebook all show."""
 
-import math
-
 import pandas as pd
 
 from harness.columns import COSTS
 from harness.names import Names
 from harness.reports import tables
+from harness.reports.held_out import HeldOutView
 from harness.reports.labels import relabelled, rule_labels
 from harness.reports.text import listed, number
 from harness.reports.verdicts import Verdict, final_verdicts, verdicts
 from harness.results import Results
-from harness.statistics.attainment import lower_bounds
+from harness.statistics.attainment import families_of, lower_bounds
+from harness.statistics.contests import Contests
 from harness.statistics.finals import chosen_measure
-from harness.statistics.standing import cost_standings, standings
 
 
 class Overview:
@@ -23,18 +22,35 @@ class Overview:
         self.by = chosen_measure(results, by) or COSTS[0]
         self.labels = rule_labels(results, names)
         self.results = tables.in_reading_order(relabelled(results, self.labels))
-        self.costs = cost_standings(self.results)
-        self.final = None if self.by in COSTS else standings(self.results, self.by)
-        """The contest on the final measure, where one was asked for."""
+        self.families = families_of(self.results)
+        self.problems = self.results.runs.groupby("problem", sort=False)[["family", "target"]].first()
+        self.contests = contests = Contests(self.results, by)
+        self.costs, self.final = contests.costs, contests.final
+        self.held_out = contests.held_out and HeldOutView(self.results, contests.held_out)
+        self.overall = contests.overall()
         self.board = tables.leaderboard(self.costs, self.by, self.final)
         self.lower_bounds = lower_bounds(self.results.runs)
         if self.lower_bounds:
             self.board["flops"] = [
-                f"≥ {number(flops)}" if (problem, rule) in self.lower_bounds and flops < math.inf else flops
+                f"≥ {number(flops)}" if (problem, rule) in self.lower_bounds and pd.notna(flops) else flops
                 for problem, rule, flops in self.board[["problem", "rule", "flops"]].itertuples(index=False)
             ]
-        self.cost_verdicts = verdicts(self.costs, self.lower_bounds)
+        self.cost_verdicts = self._cost_verdicts()
         self.final_verdicts = pd.DataFrame() if self.final is None else final_verdicts(self.final)
+
+    def _cost_verdicts(self) -> pd.DataFrame:
+        found = verdicts(self.costs, self.lower_bounds).set_index("problem")
+        for won in self.costs.winners.dropna(subset="winner").itertuples():
+            if held_out := self.held_out_on(won.problem):
+                cell = won.problem, won.measure
+                found.loc[cell] = held_out.qualified(
+                    found.loc[cell], won.problem, won.winner, won.basis == "error"
+                )
+        return found.reset_index()
+
+    def held_out_on(self, problem: str) -> HeldOutView | None:
+        """The held-out contests, if the problem has one."""
+        return self.held_out if self.held_out and problem in self.held_out.verdicts else None
 
     @property
     def reading(self) -> str:
@@ -46,11 +62,14 @@ class Overview:
         error = "" if self.by == "error" else "median final error, "
         return f"Expected cost to the target, {error}and {mean} final {self.by}, by which rules are ranked."
 
+    def target_of(self, problem: str) -> str:
+        """As in `subspace error 0.001`."""
+        family, target = self.problems.loc[problem]
+        return f"{self.families[family].error_label} {number(target)}"
+
     def board_of(self, problem: str) -> pd.DataFrame:
-        """One problem's part of the board."""
-        own = self.board[self.board.problem == problem].drop(columns="problem")
-        lacks_measure = self.final is not None and problem not in self.final.ranking.problem.array
-        return own.drop(columns=f"final {self.by}") if lacks_measure else own
+        """One problem's part of the board, without the columns in which no rule has a value."""
+        return self.board[self.board.problem == problem].drop(columns="problem").dropna(axis=1, how="all")
 
     def verdicts(self) -> dict[str, dict[str, Verdict]]:
         """Each problem's verdicts by measure: on the final measure if it has that, or else on costs."""
@@ -61,8 +80,9 @@ class Overview:
         """Where the measure that was asked for is lacking."""
         if self.final is None:
             return []
-        lacking = self.board.problem[~self.board.problem.isin(self.final.ranking.problem)].unique()
-        return [f"There is no {self.by} on {listed(lacking)}. There, costs decide."] * bool(len(lacking))
+        lacking = self.problems.index.difference(self.final.ranking.problem, sort=False)
+        deciding = "held-out error or costs" if any(map(self.held_out_on, lacking)) else "costs"
+        return [f"There is no {self.by} on {listed(lacking)}. There, {deciding} decide."] * bool(len(lacking))
 
     def cost_notes(self) -> list[str]:
         """Which flops are only a lower bound."""

@@ -9,6 +9,7 @@ import pandas as pd
 from harness import statistics
 from harness.names import Names
 from harness.reports import method, provenance, tables
+from harness.reports.advice import advice, overall_table
 from harness.reports.formats import check_formats
 from harness.reports.labels import with_specs
 from harness.reports.overview import Overview
@@ -18,6 +19,8 @@ from harness.reports.style import house_style
 from harness.results import Results
 
 NOTEBOOK_ROWS = 40
+MAX_PROBLEMS = 20
+"""With more problems, their verdicts are folded away."""
 
 
 def write_report(
@@ -64,7 +67,9 @@ def _content(overview: Overview, extra: Sequence[Section]) -> tuple[list[Section
         [_exporting_specs(section, overview.labels) for section in sections]
         for sections in (_opening(overview, spacing), [*drawn, Section("Statistics", tables=details)])
     )
-    return [*opening, *extra, *rest], method.paragraphs(spacing) + [method.FINAL] * bool(overview.final)
+    return [*opening, *extra, *rest], method.paragraphs(spacing) + [method.FINAL] * bool(
+        overview.final or overview.held_out
+    )
 
 
 def _exporting_specs(section: Section, labels: dict[str, str]) -> Section:
@@ -76,16 +81,23 @@ def _exporting_specs(section: Section, labels: dict[str, str]) -> Section:
 
 
 def _opening(overview: Overview, spacing: pd.DataFrame) -> list[Section]:
-    sections = []
+    sections = [Section("Which rule to use", advice(overview), [overall_table(overview)])]
+    is_long = len(overview.problems) > MAX_PROBLEMS
+
+    def winners(name: str, frame: pd.DataFrame, caption: str, data: pd.DataFrame) -> list[Table]:
+        return [Table(name, frame, caption, data, folded=is_long, verdicts=True)]
+
     if overview.final:
-        winners = Table(
-            "winners", overview.final_verdicts, method.READING, overview.final.winners, verdicts=True
-        )
-        sections.append(Section(f"Winners, by final {overview.by}", overview.notes(), [winners]))
+        table = winners("winners", overview.final_verdicts, method.READING, overview.final.winners)
+        sections.append(Section(f"Winners, by final {overview.by}", overview.notes(), table))
+    if held_out := overview.held_out:
+        frame = pd.DataFrame(held_out.verdicts.items(), columns=["problem", "held-out error"])
+        table = winners("winners held out", frame, held_out.caption, held_out.standings.winners)
+        sections.append(Section("Winners, by held-out error", tables=table))
     name = "winners by cost" if overview.final else "winners"
     caption = f"{method.READING} {method.spacing_sentence(spacing)}"
-    winners = Table(name, overview.cost_verdicts, caption, overview.costs.winners, verdicts=True)
-    sections.append(Section("Winners, by the cost of reaching the target", overview.cost_notes(), [winners]))
+    table = winners(name, overview.cost_verdicts, caption, overview.costs.winners)
+    sections.append(Section("Winners, by the cost of reaching the target", overview.cost_notes(), table))
     if len((broken := tables.breakdowns(overview.results.runs)).frame):
         sections.append(
             Section("Broken runs", ["These diverged, failed or timed out, and count as misses."], [broken])

@@ -47,6 +47,7 @@ def leaderboard(found: Standings, by: str = "samples", final: Standings | None =
     ranking = found.ranking
     board = ranking[ranking.measure == "samples"]
     costs = ranking.pivot(index=RULE, columns="measure", values="expected").reindex(columns=COSTS)
+    costs = costs.replace(np.inf, np.nan)
     board = board.assign(reached=_fraction(board), error=board.error.replace(np.inf, np.nan))
     board = board.join(costs, on=RULE)[[*RULE, "reached", *COSTS, "error"]]
     chosen = (ranking[ranking.measure == by] if final is None else final.ranking).set_index(RULE)

@@ -2,6 +2,7 @@
 
 import math
 import textwrap
+from dataclasses import replace
 
 import pandas as pd
 from rich.console import Console
@@ -11,18 +12,21 @@ from rich.text import Text
 
 from harness.names import Names
 from harness.reports import provenance, tables
+from harness.reports.advice import advice, overall_table
 from harness.reports.formats import cells
 from harness.reports.labels import rule_labels, schedules
 from harness.reports.overview import Overview
-from harness.reports.text import counted, listed, number, p_value, printable, span
-from harness.results import Results
+from harness.reports.text import counted, listed, number, p_value, printable, span, words
+from harness.reports.verdicts import Verdict
+from harness.results import COSTS, Results
 from harness.statistics.regression import shared_runs
 
-MAX_PROBLEMS = 60
+MAX_BLOCKS, MAX_PROBLEMS = 4, 20
+"""With more problems than the first, each has only its verdicts; past the second, not even those."""
 MAX_RULES = 40
-MAX_BROKEN = 40
+MAX_BROKEN = 12
 MAX_UNCLEAR = 10
-_HEADING_WIDTH = 17
+_HEADING_WIDTH = 11
 
 
 def _say(console: Console, text: str, style: str = "", indent: int = 0) -> None:
@@ -36,7 +40,7 @@ def _grid(frame: pd.DataFrame) -> Table:
     table = Table(box=None, padding=(0, 0, 0, 2), header_style="dim")
     table.add_column(Text(headings[0]), overflow="fold")
     for heading in headings[1:]:
-        lines = textwrap.wrap(heading, _HEADING_WIDTH)
+        lines = textwrap.wrap(heading, _HEADING_WIDTH, break_long_words=False)
         table.add_column(Text("\n".join(lines)), justify="right", no_wrap=True)
     for row in rows:
         table.add_row(*map(Text, row))
@@ -48,36 +52,81 @@ def _rest(console: Console, count: int, most: int, noun: str) -> None:
         _say(console, f"… and {counted(count - most, f'more {noun}')}", "dim", 2)
 
 
+def _print_table(console: Console, frame: pd.DataFrame) -> None:
+    console.print(_grid(frame.head(MAX_RULES)))
+    _rest(console, len(frame), MAX_RULES, "rule")
+
+
+def _print_overall(overview: Overview, console: Console) -> None:
+    """One table, in which each family is a heading, as a column of them would leave the names no room."""
+    table = overall_table(overview)
+    parts = table.frame.groupby(overview.overall.family, sort=False)
+    grid = _grid(table.frame.drop(columns="family", errors="ignore")[:0])
+    for family, own in parts:
+        if len(parts) > 1:
+            grid.add_row(Text(printable(overview.families[str(family)].title), "dim"))
+        for row in cells(own.drop(columns="family", errors="ignore").head(MAX_RULES))[1]:
+            grid.add_row(*map(Text, row))
+        if len(own) > MAX_RULES:
+            grid.add_row(Text(f"… and {len(own) - MAX_RULES:,} more", "dim"))
+    console.print(grid)
+    _say(console, table.caption, "dim")
+
+
+def _print_problems(overview: Overview, console: Console) -> None:
+    verdicts = overview.verdicts()
+    if len(verdicts) > MAX_PROBLEMS:
+        console.print()
+        _say(console, f"The report has the verdicts on each of the {len(verdicts):,} problems.")
+        return
+    is_brief = len(verdicts) > MAX_BLOCKS
+    for problem, row in verdicts.items():
+        console.print()
+        _say(console, f"{problem}  (target: {overview.target_of(problem)})", "bold")
+        if held_out := overview.held_out_on(problem):
+            verdict = {words(held_out.measure(problem)): held_out.verdicts[problem]}
+            if is_brief:
+                row = verdict | row
+            else:
+                _say(console, held_out.reading(problem), "dim", 2)
+                _print_table(console, held_out.board_of(problem))
+                _print_verdicts(console, verdict, is_brief)
+                console.print()
+        if not is_brief:
+            _say(console, overview.reading, "dim", 2)
+            _print_table(console, overview.board_of(problem))
+        _print_verdicts(console, row, is_brief)
+
+
+def _print_verdicts(console: Console, row: dict[str, Verdict], is_brief: bool) -> None:
+    """Each verdict once, beside the measures that it is on. A brief one has no evidence."""
+    lines = Table.grid(padding=(0, 0, 0, 2), pad_edge=True)
+    lines.add_column(style="dim", no_wrap=True)
+    lines.add_column(overflow="fold")
+    row = {name: replace(each, evidence="") if is_brief else each for name, each in row.items()}
+    for verdict in dict.fromkeys(row.values()):
+        measures = [name for name in row if row[name] == verdict]
+        text = Text(printable(str(verdict)))
+        text.stylize("bold green" if verdict.clear else "", 0, len(printable(verdict.headline)))
+        lines.add_row(
+            Text("by " + printable(", ".join(measures)).replace(", ".join(COSTS), "every cost")), text
+        )
+    console.print(lines)
+
+
 def print_ranking(
     results: Results, console: Console, *, by: str | None = None, names: Names | None = None
 ) -> None:
-    """Print each problem's ranking and winners, then the runs that broke down and any warnings."""
+    """Print which rule to use, the table over all problems, each problem's verdicts, and what went wrong."""
     notes = []
     if not results.runs.empty:
         overview = Overview(results, by, names)
-        results, words, notes = (
-            overview.results,
-            overview.verdicts(),
-            overview.notes() + overview.cost_notes(),
-        )
-        targets = results.runs.groupby("problem").target.first()
-        _say(console, overview.reading, "dim")
-        for problem, row in list(words.items())[:MAX_PROBLEMS]:
-            own = overview.board_of(problem)
+        results, notes = overview.results, overview.notes() + overview.cost_notes()
+        for paragraph in advice(overview):
+            _say(console, paragraph, "bold")
             console.print()
-            _say(console, f"{problem}  (target {number(targets[problem])})", "bold")
-            console.print(_grid(own.head(MAX_RULES)))
-            _rest(console, len(own), MAX_RULES, "rule")
-            lines = Table.grid(padding=(0, 0, 0, 2), pad_edge=True)
-            lines.add_column(style="dim", no_wrap=True)
-            lines.add_column(overflow="fold")
-            for verdict in (shown := dict.fromkeys(row.values())):
-                costs = [cost for cost in row if row[cost] == verdict]
-                text = Text(printable(str(verdict)))
-                text.stylize("bold green" if verdict.clear else "", 0, len(printable(verdict.headline)))
-                lines.add_row(Text("verdict" if len(shown) == 1 else "by " + ", ".join(costs)), text)
-            console.print(lines)
-        _rest(console, len(words), MAX_PROBLEMS, "problem")
+        _print_overall(overview, console)
+        _print_problems(overview, console)
         console.print()
         broken = tables.breakdowns(results.runs).frame
         for run in broken.head(MAX_BROKEN).itertuples():

@@ -49,6 +49,21 @@ def listed(names: Iterable[Any], most: int = 8) -> str:
     return ", ".join(words[:most]) + (f" and {len(words) - most:,} more" if len(words) > most else "")
 
 
+def joined(names: Iterable[Any], most: int = 4) -> str:
+    """As `listed`, for a sentence: `a, b and c`."""
+    *others, last = names = [str(name) for name in names]
+    return (
+        listed(names, most - 1)
+        if len(names) > most
+        else " and ".join(filter(None, [", ".join(others), last]))
+    )
+
+
+def words(column: str) -> str:
+    """A column's name in a sentence."""
+    return column.replace("_", " ")
+
+
 def cell(value: Any) -> str:
     """Any value of a table."""
     import pandas as pd

@@ -68,8 +68,9 @@ def _assignments(values: dict[str, Any]) -> list[str]:
 
 
 def moved(entry: dict[str, Any], path: Callable[[str], str]) -> dict[str, Any]:
-    """A [[data]] table with another path to its file. A data set of OpenML has none."""
-    return entry if entry["file"].startswith("openml:") else entry | {"file": path(entry["file"])}
+    """A [[data]] table with other paths to its files. A data set of OpenML has none."""
+    files = {key: entry[key] for key in ("file", "validation", "test") if isinstance(entry.get(key), str)}
+    return entry | {key: path(file) for key, file in files.items() if not file.startswith("openml:")}
 
 
 def _depth(values: Any) -> int:

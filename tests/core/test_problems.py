@@ -54,7 +54,8 @@ def test_held_out_rows_are_apart_from_the_training_rows_and_scored_in_their_unit
     residual = task.network.outputs(w, standard)[:, 0] - (y - y[is_trained].mean()) / y[is_trained].std()
     errors = task.score(w[None], np.zeros(1), None, 0).errors
     assert_allclose(errors["loss"], np.mean(residual[is_trained] ** 2) / 2)
-    assert_allclose(errors["test_loss"], np.mean(residual[~is_trained] ** 2) / 2)
+    assert task.sizes["validation_rows"] == task.sizes["test_rows"] == 44
+    assert_allclose(errors["validation_loss"] + errors["test_loss"], np.mean(residual[~is_trained] ** 2))
 
 
 @pytest.mark.parametrize("seed", range(5))

@@ -170,7 +170,7 @@ def test_idx_images_and_their_labels(tmp_path):
     (other := tmp_path / "train-labels-idx1-ubyte.gz").write_bytes(gzip.compress(idx(labels)))
     for target in ("label", other.name, str(other)):
         assert read(path, target).y.tolist() == labels.tolist()
-    assert harness.Data(path, hidden=2).contents.y.labels.tolist() == [0, 3, 7]
+    assert harness.Data(path, hidden=2).contents.splits.train.y.labels.tolist() == [0, 3, 7]
     with pytest.raises(ValueError, match="file of images as --data"):
         read(other)
     path.write_bytes(idx(images)[:-1])

@@ -22,7 +22,7 @@ onload = () => { document.title = JSON.stringify([...document.querySelectorAll("
     images: images.length,
     broken: images.filter(image => !image.naturalWidth).length,
     scale: Math.min(...images.map(image => image.width / image.naturalWidth)),
-    answer: page.querySelector(".verdicts td").getBoundingClientRect().bottom,
+    answer: page.querySelector("#which-rule-to-use p").getBoundingClientRect().bottom,
   };
 })) }</script>"""
 

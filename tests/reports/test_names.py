@@ -45,7 +45,7 @@ def test_long_names_wrap_within_80_columns(printed):
     name = "§" * 95
     lines = printed(reports.print_ranking, simulate(noisy(name, 1e3))).splitlines()
     assert max(map(len, lines)) <= 80
-    assert "".join(lines).count("§") == 2 * len(name)  # in the table and in the verdict
+    assert "".join(lines).count("§") == 4 * len(name)  # in the opening, both tables and the verdict
 
 
 def test_in_markdown():

@@ -1,19 +1,22 @@
 """Fitting a network."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from algorithms.contract import Array, Rule
 from algorithms.networks.model import Network
+from algorithms.parameters import Parameter, checked
 from harness.families.convergence import diagnose_network, judged
 from harness.families.fitting import Fit, checked_seed, finite_array, learn
 from harness.families.networks import targets
+from harness.families.networks.early_stopping import EarlyStopping
 from harness.families.networks.problem import NetworkProblem
+from harness.families.networks.splits import USUAL_SHARE, examples, split
 from harness.families.networks.task import Hidden
 from harness.families.networks.trained import TrainedNetwork
-from harness.measuring.rows import numeric
+from harness.measuring.measure import checked_epochs, checkpoint_samples
 from harness.memory import available_memory
 
 _ALWAYS_FITS = 10**6
@@ -32,6 +35,12 @@ class NetworkFit(TrainedNetwork, Fit):
 
     loss: float
     """The mean loss of a row, weight decay included."""
+    validation_loss: float
+    test_loss: float
+    test_error_rate: float
+    """These three are NaN without such rows."""
+    best_epoch: float | None
+    """Under early stopping, the epoch that the weights are from. The costs are those of the whole fit."""
 
 
 def _flat_weights(init: Any, network: Network) -> Array:
@@ -63,8 +72,17 @@ def fit_network(
     task: targets.Kind | None = None,
     init_scale: float | None = None,
     standardize: bool = True,
+    validation: Any = None,
+    test: Any = None,
+    early_stopping: bool | None = None,
+    patience: float = 50,
 ) -> NetworkFit:
-    """Train a network on all of X and y."""
+    """Train a network on X and y. `validation` and `test` are each a pair (X, y), or a share of the rows.
+
+    With validation rows it stops early, unless told not to.
+    """
+    checked("early_stopping", early_stopping, bool | None, Parameter(None))
+    patience = checked("patience", patience, float, Parameter(None, above=0))
     settings = _Settings(
         hidden=hidden,
         activation=activation,
@@ -73,12 +91,12 @@ def fit_network(
         init_scale=init_scale,
         shuffle=shuffle,
     )
-    matrix, columns = numeric(X, "X"), list(getattr(X, "columns", ())) or None
-    matrix = matrix[:, None] if matrix.ndim == 1 else np.atleast_2d(matrix)
-    if not len(matrix):
-        raise ValueError("X has no rows.")
-    encoded = targets.encode(y, len(matrix), task)
-    training = settings.network_task(matrix, encoded, held_out=0, names=columns)
+    if validation is None:
+        validation = USUAL_SHARE if early_stopping else 0
+    splits = split(examples(X, y, task), validation, 0 if test is None else test)
+    if early_stopping and not splits.validation:
+        raise ValueError("early_stopping needs validation rows. Give validation a share above 0.")
+    training = settings.network_task(splits)
     network = training.network
     if reason := training.refusal(rule):
         raise ValueError(f"{rule.name} cannot fit these data. {reason}")
@@ -87,10 +105,31 @@ def fit_network(
             f"A network of {network.size:,} weights needs {64e-9 * network.size:,.0f} GB, which is not free."
         )
     initial = training.initial(checked_seed(seed)) if init is None else _flat_weights(init, network)
-    basics, loss = learn(rule, training, epochs, checked_seed(seed), initial)
-    diagnosis = diagnose_network(training.objective(), initial, basics.weights)
-    advice = "try another seed or rule" + ("" if standardize else ", or standardize=True")
-    basics = judged(basics, diagnosis, epochs - basics.samples / training.rows, "epochs", advice)
+    validating, testing = training.held_out(0)
+    stopping = None
+    if splits.validation and early_stopping is not False:
+        marks = checkpoint_samples(checked_epochs(epochs), training.rows, None)
+        stopping = EarlyStopping(validating, marks, patience)
+    basics, loss = learn(rule, training, epochs, checked_seed(seed), initial, stopping)
+    if stopping and stopping.has_stopped:
+        message = f"Converged: {rule.spec} stopped early, as the validation loss no longer fell."
+        basics = replace(basics, converged=True, message=message)
+    else:
+        diagnosis = diagnose_network(training.objective(), initial, basics.weights)
+        advice = "try another seed or rule" + ("" if standardize else ", or standardize=True")
+        basics = judged(basics, diagnosis, epochs - basics.samples / training.rows, "epochs", advice)
+    if stopping:
+        message = f"{basics.message} The weights are from epoch {stopping.epoch:.4g}, the best on validation."
+        basics, loss = (
+            replace(basics, weights=stopping.weights, message=message),
+            training.loss(stopping.weights),
+        )
+    kept = basics.weights[None]
     return NetworkFit(
-        **vars(basics) | vars(training.learned(basics.weights, basics.samples, rule)), loss=loss
+        **vars(basics) | vars(training.learned(basics.weights, basics.samples, rule)),
+        loss=loss,
+        validation_loss=float(validating.losses(kept)[0]),
+        test_loss=float(testing.losses(kept)[0]),
+        test_error_rate=float(testing.error_rates(kept)[0]),
+        best_epoch=stopping.epoch if stopping else None,
     )

@@ -1,6 +1,7 @@
 """A data set for a network to learn."""
 
 import itertools
+from collections.abc import Mapping
 from typing import Any, ClassVar
 
 import numpy as np
@@ -10,15 +11,15 @@ from algorithms.kernels.activations import ACTIVATIONS, ActivationName
 from algorithms.networks.model import Network
 from algorithms.optimisers.least_squares import LeastSquares
 from algorithms.optimisers.residuals import too_large
-from algorithms.parameters import param
+from algorithms.parameters import param, suggest
 from harness.families.contract import Problem
 from harness.families.networks import targets
+from harness.families.networks.splits import Splits, examples, split
 from harness.families.networks.task import NO_RESIDUALS, Hidden, NetworkTask
-from harness.measuring.rows import IN_MEMORY_BYTES, numeric
+from harness.measuring.rows import IN_MEMORY_BYTES
 from harness.measuring.task import Task
 
-ENOUGH_ROWS = 100
-"""A network problem with this many rows holds a fifth of them out."""
+_SPLITS = ("train", "validation", "test")
 
 
 def hidden_units(default: Hidden) -> Any:
@@ -41,8 +42,12 @@ class NetworkProblem(Problem):
     init_scale: float | None = param(None, "draw all starting weights from N(0, this²)", least=0)
     shuffle: bool = param(True, "a new order in each epoch")
 
-    def data(self, rng: np.random.Generator) -> tuple[Any, Any]:
-        """Inputs with a sample in each row, and their targets."""
+    def data(self, rng: np.random.Generator) -> Any:
+        """(X, y): inputs with a sample in each row, and their targets.
+
+        Or your own splits, as {"train": (X, y), "validation": …, "test": …}. Each of the last two is
+        a pair, or a share of the rows of "train", or left out for the usual share.
+        """
         raise NotImplementedError
 
     def __post_init__(self) -> None:
@@ -84,13 +89,19 @@ class NetworkProblem(Problem):
         return task.refusal(rule)
 
     def build(self, rng: np.random.Generator) -> Task:
-        X, y = self.data(rng)
-        X = numeric(X, "X")
-        return self.network_task(X[:, None] if X.ndim == 1 else X, targets.encode(y, len(X), self.kind))
+        given = self.data(rng)
+        parts: dict[str, Any] = dict(given) if isinstance(given, Mapping) else {"train": given}
+        for name in parts.keys() - set(_SPLITS):
+            raise ValueError(f"{self.name}.data gives the split '{name}'. {suggest(str(name), _SPLITS)}")
+        try:
+            X, y = parts.pop("train", None)
+        except (TypeError, ValueError):
+            raise ValueError(
+                f"{self.name}.data must return (X, y), or a dict with that as 'train'."
+            ) from None
+        return self.network_task(split(examples(X, y, self.kind), **parts))
 
-    def network_task(self, X: Any, y: targets.Targets, cls: type = NetworkTask, **extra: Any) -> Any:
+    def network_task(self, splits: Splits, cls: type = NetworkTask, **extra: Any) -> Any:
         """The task for those data under this problem's parameters."""
-        rows = len(y.values)
-        extra.setdefault("held_out", rows // 5 if rows >= ENOUGH_ROWS else 0)
         names = "activation", "weight_decay", "standardize", "init_scale", "shuffle"
-        return cls(X, y, self.layers, **{name: getattr(self, name) for name in names}, **extra)
+        return cls(splits, self.layers, **{name: getattr(self, name) for name in names}, **extra)

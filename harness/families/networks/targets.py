@@ -24,6 +24,11 @@ class Targets:
     is_flat: bool
     """They were given as one dimension."""
 
+    @property
+    def kind(self) -> Kind:
+        """Which of the two they are."""
+        return "regression" if self.labels is None else "classification"
+
 
 def encode(y: Any, rows: int, task: Kind | None) -> Targets:
     """Text, booleans and categories are classes, and numbers are not, unless `task` says otherwise."""
@@ -48,6 +53,24 @@ def encode(y: Any, rows: int, task: Kind | None) -> Targets:
     one_hot = np.zeros((rows, len(labels)))
     one_hot[np.arange(rows), codes] = 1
     return Targets(one_hot, labels, True)
+
+
+def like(own: Targets, trained: Targets, name: str) -> Targets:
+    """The targets of the held-out rows `name`, with the outputs of the training rows."""
+    outputs = trained.values.shape[1]
+    if own.labels is None or trained.labels is None:
+        if own.values.shape[1] != outputs:
+            raise ValueError(
+                f"The {name} y has {own.values.shape[1]} columns, but the training y has {outputs}."
+            )
+        return own
+    places = {label: place for place, label in enumerate(trained.labels.tolist())}
+    for label in own.labels.tolist():
+        if label not in places:
+            raise ValueError(f"The {name} rows have the class {label!r}, which no training row has.")
+    one_hot = np.zeros((len(own.values), outputs))
+    one_hot[:, [places[label] for label in own.labels.tolist()]] = own.values
+    return Targets(one_hot, trained.labels, True)
 
 
 def _holds_labels(y: Any, values: NDArray[Any]) -> bool:

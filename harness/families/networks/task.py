@@ -1,13 +1,9 @@
 """Training a network on a finite data set."""
 
-import dataclasses
 import functools
 import math
-from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from algorithms.contract import Array, Rule
 from algorithms.networks.jacobian import residual_count
@@ -15,10 +11,11 @@ from algorithms.networks.model import Network
 from algorithms.optimisers.least_squares import LeastSquares
 from algorithms.optimisers.objective import Objective
 from algorithms.optimisers.residuals import too_large
-from harness.families.networks.targets import Targets
+from harness.families.networks.held_out import HeldOut, objective_on
+from harness.families.networks.splits import Splits
 from harness.families.networks.trained import TrainedNetwork, Units
 from harness.measuring.feed import Piece, Source, epochs_of
-from harness.measuring.rows import Indices, Rows
+from harness.measuring.rows import Rows
 from harness.measuring.task import Scores, Task, key, random
 
 Hidden = int | tuple[int, ...]
@@ -26,14 +23,15 @@ NO_RESIDUALS = "Classification has no residuals, which a least-squares rule need
 
 
 class NetworkTask(Task):
-    """Fit targets from inputs, with the last `held_out` of a fixed shuffle of the rows kept for testing."""
+    """Fit targets from inputs. Every row is standardised as the training rows are, or else as in `units`."""
 
     network: Network
+    inputs: Rows
+    outputs: Rows
 
     def __init__(
         self,
-        X: NDArray[Any],
-        targets: Targets,
+        splits: Splits,
         layers: tuple[int, ...],
         *,
         activation: str = "tanh",
@@ -41,39 +39,46 @@ class NetworkTask(Task):
         standardize: bool = True,
         init_scale: float | None = None,
         shuffle: bool = True,
-        held_out: int = 0,
-        rows: Indices | None = None,
-        columns: Indices | None = None,
-        names: Sequence[Any] | None = None,
+        units: "NetworkTask | None" = None,
     ) -> None:
-        def part(chosen: Indices | None) -> tuple[Rows, Rows]:
-            in_X = rows if chosen is None else chosen if rows is None else rows[chosen]
-            return Rows(X, "X", in_X, columns), Rows(targets.values, "y", chosen)
-
-        order = random(0, "split").permutation(len(targets.values)) if held_out else None
-        classify = targets.labels is not None
-        self.inputs, self.outputs = part(None if order is None else np.sort(order[:-held_out]))
-        self.inputs.normalise(standardize, standardize, names)
-        if standardize and not classify:
-            self.outputs.normalise(True, True)
-        self._test = None
-        if order is not None:
-            inputs, outputs = part(np.sort(order[-held_out:]))
-            self._test = inputs.normalise(False, False, names).like(self.inputs), outputs.like(self.outputs)
+        train, classify = splits.train, splits.train.y.labels is not None
+        self.inputs, self.outputs = train.tables()
+        if units:
+            self.inputs.like(units.inputs)
+            self.outputs.like(units.outputs)
+        else:
+            self.inputs.normalise(standardize, standardize, train.names)
+            if standardize and not classify:
+                self.outputs.normalise(True, True)
+        for rows in filter(None, (splits.validation, splits.test, splits.pooled)):
+            rows.tables()[0].normalise(False, False, train.names)  # which refuses what is not finite
         self.network = Network(
             (self.inputs.width, *layers, self.outputs.width), classify, activation, weight_decay
         )
         self.rows, self.init_scale, self.shuffle = self.inputs.count, init_scale, shuffle
-        self._targets, self._names = targets, None if names is None else list(names)
+        self._splits = splits
+        self._held_out: dict[int, tuple[HeldOut, HeldOut]] = {}
         self.sizes = {
             "n": self.inputs.width,
             "hidden": sum(layers),
             "outputs": self.outputs.width,
             "parameters": self.network.size,
+            "validation_rows": splits.counts[0],
+            "test_rows": splits.counts[1],
         }
 
     def prepare(self) -> None:
-        _ = self._training, self._testing
+        _ = self._training, self.held_out(0)
+
+    def held_out(self, seed: int) -> tuple[HeldOut, HeldOut]:
+        """The validation rows and the test rows of that seed."""
+        seed = seed if self._splits.pooled else 0
+        if seed not in self._held_out:
+            validation, test = (
+                HeldOut(rows, self.network, self.inputs, self.outputs) for rows in self._splits.held_out(seed)
+            )
+            self._held_out = {seed: (validation, test)}
+        return self._held_out[seed]
 
     def initial(self, seed: int) -> Array:
         return self.network.initial(random(seed, "weights"), self.init_scale)
@@ -101,52 +106,34 @@ class NetworkTask(Task):
 
     @functools.cached_property
     def _training(self) -> Objective:
-        return self._objective_on(self.network, self.inputs, self.outputs)
-
-    @functools.cached_property
-    def _testing(self) -> Objective | None:
-        unpenalised = dataclasses.replace(self.network, weight_decay=0.0)
-        return self._objective_on(unpenalised, *self._test) if self._test else None
-
-    @staticmethod
-    def _objective_on(network: Network, inputs: Rows, outputs: Rows) -> Objective:
-        if inputs.is_small:
-            return network.objective(inputs.read(), outputs.read())
-
-        def parts() -> Any:
-            return (network.objective(inputs.read(span), outputs.read(span)) for span in inputs.spans())
-
-        def piece_by_piece(w: Array) -> tuple[float, Array]:
-            loss, gradient = 0.0, np.zeros_like(w)
-            for part in parts():
-                more_loss, more_gradient = part(w)
-                loss, gradient = loss + more_loss, gradient + more_gradient
-            return loss, gradient
-
-        flops = sum(part.flops + network.size + 1 for part in parts())
-        return Objective.of(piece_by_piece, network.size, flops)
+        return objective_on(self.network, self.inputs, self.outputs)
 
     def loss(self, weights: Array) -> float:
         return self._training.survey(weights[None], False)[0][0] / self.rows
 
     def learned(self, weights: Array, samples: float, rule: Rule) -> TrainedNetwork:
+        train = self._splits.train
         return TrainedNetwork(
             weights=self.network.layers(weights),
             network=self.network,
-            labels=self._targets.labels,
-            _columns=self._names,
+            labels=train.y.labels,
+            _columns=train.names,
             _inputs=Units(self.inputs.mean, self.inputs.gain),
             _outputs=Units(self.outputs.mean, self.outputs.gain),
-            _is_flat=self._targets.is_flat,
+            _is_flat=train.y.is_flat,
         )
 
     def score(self, weights: Array, samples: Array, rule: Rule, seed: int) -> Scores:
         losses, norms = self._training.survey(weights, True)
-        test_loss = np.full(len(weights), math.nan)
-        if self._testing and self._test:
-            test_loss = self._testing.survey(weights, False)[0] / self._test[0].count
+        validation, test = self.held_out(seed)
         scores = Scores(
-            {"loss": losses / self.rows, "test_loss": test_loss, "gradient_norm": norms / self.rows}
+            {
+                "loss": losses / self.rows,
+                "validation_loss": validation.losses(weights),
+                "test_loss": test.losses(weights),
+                "test_error_rate": test.error_rates(weights),
+                "gradient_norm": norms / self.rows,
+            }
         )
         if self.inputs.width == self.outputs.width == 1 and not self.network.classify:
             grid, points = self._curve_frame

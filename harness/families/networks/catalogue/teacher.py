@@ -11,8 +11,8 @@ from algorithms.kernels.activations import ACTIVATIONS, Activation
 from algorithms.networks.model import Network
 from algorithms.parameters import param
 from harness.families.contract import register, target_error
-from harness.families.networks import targets
-from harness.families.networks.problem import ENOUGH_ROWS, NetworkProblem, hidden_units
+from harness.families.networks.problem import NetworkProblem, hidden_units
+from harness.families.networks.splits import ENOUGH_ROWS, examples, pooling
 from harness.families.networks.task import Hidden, NetworkTask
 from harness.measuring.task import Scores, Task
 
@@ -102,5 +102,5 @@ class Teacher(NetworkProblem):
         X = rng.standard_normal(self.shape())
         network = Network(sizes, False, self.activation)
         y = network.outputs(network.flatten(teacher), X) + rng.normal(0, self.noise, (len(X), self.outputs))
-        encoded = targets.encode(y, len(X), "regression")
-        return self.network_task(X, encoded, _TeacherTask, held_out=len(X) - self.samples, teacher=teacher)
+        splits = pooling(examples(X, y, "regression"), len(X) - self.samples)
+        return self.network_task(splits, _TeacherTask, teacher=teacher)
