@@ -22,6 +22,8 @@ _LIBRARIES = {
     Path(os.__file__).resolve().parent,
     *(Path(__file__).resolve().parent.with_name(package) for package in _OWN_PACKAGES),
 }
+_PLAIN_IMPORT = re.compile(rb"\n *((?:from [\w.]+ )?import (?:\([\w,\s]*\)|[\w., ]+))(?=\r?\n)")
+_FOR_TYPES_ONLY = re.compile(rb"\nif TYPE_CHECKING:(?:\r?\n(?: .*)?(?=\r?\n))+")
 LARGE_PACKAGE = 200
 """A package with more files of code than this is hashed whole, and its imports are not followed."""
 
@@ -103,6 +105,36 @@ def user_roots() -> list[Path]:
     return list(filter(is_users, (Path(entry).resolve() for entry in sys.path)))
 
 
+def _wanted(importer: str, file: Path, source: bytes) -> Iterator[str]:
+    """The full names of all that a module may import, and of the packages that it is in."""
+    parents = importer.split(".")[: None if file.stem == "__init__" else -1]
+    if not is_own(importer):
+        yield from (".".join(parents), ".".join(parents[:-1]))
+    for level, imported in _imports(source):
+        prefix = parents[: len(parents) - level + 1] if level else []
+        yield ".".join(filter(None, [*prefix, *imported.split(".")]))
+
+
+def _import_statements(source: bytes) -> bytes:
+    """The source cut down to its imports, which is far quicker to parse; or whole, unless all are plain."""
+    pieces = _PLAIN_IMPORT.split(_FOR_TYPES_ONLY.sub(b"", b"\n" + source))
+    is_plain = not re.search(rb"import\b", b"\n".join(pieces[::2]))
+    return b"\n".join(pieces[1::2]) if is_plain else source
+
+
+@functools.cache
+def _own_imports(importer: str, file: Path, source: bytes) -> list[tuple[str, Path]]:
+    """The modules of learnbench, with their files, that one of its own imports."""
+    names = dict.fromkeys(_wanted(importer, file, _import_statements(source)))
+    return [(name, found) for name in names if is_own(name) and (found := _own_file(name))]
+
+
+@functools.cache
+def _own_file(name: str) -> Path | None:
+    """A plug-in's `import harness` only registers it, and is no part of what it computes."""
+    return None if name == "harness" else locate(name, [_OWN_ROOT])
+
+
 def source_files(name: str, path: Path) -> Files:
     """The file and source of a module and of all that it imports, however indirectly, by name.
 
@@ -111,31 +143,24 @@ def source_files(name: str, path: Path) -> Files:
     """
     package = name.partition(".")[0]
     home = import_root(name, path)
-    elsewhere = user_roots() if is_users(path) else []
+    elsewhere = user_roots() if not is_own(name) and is_users(path) else []
 
-    def roots(module: str) -> list[Path]:
-        top = module.partition(".")[0]
-        if is_own(module) or is_own(package):
-            return [_OWN_ROOT] * is_own(module)
-        is_near = is_users(path) or top == package or (home / f"{top}.py").is_file()
-        return [home] * is_near + elsewhere
+    tried = {name, ""}
 
-    found = {name: (path, path.read_bytes())}
-    pending = [name]
-    # A plug-in's `import harness` only registers it, and is no part of what it computes.
-    tried = {name, "", "harness"}
+    def imports(importer: str, file: Path, source: bytes) -> Iterator[tuple[str, Path]]:
+        for module in itertools.filterfalse(tried.__contains__, _wanted(importer, file, source)):
+            tried.add(module)
+            top = module.partition(".")[0]
+            is_near = is_users(path) or top == package or (home / f"{top}.py").is_file()
+            located = _own_file(module) if is_own(module) else locate(module, [home] * is_near + elsewhere)
+            if located and not in_large_package(module, located):
+                yield module, located
+
+    found, pending = {name: (path, path.read_bytes())}, [name]
     while pending:
         importer = pending.pop()
-        file, source = found[importer]
-        parents = importer.split(".")[: None if file.stem == "__init__" else -1]
-        wanted = [] if is_own(importer) else [".".join(parents), ".".join(parents[:-1])]
-        for level, imported in _imports(source):
-            prefix = parents[: len(parents) - level + 1] if level else []
-            wanted.append(".".join(filter(None, [*prefix, *imported.split(".")])))
-        for module in wanted:
-            located = module not in tried and locate(module, roots(module))
-            tried.add(module)
-            if located and not in_large_package(module, located):
+        for module, located in (_own_imports if is_own(importer) else imports)(importer, *found[importer]):
+            if module not in found:
                 found[module] = (located, located.read_bytes())
                 pending.append(module)
     return found

@@ -22,6 +22,7 @@ def main() -> None:
 
 
 def _run() -> None:
+    import gc
     import importlib
     import pkgutil
 
@@ -30,6 +31,7 @@ def _run() -> None:
     from harness.cli import commands
     from harness.console import allow_any_character
 
+    gc.set_threshold(100_000)  # at the default, a fifth of the time spent in imports goes on collecting
     allow_any_character()
     app = typer.Typer(
         name="learnbench",

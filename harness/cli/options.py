@@ -95,6 +95,14 @@ def display_names(pairs: list[str] | None) -> dict[str, str]:
     return names
 
 
+def start_worker(scheduler: str | None) -> None:
+    """Have a local worker do its imports while this command does its own."""
+    from harness.sweeps.workers import pool
+
+    if scheduler is None:
+        pool.start_early()
+
+
 def command_line() -> str:
     """This command, as it would be typed again."""
     return command_text(["learnbench", *sys.argv[1:]])

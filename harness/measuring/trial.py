@@ -60,6 +60,11 @@ def identity(rule: Rule, task: Task) -> tuple[Any, ...]:
 _warm: set[tuple[Any, ...]] = set()
 
 
+def forget_warm_ups() -> None:
+    """Have every rule warmed up again."""
+    _warm.clear()
+
+
 def warm_up(
     rule: Rule, task: Task, seed: int, initial: Array | None = None, each_shape: bool = False
 ) -> bool:

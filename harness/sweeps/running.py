@@ -3,11 +3,10 @@
 import contextlib
 import dataclasses
 import functools
+import importlib
 import logging
 import os
-import tempfile
 from collections.abc import Iterable
-from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
 from algorithms.parameters import Parameter, checked
@@ -18,7 +17,7 @@ from harness.sweeps.identity import Cells
 from harness.sweeps.plan import MAX_JOBS, Plan, make_plan, whole_number
 from harness.sweeps.store.writer import open_sweep
 from harness.sweeps.sweep import Progress, Sweep
-from harness.sweeps.workers import cluster
+from harness.sweeps.workers import cluster, pool
 from harness.sweeps.workers.payload import Payload
 from harness.sweeps.workers.runner import Settings
 
@@ -66,6 +65,9 @@ def run(
         raise ValueError(f"progress must be a function of (done, total), not {progress!r}.")
     for plugin in (plugins := plugin_files(plugins)):
         load_plugin(plugin)
+    if scheduler is None:
+        pool.start_early()
+    importlib.import_module("pandas")  # while the worker starts, and not once its runs are over
     plan = make_plan(algorithms, problems, seeds, epochs, checkpoints, seconds)
     plan.check_memory(min(jobs, plan.runs) if scheduler is None else 0)
     names = matched({} if names is None else names, (rule.spec for rule in plan.rules), strict=True)
@@ -80,7 +82,6 @@ def run(
         logging.getLogger("learnbench").warning("%s", notes)
     with contextlib.ExitStack() as stack:
         client = None if scheduler is None else stack.enter_context(cluster.connect(scheduler))
-        folder = folder or Path(stack.enter_context(tempfile.TemporaryDirectory()))
         writer = stack.enter_context(open_sweep(folder, command or _python_call(plan, extras), notes))
         sweep = Sweep(plan, cells, settings, writer, jobs, client, progress or (lambda done, total: None))
         with contextlib.closing(sweep):

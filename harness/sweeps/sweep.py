@@ -119,7 +119,11 @@ class Sweep:
         return results
 
     def close(self) -> None:
-        """End the workers."""
+        """Let the workers go, or kill them if they still have runs to do."""
         if self._local is not None:
-            self._local.close()
-        self._rounds.put(None)
+            if self._done < self._total:
+                self._local.close()
+            self._rounds.put(None)
+            with contextlib.closing(self._local):
+                for _ in self._local:
+                    pass

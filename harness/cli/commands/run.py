@@ -34,6 +34,8 @@ def command(
 
     With no arguments it runs the quick suite. Runs that are already in the folder are not done again.
     """
+    options.start_worker(scheduler)
+
     from rich.console import Console
 
     from harness.sweeps.running import run

@@ -102,7 +102,7 @@ def _view_as_current(connection: sqlite3.Connection) -> None:
 
 
 @contextlib.contextmanager
-def connect(folder: Path, writing: bool = False) -> Iterator[sqlite3.Connection]:
+def connect(folder: Path, writing: bool = False, is_temporary: bool = False) -> Iterator[sqlite3.Connection]:
     """The folder's store, in the current format. SQLite's errors come out as ValueError or OSError."""
     path = folder / FILE_NAME
     nothing_here = ValueError(f"There are no results in '{folder}'. Make some with: learnbench run --out DIR")
@@ -110,6 +110,8 @@ def connect(folder: Path, writing: bool = False) -> Iterator[sqlite3.Connection]
         raise nothing_here
     try:
         with contextlib.closing(sqlite3.connect(path, timeout=600)) as connection:
+            if is_temporary:
+                connection.execute("PRAGMA synchronous = OFF")
             if not writing:
                 connection.execute("PRAGMA temp_store = MEMORY")
                 connection.execute("BEGIN")  # one view of a store that a sweep may be adding to

@@ -5,6 +5,7 @@ import datetime
 import json
 import logging
 import sqlite3
+import tempfile
 import time
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -92,8 +93,18 @@ def _doubles(*arrays: np.ndarray) -> bytes:
 
 
 @contextlib.contextmanager
-def open_sweep(folder: Path, command: str, notes: str) -> Iterator[Writer]:
-    """Start a sweep in a folder, after any other that is at work there."""
+def open_sweep(folder: Path | None, command: str, notes: str) -> Iterator[Writer]:
+    """Start a sweep in a folder, after any other that is at work there; with None, in a temporary one."""
+    with contextlib.ExitStack() as stack:
+        place = Path(stack.enter_context(_locked(folder) if folder else tempfile.TemporaryDirectory()))
+        connection = stack.enter_context(connect(place, writing=True, is_temporary=not folder))
+        writer = Writer(place, connection, command, notes)
+        stack.callback(writer.commit)
+        yield writer
+
+
+@contextlib.contextmanager
+def _locked(folder: Path) -> Iterator[Path]:
     if folder.exists() and not folder.is_dir():
         raise ValueError(f"'{folder}' is a file. Results go in a folder.")
     folder.mkdir(parents=True, exist_ok=True)
@@ -103,9 +114,5 @@ def open_sweep(folder: Path, command: str, notes: str) -> Iterator[Writer]:
     except filelock.Timeout:
         logging.getLogger("learnbench").warning("Waiting for another sweep in '%s' to end.", folder)
         held = lock.acquire()
-    with held, connect(folder, writing=True) as connection:
-        writer = Writer(folder, connection, command, notes)
-        try:
-            yield writer
-        finally:
-            writer.commit()
+    with held:
+        yield folder

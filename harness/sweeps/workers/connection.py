@@ -1,42 +1,24 @@
-"""A runner's end of one worker process: starting it, talking to it and ending it."""
+"""A runner's end of one worker process: getting it, talking to it and letting it go."""
 
 import contextlib
-import os
 import pickle
 import subprocess
-import sys
 import threading
-from pathlib import Path
 from typing import Any
 
 from harness.measuring.measurement import Measurement
+from harness.sweeps.workers import pool
 from harness.sweeps.workers.descendants import kill_worker
 from harness.sweeps.workers.protocol import Call, Disconnected, Job, receive, send
 
-_ONE_THREAD = {f"{library}_NUM_THREADS": "1" for library in ("OMP", "OPENBLAS", "MKL", "BLIS", "NUMBA")}
-_ONE_THREAD["VECLIB_MAXIMUM_THREADS"] = "1"
-_START = """\
-import signal, sys
-signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to answer
-if {root!r} not in sys.path: sys.path.insert(0, {root!r})
-from harness.measuring.measurement import Measurement
-from harness.sweeps.workers.descendants import contain
-contain()
-{preamble}
-from harness.sweeps.workers.process import main
-main()
-"""
 _EXIT_SECONDS = 5
 
 
 class Connection:
-    """A worker process, started when it is first needed and again after each time that it ends."""
+    """A worker process, found or started when it is first needed and again after each time that it ends."""
 
-    def __init__(self, greeting: Any, environment: dict[str, str], preamble: str = "") -> None:
-        self._greeting, self._environment = greeting, os.environ | _ONE_THREAD | environment
-        # Dask sets this, and with it the C library maps every large temporary array afresh.
-        self._environment.pop("MALLOC_TRIM_THRESHOLD_", None)
-        self._program = _START.format(root=str(Path(__file__).parents[3]), preamble=preamble)
+    def __init__(self, greeting: tuple[Any, ...], launch: pool.Launch, is_pooled: bool) -> None:
+        self._greeting, self._launch, self._is_pooled = (launch.environment, *greeting), launch, is_pooled
         self._child: Any = None
         self._lock, self._is_killed = threading.Lock(), False
 
@@ -46,24 +28,29 @@ class Connection:
         return self._child is not None
 
     def send(self, request: Job | Call) -> None:
-        """Send a request, to a new process if there is none."""
+        """Send a request, to another process if there is none."""
+        if self._is_killed or not self.is_open:
+            self._open()
+        self._write(request)
+
+    def _open(self) -> None:
         with self._lock:
             if self._is_killed:
                 raise Disconnected("")
-            if is_new := not self.is_open:
-                self._child = subprocess.Popen(
-                    [sys.executable, "-P", "-c", self._program],
-                    stdin=subprocess.PIPE,
-                    stdout=subprocess.PIPE,
-                    env=self._environment,
-                    start_new_session=True,
-                    creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
-                )
+            kept = pool.take(self._launch) if self._is_pooled else None
+            self._child = kept or pool.Process(self._launch)
+        try:
+            self._write(self._greeting)
+            self.receive()
+        except Disconnected:
+            if not kept:
+                raise
+            self.close(wait=0)  # it ended while idle, which is no run's fault
+            self._open()
+
+    def _write(self, message: Any) -> None:
         with contextlib.suppress(OSError):  # EPIPE, or EINVAL on Windows; `receive` finds out why
-            if is_new:
-                send(self._child.stdin, self._greeting)
-                self.receive()
-            send(self._child.stdin, request)
+            send(self._child.stdin, message)
 
     def receive(self) -> Any:
         """The next answer. A process that says that it is unfit for another run is closed first."""
@@ -75,6 +62,18 @@ class Connection:
             self.close(wait=0)
         return answer
 
+    def release(self) -> None:
+        """End the sweep, and leave the process for the next one, or a new process if this is unfit."""
+        if not self.is_open:
+            return
+        with contextlib.suppress(Disconnected):
+            self._write(None)
+            self.receive()
+            with self._lock:
+                if not self._is_killed:
+                    child, self._child = self._child, None
+                    pool.keep(child or pool.Process(self._launch))
+
     def close(self, wait: float = _EXIT_SECONDS) -> int:
         """Give the process that long to exit, kill what is left, and give its exit status."""
         with self._lock:
@@ -83,11 +82,7 @@ class Connection:
             return 0
         with contextlib.suppress(subprocess.TimeoutExpired):
             child.wait(wait)
-        status = kill_worker(child)
-        for pipe in (child.stdin, child.stdout):
-            with contextlib.suppress(OSError):
-                pipe.close()
-        return status
+        return child.end()
 
     def kill(self) -> None:
         """End the process for good. Any thread may call this."""

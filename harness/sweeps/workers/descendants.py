@@ -5,22 +5,26 @@ This is imported before anything else in a worker, and is kept light.
 
 import contextlib
 import ctypes
+import mmap
 import os
 import signal
 import subprocess
 import sys
+from collections.abc import Callable
+from typing import NoReturn
 
 _PR_SET_PDEATHSIG, _PR_SET_CHILD_SUBREAPER = 1, 36
 _JOB_ACCOUNTING, _JOB_LIMITS, _KILL_ON_JOB_CLOSE = 1, 9, 0x2000
+_REPORT_BYTES = 1 << 20
 
 _job = ctypes.c_void_p()
 """On Windows, the job object that holds the worker and its descendants."""
 
 
-def contain() -> None:
+def contain(parent: int) -> None:
     """In a new worker: have all its descendants killed when it ends, however it ends."""
     if sys.platform == "linux":
-        _fork_from_supervisor()
+        _fork_from_supervisor(parent)
     elif sys.platform == "win32":
         windows = ctypes.windll.kernel32
         _job.value = windows.CreateJobObjectW(None, None)
@@ -70,31 +74,64 @@ def _kill_descendants(pid: int) -> None:
                 process.kill()
 
 
-def _fork_from_supervisor() -> None:
+def in_fork(work: Callable[[], list[str]]) -> list[str]:
+    """In a worker on Linux: the words that `work` gives in a fork. If that dies, this process dies alike."""
+    with mmap.mmap(-1, _REPORT_BYTES) as report:
+        if not (child := _fork()):
+            try:
+                report.write(" ".join(work()).encode()[: _REPORT_BYTES - 1] + b"\n")
+                os._exit(0)
+            finally:
+                os._exit(1)
+        status = os.waitpid(child, 0)[1]
+        if (end := report.find(b"\n")) < 0:
+            _exit_alike(status)
+        _kill_orphans()
+        return report[:end].decode().split()
+
+
+def _fork() -> int:
+    """Fork a child that adopts its own orphaned descendants, and is killed when this process ends."""
+    if not (child := os.fork()):
+        prctl = ctypes.CDLL(None).prctl
+        prctl(_PR_SET_CHILD_SUBREAPER, 1)
+        prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
+    return child
+
+
+def _fork_from_supervisor(parent: int) -> None:
     """Return in a child, which is the worker. This process waits, kills what is left, and ends as it did.
 
     Both are subreapers, so a process that detaches itself is adopted by the worker, and then by this one.
     """
-    prctl, awaited = ctypes.CDLL(None).prctl, {signal.SIGCHLD, signal.SIGTERM}
+    prctl, awaited = ctypes.CDLL(None).prctl, {signal.SIGCHLD, signal.SIGTERM, signal.SIGHUP}
     signal.signal(signal.SIGCHLD, signal.SIG_DFL)
     signal.pthread_sigmask(signal.SIG_BLOCK, awaited)
     prctl(_PR_SET_CHILD_SUBREAPER, 1)
-    prctl(_PR_SET_PDEATHSIG, signal.SIGTERM)
-    if not (worker := os.fork()):
-        prctl(_PR_SET_CHILD_SUBREAPER, 1)
-        prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
+    prctl(_PR_SET_PDEATHSIG, signal.SIGHUP)  # it also comes when only the thread that started this ends
+    if not (worker := _fork()):
         signal.pthread_sigmask(signal.SIG_UNBLOCK, awaited)
         return
     os.closerange(0, 2)
     while not (ended := os.waitpid(worker, os.WNOHANG))[0]:
-        if signal.sigwait(awaited) == signal.SIGTERM:
+        if os.getppid() != parent or signal.sigwait(awaited) == signal.SIGTERM:
             os.kill(worker, signal.SIGKILL)
+            ended = os.waitpid(worker, 0)
+            break
+    _kill_orphans()
+    _exit_alike(ended[1])
+
+
+def _kill_orphans() -> None:
     while has_children():
         _kill_descendants(os.getpid())
-    if (status := os.waitstatus_to_exitcode(ended[1])) < 0:
+
+
+def _exit_alike(wait_status: int) -> NoReturn:
+    if (status := os.waitstatus_to_exitcode(wait_status)) < 0:
         import resource
 
-        resource.setrlimit(resource.RLIMIT_CORE, (0, 0))  # it would replace the worker's core dump
+        resource.setrlimit(resource.RLIMIT_CORE, (0, 0))  # it would replace the child's core dump
         with contextlib.suppress(OSError):  # SIGKILL has no handler
             signal.signal(-status, signal.SIG_DFL)
         signal.pthread_sigmask(signal.SIG_SETMASK, ())

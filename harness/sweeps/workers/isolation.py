@@ -25,7 +25,6 @@ import threadpoolctl
 from harness.c_library import C_LIBRARY
 from harness.sweeps.workers.descendants import has_children
 
-_PROCESS = psutil.Process()
 _FLOATING_POINT_BYTES = 64
 """Room for a `fenv_t` on any system."""
 
@@ -33,6 +32,13 @@ _FLOATING_POINT_BYTES = 64
 class _Setting(NamedTuple):
     read: Callable[[], Any]
     write: Callable[[Any], Any]
+
+
+_process = functools.cache(psutil.Process)
+
+
+def _cores(*cores: list[int]) -> Any:
+    return _process(os.getpid()).cpu_affinity(*cores)
 
 
 def _attribute(owner: Any, name: str) -> _Setting:
@@ -83,7 +89,7 @@ _SETTINGS = [
     _attribute(sys, "stderr"),
 ]
 if sys.platform in ("linux", "win32"):
-    _SETTINGS.append(_Setting(_PROCESS.cpu_affinity, _PROCESS.cpu_affinity))
+    _SETTINGS.append(_Setting(_cores, _cores))
 
 
 def _irreversible_state() -> list[Any]:
@@ -91,7 +97,7 @@ def _irreversible_state() -> list[Any]:
     state = [
         _thread._count(),
         has_children(),
-        _PROCESS.nice(),
+        _process(os.getpid()).nice(),
         vars(numba.config).copy(),
         sys.__stderr__ and sys.__stderr__.closed,
     ]

@@ -28,7 +28,10 @@ class Outcome:
 
 
 def run_locally(jobs: Iterator[Job], settings: Settings, workers: int) -> Iterator[Outcome | None]:
-    """Each run as it ends, and None while there is nothing new. Closing this kills the workers."""
+    """Each run as it ends, and None while there is nothing new.
+
+    The workers are kept for a later sweep once the jobs end. Closing this before then kills them.
+    """
     outcomes: queue.SimpleQueue[Any] = queue.SimpleQueue()
     taking, machine = threading.Lock(), describe_machine()
 
@@ -41,6 +44,7 @@ def run_locally(jobs: Iterator[Job], settings: Settings, workers: int) -> Iterat
             while not runner.is_stopped and (job := next_job()):
                 for rule, measurement in zip(job.rules, runner.run(job), strict=False):
                     outcomes.put(Outcome(job, rule, measurement, machine, len(runners)))
+            runner.release()
             outcomes.put(runner)
         except BaseException as error:
             outcomes.put(error)

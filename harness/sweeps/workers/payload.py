@@ -4,6 +4,7 @@ A worker imports a user's modules from the payload and not from disk, so it need
 that is edited during a sweep changes nothing.
 """
 
+import contextlib
 import functools
 import importlib.abc
 import importlib.machinery
@@ -13,7 +14,7 @@ import mmap
 import pickle
 import sys
 import types
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -27,6 +28,9 @@ from harness.plugins import without_numba_cache
 from harness.sweeps.workers.constants import Constants, check_constants, constants_of
 from harness.sweeps.workers.fingerprint import Fingerprint, is_importable, module_files
 from harness.sweeps.workers.values import LRU_CACHE
+
+_DATA_PACKAGES = ("builtins", "collections", "datetime", "numpy", "pandas", "pathlib", "pyarrow", "scipy")
+"""Those whose objects a built-in problem may hold as data. A mapped file is not to outlast its sweep."""
 
 
 def _stamp(array: np.memmap) -> tuple[int, bytes]:
@@ -48,7 +52,13 @@ def _with_cache(function: Any, options: dict[str, Any]) -> Any:
 class _Pickler(cloudpickle.Pickler):
     """Also sends a script's cached functions and properties, with their caches empty."""
 
+    def __init__(self, file: io.BytesIO) -> None:
+        super().__init__(file)
+        self.modules: set[str] = set()
+        """Those of the classes and functions that were sent. Any that goes by value brings in cloudpickle."""
+
     def reducer_override(self, value: Any) -> Any:
+        self.modules.add(str(getattr(value if callable(value) else type(value), "__module__", "")))
         if type(value) is LRU_CACHE and not is_importable(value):
             return _with_cache, (value.__wrapped__, value.cache_parameters())
         if type(value) is functools.cached_property:
@@ -61,6 +71,7 @@ class _LocalPickler(_Pickler):
 
     def reducer_override(self, value: Any) -> Any:
         if isinstance(value, np.memmap) and isinstance(value.base, mmap.mmap) and value.mode == "r":
+            self.modules.add("mmap")
             order = "F" if value.flags.fnc else "C"
             return _map_file, (
                 str(value.filename),
@@ -84,6 +95,10 @@ class Payload:
     files: Files = field(default_factory=dict)
     constants: list[Constants] = field(default_factory=list)
     """For each entry, those of the users' modules behind it."""
+    is_built_in: bool = True
+    """Whether the entries run no code but learnbench's and its dependencies'."""
+    own_modules: set[str] = field(default_factory=set)
+    """The modules of learnbench's classes that the entries are made from, and those that they require."""
     _as_imported: Constants = field(default_factory=dict)
     import_path: list[str] = field(default_factory=lambda: [str(Path(entry).resolve()) for entry in sys.path])
 
@@ -96,15 +111,21 @@ class Payload:
                 raise ValueError(
                     f"{path} and {self.files[name][0]} are both the module '{name}'. Rename one."
                 )
-        buffer = io.BytesIO()
+        pickler = (_LocalPickler if self.is_local else _Pickler)(buffer := io.BytesIO())
         try:
-            (_LocalPickler if self.is_local else _Pickler)(buffer).dump(entry)
+            pickler.dump(entry)
         except Exception as error:
             raise ValueError(
                 f"{entry.name} uses something that cannot be sent to a worker ({error}). "
                 "Move it to a file of its own, and load that as a plug-in."
             ) from error
         self.entries.append(buffer.getvalue())
+        self.is_built_in &= all(
+            is_own(name) or name.partition(".")[0] in _DATA_PACKAGES for name in pickler.modules
+        )
+        for base in type(entry).__mro__:
+            if is_own(base.__module__):
+                self.own_modules |= {base.__module__, *getattr(base, "requires", ())}
         self.constants.append(dict(pair for each in fingerprints for pair in each.constants.items()))
         module = type(entry).__module__ if is_own(type(entry).__module__) else ""
         if not (self.own_sources and self.own_sources[-1][0] == module):
@@ -113,11 +134,16 @@ class Payload:
             self.own_sources.append(self.own_sources[-1])
         return len(self.entries) - 1
 
-    def install(self) -> None:
-        """In a worker: import users' modules from the payload from now on."""
-        sys.meta_path.insert(0, _Importer(self.files))
+    @contextlib.contextmanager
+    def installed(self) -> Iterator[None]:
+        """In a worker: import users' modules from the payload."""
+        importer, path = _Importer(self.files), sys.path.copy()
+        sys.meta_path.insert(0, importer)
         if self.is_local:
             sys.path += [entry for entry in self.import_path if entry not in sys.path]
+        importlib.invalidate_caches()
+        yield
+        sys.meta_path[:], sys.path[:] = [each for each in sys.meta_path if each is not importer], path
 
     def unpack(self, index: int) -> Any:
         """In a worker: the entry at that index."""

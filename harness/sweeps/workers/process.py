@@ -1,12 +1,10 @@
-"""The worker process. It measures the jobs that arrive on standard input, and answers on standard output."""
+"""One sweep in a worker process: measuring the jobs that arrive, and answering."""
 
 import contextlib
 import faulthandler
 import functools
 import gc
-import os
 import pickle
-import sys
 import time
 from collections.abc import Callable, Iterator
 from typing import IO, Any
@@ -17,10 +15,10 @@ from harness.measuring.compilation import compiler
 from harness.measuring.measure import Watch, describe, measure, recover
 from harness.measuring.measurement import Measurement
 from harness.measuring.task import Task
-from harness.measuring.trial import import_requirements, warm_up
+from harness.measuring.trial import forget_warm_ups, import_requirements, warm_up
 from harness.sweeps.workers.isolation import Isolation
 from harness.sweeps.workers.payload import Payload
-from harness.sweeps.workers.protocol import Call, Disconnected, Job, receive, send
+from harness.sweeps.workers.protocol import Call, Job, receive, send
 
 _MESSAGE_END = 1000
 """The characters kept from each end of a long message."""
@@ -61,7 +59,9 @@ class _Watchdog:
             faulthandler.dump_traceback_later(max(self._left, 1e-3), file=self._pipe, exit=True)
 
 
-class _Worker:
+class Worker:
+    """A sweep's rules and problems, as this process has unpacked them."""
+
     def __init__(self, payload: Payload, timeout: float | None, requests: IO[bytes], pipe: IO[bytes]) -> None:
         self._payload, self._requests, self._pipe = payload, requests, pipe
         self._watchdog, self._isolation = _Watchdog(timeout, pipe), Isolation()
@@ -69,6 +69,18 @@ class _Worker:
         self._settings: dict[str, list[Any]] = {}
         """By module, the process's settings as importing it left them."""
         self._shared_task = functools.lru_cache(maxsize=16)(lambda index: self._entries[index].task(0))
+
+    def serve(self, is_counting: bool) -> None:
+        """Answer requests until the sweep ends, then let go of its data."""
+        forget_warm_ups()  # in a fork, the first touch of each page is slow
+        while (request := receive(self._requests)) is not None:
+            if isinstance(request, Call):
+                self.call(request)
+            else:
+                (self.count if is_counting else self.measure)(request)
+        self._isolation.restore()
+        self._shared_task.cache_clear()
+        self._entries.clear()
 
     def _switch_to(self, index: int) -> Any:
         """A rule or problem, with the process set as if nothing but its module had run."""
@@ -163,27 +175,3 @@ def _explain(error: BaseException) -> str:
     except Exception:
         return type(error).__name__
     return text if len(text) <= 2 * _MESSAGE_END else f"{text[:_MESSAGE_END]} … {text[-_MESSAGE_END:]}"
-
-
-def main() -> None:
-    """Serve jobs until standard input closes."""
-    requests, answers = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
-    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
-    os.dup2(2, 1)  # what a rule prints is shown, and stays out of the answers
-    sys.stdout = sys.stderr  # which takes any character, and writes each line at once
-    if hasattr(os, "register_at_fork"):  # a rule's child must not hold the pipe open after this process dies
-        os.register_at_fork(
-            after_in_child=lambda: os.dup2(os.open(os.devnull, os.O_WRONLY), answers.fileno())
-        )
-    faulthandler.enable(answers, all_threads=False)
-    with contextlib.suppress(Disconnected, OSError):
-        payload, timeout, is_counting = receive(requests)
-        send(answers, (None, False))  # fails if the parent died before this process was tied to it
-        payload.install()
-        worker = _Worker(payload, timeout, requests, answers)
-        while True:
-            if isinstance(request := receive(requests), Call):
-                worker.call(request)
-            else:
-                (worker.count if is_counting else worker.measure)(request)
-    os._exit(0)

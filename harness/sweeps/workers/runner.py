@@ -12,6 +12,7 @@ from algorithms.sources import is_users
 from harness.measuring.measurement import Measurement
 from harness.sweeps.workers.connection import Connection
 from harness.sweeps.workers.payload import Payload
+from harness.sweeps.workers.pool import Launch
 from harness.sweeps.workers.protocol import Call, Disconnected, Job
 
 _WINDOWS_CRASHES = 0xC0000000
@@ -32,13 +33,14 @@ class Runner:
 
     def __init__(self, settings: Settings) -> None:
         self._timeout, self.is_stopped = settings.timeout, False
-        self._timer = Connection((settings.payload, settings.timeout, False), {})
+        self._timer = Connection((settings.payload, settings.timeout, False), Launch(), is_pooled=True)
         self._scratch = tempfile.TemporaryDirectory(prefix="learnbench-") if settings.timeout else None
         self._counter = None
         if settings.count_flops:
             from harness.measuring.flops.process import PREAMBLE, environment
 
-            self._counter = Connection((settings.payload, None, True), environment(), PREAMBLE)
+            launch = Launch(environment(), PREAMBLE)
+            self._counter = Connection((settings.payload, None, True), launch, is_pooled=False)
 
     def run(self, job: Job) -> Iterator[Measurement]:
         """A measurement for each of the job's rules, in order."""
@@ -117,6 +119,10 @@ class Runner:
         hint = " It may have run out of memory." if -status == signal.SIGKILL else ""
         cause = f"signal {-status}, {signal.strsignal(-status)}"
         return Measurement.failure(f"The worker crashed: {cause}{where}.{hint}")
+
+    def release(self) -> None:
+        """Leave the worker for a later sweep. Only the thread that runs jobs may call this."""
+        self._timer.release()
 
     def stop(self) -> None:
         """Kill the processes at once. Any thread may call this."""

@@ -23,7 +23,7 @@ class Diabetes(NetworkProblem):
         return bundled.SHAPES["diabetes"]
 
     def data(self, rng: np.random.Generator) -> tuple[Any, Any]:
-        return bundled.load("diabetes", scaled=False)
+        return bundled.load("diabetes")
 
 
 @register("digits_classify")

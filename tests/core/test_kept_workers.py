@@ -1,0 +1,217 @@
+"""A worker that is kept between sweeps gives what a new one would, and does not outstay its parent."""
+
+import contextlib
+import json
+import os
+import shutil
+import subprocess
+import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import numpy as np
+import psutil
+import pytest
+from numpy.testing import assert_array_equal
+from sklearn import datasets
+
+import harness
+from algorithms import PCARule, sources
+from harness.families import bundled
+from harness.sweeps.workers import pool
+
+SMALL = "spiked[n=6,samples=40]"
+ROOT = Path(harness.__file__).parents[1]
+linux_only = pytest.mark.skipif(sys.platform != "linux", reason="only Linux forks a worker for each sweep")
+TELLER = """
+    import os, time
+    import numpy as np
+    import teller_helper
+    from algorithms import PCARule, register
+
+    @register("teller")
+    class Teller(PCARule):
+        how: str = ""
+        def advance(self, W, X):
+            if self.how == "patches":
+                np.left_behind = teller_helper.left_behind = 1
+            if self.how == "exits":
+                os._exit(0)
+            if self.how == "hangs":
+                time.sleep(600)
+        def diagnostics(self, W):
+            return {
+                "value": teller_helper.value() * 1,
+                "traces": hasattr(np, "left_behind") + hasattr(teller_helper, "left_behind"),
+                "variable": float(os.environ.get("TOLD", 0)),
+                "files": len(os.listdir()),
+                "draw": np.random.random(),
+            }
+"""
+
+
+def idle():
+    return [process.pid for process in pool._idle]
+
+
+def errors(rule="oja", problem=SMALL, **options):
+    return harness.run(rule, problem, seeds=2, epochs=2, **options).runs.error.to_numpy()
+
+
+def wait_until_gone(processes):
+    deadline = time.monotonic() + 60
+    for process in processes:
+        with contextlib.suppress(psutil.NoSuchProcess):
+            while process.status() != psutil.STATUS_ZOMBIE:
+                assert time.monotonic() < deadline
+                time.sleep(0.02)
+
+
+@pytest.fixture
+def tell(write):
+    """Run the teller, and give its row."""
+    pool.end_idle()
+    plugin = write("teller.py", TELLER)
+    write("teller_helper.py", "def value(): return 1")
+
+    def tell(how="tells", **options):
+        results = harness.run(f"teller[how={how}]", SMALL, seeds=1, epochs=1, plugins=[plugin], **options)
+        return results.runs.iloc[0]
+
+    return tell
+
+
+@linux_only
+def test_one_worker_serves_edited_files_and_keeps_no_trace_of_them(tell, write):
+    first, workers = tell("patches"), idle()
+    assert (first.value, first.traces, len(workers)) == (1, 2, 1)
+    errors()
+    write("teller_helper.py", "def value(): return 2")
+    assert tuple(tell()[["value", "traces"]]) == (2, 0)
+    write("teller.py", TELLER.replace("* 1", "* 3"))
+    assert tell().value == 6
+    assert tell().draw != tell().draw
+    assert idle() == workers
+
+
+def test_a_scripts_class_and_data_are_those_of_the_moment():
+    held = [1.0]
+
+    class Held(PCARule):
+        def advance(self, W, X): ...
+        def diagnostics(self, W):
+            return {"held": held[0]}
+
+    X = np.random.default_rng(0).normal(size=(30, 6))
+    before = errors(problem=X)
+    for held[0] in (2.0, 3.0):
+        assert harness.run(Held(), SMALL, seeds=1, epochs=1).runs.held[0] == held[0]
+    X[:, 0] *= 9
+    after = errors(problem=X)
+    pool.end_idle()
+    assert_array_equal(after, errors(problem=X))
+    assert (before != after).all()
+
+
+def test_a_new_environment_or_folder_is_followed(tell, monkeypatch, write):
+    assert tell().variable == 0
+    monkeypatch.setenv("TOLD", "7")
+    assert tell().variable == 7
+    monkeypatch.chdir(write("elsewhere/only", "").parent)
+    assert tell().files == 1
+    assert len(idle()) == 1
+
+
+def test_a_sweep_is_whole_after_a_crash_a_time_out_ctrl_c_and_a_killed_idle_worker(tell):
+    def interrupt(done, total):
+        if done:
+            raise KeyboardInterrupt
+
+    expected = errors()
+    assert "status 0" in tell("exits").message
+    assert tell("hangs", timeout=0.2).status == "timeout"
+    with pytest.raises(KeyboardInterrupt):
+        errors(progress=interrupt)
+    assert_array_equal(errors(), expected)
+    worker = psutil.Process(*idle())
+    (worker.children() or [worker])[0].kill()
+    assert_array_equal(errors(), expected)
+
+
+def test_threads_share_workers_that_outlive_them():
+    rules = ["oja", "sanger"] * 2
+    pool.end_idle()
+    with ThreadPoolExecutor(2) as threads:
+        found = list(threads.map(errors, rules))
+    workers = idle()
+    assert_array_equal(found, list(map(errors, rules)))
+    assert sorted(idle()) == sorted(workers)
+
+
+def test_an_idle_worker_exits(monkeypatch):
+    monkeypatch.setattr(pool, "IDLE_SECONDS", 0.2)
+    expected = errors()
+    wait_until_gone(map(psutil.Process, idle()))
+    assert_array_equal(errors(), expected)
+
+
+@linux_only
+@pytest.mark.parametrize("ending", ["pass", "os.kill(os.getpid(), 9)"])
+def test_a_fork_has_its_own_workers_and_none_outlives_the_script(write, ending):
+    script = f"""
+        import os, sys, psutil, harness
+        from harness.sweeps.workers import pool
+
+        def run():
+            return harness.run("oja", "{SMALL}", seeds=1).runs.error[0], pool._idle[0].pid
+
+        first = run()
+        if not (fork := os.fork()):
+            error, worker = run()
+            sys.exit(error != first[0] or worker == first[1])
+        assert os.waitpid(fork, 0)[1] == 0 and run() == first
+        print([each.pid for each in psutil.Process().children(recursive=True)], flush=True)
+        {ending}
+    """
+    done = subprocess.run([sys.executable, write("script.py", script)], capture_output=True, timeout=300)
+    assert not done.stderr
+    workers = json.loads(done.stdout)
+    assert workers
+    for pid in workers:
+        with contextlib.suppress(psutil.NoSuchProcess):
+            wait_until_gone([psutil.Process(pid)])
+
+
+def test_a_worker_is_out_of_date_once_learnbench_or_a_library_changes(tmp_path, monkeypatch):
+    for package in ("algorithms", "harness"):
+        shutil.copytree(ROOT / package, tmp_path / package, ignore=shutil.ignore_patterns("__pycache__"))
+    monkeypatch.setattr(pool, "_ROOT", tmp_path)
+    monkeypatch.syspath_prepend(tmp_path)
+    keys = [pool.Launch().key]
+    assert pool.Launch().key == keys[0]
+    os.utime(tmp_path / "algorithms" / "pca" / "oja.py", (1, 1))
+    keys.append(pool.Launch().key)
+    (tmp_path / "scipy-99.dist-info").mkdir()
+    assert keys[0] != keys[1] != pool.Launch().key
+
+
+def test_the_quick_reading_of_imports_misses_none():
+    odd = [
+        b"import a; import b\n",
+        b"if x: import a\n",
+        b"from . import (a,  # )\n b)\n",
+        b"import a, \\\n b\n",
+    ]
+    odd += [b"if TYPE_CHECKING:\r\n    import a\r\n\r\nimport b", b"from .a import b as c, d\r\nimport e\r\n"]
+    own = [path.read_bytes() for name in ("algorithms", "harness") for path in (ROOT / name).rglob("*.py")]
+    for source in odd + own:
+        assert set(sources._imports(sources._import_statements(source))) >= set(sources._imports(source))
+
+
+@pytest.mark.parametrize("name", bundled.SHAPES)
+def test_bundled_data_are_scikit_learns(name):
+    options = {"scaled": False} if name == "diabetes" else {}
+    theirs = getattr(datasets, f"load_{name}")(return_X_y=True, **options)
+    for ours, expected in zip(bundled.load(name), theirs, strict=True):
+        assert_array_equal(ours, expected, strict=True)
