@@ -11,6 +11,7 @@ import lzma
 import os
 import re
 import zipfile
+from collections.abc import Callable
 from pathlib import Path
 from typing import IO, Any
 
@@ -18,12 +19,12 @@ from bs4.dammit import UnicodeDammit
 
 from harness.datafiles.table import Options, Table, chosen, parsing, require_memory
 
-__all__ = ["Table", "read"]
-
 _FORMATS = "Save the table as CSV, xlsx, Parquet or npy."
 _UNREAD = r"\.(7z|arrow|db|docx|feather|h5|hdf5|html?|joblib|jsonl?|pdf|pickle|pkl|pt|rds|sqlite|tar|tgz|xml)"
 _COMPRESSED: dict[bytes, Any] = {rb"\x1f\x8b": gzip.open, rb"BZh\d1AY": bz2.open, rb"\xfd7zXZ": lzma.open}
 _LIBSVM = r"(\s|#.*\n|[-+.\d]+ *\n)*+[-+.,\deE]+([ \t]+(\d+|qid):[-+.\w]+)++[ \t]*(#|\n|$)"
+_NO_CLOCK = re.compile(r"\d:(?![0-5]\d\b(?!\.))")  # 10:30 is a time, unless other pairs are unlike one
+_SAMPLE = 1 << 26  # expanded bytes from which a compressed file's whole size is estimated
 
 
 def read(source: Any, target: str | int | None = None, **options: Any) -> Table:
@@ -70,29 +71,35 @@ def _read(path: Path, options: Options) -> Table:
     text = text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
     if re.match(r"(?i)(\s|%.*\n)*+@relation\s", text):
         return frames.read_arff(text, options)
-    is_libsvm = re.match(_LIBSVM, text) and not options.sep
+    is_libsvm = re.match(_LIBSVM, text) and _NO_CLOCK.search(text, 0, 1 << 20) and not options.sep
     return arrays.read_libsvm(text, options) if is_libsvm else delimited.read_delimited(text, options)
 
 
 def _opened(path: Path, options: Options) -> IO[bytes]:
-    """The file, or what it holds in compressed form. Expanding stops once the reading could not fit."""
+    """The file, or what it holds in compressed form."""
     if not path.is_file():
         raise ValueError("This is a folder, pipe or device." if path.exists() else "There is no such file.")
     with path.open("rb") as file, parsing("compressed"):
-        start = file.read(8)
-        stream = next((opener(path) for mark, opener in _COMPRESSED.items() if re.match(mark, start)), None)
-        parts = zipfile.ZipFile(path).namelist() if start.startswith(b"PK\3\4") else []
-    if parts and not any(part.endswith((".npy", ".rels", "mimetype")) for part in parts):
-        part = chosen([part for part in parts if not re.search("^__MACOSX|/$", part)], options.sheet, "file")
-        with parsing("zip"):
-            stream, options.sheet = zipfile.Path(path, part).open("rb"), None
-    if stream is None:
+        for mark, opener in _COMPRESSED.items():
+            if re.match(mark, file.peek(8)):
+                return _expanded(opener(file), path.stat().st_size, lambda: file.tell() / path.stat().st_size)
+        parts = zipfile.ZipFile(path).namelist() if file.read(4) == b"PK\3\4" else []
+    if not parts or any(part.endswith((".npy", ".rels", "mimetype")) for part in parts):
         return path.open("rb")
+    part = chosen([part for part in parts if not re.search("^__MACOSX|/$", part)], options.sheet, "file")
+    with parsing("zip"), zipfile.ZipFile(path) as archive, archive.open(part) as stream:
+        about, options.sheet = archive.getinfo(part), None
+        return _expanded(stream, about.compress_size, lambda: stream.tell() / about.file_size)
+
+
+def _expanded(stream: IO[bytes], packed: int, share_read: Callable[[], float]) -> IO[bytes]:
+    """What `packed` bytes expand to. This stops as soon as the reading is seen not to fit."""
     whole, needed = io.BytesIO(), 0.0
-    with stream, parsing("compressed"):
-        while piece := stream.read(1 << 22):
-            require_memory(needed := needed + _memory_per_byte(piece[: 1 << 16]) * len(piece), "over")
-            whole.write(piece)
+    while piece := stream.read(1 << 22):
+        needed += _memory_per_byte(piece[: 1 << 16]) * whole.write(piece)
+        require_memory(needed / share_read() if whole.tell() > _SAMPLE else needed, "over")
+        if whole.tell() > max(_SAMPLE, 2000 * packed):
+            raise MemoryError("It expands over 2,000-fold, which could fill the memory. Expand it first.")
     return io.BytesIO(whole.getvalue())
 
 

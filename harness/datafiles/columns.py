@@ -1,7 +1,7 @@
 """Choose a table's inputs and target, and refuse any cell whose value is in doubt."""
 
 import re
-from typing import Any, NoReturn
+from typing import Any
 
 import numpy as np
 
@@ -12,11 +12,10 @@ from harness.datafiles.table import Options, Table, column_names, find, listed, 
 _UNNAMED = r"(?i)|unnamed: ?\d+(\.\d+)?|__index_level_\d+__|\.\.\.1"
 _COUNTER = r"(?i)((.*[ _.-])?(id|idx|index|no|nr|num|number)|.*(#|(?-i:[a-z](I[Dd]|N(o|r|um|umber))))"
 _COUNTER += r"|row(s|id|num|names?)?|obs(ervation)?|sample|record|case|serial|s/n|n°|№)[ .:]*"
-_ID = re.compile(r"(?i:(^|[ _.-])id)\W*$|[a-z]I[Dd]$")
 _DATED = re.compile(r"(.*[ _.-])?(date|datum|datetime|timestamp)([ _.-].*)?", re.IGNORECASE)
 _DATES = [(20_000, 60_000), (19000101, 21001231), (5e8, 4e9), (5e11, 4e12)]  # days, yyyymmdd, Unix times
 _UNSURE = cells.UNSURE_POINT, cells.UNSURE_COMMA
-_FIX = "Correct it, or empty it to leave the row out."
+_FIX = "Correct it, empty it to leave the row out, or --drop the column."
 
 
 def choose(grid: Grid, header: list[str], options: Options, notes: list[str], categories: Any = ()) -> Table:
@@ -29,15 +28,18 @@ def choose(grid: Grid, header: list[str], options: Options, notes: list[str], ca
         raise ValueError(f"--drop names {listed(names[both])}, which --target or --keep names too.")
     if options.decimal:  # what has the other mark is no number
         grid.kinds[grid.has(COMMA if options.decimal == "." else POINT)] = cells.TEXT
+    found = np.bitwise_or.reduce(grid.kinds, axis=0) * ~dropped
+    has_points = (found & (POINT | cells.UNSURE_POINT * (options.sep == ","))).any()
+    lists = (found & COMMA != 0) & ~is_target & ~wanted
+    lists &= has_points and not options.decimal and _are_lists(grid, found & COMMA != 0, 5)
     numbers, booleans, words = (grid.has(kind).sum(axis=0) for kind in (NUMBER, BOOLEAN, WORDS))
-    numeric = (numbers + booleans >= np.maximum(words, 1)) & ~categorical & ~dropped
+    numeric = (numbers + booleans >= np.maximum(words, 1)) & ~categorical & ~dropped & ~lists
     alien = np.where(numbers >= booleans, WORDS | BOOLEAN, WORDS | NUMBER).astype(np.uint16) * numeric
-    if (bad := grid.kinds & alien != 0).any():
-        hint = " If it is a name, pass --header." if bad[0].any() and not any(header) else ""
-        _refuse(grid, names, bad, f"is not a number or truth value like the rest of its column. {_FIX}{hint}")
-    if (bad := np.isinf(grid.values) & numeric).any():
-        _refuse(grid, names, bad, f"is not finite. {_FIX}")
-    remarks = _settle_marks(grid, names, np.bitwise_or.reduce(grid.kinds, axis=0) * numeric, options)
+    hint = " If it is a name, pass --header." if (grid.kinds[0] & alien).any() and not any(header) else ""
+    fault = f"is not a number or truth value like the rest of its column. {_FIX}{hint}"
+    _refuse(grid, names, grid.kinds & alien != 0, fault)
+    _refuse(grid, names, np.isinf(grid.values) & numeric, f"is not finite. {_FIX}")
+    remarks = _settle_marks(grid, names, found * numeric, options)
 
     dates = ~numeric & (2 * grid.has(DATE).sum(axis=0) > words)
     for column in np.flatnonzero(numeric & ~wanted & [bool(_DATED.fullmatch(name)) for name in header]):
@@ -52,6 +54,7 @@ def choose(grid: Grid, header: list[str], options: Options, notes: list[str], ca
         ("row counter", counters),
         ("empty column", numbers + booleans + words == 0),
         ("categorical column", categorical),
+        ("list column", lists),
         ("date or time column", dates),
         ("text column", numbers + booleans == 0),
         ("mostly text column", True),
@@ -65,9 +68,8 @@ def choose(grid: Grid, header: list[str], options: Options, notes: list[str], ca
         y, gaps[:, position] = _target(grid, position, names[position], numeric[position])
     if not (complete := ~gaps.any(axis=1)).all():
         worst = names[np.argsort(-gaps.sum(axis=0), kind="stable")[: gaps.any(axis=0).sum()]]
-        left_out.append(
-            f"Left out {grid.told(~complete, 'row', ' with missing values')}, in {listed(worst)}."
-        )
+        lost = grid.told(~complete, "row", " with missing values")
+        left_out.append(f"Left out {lost}, in {listed(worst)}.")
     if y is not None:
         y = merged(y[complete], wanted[position], remarks) if y.dtype.kind == "U" else y[complete]
     columns, name = names[kept].tolist(), None if position is None else names[position]
@@ -79,11 +81,12 @@ def choose(grid: Grid, header: list[str], options: Options, notes: list[str], ca
     return Table(X, None, None, y, columns, name, notes)
 
 
-def _refuse(grid: Grid, names: np.ndarray, bad: np.ndarray, fault: str) -> NoReturn:
-    row, column = map(int, np.unravel_index(bad.argmax(), bad.shape))
-    more = f" There are {bad.sum():,} such cells." if bad.sum() > 1 else ""
-    where = f"{grid.place(row)}, column {quoted(names[column])}"
-    raise ValueError(f"{where}: {quoted(grid.text(row, column)[0])} {fault}{more}")
+def _refuse(grid: Grid, names: np.ndarray, bad: np.ndarray, fault: str) -> None:
+    """Stop at the first of the `bad` cells, if there is one."""
+    if count := int(np.count_nonzero(bad)):
+        row, column = map(int, np.unravel_index(bad.argmax(), bad.shape))
+        cell = f"{grid.place(row)}, column {quoted(names[column])}: {quoted(grid.text(row, column)[0])}"
+        raise ValueError(f"{cell} {fault}" + f" There are {count:,} such cells." * (count > 1))
 
 
 def _settle_marks(grid: Grid, names: np.ndarray, found: np.ndarray, options: Options) -> list[str]:
@@ -92,29 +95,23 @@ def _settle_marks(grid: Grid, names: np.ndarray, found: np.ndarray, options: Opt
         for column in np.flatnonzero(np.bitwise_count(found & sum(marks)) > 1):
             users = [grid.has(mark) & (names == names[column]) for mark in marks if found[column] & mark]
             _refuse(grid, names, min(users, key=np.sum), f"has another {what} than the rest of its column.")
-    for column in np.flatnonzero(found & cells.PERCENT):
-        if (~grid.has(cells.PERCENT, np.s_[:, column]) & (np.abs(grid.values[:, column]) > 0)).any():
-            bare = ~grid.has(cells.PERCENT) & (np.abs(grid.values) > 0) & (names == names[column])
-            _refuse(grid, names, bare, "is in a column with percent signs on only some numbers.")
-
-    def no_list(users: np.ndarray) -> bool:
-        values = grid.values[:1000, users]  # a list ascends from 1, as "2,4" does and "7,4" does not
-        return bool(((values % 1 > 0) & ((values < 1) | (values % 1 * 10 <= values))).any())
-
-    def is_shown(users: np.ndarray) -> Any:
-        """Whether these columns' mark is the file's. A lone "2,4" may be a list, and "2.4" a version."""
-        plenty = users.sum() > 1 or (options.sep == ";" and (grid.values[:, users] < 1).any())
-        return (found[users] & cells.GROUPED).any() or (plenty and options.sep != "," and no_list(users))
+    if (percent := found & cells.PERCENT != 0).any():
+        bare = ~grid.has(cells.PERCENT) & (np.abs(grid.values) > 0) & percent
+        _refuse(grid, names, bare, "is in a column with percent signs on only some numbers.")
 
     point, comma, unsure_point, unsure_comma = (found & bit != 0 for bit in (POINT, COMMA, *_UNSURE))
     fix, mark = "Pass --decimal '.' or --decimal ','.", options.decimal
-    is_odd = (point | unsure_point & ~comma).any() or (options.sep == "," and not no_list(comma))
-    if not mark and comma.any() and is_odd and not is_shown(comma):
+    no_list = not _are_lists(grid, comma, 0)
+    # A lone "2,4" may be a list, and "2.4" a version, so it takes more to show that a mark is the file's.
+    plenty = comma.sum() > 1 or (options.sep == ";" and (grid.values[:, comma] < 1).any())
+    is_shown = (found[comma] & cells.GROUPED).any() or (plenty and options.sep != "," and no_list)
+    is_odd = (point | unsure_point & ~comma).any() or (options.sep == "," and not no_list)
+    if not mark and comma.any() and is_odd and not is_shown:
         _refuse(grid, names, grid.has(COMMA) & comma, f"could be a list or a decimal. {fix} Or pass --drop.")
     signs = int(point.any()) + (options.sep != ";") + (not unsure_comma.any())  # of a decimal point
     if not mark and comma.any():
         mark = None if point.any() else ","
-    elif not mark and (signs >= 2 or is_shown(point)):
+    elif not mark and (signs >= 2 or point.sum() > 1 or (found[point] & cells.GROUPED).any()):
         mark = "."
     point, comma = point | (~comma & (mark == ".")), comma | (~point & (mark == ","))
     if (bad := ~point & ~comma & (unsure_point | unsure_comma)).any():
@@ -137,6 +134,13 @@ def _settle_marks(grid: Grid, names: np.ndarray, found: np.ndarray, options: Opt
     return [f"{sentence} in {listed(names[which])}." for sentence, which in readings.items() if which.any()]
 
 
+def _are_lists(grid: Grid, columns: np.ndarray, least: int) -> bool:
+    """Whether these columns have `least` cells with commas, and all ascend as "2,4" does and "7,4" not."""
+    rows = np.arange(min(len(grid.lines), 1000))
+    lists = [x.split(",") for at in np.flatnonzero(columns)[:50] for x in grid.text(rows, at) if "," in x]
+    return len(lists) >= least and all(more or (len(a) == len(b) and "1" <= a < b) for a, b, *more in lists)
+
+
 def counts_rows(values: np.ndarray, share: float) -> bool:
     """Whether these are distinct whole numbers, in any order, with this share of them next to another."""
     steps = np.diff(order := np.sort(values[np.isfinite(values)]))
@@ -149,16 +153,18 @@ def _counters(X: Any, header: list[str], kept: Any, wanted: Any, ask: bool, note
     found, first = np.zeros(len(kept), bool), kept.argmax()
     for column in np.flatnonzero(kept & ~wanted).tolist():
         name, leading = header[column].strip(), column == first
-        if not (leading or _ID.search(name)):
+        unnamed, named = any(header) and re.fullmatch(_UNNAMED, name), re.fullmatch(_COUNTER, name)
+        if not (leading or named):
             continue
         steps = np.diff(own := X[:, column][np.isfinite(X[:, column])])
-        unnamed, named = any(header) and re.fullmatch(_UNNAMED, name), re.fullmatch(_COUNTER, name)
-        runs_on = own[0] in (0, 1) and own[-1] >= 4 and np.isin(steps, (0, 1)).all()
+        runs_on = own[-1] >= 4 if own[0] in (0, 1) else name and steps.sum() > 9 and not 1800 < own[0] < 2100
+        runs_on = runs_on and np.isin(steps, (0, 1)).all()
+        suspect = runs_on or (leading and unnamed) or (named and (leading or re.search(r"(?i)id\W*$", name)))
         if name.lower() == "id" or (column == found.sum() and (unnamed or named)):
             found[column] = counts_rows(own, 0.02 if unnamed else 0.6)
         elif not any(header):
-            found[column] = column == 0 and runs_on and len(own) >= 5 and steps.all() and kept.sum() > 2
-        if not found[column] and (unnamed or named or runs_on) and not (own % 1).any():
+            found[column] = column == 0 and bool(runs_on) and len(own) >= 5 and steps.all() and kept.sum() > 2
+        if not found[column] and suspect and not (own % 1).any():
             spread = np.ma.masked_invalid(X[:: len(X) // 2000 + 1]).var(axis=0).filled(0) * (kept & ~found)
             swamps = np.count_nonzero(spread) > 1 and spread[column] > 0.9 * spread.sum()
             doubt, which = f"{quoted(name or f'column {column}')} may only number the samples", name or column
@@ -179,9 +185,7 @@ def _target(grid: Grid, column: int, name: str, numeric: bool) -> tuple[np.ndarr
     if numeric:
         return (values == 1 if grid.has(BOOLEAN, at).any() else values), absent
     labels = np.array(grid.text(np.arange(len(absent)), column), dtype=object)
-    if 2 * grid.has(DATE, at).sum() > (~absent).sum() or max(map(len, labels)) > 200:
-        raise ValueError(f"The target {quoted(name)} holds dates, times or long text, which are no labels.")
+    if 2 * grid.has(DATE, at).sum() >= (~absent).sum() or max(map(len, labels)) > 200:
+        raise ValueError(f"The target {quoted(name)} is empty, or holds dates, times or long text.")
     absent[absent] = [label.lower() in cells.MISSING_LABELS for label in labels[absent]]  # "none" is a label
-    if absent.all():
-        raise ValueError(f"The target {quoted(name)} is empty.")
     return labels.astype(str), absent

@@ -13,7 +13,6 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from harness.datafiles import cells
-from harness.datafiles.cells import Grid
 from harness.datafiles.layout import read_grid
 from harness.datafiles.table import Options, Table, require_memory
 
@@ -103,7 +102,7 @@ def _split(text: str, separator: str) -> tuple[pa.Array, np.ndarray]:
     return rows, 1 + np.r_[:first, np.array(starts[:-1], int), last : len(lines)]
 
 
-def _grid(rows: pa.Array, lines: np.ndarray) -> tuple[Grid, np.ndarray]:
+def _grid(rows: pa.Array, lines: np.ndarray) -> tuple[cells.Grid, np.ndarray]:
     """The rows as a rectangle, and their lengths. A last column marks any excess cells."""
     flat, offsets = rows.values, rows.offsets.to_numpy()
     starts, lengths = offsets[:-1], np.diff(offsets)
@@ -126,17 +125,14 @@ def _grid(rows: pa.Array, lines: np.ndarray) -> tuple[Grid, np.ndarray]:
         parts = cells.classify(take(tile[0], columns))
         values[tile], kinds[tile] = (part.reshape(len(columns), -1).T for part in parts)
 
+    tiles = []
+    for top, bottom in itertools.pairwise([0, *range(_HEAD, len(starts), _TILE), len(starts)]):
+        step = _TILE // (bottom - top)
+        tiles += [np.s_[top:bottom, left : min(left + step, width)] for left in range(0, width, step)]
     with ThreadPoolExecutor(pa.cpu_count()) as pool:
-        list(pool.map(fill, _tiles(len(starts), width)))
+        list(pool.map(fill, tiles))
     for row in np.flatnonzero(lengths > width):
         if "".join(flat[starts[row] + width : offsets[row + 1]].to_pylist()).strip():
             kinds[row, width] = cells.TEXT
-    grid = Grid(values, kinds, lines, "line", lambda *at: pc.utf8_trim_whitespace(take(*at)).to_pylist())
+    grid = cells.Grid(values, kinds, lines, "line", lambda *at: [x.strip() for x in take(*at).to_pylist()])
     return grid, lengths
-
-
-def _tiles(height: int, width: int) -> Iterator[tuple[slice, slice]]:
-    for top, bottom in itertools.pairwise([0, *range(_HEAD, height, _TILE), height]):
-        step = _TILE // (bottom - top)
-        for left in range(0, width, step):
-            yield slice(top, bottom), slice(left, min(left + step, width))

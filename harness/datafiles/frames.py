@@ -13,8 +13,13 @@ from harness.datafiles import cells
 from harness.datafiles.columns import choose
 from harness.datafiles.table import Options, Table, find, folded, listed, parsing, require_memory
 
-# liac-arff would cut the fraction off an "integer", and it takes no dates.
-_ARFF_TYPE = r"""(?im)^(\s*@attribute\s+(?:'.*?'|".*?"|\S+)\s+){}\b.*"""
+_ATTRIBUTE = r"""(?im)^[ \t]*@attribute\s+('.*?'|".*?"|[^\s{]+)\s*"""
+_ARFF_DIALECTS = {  # what Weka takes, as liac-arff needs it; which would also cut the fraction off an integer
+    rf"{_ATTRIBUTE}(\s(integer|real|numeric)\b.*)": r"@attribute \1 real",
+    rf"{_ATTRIBUTE}(\s(date|string)\b.*)": r"@attribute \1 string",
+    rf"{_ATTRIBUTE}(\{{.*\}}).*": r"@attribute \1 \2",
+    r"(?im)^[ \t]*@relation\s.*": "@relation r",
+}
 
 
 def read_parquet(file: IO[bytes], options: Options) -> Table:
@@ -28,12 +33,12 @@ def read_parquet(file: IO[bytes], options: Options) -> Table:
 
 def read_arff(text: str, options: Options) -> Table:
     require_memory(64 * text.count("\n") * len(re.findall("(?i)@attribute", text)))  # sparse rows are filled
-    for given, taken in (("integer", "real"), ("date", "string")):
-        text = re.sub(_ARFF_TYPE.format(given), rf"\1{taken}", text)
+    for given, taken in _ARFF_DIALECTS.items():
+        text = re.sub(given, taken, text)
     with parsing("ARFF"):
-        found = arff.loads(re.sub(r"(?m)^\s*?(@\w+)\t", r"\1 ", text))
-    types = {name: "category" if isinstance(kind, list) else object for name, kind in found["attributes"]}
-    frame = pd.DataFrame(found["data"], columns=list(types)).astype(types).infer_objects()
+        found = arff.loads(text)
+    types = {name: float if kind == "REAL" else "category" for name, kind in found["attributes"]}
+    frame = pd.DataFrame(found["data"], columns=list(types)).astype(types)
     options.target = frame.columns[-1] if options.supervised and options.target is None else options.target
     return read_frame(frame, options)
 
@@ -75,24 +80,18 @@ def read_frame(frame: pd.DataFrame, options: Options) -> Table:
     values, kinds = np.full(frame.shape, np.nan, order="F"), np.empty(frame.shape, np.uint16, order="F")
     typed = np.isin(types, list("iufb"))
     values[:, typed] = frame.iloc[:, typed].to_numpy(np.float64, na_value=np.nan)
-    kinds[:] = np.where(types == "b", cells.BOOLEAN, cells.NUMBER)
-    kinds[np.isnan(values)] = cells.BLANK
-    categories = []
-    for column in np.flatnonzero(~typed).tolist():
-        series = frame.iloc[:, column]
-        if isinstance(series.dtype, pd.CategoricalDtype):
-            categories.append(column)
-            kinds[:, column] = cells.TEXT
-        elif types[column] in "Mm":
-            kinds[:, column] = cells.DATE
-        elif pd.api.types.infer_dtype(series) == "string":
+    categorical = np.array([isinstance(dtype, pd.CategoricalDtype) for dtype in frame.dtypes])
+    known = {cells.BOOLEAN: types == "b", cells.TEXT: categorical, cells.DATE: np.isin(types, ["M", "m"])}
+    kinds[:] = np.select([*known.values()], [*known], cells.NUMBER)
+    for column in np.flatnonzero(~typed & (kinds[0] == cells.NUMBER)).tolist():
+        if pd.api.types.infer_dtype(series := frame.iloc[:, column]) == "string":
             text = pa.table({"text": pa.array(series.fillna(""), pa.large_string())})[0].combine_chunks()
             values[:, column], kinds[:, column] = cells.classify(text)
-            if column == position and text.unique().to_pandas().str.fullmatch(r"-?\d*").all():
-                categories.append(column)  # classes called "0" and "1"
+            if column == position:  # classes may be called "0" and "1"
+                categorical[column] = cells.matches(text, r"^-?\d*$").all()
         else:
             values[:, column], kinds[:, column] = cells.classify_objects(series.to_numpy(object))
-        kinds[series.isna().to_numpy(), column] = cells.BLANK
+    kinds[frame.isna().to_numpy() | (np.isnan(values) & typed)] = cells.BLANK
 
     def text_at(rows: Any, column: int) -> list[str]:
         picked = frame.iloc[np.atleast_1d(rows), column].astype(object)
@@ -101,4 +100,4 @@ def read_frame(frame: pd.DataFrame, options: Options) -> Table:
     named = [str(name) for name in frame.index.names if name is not None]
     notes = [f"Left out the index: {listed(named)}."] if named else []
     grid = cells.Grid(values, kinds, np.arange(len(frame)), "row", text_at)
-    return choose(grid, header, options, notes, categories)
+    return choose(grid, header, options, notes, np.flatnonzero(categorical))

@@ -1,7 +1,6 @@
 """Find the table within a grid: its header and data rows, among titles, comments, units and totals."""
 
 import re
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -25,9 +24,8 @@ def read_grid(grid: Grid, lengths: np.ndarray | None, options: Options) -> Table
     if options.transpose:
         rows = rows[filled[rows].sum(axis=1) >= min(filled[rows].sum(axis=1).max(), 2)]  # not titles
         _check_lengths(grid, rows, lengths, filled.shape[1])
-        return read_grid(
-            grid.part(rows, 0, filled.shape[1]).flipped(), None, replace(options, transpose=False)
-        )
+        options.transpose = False
+        return read_grid(grid.part(rows, 0, filled.shape[1]).flipped(), None, options)
     sample = valued[:: len(valued) // 1000 + 1]
     counts = grid.has(VALUE, sample).sum(axis=0)
     numeric = (counts > 0) & (counts >= grid.has(WORDS, sample).sum(axis=0))
@@ -145,22 +143,24 @@ def _numbers_are_names(grid: Grid, row: int, below: np.ndarray, numeric: np.ndar
     is_new = not np.allclose(np.diff(body[0]), steps, atol=0)
     even = is_new and np.allclose(steps, steps[0], atol=0)
     cornered = len(every) > len(own) or grid.has(WORDS | ABSENT, row)[numeric].any()  # unlike its column
-    counting = is_new and any((np.diff(numbers) == 1).all() for numbers in (own, every))
-    counting &= every[0] in (0, several or cornered) or (whole and own[0] > 1000)
+    counting = is_new and whole and any((np.diff(numbers) == 1).all() for numbers in (own, every))
+    counting &= every[0] in (0, several or cornered) or own[0] > 1000
     if len(body) > 2 and np.allclose(np.diff([own[0], *body[:3, 0]], 2), 0) and own[0] != body[0, 0]:
         return None if counting and several else False  # the first of a series, as in 0, 0.1, 0.2
-    rounder = whole and long and np.mean(body % 1 > 0) > 0.7
+    stands_out = ordered and len(own) > 3 and (np.diff(body) * steps > 0).all(axis=1).mean() < 0.2
+    fives = stands_out and not (own % 5).any() and np.mean(body % 5 > 0) > 0.5
+    rounder = fives or (whole and long and np.mean(body % 1 > 0) > 0.7)
     low, high = np.fmin.reduce(body), np.fmax.reduce(body)
-    far = (
-        several and (long or cornered) and np.mean(np.maximum(low - own, own - high) > 2 * (high - low)) > 0.9
-    )
+    margin = (2 if several and (long or cornered) else 20) * (high - low)
+    far = (cornered or len(body) > 2) and np.mean(np.maximum(low - own, own - high) > margin) > 0.9
     years = whole and ordered and (abs(own - 1950) < 150).all() and np.mean(abs(body - 1950) < 150) < 0.5
-    chance = ((np.isin(body, own).sum() + 1) / (body.size + 1) / len(own)) ** len(own)  # of such a sample
-    if (years and (several or counting)) or (far and (ordered or rounder)) or (even and len(own) >= 6):
+    if several and (years or (far and (ordered or rounder)) or (even and (rounder or len(own) >= 6))):
         return True
-    if (counting and (cornered or rounder or chance < 1e-5)) or (even and several and rounder):
+    chance = np.prod([(np.sum(body == x) + 1 / len(own)) / (body.size + 1) for x in own[:20]])  # as a sample
+    if counting and (years or cornered or rounder or (every[0] != 1 and chance < 1e-4)):
         return True
-    for column in np.flatnonzero(~numeric & grid.has(WORDS, below[0]))[:20] if whole and long else ():
+    labelled = ~numeric & grid.has(WORDS, below[0]) & (long and (whole or (ordered and several)))
+    for column in np.flatnonzero(labelled)[:20]:
         first, *rest = (re.sub(r"\d+", "0", text) for text in grid.text(np.r_[row, below], column))
         if first not in rest and 3 * len(set(rest)) <= len(rest):
             return None  # its label is unlike those below, which repeat

@@ -2,8 +2,8 @@
 
 import contextlib
 import difflib
+import traceback
 import unicodedata
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, fields
 from typing import Any, Literal
@@ -66,7 +66,7 @@ def quoted(text: Any) -> str:
 
 
 def folded(name: str | int) -> str:
-    return unicodedata.normalize("NFC", str(name)).strip().casefold()
+    return unicodedata.normalize("NFKC", str(name)).strip().casefold()
 
 
 def counted(count: int, noun: str) -> str:
@@ -80,16 +80,14 @@ def listed(items: Sequence[Any] | np.ndarray, most: int = 6) -> str:
 
 def column_names(header: Sequence[str]) -> np.ndarray:
     """A distinct name for each column. An unnamed one is called by its position."""
-    names, repeats, taken = [], defaultdict[str, int](int), set(header)
+    names, repeats, reserved = dict[str, int](), dict[str, int](), set(header)
     for position, given in enumerate(header):
         name = stem = given or f"column {position}"
-        repeats[stem] += 1
-        while name in taken and (name != given or repeats[stem] > 1):
-            name = f"{stem} ({max(repeats[stem], 2)})"
-            repeats[stem] += name in taken
-        taken.add(name)
-        names.append(name)
-    return np.array(names, object)
+        while name in names or (name != given and name in reserved):
+            repeats[stem] = repeats.get(stem, 1) + 1
+            name = f"{stem} ({repeats[stem]})"
+        names[name] = position
+    return np.array([*names], object)
 
 
 def find(header: Sequence[str], wanted: str | int, noun: str = "column") -> int:
@@ -126,9 +124,9 @@ def merged(labels: np.ndarray, keep_case: Any, notes: list[str]) -> np.ndarray:
     if keep_case or not (odd := sorted({label for label in spelled if label != usual[folded(label)]})):
         return np.array(spelled)[codes]
     pairs = listed([each for label in odd for each in (label, usual[folded(label)])])
-    if max(map(len, odd)) < 3:
+    if max(map(len, odd)) < 3 and any(label.lower() == usual[folded(label)].lower() for label in odd):
         raise ValueError(f"The labels {pairs} differ only in case. Spell them alike, or --keep the target.")
-    notes.append(f"Merged labels that differ only in case: {pairs}. To part them, --keep the target.")
+    notes.append(f"Merged labels that differ in case or form: {pairs}. To part them, --keep the target.")
     return np.array([usual[folded(label)] for label in spelled])[codes]
 
 
@@ -149,7 +147,8 @@ def parsing(kind: str) -> Iterator[None]:
     try:
         yield
     except Exception as error:
-        fault = f"This {kind} file is damaged, cut short or of a kind that is not read: {str(error)[:160]!r}."
+        cause = traceback.format_exception_only(error)[0].split(": ", 1)[-1].strip()  # str(error) can fail
+        fault = f"This {kind} file is damaged, cut short or of a kind that is not read: {cause[:160]!r}."
         raise (error if isinstance(error, MemoryError) else ValueError(fault)) from None
 
 

@@ -1,6 +1,5 @@
 """Recognise rows that sum up other rows."""
 
-import functools
 from typing import Any
 
 import numpy as np
@@ -11,7 +10,7 @@ from harness.datafiles.table import Options, quoted
 
 _TOTAL = r"(grand |sub-? ?)?(totals?|totale|totaal|sum|summe|suma|gesamt)"
 _STATISTIC = r"mean|average|avg|median|min(imum)?|max(imum)?|std|sd|std?\.? ?dev|count|mittelwert|moyenne"
-_STATISTICS = np.mean, np.median, np.min, np.max, np.std, functools.partial(np.std, ddof=1), len
+_STATISTICS = np.mean, np.median, np.min, np.max, np.std, lambda x: np.std(x, ddof=1), len
 
 
 def total_rows(grid: Grid, rows: np.ndarray, numeric: np.ndarray, first: int, options: Options) -> np.ndarray:
@@ -44,7 +43,7 @@ def total_rows(grid: Grid, rows: np.ndarray, numeric: np.ndarray, first: int, op
                 found.add(each)
         if len(totals) == 1 and (each := totals[0]) >= end and each not in found:
             label, share = grid.text(rows[each], column)[0], holds(np.sum, each, rows[:end], 0.005)
-            if label in options.drop or share >= 0.5:  # its other numbers may be means or shares
+            if label in options.drop or (share and share + holds(np.mean, each, rows[:end], 0.01) >= 1):
                 found.add(each)
             elif share or label.lower() not in ("sum", "suma"):  # which are also names
                 fix = f"Pass --drop {quoted(label)} or --keep {quoted(label)}."

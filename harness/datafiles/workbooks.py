@@ -13,7 +13,7 @@ from harness.datafiles.table import Options, Table, chosen, listed, parsing, quo
 
 
 def read_workbook(file: IO[bytes], options: Options) -> Table:
-    """The sheet asked for, or the first visible one with a table of numbers, or that with most numbers."""
+    """The sheet asked for, or the first visible one with a table of numbers, or else the first."""
     options.refuse("a workbook", "sep")
     with parsing("workbook"):
         for part in (archive := zipfile.ZipFile(file)).infolist() if zipfile.is_zipfile(file) else ():
@@ -22,20 +22,16 @@ def read_workbook(file: IO[bytes], options: Options) -> Table:
             width = sum((c - 64) * 26**i for i, c in enumerate(corner[1][::-1])) if corner else 0
             require_memory(max(4 * part.file_size, 100 * width * int(corner[2]) if corner else 0))
         file.seek(0)
-        book, most = CalamineWorkbook.from_filelike(file), -1
+        book = CalamineWorkbook.from_filelike(file)
     usable = SheetTypeEnum.WorkSheet, SheetVisibleEnum.Visible
     names = [sheet.name for sheet in book.sheets_metadata if (sheet.typ, sheet.visible) == usable]
-    for each in names if options.sheet is None else [chosen(book.sheet_names, options.sheet, "sheet")]:
+    names = names if options.sheet is None else [chosen(book.sheet_names, options.sheet, "sheet")]
+    for name in names + names[: len(names) > 1] or [chosen(book.sheet_names, None, "sheet")]:
         with parsing("workbook"):
-            sheet = book.get_sheet_by_name(each, load_merged_cells=False)
-            found = _grid(sheet.to_python(skip_empty_area=False, preserve_errors=True) or [[""]])
-        numbers = found.has(NUMBER).sum(axis=1)
-        if (is_table := (numbers >= 2).sum() >= 2) or numbers.sum() > most:
-            name, grid, most = each, found, numbers.sum()
-        if is_table:
+            sheet = book.get_sheet_by_name(name, load_merged_cells=False)
+            grid = _grid(sheet.to_python(skip_empty_area=False, preserve_errors=True) or [[""]])
+        if ((numbers := grid.has(NUMBER).sum(axis=1)) >= 2).sum() >= 2 or np.count_nonzero(numbers) >= 10:
             break
-    if most < 0:
-        raise ValueError("No sheet is visible. Name one with --sheet.")
     try:
         table = read_grid(grid, None, options)
     except ValueError as error:

@@ -163,3 +163,71 @@ def test_spellings_of_a_label(read_text):
 def test_bad_options(read_text, options, message):
     with pytest.raises(ValueError, match=message):
         read_text("mass,b\n7,2\n4,3\n", **options)
+
+
+def test_lists_beside_decimal_points_are_left_out(read_text):
+    ph, lanes = ["2.750", "6.261", "7.070"] * 2, ['"2,4"', '"1,2"', "3", '"10,12"', '"1,2,3"', '"1,3"']
+    table = read_text(text(["ph", "lanes"], zip(ph, lanes, strict=True)))
+    assert table.X.tolist() == [[2.75], [6.261], [7.07]] * 2
+    assert "Left out 1 list column: 'lanes'." in table.notes
+
+
+def test_decimal_commas_that_happen_to_ascend_are_kept(read_text):
+    rows = [[f"1,{i}", f"{i},1", "2.4"] for i in range(2, 9)]
+    assert read_text(text([*"abv"], rows, ";")).X[0].tolist() == [1.2, 2.1, 2.4]
+
+
+@pytest.mark.parametrize(
+    ("names", "rows"),
+    [
+        ([0, 1, 2, 3], COUNTS % 2),
+        ([0, 1, 2], COUNTS[:4, :3]),
+        ([400, 450, 500, 550], COUNTS),
+        ([810.5, 814.4, 818.3], COUNTS[:4, :3] / 1e4),
+    ],
+)
+def test_numbers_that_are_clearly_names(read_text, names, rows):
+    assert read_text(text(names, rows)).X.tolist() == rows.tolist()
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        text([450, 550, 650, 850]),
+        text([260, 280], COUNTS[:, :2] / 1e3),
+        text([1, 2, 3], COUNTS[:, :3]),
+        text(["rat", 0.1, 1, 10, 100], [[f"r{i}", *row] for i, row in enumerate(COUNTS / 500)]),
+    ],
+)
+def test_wavelengths_and_doses_are_not_taken_for_a_sample(read_text, content):
+    with pytest.raises(ValueError, match="Pass --header or --no-header"):
+        read_text(content)
+
+
+@pytest.mark.parametrize(
+    "rows", [np.r_[[[1, 2, 3]], COUNTS[:, :3] / 500], np.array([10, 20, 30, 40]) + COUNTS % 4 - COUNTS[0] % 4]
+)
+def test_a_round_first_sample_is_kept(read_text, rows):
+    assert read_text(text(None, rows)).X.tolist() == rows.tolist()
+
+
+@pytest.mark.parametrize("row", ["Total,8,99", "Suma,8,3"])
+def test_a_total_that_holds_in_only_some_columns(read_text, row):
+    with pytest.raises(ValueError, match="labelled as a total"):
+        read_text(f"name,a,b\nAnn,1,2\nBo,3,7\nCy,4,1\n{row}\n")
+
+
+def test_a_numbering_elsewhere_or_from_another_start(read_text):
+    for names, rows in (
+        ([*"abcd", "Sample Number"], np.c_[COUNTS / 1e4, 1:13]),
+        (["Specimen", *"abcd"], np.c_[1001:1013, COUNTS / 1e4]),
+    ):
+        with pytest.raises(ValueError, match="may only number the samples"):
+            read_text(text(names, rows))
+    assert read_text(text(["year", *"abcd"], np.c_[2001:2013, COUNTS / 1e4])).X.shape == (12, 5)
+
+
+def test_labels_in_compatible_unicode_forms(read_text):
+    labels = ["\u00b5m", "\u03bcm", "\u00b5m", "\uff21B", "AB", "AB"]
+    table = read_text(text(["a", "k"], zip(COUNTS[:6, 0], labels, strict=True)), "k")
+    assert table.y.tolist() == ["\u00b5m"] * 3 + ["AB"] * 3

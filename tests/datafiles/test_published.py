@@ -221,3 +221,37 @@ def test_openml_through_a_stand_in(tmp_path, monkeypatch, is_sparse):
         read("openml:8")
     with pytest.raises(ValueError, match="number"):
         read("openml:mnist")
+
+
+@pytest.mark.parametrize("compress", [gzip.compress, zipped])
+def test_the_expanded_size_is_estimated_from_the_start(read_text, monkeypatch, compress):
+    checks = []
+    monkeypatch.setattr(harness.datafiles, "_SAMPLE", 1 << 20)
+    monkeypatch.setattr(table, "available_memory", lambda: checks.append(1) or 3 * 10**8)
+    rows = "".join(f"{i},{i % 7}\n" for i in range(2000)).encode()
+    with pytest.raises(ValueError, match="GB of memory"):
+        read_text(compress(rows * 3000))
+    assert len(checks) <= 2
+
+
+def test_a_file_that_expands_thousands_of_times(read_text, monkeypatch):
+    monkeypatch.setattr(harness.datafiles, "_SAMPLE", 1 << 20)
+    with pytest.raises(ValueError, match="2,000-fold"):
+        read_text(bz2.compress(bytes(1 << 20)) * 10)
+
+
+def test_arff_as_other_programs_write_it(read_text):
+    head = (
+        "@relation two words\n\n@attribute a real [0, 9]\n@attribute b\tNUMERIC % cm\n@attribute s string\n"
+    )
+    head += "@attribute k{x,y} % the class\n@data\n"
+    found = read_text(head + "1.5,2,'12',x\n4,3,'7',y\n", "k")
+    assert (found.X.tolist(), found.y.tolist()) == ([[1.5, 2], [4, 3]], ["x", "y"])
+    for row, message in (("1,z,s,x", "line 8"), ("1,2,s,5%s", "ARFF")):
+        with pytest.raises(ValueError, match=message):
+            read_text(f"{head}{row}\n")
+
+
+def test_times_of_day_are_not_libsvm(read_text):
+    assert read_text("3.5\t10:30\n2.5\t11:45\n7.5\t09:15\n").X.tolist() == [[3.5], [2.5], [7.5]]
+    assert read_text("1 2:30\n2 1:45.5\n").X.tolist() == [[0, 30], [45.5, 0]]
