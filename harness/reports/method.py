@@ -3,37 +3,38 @@
 import numpy as np
 import pandas as pd
 
-from harness.reports.text import number
-from harness.statistics.attainment import ROUNDING
-from harness.statistics.inference import LEAST_SPREAD
-from harness.statistics.standing import ALL_PAIRS, TIME_MARGIN
+from harness.reports.text import listed, number
+from harness.statistics.attainment import CALL_SECONDS, MISS, ROUNDING
+from harness.statistics.decisions import DRIFT, EQUAL, TIME_MARGIN
+from harness.statistics.inference import LEAST_SPREAD, LOOKS
+from harness.statistics.means import RELIABLE
 
 READING = (
-    "Ratios are geometric means over paired seeds, with 95% intervals. A winner is clearly better than every "
-    "rival, at p < 0.05 after Holm's correction; the ratio is to the nearest one."
+    "Ratios are those of geometric means over seeds, with 95% intervals. A winner is better than every rival "
+    f"at p < 0.05, and equal rules are shown to lie within {EQUAL:.0%}. The ratio is to the nearest rival."
 )
 STATISTICS = [
-    "A run reaches a target at the first checkpoint from which its error stays at or under it. A run that "
-    "never does, or diverges, fails or times out, is charged its whole budget, at its rule's measured cost "
-    "per sample. The expected cost is all that was spent or charged, divided by the successes. Success "
-    "rates have exact binomial intervals.",
-    "Rules are ranked by success rate, then by expected cost. Those that never reach the target follow, "
-    f"by the share of runs that finished and then by final error. Errors under {ROUNDING:g} count as equal.",
-    "Two rules are compared on the seeds that both ran, by Student's t on the log of their ratio, whose "
-    f"spread is taken to be at least {LEAST_SPREAD:.0%}. A miss never counts as cheaper than the run that "
-    "it is paired with. Where there are misses, an exact test of the success counts is made too, and the "
-    f"smaller p-value is doubled. A rule must be clearly over {TIME_MARGIN:.0%} faster to win on seconds. "
-    "Intervals are not corrected for the number of comparisons.",
-    "Holm's correction covers all pairs of rules for one problem and one cost, so it allows for picking out "
-    "the best. Pairs with a rule that never succeeds are corrected apart, and a winner need beat such a rule "
-    f"only at the uncorrected level. With over {ALL_PAIRS} rules, only the leader's pairs are tested, under "
-    "the correction for all.",
+    "A run reaches a target at the first checkpoint from which its error stays at or under it until half as "
+    "many samples again are spent, or the rule has finished. A run that never does, or diverges or fails, is "
+    f"charged {MISS} budgets at its rule's measured cost per sample, and no less than the dearest success on "
+    "the problem. Success rates have exact binomial intervals.",
+    "Rules are ranked by the geometric mean of their costs. A rule that succeeds less than "
+    f"{RELIABLE:.0%} as often as the most reliable has no figure, and follows by success and then by final "
+    f"error. Where no rule reaches the target, final error decides. Errors under {ROUNDING:g} are equal.",
+    "The leader is compared with each rival by Student's t on log costs, paired on the seeds that both ran, "
+    f"with a spread of at least {LEAST_SPREAD:.0%}. Where there are misses, Barnard's test of the successes "
+    "is made too, and each test has half the level. To win, the leader must beat every rival, which needs "
+    "no correction for their number. Rules that every seed leaves unchanged are compared with no test.",
+    f"On a problem that was given more seeds automatically, the level is divided among {len(LOOKS)} looks, "
+    f"at {listed(LOOKS)} seeds, and intervals are wider to match.",
+    f"To win on seconds, a rule must be clearly over {TIME_MARGIN:.0%} faster, and by more than "
+    f"{CALL_SECONDS * 1e6:g} µs for each checkpoint that its rival passed. Between runs of different "
+    f"commands it must be a further {DRIFT:.0%} faster.",
 ]
 FINAL = (
-    "By a final measure, rules are ranked by the share of runs that have a value, then by the mean over "
-    "seeds, and a run with none is charged the problem's worst. Where all of a problem's values are positive "
-    "and lower is better, the mean is geometric and ratios are tested. Otherwise differences are tested, "
-    f"whose spread is taken to be at least {LEAST_SPREAD:.0%} of the values' median size."
+    "By a final measure, rules are ranked by the mean over seeds, and a run with no value is charged the "
+    "problem's worst. Where all of a problem's values are positive and lower is better, the mean is "
+    "geometric and ratios are tested. Otherwise differences are tested, in units of the values' median size."
 )
 
 
@@ -46,7 +47,7 @@ def spacing_sentence(spacing: pd.DataFrame) -> str:
     if np.isfinite(at_target).any():
         widest = at_target[np.isfinite(at_target)].max()
         text += f", and up to {number(100 * widest, 2)}% where a rule typically meets its target"
-    text += "; a difference within that step is never called clear."
+    text += "; a difference that this rounding could make is never called clear."
     if np.isinf(at_target).any():
         text += " Where a target is met at the first checkpoint, the cost shown is only an upper bound."
     return text
@@ -56,6 +57,7 @@ def paragraphs(spacing: pd.DataFrame) -> list[str]:
     """The method, with the spacing that was measured."""
     brackets = (
         "A cost to target is known only between two checkpoints, and the later one is recorded. Tests use "
-        "the middle of that step, and every interval is widened to hold all that the steps allow. "
+        "the middle of that step, and unless the seeds scatter over several steps, the interval is widened "
+        "to hold all that the steps allow. "
     )
     return [*STATISTICS, brackets + spacing_sentence(spacing)]

@@ -66,14 +66,14 @@ def _verdict(contest: Any, entries: dict[str, Any]) -> Verdict:
     clear = not contest.tied
     if clear:
         headline = f"{contest.leader} wins"
-    elif contest.seeds > 1:
+    elif min(contest.seeds, contest.seeds_other) > 1:
         mixed = contest.favours < 0 and contest.p < LEVEL  # one succeeds more, and the other is cheaper
         headline = (
             f"No clear {'winner' if mixed else 'difference'} ({listed([contest.leader, *contest.tied], 4)})"
         )
     else:
         headline = "Too few seeds to tell"
-    evidence = _evidence(contest, leader) if contest.seeds > 0 else _unpaired(contest)
+    evidence = _evidence(contest, leader) if contest.obstacle != "machines" else _unpaired(contest)
     if contest.basis == "error":
         evidence = f"none reached the target, so by final error, {evidence}"
     return Verdict(headline, evidence, clear)
@@ -93,7 +93,7 @@ def _difference(contest: Any, sign: int) -> str:
     if gap < 0:
         names, gap, interval = names[::-1], -gap, (-contest.high, -contest.low)
     who = f"{names[0]} " if contest.tied else ""
-    sure = f" ({span(*interval)})" if contest.seeds > 1 else ""
+    sure = f" ({span(*interval)})" if contest.seeds > 1 and not contest.exact else ""
     return f"{who}{number(gap)}{sure} {'lower' if sign > 0 else 'higher'} {contest.measure} than {names[1]}"
 
 
@@ -104,23 +104,24 @@ def _evidence(contest: Any, leader: Any) -> str:
     if contest.basis == "final":
         saving = f"lower {contest.measure}"
     # A rival's ratio is worth giving only where it has results of its own, or its budget sets a useful bound.
-    bounded = not rivals and not on_error and contest.low > 1.1
+    bounded = contest.ratio == float("inf") and not on_error and contest.low > 1.1
     parts = []
     if bounded:
         parts.append(f"over {number(contest.low)}× {saving} than {contest.other}")
     elif own and rivals and pd.isna(contest.ratio):
         parts.append(_difference(contest, leader.sign))
-    elif own and rivals:
+    elif own and rivals and contest.ratio < float("inf"):
         names, ratio, interval = (contest.leader, contest.other), contest.ratio, (contest.low, contest.high)
         if ratio < 1:
             names, ratio = names[::-1], 1 / ratio
             interval = (1 / contest.high, 1 / contest.low if contest.low else float("inf"))
         who = f"{names[0]} " if contest.tied else ""
-        sure = f" ({span(*interval)})" if seeds > 1 else ""
+        sure = f" ({span(*interval)})" if contest.low > 0 and not contest.exact else ""
         parts.append(f"{who}{number(ratio)}×{sure} {saving} than {names[1]}")
-    if min(own, rivals) < seeds:
+    if own < seeds or rivals < contest.seeds_other:
         ending = "finished" if contest.basis == "error" else _ending(contest)
-        parts.append(f"{contest.leader} {ending} on {own}/{seeds} seeds, {contest.other} on {rivals}/{seeds}")
+        theirs = f"{contest.other} on {rivals}/{int(contest.seeds_other)}"
+        parts.append(f"{contest.leader} {ending} on {own}/{seeds} seeds, {theirs}")
     if bounded and contest.tied:
         parts[0] = f"{contest.leader} {parts[0]}"
-    return "; ".join(parts) + (f"; {p_value(contest.p)}." if seeds > 1 else ".")
+    return "; ".join(parts) + (f"; {p_value(contest.p)}." if seeds > 1 and not contest.exact else ".")

@@ -2,6 +2,7 @@
 
 An outcome is a row per run and `measure`: `reached`, its `value`, and `lower`, below which the true value
 cannot lie. Its `machine` is empty unless the measure is a time, so grouping by machine never pools seconds.
+`sweep` is the command that measured it, and `ending` differs between runs that took different courses.
 """
 
 import itertools
@@ -13,12 +14,16 @@ import pandas as pd
 from harness.description import Description
 from harness.families.family import described
 from harness.results import COSTS, KEYS, Results
-from harness.statistics.inference import success_interval
+from harness.statistics.means import expected_of
 from harness.targets import checkpoint_at_target
 
 SOUND = ["converged", "unconverged"]
 ROUNDING = 1e-14
 """Errors under this are rounding, and count as equal."""
+MISS = 2
+"""A run that misses its target is charged this many budgets."""
+CALL_SECONDS = 1e-6
+"""What the interpreter may add to the clock at each call of a rule, and so at each checkpoint."""
 
 
 def counted_status(runs: pd.DataFrame) -> pd.Series:
@@ -58,15 +63,18 @@ def curve_rows(results: Results) -> tuple[np.ndarray, np.ndarray]:
 def outcomes(runs: pd.DataFrame, measure: str, **columns: object) -> pd.DataFrame:
     """The runs' keys, with these columns."""
     machine = runs.machine if measure.startswith("seconds") else ""
-    return runs[KEYS].assign(machine=machine, measure=measure, **columns)
+    # A run with one exact cost is the same at any seed that gives that cost, whatever its error.
+    ending = runs.error.fillna(runs.samples).mask(runs.one_shot.astype(bool), 0.0)
+    return runs[KEYS].assign(machine=machine, measure=measure, **columns, sweep=runs.sweep, ending=ending)
 
 
 def costs_to_target(results: Results, factor: float | np.ndarray = 1.0) -> pd.DataFrame:
     """A row per run × cost, for `factor` times each problem's target.
 
     Where the target was `reached`, the true cost lies between `lower` and `value`, the costs at successive
-    checkpoints. Otherwise both are the charge for the whole budget, which is NaN only if no run of the rule
-    measured that cost. A rule with no flop count has no rows for flops.
+    checkpoints. Otherwise both are the charge for a miss: two budgets, and no less than the dearest success
+    on the problem. `overhead` is the most of a time that the interpreter can have taken. A rule with no flop
+    count has no rows for flops.
     """
     return _costs(results, curve_rows(results), factor)
 
@@ -88,19 +96,22 @@ def _costs(results: Results, rows: tuple[np.ndarray, np.ndarray], factor: float 
     frames = []
     for cost in COSTS:
         frame = outcomes(runs, cost, target=target, reached=reached)
-        value = _charge(runs, cost, frame.machine, sound)
-        lower = value.copy()
+        value, lower, overhead = np.zeros((3, len(runs)))
         if reached.any():
             spent = results.curves[cost].to_numpy(float)
             value[reached] = spent[hit]
             lower[reached] = np.where(exact, spent[hit], np.where(hit > first, spent[hit - 1], 0.0))
+            overhead[reached] = (hit - first + 1) * CALL_SECONDS * (cost == "seconds")
+        dearest = pd.Series(value, runs.index).where(reached).groupby([runs.problem, frame.machine])
+        charge = np.fmax(MISS * _budget(runs, cost, frame.machine, sound), dearest.transform("max"))
+        value, lower = np.where(reached, [value, lower], charge)
         uncounted = (sound | (runs.samples > 0)) & runs[cost].isna()
         counted = ~uncounted.groupby([runs.problem, runs.algorithm]).transform("any")
-        frames.append(frame.assign(value=value, lower=lower)[counted])
+        frames.append(frame.assign(value=value, lower=lower, overhead=overhead)[counted])
     return pd.concat(frames, ignore_index=True)
 
 
-def _charge(runs: pd.DataFrame, cost: str, machine: pd.Series, sound: np.ndarray) -> np.ndarray:
+def _budget(runs: pd.DataFrame, cost: str, machine: pd.Series, sound: np.ndarray) -> np.ndarray:
     """The cost of the whole budget, at the run's own pace, or its rule's if the run broke down."""
     budget = runs.budget.astype(float)
     if "budget_seconds" in runs:  # the samples that the time would pay for
@@ -123,16 +134,6 @@ def final_errors(runs: pd.DataFrame) -> pd.DataFrame:
     return outcomes(runs, "error", reached=error.notna(), value=value, lower=value)
 
 
-def expected_of(costs: pd.DataFrame, by: list[str]) -> pd.DataFrame:
-    """For each group of outcomes, the success rate with its interval, and all that was spent per success."""
-    groups = costs.groupby(by, sort=False)
-    found = groups.agg(seeds=("reached", "size"), reached=("reached", "sum"), spent=("value", "sum"))
-    found["success"] = found.reached / found.seeds
-    found["success_low"], found["success_high"] = success_interval(found.reached, found.seeds)
-    found["expected"] = (found.pop("spent") / found.reached).where(found.reached > 0, np.inf)
-    return found.reset_index()
-
-
 def expected_costs(results: Results, factors: Sequence[float] | None = None) -> pd.DataFrame:
     """A row per problem × rule × target × cost, and for seconds × machine: `success` and `expected` cost.
 
@@ -148,7 +149,7 @@ def expected_costs(results: Results, factors: Sequence[float] | None = None) -> 
         ladder = [np.array(factor) for factor in dict.fromkeys(factors)]
     rows = curve_rows(results)
     costs = pd.concat([_costs(results, rows, factor) for factor in ladder]).dropna(subset="target")
-    return expected_of(costs, ["problem", "algorithm", "target", "measure", "machine"])
+    return expected_of(costs, ["problem", "algorithm", "target", "measure", "machine"]).drop(columns="mean")
 
 
 def checkpoint_spacing(results: Results) -> pd.DataFrame:

@@ -58,11 +58,3 @@ def final_outcomes(results: Results, measure: str, values: pd.Series | None = No
     reached = (values < np.inf) & value.notna()
     found = outcomes(runs, measure, reached=reached, value=value, lower=value, sign=sign, unit=unit)
     return found.assign(machine="")[has_measure | all_broke]
-
-
-def typical_values(finals: pd.DataFrame, by: list[str]) -> pd.Series:
-    """The geometric mean of each group's own values, or their mean where they are compared by differences."""
-    own = finals[finals.reached]
-    keys, is_ratio = [own[column] for column in by], own.unit.isna()
-    geometric = np.exp(np.log(own.value.where(is_ratio)).groupby(keys).mean())
-    return geometric.fillna((own.value * own.sign).groupby(keys).mean())

@@ -1,13 +1,15 @@
-"""Ratios and tests between two sets of outcomes, paired by seed."""
+"""Ratios and tests between two rules' outcomes. Seeds that both ran are paired, and the rest count too."""
 
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy import special
 
-from harness.statistics.inference import beyond_margin, bracketed_t, success_test
+from harness.statistics.inference import LEAST_SPREAD, LEVEL, success_test
 
 _TINY = 1e-300
+_NOISE = 1e-9
 
 
 def log_bracket(value: pd.Series, lower: pd.Series) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -21,57 +23,131 @@ def log_bracket(value: pd.Series, lower: pd.Series) -> tuple[np.ndarray, np.ndar
     return least, np.where(np.isinf(least), most, (least + most) / 2), most
 
 
-def bracket(outcomes: pd.DataFrame, side: str = "") -> tuple[np.ndarray, ...]:
+def bracket(outcomes: pd.DataFrame) -> tuple[np.ndarray, ...]:
     """As `log_bracket`, but an outcome that has a `unit` is given in that, to compare differences."""
-    value, lower = outcomes[f"value{side}"], outcomes[f"lower{side}"]
+    logs = log_bracket(outcomes.value.abs(), outcomes.lower.abs())
     if "unit" not in outcomes:
-        return log_bracket(value, lower)
-    logs = log_bracket(value.abs(), lower.abs())
-    return tuple(np.where(outcomes.unit.isna(), each, value / outcomes.unit) for each in logs)
+        return logs
+    return tuple(np.where(outcomes.unit.isna(), each, outcomes.value / outcomes.unit) for each in logs)
 
 
-def paired(pairs: pd.DataFrame, by: list[str], margins: dict[str, float]) -> pd.DataFrame:
-    """Compare outcomes with those in the columns that end in `_other`, in groups that include `measure`.
+def differences(outcomes: pd.DataFrame, entry: np.ndarray, first: Any, second: Any) -> pd.DataFrame:
+    """A row for each pair of entries, with the second's mean less the first's, on the scale of `bracket`.
 
-    `ratio` is the geometric mean of other / own, with the interval from `low` to `high`. `p` tests that it is
-    beyond the measure's margin, or that the two differ in success; `favours` is 1 if the evidence is for own
-    and −1 if for other. `by_success` says that success gave the evidence. Outcomes with a `unit` have no
-    ratio: the interval is that of `difference`, the mean of other − own.
+    `entry` numbers each outcome's rule and contest from 0. The difference is `recorded` at the checkpoints,
+    is estimated by `middle` with a `standard_error` and degrees of `freedom`, and lies from `least` to `most`
+    for all that the checkpoints say. `shared` counts the paired seeds.
     """
-    least, middle, most = bracket(pairs)
-    other_least, other_middle, other_most = bracket(pairs, "_other")
-    # A miss is never cheaper than what it is paired with, however little its budget costs.
-    floor = np.where(pairs.reached_other, -np.inf, 0.0)
-    ceiling = np.where(pairs.reached, np.inf, 0.0)
-
-    def settle(log_ratio: Any) -> np.ndarray:
-        return np.clip(np.where(np.isnan(log_ratio), 0.0, log_ratio), floor, ceiling)
-
-    draws = pairs[by].assign(
-        recorded=settle(other_most - most),
-        least=settle(other_least - most),
-        middle=settle(other_middle - middle),
-        most=settle(other_most - least),
-        rounding=np.nan_to_num((most - middle) ** 2 + (other_most - other_middle) ** 2) / 3,
+    first, second = np.asarray(first, int), np.asarray(second, int)
+    least, middle, most = bracket(outcomes)
+    runs = outcomes.reindex(columns=["reached", "sweep", "unit"]).assign(
+        least=least, middle=middle, most=most, step=2 * (most - middle), rounding=(most - middle) ** 2 / 3
     )
-    means = bracketed_t(draws, by)
-    found = pairs.groupby(by, sort=False)[["reached", "reached_other"]].sum()
-    found.insert(0, "seeds", means.seeds)
-    with np.errstate(over="ignore"):
-        found[["ratio", "low", "high"]] = np.exp(means[["recorded", "low", "high"]].to_numpy())
-    if "unit" in pairs:
-        unit = pairs.groupby(by, sort=False).unit.first()
-        found["difference"], found["ratio"] = means.recorded * unit, found.ratio.where(unit.isna())
-        for end in ("low", "high"):
-            found[end] = found[end].where(unit.isna(), means[end] * unit)
-    estimates = found.columns.intersection(["ratio", "difference", "low", "high"])
-    found.loc[found.reached + found.reached_other == 0, estimates] = np.nan
+    runs["overhead"] = (outcomes.get("overhead", 0.0) / outcomes.value).fillna(0.0)
+    groups = runs.astype(float).groupby(entry)
+    each = groups.mean().assign(seeds=groups.size(), reached=groups.reached.sum().astype(int))
+    each["variance"] = groups.middle.var()
+    # Where the seeds scatter over several checkpoints, the errors of rounding to one average out.
+    is_scattered = (each.variance >= each.step**2) & (groups.least.min() > -np.inf)
+    each["least"] = each.least.where(groups.least.min() > -np.inf, -np.inf).mask(is_scattered, each.middle)
+    each["highest"] = each.most.mask(is_scattered, each.middle)
+    own, other = each.iloc[first].reset_index(drop=True), each.iloc[second].reset_index(drop=True)
 
-    margin = np.log1p([margins.get(measure, 0.0) for measure in found.index.get_level_values("measure")])
-    lead = found.reached - found.reached_other
-    p_ratio, p_success = beyond_margin(means, margin), success_test(lead, found.seeds)
-    tests = np.where(found.reached + found.reached_other < 2 * found.seeds, 2, 1)
-    found["p"] = np.minimum(1.0, tests * np.minimum(p_ratio, p_success))
-    found["by_success"] = p_success < p_ratio
-    found["favours"] = np.sign(np.where(found.by_success, lead, means.middle)).astype(int)
-    return found.reset_index()
+    found = own[["seeds", "reached", "unit", "overhead"]].join(
+        other[["seeds", "reached", "overhead"]].add_suffix("_other")
+    )
+    found["recorded"], found["middle"] = other.most - own.most, other.middle - own.middle
+    found["least"] = np.minimum(other.least - own.highest, found.recorded)
+    found["most"] = np.maximum(other.highest - own.least, found.recorded)
+    middles, sweeps = _by_seed(outcomes, entry, middle, runs.sweep.to_numpy(float))
+    found["shared"], variance, found["freedom"] = _variance(own, other, middles[first], middles[second])
+    floor = np.maximum(
+        own.rounding / own.seeds + other.rounding / other.seeds,
+        LEAST_SPREAD**2 / np.minimum(own.seeds, other.seeds),
+    )
+    found["standard_error"] = np.sqrt(np.maximum(variance, floor))
+    found["apart"] = (abs(sweeps[first] - sweeps[second]) > 0).any(axis=1) | (
+        abs(own.sweep - other.sweep) > _NOISE
+    )
+    return found
+
+
+def _by_seed(outcomes: pd.DataFrame, entry: np.ndarray, *columns: np.ndarray) -> np.ndarray:
+    """For each column, a row for each entry, in which a problem's seed on one machine has one place."""
+    blocks = outcomes.groupby(["problem", "seed", "machine"], sort=False).ngroup()
+    place = blocks.groupby(outcomes.problem.to_numpy()).rank(method="dense").to_numpy(int) - 1
+    tables = np.full((len(columns), entry.max(initial=-1) + 1, place.max(initial=0) + 1), np.nan)
+    tables[:, entry, place] = columns
+    return tables
+
+
+def _variance(
+    own: pd.DataFrame, other: pd.DataFrame, a: np.ndarray, b: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The seeds shared, the variance of a difference of means, and Satterthwaite's degrees of freedom.
+
+    It is the paired t where all seeds are shared, and Welch's where none is.
+    """
+    n, m = own.seeds.to_numpy(), other.seeds.to_numpy()
+    terms = b / m[:, None] - a / n[:, None]
+    shared = (~np.isnan(terms)).sum(axis=1)
+    paired = np.where(shared > 1, shared, 0)
+    with np.errstate(divide="ignore", invalid="ignore"):
+        squares = np.nansum((terms - (np.nansum(terms, axis=1) / shared)[:, None]) ** 2, axis=1)
+        parts = np.array(
+            [
+                np.where(paired > 0, squares * paired / (paired - 1), 0.0),
+                own.variance * (n - paired) / n**2,
+                other.variance * (m - paired) / m**2,
+            ]
+        )
+        variance, fewest = parts.sum(axis=0), np.minimum(n, m) - 1
+        freedom = variance**2 / (parts**2 / [np.maximum(paired - 1, 1), n - 1, m - 1]).sum(axis=0)
+    most = np.where(paired > 0, np.maximum(n, m) - 1, n + m - 2)
+    return shared, variance, np.where(variance > 0, np.minimum(freedom, most), fewest)
+
+
+def tested(found: pd.DataFrame, margin: Any, looks: Any = 1, exact: Any = False) -> pd.DataFrame:
+    """`differences`, with a test that each is beyond the margin, or that the two differ in success.
+
+    `p` and the interval, from `low` to `high`, allow for so many `looks` at the data, and for the second test
+    where there are misses. `favours` is 1 if the evidence is for the first and −1 if for the second,
+    `by_success` says that success gave it, and `significant` that it suffices. `exact` pairs need no test.
+    """
+    lead = np.sign(found.reached * found.seeds_other - found.reached_other * found.seeds)
+    has_misses = found.reached + found.reached_other < found.seeds + found.seeds_other
+    tests = np.where(has_misses, 2, 1) * looks
+    is_resolved = (found.least > margin + _NOISE) | (found.most < -margin - _NOISE)
+    t = (found.middle.abs() - margin) / found.standard_error
+    p_ratio = np.where(is_resolved & t.notna(), 2 * special.stdtr(found.freedom, -t), 1.0)
+    p_success = success_test(found.reached, found.seeds, found.reached_other, found.seeds_other)
+    p_ratio = np.where(exact, ~is_resolved, tests * p_ratio)
+    p_success = np.where(exact, lead == 0, tests * p_success)
+    # A clear difference in success outweighs one in cost.
+    agree = (p_ratio < LEVEL) & (np.sign(found.middle) == lead)
+    by_success = np.where(p_success < LEVEL, ~agree, (p_success < p_ratio) & (lead != 0))
+    p = np.minimum(1.0, np.where(by_success, p_success, np.minimum(p_ratio, p_success)))
+    level = LEVEL / tests
+    reach = np.where(exact, 0.0, special.stdtrit(found.freedom, 1 - level / 2) * found.standard_error)
+    return found.assign(
+        low=np.minimum(found.middle - reach, found.least),
+        high=np.maximum(found.middle + reach, found.most),
+        p=np.where(exact, np.nan, p),
+        significant=p < LEVEL,
+        by_success=by_success,
+        favours=np.sign(np.where(by_success, lead, found.middle.fillna(0))).astype(int),
+        level=level,
+        reach=reach,
+    )
+
+
+def in_own_units(found: pd.DataFrame) -> pd.DataFrame:
+    """`tested` pairs with a `ratio`, or a `difference` where they have a `unit`, and its interval."""
+    is_ratio = found.unit.isna()
+    with np.errstate(over="ignore"):
+        ends = {end: np.exp(found[end]).where(is_ratio, found[end] * found.unit) for end in ("low", "high")}
+        found = found.assign(
+            ratio=np.exp(found.recorded).where(is_ratio), difference=found.recorded * found.unit, **ends
+        )
+    found.loc[found.reached + found.reached_other == 0, ["ratio", "difference", "low", "high"]] = np.nan
+    return found

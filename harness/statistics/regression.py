@@ -9,13 +9,14 @@ from harness.best_found import best_values, measured_from
 from harness.columns import COSTS, UNMEASURED
 from harness.results import KEYS, Results
 from harness.statistics.attainment import costs_to_target, counted_status, final_errors
+from harness.statistics.decisions import DRIFT
 from harness.statistics.finals import chosen_measure, final_outcomes
 from harness.statistics.inference import LEVEL, holm
-from harness.statistics.pairs import paired
+from harness.statistics.pairs import differences, in_own_units, tested
 from harness.statistics.sizes import paces
 
-TOLERANCE = 0.25
-"""Times must change by more than this: a machine's speed drifts from sweep to sweep, for all seeds alike."""
+TOLERANCE = DRIFT
+"""Times must change by more than this."""
 _ROW = ["problem", "algorithm", "measure"]
 
 
@@ -76,19 +77,31 @@ def changes(old: Results, new: Results, tolerance: float = TOLERANCE, by: str | 
             f"The two results cannot be compared by {by}. Both must have it on a problem, with one budget, "
             "and times need one machine."
         )
-    margins = dict.fromkeys(["seconds to target", "seconds per sample"], tolerance)
-    found = paired(pairs, _ROW, margins)
+    found = _compared(pairs, tolerance)
     equal = np.isclose(pairs.value, pairs.value_other, rtol=1e-9, atol=0) | ~pairs.reached
     moved = ~(equal & (pairs.reached == pairs.reached_other))
-    tested = moved.groupby([pairs[column] for column in _ROW], sort=False).any().to_numpy()
-    found["p_holm"] = holm(found.p[tested], found.p[tested] * 0)
+    has_moved = moved.groupby([pairs[column] for column in _ROW], sort=False).any().to_numpy()
+    found["p_holm"] = holm(found.p[has_moved], found.p[has_moved] * 0)
     clear = found.p_holm < LEVEL
     # Cheaper runs do not make up for more misses.
     better = clear & (found.favours < 0) & (found.reached_other >= found.reached)
     worse = clear & (found.favours > 0)
-    found["verdict"] = np.select([worse, better, tested], ["worse", "better", "unclear"], "same")
+    found["verdict"] = np.select([worse, better, has_moved], ["worse", "better", "unclear"], "same")
     found = found.rename(columns={"reached": "count_old", "reached_other": "count_new"})
-    return pd.concat([_breakdowns(both), found.drop(columns=["by_success", "favours"])], ignore_index=True)
+    return pd.concat([_breakdowns(both), found.drop(columns="favours")], ignore_index=True)
+
+
+def _compared(pairs: pd.DataFrame, tolerance: float) -> pd.DataFrame:
+    """A row of evidence for each problem, rule and measure, from old outcomes with the new beside them."""
+    groups = pairs.groupby(_ROW, sort=False)
+    keys, row, count = groups.size().index.to_frame(index=False), groups.ngroup().to_numpy(), groups.ngroups
+    old = pairs.filter([*KEYS, "machine", "reached", "value", "lower", "unit"])
+    new = old.assign(**{name: pairs[f"{name}_other"] for name in ("reached", "value", "lower")})
+    both, rows = pd.concat([old, new], ignore_index=True), np.arange(count)
+    found = differences(both, np.concatenate([row, row + count]), rows, rows + count)
+    found = in_own_units(tested(found, np.log1p(tolerance) * keys.measure.str.startswith("seconds")))
+    evidence = ["seeds", "reached", "reached_other", "ratio", "difference", "low", "high", "p", "favours"]
+    return keys.join(found[evidence])
 
 
 def _usual_outcomes(old: Results, new: Results, both: pd.DataFrame, cost: str | None) -> list[pd.DataFrame]:

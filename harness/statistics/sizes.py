@@ -5,8 +5,9 @@ import pandas as pd
 
 from harness import specs
 from harness.results import Results
-from harness.statistics.attainment import SOUND, costs_to_target, expected_of, families_of, outcomes
+from harness.statistics.attainment import SOUND, costs_to_target, families_of, outcomes
 from harness.statistics.inference import bracketed_t
+from harness.statistics.means import expected_of
 from harness.statistics.pairs import log_bracket
 
 LINE = ["series", "key", "algorithm", "measure", "machine"]
@@ -50,7 +51,7 @@ def _sized(results: Results) -> pd.DataFrame:
 
 def scaling_costs(results: Results) -> pd.DataFrame:
     """A row per series × rule × measure × `size`: the `expected` cost to target, or mean cost per sample."""
-    return expected_of(_sized(results), [*LINE, "size"])
+    return expected_of(_sized(results), [*LINE, "size"]).drop(columns="mean")
 
 
 def scaling_exponents(results: Results) -> pd.DataFrame:

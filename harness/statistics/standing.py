@@ -7,16 +7,16 @@ import numpy as np
 import pandas as pd
 
 from harness.results import COSTS, Results
-from harness.statistics.attainment import costs_to_target, expected_of, final_errors, is_sound, lower_bounds
-from harness.statistics.finals import chosen_measure, final_outcomes, typical_values
-from harness.statistics.inference import LEVEL, holm
-from harness.statistics.pairs import bracket, paired
+from harness.statistics.attainment import costs_to_target, final_errors, lower_bounds
+from harness.statistics.decisions import COLUMNS, decided
+from harness.statistics.finals import chosen_measure, final_outcomes
+from harness.statistics.inference import LEVEL, holm, success_interval
+from harness.statistics.means import expected_of, is_deterministic, on_one_machine
+from harness.statistics.pairs import differences
 
 CONTEST = ["problem", "measure"]
 ENTRY = [*CONTEST, "algorithm"]
 RULE = ["problem", "algorithm"]
-TIME_MARGIN = 0.1
-"""A rule must be this much faster to win on seconds: a clock has biases that no number of seeds removes."""
 ALL_PAIRS = 32
 """With more rules than this on a problem, only the leader is compared with the rest."""
 
@@ -31,16 +31,17 @@ class Standings:
 
 
 def ranking(results: Results, by: str | None = None) -> pd.DataFrame:
-    """A row per problem × cost (`measure`) × rule, in order of `rank`.
+    """A row per problem × cost (`measure`) × rule, in order of `rank`, which is the order of `value`.
 
-    Rules are ordered by `success`, then by `expected` cost. Those that never reach the target follow, by
-    the share of runs that `finished` and then by final error. `basis` is "error" where no rule reaches it,
-    and otherwise "cost". `behind` says that the leader is clearly better. `expected` is NaN for seconds
-    from several machines, and the order is then that of the ratios within each machine.
+    `basis` says what `value` is: on "cost" the `expected` cost, and on "error", where no rule reaches the
+    target, the final `error`. Each is a geometric mean over the rule's `seeds`, with misses charged, and
+    `spread` is the seeds' standard deviation as a factor. It is infinite for a rule whose `success` is under
+    three quarters of the best, and those follow by success, the share that `finished`, and final error.
+    Seconds from several machines have an order but no value. `behind` says that the leader is clearly better.
 
     `by` names one cost, or a measure to rank by at the end of the budget. For such a measure `basis` is
-    "final", `success` is the share of runs that have a value, and `value` is their mean, which is
-    `geometric` if all are positive and lower is better. Problems that lack the measure are left out.
+    "final", and `success` is the share of runs that have a value. The mean is `geometric` if all are positive
+    and lower is better; otherwise it and `spread` are plain. Problems that lack the measure are left out.
     """
     return standings(results, by).ranking
 
@@ -48,20 +49,24 @@ def ranking(results: Results, by: str | None = None) -> pd.DataFrame:
 def comparisons(results: Results, by: str | None = None) -> pd.DataFrame:
     """A row per problem × cost × pair of rules, where `algorithm` ranks above `other`.
 
-    `ratio`, with its interval `low` to `high`, is other / algorithm in cost or final error, as `basis` says.
-    `clear` says that `algorithm` is better. `p_holm` is adjusted over the pairs of that problem and cost,
-    with those in which `other` has `no_success` as a family of their own. For a final measure
-    that is compared by means, `difference` is how much better `algorithm` is, and has the interval.
+    The evidence has the columns of `winners`. `p` is for a pair chosen beforehand, and `p_holm` is adjusted
+    over all the contest's pairs. `clear` says that `algorithm` is the winner, or better at `p_holm`.
     """
     return standings(results, by).comparisons
 
 
 def winners(results: Results, by: str | None = None) -> pd.DataFrame:
-    """A row per problem × cost: the `leader`, which is the `winner` only if clearly better than every rival.
+    """A row per problem × cost: the `leader`, and the `verdict` "wins", "equal" or "undecided".
 
-    `tied` lists the rivals not clearly behind. The other columns compare the leader with `other`, the
-    highest of those, or else the runner-up. A winner's `p` is the largest of all its comparisons, each
-    adjusted unless the rival has no success at all.
+    The leader is the `winner` if it is clearly better than every rival. `tied` lists those that it is not,
+    and the verdict is "equal" if they are all shown to lie within 10% of it. The other columns compare it
+    with `other`: the highest rival that is undecided, or else tied, or else the runner-up.
+
+    `ratio`, from `low` to `high`, is the other's value over the leader's; a plain mean has a `difference`
+    instead. `by_success` says that the successes, `reached` of `seeds`, gave the evidence. A winner's `p` is
+    the largest against any rival. `exact` pairs are deterministic and have no `p`. `sequential` says that the
+    test allows for seeds that were added until it decided. An undecided contest has `seeds_needed`, an
+    estimate for each rule. Where that is infinite, `obstacle` says what no number of seeds would mend.
     """
     return standings(results, by).winners
 
@@ -76,137 +81,132 @@ def standings(results: Results, by: str | None = None) -> Standings:
 
 def final_standings(runs: pd.DataFrame, finals: pd.DataFrame) -> Standings:
     """The contest on one value for each run, as `final_outcomes` gives them."""
-    order = expected_of(finals, ENTRY).drop(columns="expected")
-    order = order.join(typical_values(finals, ENTRY).rename("value"), on=ENTRY)
-    scales = finals.assign(geometric=finals.unit.isna()).groupby(ENTRY)[["sign", "geometric"]].first()
-    order = order.join(scales, on=ENTRY)
-    order = order.join(_effects(finals).rename("effect"), on=ENTRY).join(_endings(runs), on=RULE)
-    order = _ranked(order, ["success", "effect"]).drop(columns="effect").assign(basis="final")
-    return _judged(order, finals.drop(columns="sign"))
+    order, pairs = _contests(runs, finals.assign(basis="final"))
+    return _judged(order.drop(columns="expected"), pairs)
 
 
 def cost_standings(results: Results, measures: Sequence[str] = COSTS) -> Standings:
     """The contests on costs to target."""
-    runs = results.runs
-    costs, errors = costs_to_target(results), final_errors(runs)
+    runs, costs = results.runs, costs_to_target(results)
     costs = costs[costs.measure.isin(measures)]
-    order = _order(runs, costs, errors)
-
-    on_error = order.loc[order.basis == "error", ENTRY].merge(errors.drop(columns="measure"))
-    on_cost = costs.drop(columns="target").merge(order.loc[order.basis == "cost", ENTRY])
-    return _judged(order, pd.concat([on_cost, on_error]), lower_bounds(runs))
-
-
-def _judged(
-    order: pd.DataFrame, entries: pd.DataFrame, bounded: Collection[tuple[str, str]] = ()
-) -> Standings:
-    pairs = _compare(entries.merge(order[[*ENTRY, "basis", "rank", "rules"]]))
-    if bounded:  # flops that are a lower bound can lose to a rival's, but cannot beat them
-        on_flops = pairs.measure.eq("flops") & pairs.basis.eq("cost") & (pairs.reached_other > 0)
-        pairs.loc[on_flops & pd.MultiIndex.from_frame(pairs[RULE]).isin(bounded), ["favours", "clear"]] = (
-            0,
-            False,
-        )
-
-    # A winner must beat every rival, which keeps false wins under the level even with no adjustment. Going
-    # without it for rivals that never succeed stops a rule that merely crashes from denying the win.
-    leads = pairs[pairs["rank"] == 1].assign(p=lambda own: own.p.where(own.no_success, own.p_holm))
-    beaten = leads.loc[_better(leads, leads.p), [*CONTEST, "other"]]
-    order["behind"] = pd.MultiIndex.from_frame(order[ENTRY]).isin(pd.MultiIndex.from_frame(beaten))
-    return Standings(order, pairs, _winners(order, leads))
+    is_reached = costs.groupby(CONTEST).reached.transform("any").astype(bool)
+    errors = costs.loc[~is_reached, ENTRY].drop_duplicates().merge(final_errors(runs).drop(columns="measure"))
+    outcomes = pd.concat([costs[is_reached].assign(basis="cost"), errors.assign(basis="error")])
+    order, pairs = _contests(runs, outcomes, lower_bounds(runs))
+    on_error = order.basis == "error"
+    order.loc[on_error, ["reached", "success", "success_low", "expected"]] = 0, 0.0, 0.0, np.inf
+    order.loc[on_error, "success_high"] = success_interval(0, order.seeds[on_error])[1]
+    return _judged(order, pairs)
 
 
-def _better(pairs: pd.DataFrame, p: pd.Series) -> pd.Series:
-    """Whether the first rule is clearly better. Cheap runs do not make up for more misses."""
-    return (p < LEVEL) & (pairs.favours > 0) & (pairs.reached >= pairs.reached_other)
-
-
-def _effects(outcomes: pd.DataFrame) -> pd.Series:
-    """Each rule's mean log outcome less that of the seeds and machines that it met, by backfitting."""
-    known = outcomes[outcomes.value.notna()]
-    rules = known.groupby(ENTRY, sort=False)
-    rule, block = rules.ngroup().to_numpy(), known.groupby([*CONTEST, "seed", "machine"]).ngroup().to_numpy()
-    logs = bracket(known)[1]
-    effect = np.zeros(rules.ngroups)
-    for _ in range(30 if len(known) else 0):
-        level = np.bincount(block, logs - effect[rule]) / np.bincount(block)
-        effect = np.bincount(rule, logs - level[block]) / np.bincount(rule)
-    return pd.Series(effect.round(9), rules.size().index)
-
-
-def _order(runs: pd.DataFrame, costs: pd.DataFrame, errors: pd.DataFrame) -> pd.DataFrame:
-    order = expected_of(costs, ENTRY).join(
-        _effects(costs[costs.measure == "seconds"]).rename("cost_effect"), on=ENTRY
-    )
-    machines = costs.groupby(CONTEST).machine.nunique().rename("machines")
-    order["expected"] = order.expected.where(
-        order.join(machines, on=CONTEST).machines.eq(1) | order.reached.eq(0)
-    )
-    order["cost_effect"] = order.expected.fillna(order.cost_effect).where(order.reached > 0)
-
-    order = order.join(_endings(runs), on=RULE)
-    order = order.join(_effects(errors).droplevel("measure").rename("error_effect"), on=RULE)
-    order = _ranked(order, ["success", "cost_effect", "finished", "error_effect"])
-    order["basis"] = np.where(order.groupby(CONTEST).reached.transform("sum") > 0, "cost", "error")
-    return order.drop(columns=["cost_effect", "error_effect"])
+def _contests(
+    runs: pd.DataFrame, outcomes: pd.DataFrame, bounded: Collection[tuple[str, str]] = ()
+) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """The entries of every contest in order, and their pairs, decided."""
+    outcomes = outcomes.reset_index(drop=True)
+    outcomes["timed"] = outcomes.measure.eq("seconds") & outcomes.basis.eq("cost")
+    outcomes["pooled"] = outcomes.groupby(CONTEST).machine.transform("nunique") > 1
+    outcomes = on_one_machine(outcomes)
+    entry = outcomes.groupby(ENTRY, sort=False).ngroup().to_numpy()
+    traits = outcomes.reindex(columns=["basis", "timed", "pooled", "sign", "unit"]).groupby(entry).first()
+    order = expected_of(outcomes, ENTRY).join(traits).join(_endings(runs), on=RULE)
+    order["exact"] = is_deterministic(outcomes, entry) & ~order.timed
+    order["bounded"] = pd.MultiIndex.from_frame(order[RULE]).isin(bounded) & order.measure.eq("flops")
+    order = _ranked(order, runs)
+    pairs = _pairs(order, outcomes, entry, runs)
+    order["sign"], order["geometric"] = order.sign.fillna(1).astype(int), order.unit.isna()
+    order["expected"] = order.expected.mask(order.pooled & np.isfinite(order.expected))
+    order["value"] = order.expected * order.sign
+    hidden = ["timed", "pooled", "unit", "exact", "bounded", "mean"]
+    return order.drop(columns=hidden).reset_index(drop=True), pairs
 
 
 def _endings(runs: pd.DataFrame) -> pd.DataFrame:
-    """For each problem and rule, the share of runs that `finished`, and the median final `error`."""
-    error = runs.error.where(is_sound(runs))
-    ends = runs[RULE].assign(finished=error.notna(), error=error.fillna(np.inf))
-    return ends.groupby(RULE).agg({"finished": "mean", "error": "median"})
+    """For each problem and rule, the share of runs that `finished`, and the mean final `error`."""
+    ends = expected_of(final_errors(runs), RULE).set_index(RULE)
+    return pd.DataFrame({"finished": ends.success, "error": ends.expected})
 
 
-def _ranked(order: pd.DataFrame, keys: list[str]) -> pd.DataFrame:
-    """The entries of each contest sorted by those columns, with their `rank` and the number of `rules`."""
-    order["contest"] = order.groupby("problem", sort=False).ngroup() * 3 + pd.factorize(order.measure)[0]
-    keys = ["contest", *keys, "algorithm"]
-    order = order.sort_values(keys, ascending=[key not in ("success", "finished") for key in keys])
-    contests = order.groupby("contest")
-    order.insert(3, "rank", contests.cumcount() + 1)
-    order["rules"] = contests.algorithm.transform("size")
-    return order.drop(columns="contest").reset_index(drop=True)
-
-
-def _compare(entries: pd.DataFrame) -> pd.DataFrame:
-    # Rules with a success, the contenders, rank above all others.
-    succeeded = entries["rank"].where(entries.reached, 0).groupby([entries.problem, entries.measure])
-    entries = entries.assign(contenders=succeeded.transform("max"))
-    shared = [*CONTEST, "basis", "rules", "contenders"]
-    firsts = entries[(entries.rules <= ALL_PAIRS) | (entries["rank"] == 1)]
-    pairs = firsts.merge(entries, on=[*shared, "seed", "machine"], suffixes=("", "_other"))
-    pairs = pairs[pairs["rank"] < pairs.rank_other].rename(columns={"algorithm_other": "other"})
-    # The margin is for times, and not for the errors that stand in where no rule reaches the target.
-    pairs = pairs.assign(contest=pairs.measure, measure=pairs.measure.where(pairs.basis == "cost", "error"))
-    found = paired(
-        pairs, [*shared, "contest", "algorithm", "other", "rank", "rank_other"], {"seconds": TIME_MARGIN}
+def _ranked(order: pd.DataFrame, runs: pd.DataFrame) -> pd.DataFrame:
+    """The entries of each contest in order, with their `rank` and the number of `rules`."""
+    keys = pd.DataFrame(
+        {
+            "problem": pd.Index(runs.problem.unique()).get_indexer(order.problem),
+            "cost": pd.Index(COSTS).get_indexer(order.measure),
+            "value": order["mean"].where(np.isfinite(order.expected), np.inf).round(12),
+            "misses": 1 - order.success,
+            "mean": order["mean"].where(order.reached > 0).round(12),
+            "broken": 1 - order.finished,
+            "error": order.error,
+            "name": order.algorithm,
+        }
     )
-    found["measure"] = found.pop("contest")
-    rules, contenders = found.pop("rules"), found.pop("contenders")
-    found["no_success"] = found.rank_other > contenders
-    among = contenders * (contenders - 1) / 2
-    tests = among.mask(found.no_success, rules * (rules - 1) / 2 - among)
-    found["p_holm"] = holm(found.p, found.groupby([*CONTEST, "no_success"]).ngroup(), tests)
-    found["clear"] = _better(found, found.p_holm)
-    found["place"] = found.groupby(CONTEST, sort=False).ngroup()
-    return found.sort_values(["place", "rank", "rank_other"], ignore_index=True).drop(columns="place")
+    order = order.loc[keys.sort_values(list(keys)).index]
+    groups = order.groupby(CONTEST)
+    order.insert(3, "rank", groups.cumcount() + 1)
+    return order.assign(rules=groups.algorithm.transform("size"))
+
+
+def _pairs(
+    order: pd.DataFrame, outcomes: pd.DataFrame, entry: np.ndarray, runs: pd.DataFrame
+) -> pd.DataFrame:
+    entries = order.rename_axis("entry").reset_index()
+    firsts = entries[(entries.rules <= ALL_PAIRS) | (entries["rank"] == 1)]
+    seconds = entries[[*ENTRY, "entry", "rank", "exact", "expected"]]
+    pairs = firsts.merge(seconds, on=CONTEST, suffixes=("", "_other"))
+    pairs = pairs[pairs["rank"] < pairs.rank_other].reset_index(drop=True)
+    found = differences(outcomes, entry, pairs.entry, pairs.entry_other)
+    extended = runs.problem[runs.reindex(columns=["auto_seeds"]).auto_seeds.eq(True)]
+    found = found.assign(
+        timed=pairs.timed,
+        exact=pairs.exact & pairs.exact_other,
+        sequential=pairs.problem.isin(extended),
+        machines=pairs.pooled & (found.shared < 2),
+        bounded=pairs.bounded & pairs.basis.eq("cost") & (found.reached_other > 0),
+        unranked=np.isinf(pairs.expected_other),
+    )
+    found = decided(found)[[*COLUMNS, "beats", "equals"]]
+    found.loc[np.isinf(pairs.expected), ["ratio", "difference", "low", "high"]] = np.nan
+    pairs = pairs.rename(columns={"algorithm_other": "other"})
+    pairs = pairs[[*CONTEST, "basis", "algorithm", "other", "rank", "rank_other", "rules"]].join(found)
+    return pairs.assign(no_success=pairs.reached_other == 0)
+
+
+def _judged(order: pd.DataFrame, pairs: pd.DataFrame) -> Standings:
+    # To beat every rival is a single claim, so comparisons with the best need no correction for their number.
+    leads = pairs[pairs["rank"] == 1]
+    beaten = pd.MultiIndex.from_frame(leads.loc[leads.beats, [*CONTEST, "other"]])
+    order["behind"] = pd.MultiIndex.from_frame(order[ENTRY]).isin(beaten)
+    contest = pairs.groupby(CONTEST).ngroup()
+    # Rules that merely crash do not weaken the evidence between the others.
+    succeeding = (leads.reached_other > 0).groupby(contest).sum().reindex(contest).to_numpy() + 1
+    among = pd.Series(succeeding * (succeeding - 1) / 2)
+    tests = among.mask(pairs.no_success, pairs.rules * (pairs.rules - 1) / 2 - among)
+    p_holm = holm(pairs.p.fillna(1.0), 2 * contest + pairs.no_success, tests).mask(pairs.exact)
+    wins = leads.beats.groupby(contest).transform("all").reindex(pairs.index, fill_value=False)
+    shown = pairs.assign(p_holm=p_holm, clear=pairs.beats & (wins | pairs.exact | (p_holm < LEVEL)))
+    return Standings(order, shown.drop(columns=["rules", "beats", "equals"]), _winners(order, leads))
 
 
 def _winners(order: pd.DataFrame, leads: pd.DataFrame) -> pd.DataFrame:
-    found = order.loc[order["rank"] == 1, [*ENTRY, "basis", "rules"]].rename(columns={"algorithm": "leader"})
-    rivals = order[order["rank"] > 1]
     tied: dict[tuple[str, str], list[str]] = {}
-    for problem, measure, rule in rivals.loc[~rivals.behind, ENTRY].itertuples(index=False):
+    for problem, measure, rule in leads.loc[~leads.beats, [*CONTEST, "other"]].itertuples(index=False):
         tied.setdefault((problem, measure), []).append(rule)
-    found["tied"] = [tuple(tied.get(key, ())) for key in zip(found.problem, found.measure, strict=True)]
-    found["winner"] = found.leader.where((found.rules > 1) & (found.tied.map(len) == 0))
+    leads = leads.assign(
+        p=leads.p.mask(leads.beats & ~leads.exact, leads.groupby(CONTEST).p.transform("max"))
+    )
+    leads["verdict"] = np.select([leads.beats, leads["equals"]], ["wins", "equal"], "undecided")
+    leads["is_open"] = leads.seeds_needed < np.inf
+    leads["seeds_needed"] = leads.groupby(CONTEST).seeds_needed.transform("max")
+    leads["equals"] &= ~leads.beats
+    nearest = leads.sort_values(["beats", "equals", "is_open", "rank_other"])
+    nearest = nearest.drop_duplicates(CONTEST)[[*CONTEST, "verdict", "other", *COLUMNS]]
 
-    nearest = rivals.sort_values(["behind", "rank"]).drop_duplicates(CONTEST)[ENTRY]
-    evidence = ["seeds", "reached", "reached_other", "ratio", "difference", "low", "high", "favours", "p"]
-    leads = leads.filter([*CONTEST, "other", *evidence])
-    leads = leads.assign(p_weakest=leads.groupby(CONTEST).p.transform("max"))
-    found = found.merge(nearest.rename(columns={"algorithm": "other"}), on=CONTEST, how="left")
-    found = found.merge(leads, on=[*CONTEST, "other"], how="left")
-    found["p"] = found.p.where(found.winner.isna(), found.pop("p_weakest"))
+    found = order.loc[order["rank"] == 1, [*ENTRY, "basis", "rules"]].rename(columns={"algorithm": "leader"})
+    found["tied"] = [tuple(tied.get(key, ())) for key in zip(found.problem, found.measure, strict=True)]
+    found = found.merge(nearest, on=CONTEST, how="left")
+    found.loc[found.rules == 1, ["verdict", "seeds_needed", "obstacle"]] = "undecided", np.inf, "alone"
+    flags = ["by_success", "exact", "sequential"]
+    found[flags] = found[flags].eq(True)
+    found.insert(6, "winner", found.leader.where(found.verdict == "wins"))
     return found

@@ -94,9 +94,9 @@ def test_no_rule_is_shown_without_its_steps(tmp_path, printed):
 @pytest.mark.parametrize(
     ("name", "a", "b", "verdict"),
     [
-        ("miss", 1, 4, "a wins: 4× (3.95 to 4.05) lower miss than b"),
-        ("$miss<b>$", -3, -1, "a wins: 2 (1.98 to 2.02) lower $miss<b>$ than b"),
-        ("captured_variance", 0.9, 0.5, "a wins: 0.4 (0.391 to 0.409) higher captured_variance than b"),
+        ("miss", 1, 4, "a wins: 4× lower miss than b"),
+        ("$miss<b>$", -3, -1, "a wins: 2 lower $miss<b>$ than b"),
+        ("captured_variance", 0.9, 0.5, "a wins: 0.4 higher captured_variance than b"),
     ],
 )
 def test_a_measure_decides_the_order_and_the_verdict(name, a, b, verdict, tmp_path, printed):

@@ -124,7 +124,7 @@ CASES = {
         "No winner",
     ),
     "all failed": (lambda: simulate(noisy("a", 1e3, status="failed", message="it broke")), "it broke"),
-    "unfinished": (lambda: simulate([*noisy("a", 1e3), run("b", 1e4, seed=9)], missing=4), "share no seed"),
+    "unfinished": (lambda: simulate([*noisy("a", 1e3), run("b", 1e4, seed=9)], missing=4), "Too few seeds"),
     "nothing yet": (without_runs, "4 runs still to do"),
     "no flops": (lambda: simulate(noisy("a", 1e3, flops_each=-1, one_shot=True)), "No flop count"),
     "no target": (lambda: simulate(noisy("a", 1e6) + noisy("b", 1e8)), "by final error"),

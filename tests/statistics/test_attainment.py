@@ -39,11 +39,11 @@ def test_a_run_that_meets_the_target_and_then_diverges_has_missed():
 @pytest.mark.parametrize(
     "miss", [{"status": "failed"}, {"status": "timeout"}, {"status": "diverged"}, {"ends": 500}, {}]
 )
-def test_every_kind_of_miss_is_charged_the_whole_budget(miss):
+def test_every_kind_of_miss_is_charged_two_budgets(miss):
     results = simulate([run("a", 1000), run("a", 1e9, seed=1, **miss)])
     for measure, each in (("samples", 1), ("flops", 1000), ("seconds", 1e-6)):
         (row,) = expected(results, measure).itertuples()
-        assert (row.success, row.expected) == (0.5, pytest.approx((1000 + BUDGET) * each))
+        assert (row.success, row.expected) == (0.5, pytest.approx(np.sqrt(1000 * 2 * BUDGET) * each))
 
 
 def test_each_target_has_its_own_cost():

@@ -18,7 +18,7 @@ def test_the_same_results_show_no_change():
 
 def test_each_kind_of_regression_is_named():
     assert changed(noisy("a", 2e3, seconds_each=2e-6)) == {"seconds to target", "seconds per sample"}
-    assert changed(noisy("a", 2e3, flops_each=1050)) == {"flops per sample"}
+    assert changed(noisy("a", 2e3, flops_each=1050)) == {"flops per sample", "flops to target"}
     assert changed(noisy("a", 2e3, floor=5e-4)) == {"final error"}
     assert changed(noisy("a", 1e9)) >= {"samples to target", "final error"}
     assert changed(noisy("a", 500)) == set()

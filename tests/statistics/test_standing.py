@@ -41,7 +41,7 @@ def test_a_rule_that_breaks_on_three_seeds_never_outranks_a_sound_one(status, so
 
 def test_a_cheap_budget_does_not_make_a_miss_cheap():
     found = winners(noisy("never", 1e7, flops_each=1.0) + noisy("always", 5e4)).loc["flops"]
-    assert (found.winner, found.ratio) == ("always", 1)
+    assert (found.winner, found.ratio) == ("always", np.inf)
 
 
 @pytest.mark.parametrize("count", [5, 200])
@@ -64,9 +64,8 @@ def test_a_first_checkpoint_is_only_an_upper_bound():
     assert winners(early + seeds("late", [5e3] * 5)).winner.eq("early").all()
 
 
-def test_identical_seeds_are_not_certainty_and_one_seed_is_no_evidence():
-    assert winners(seeds("a", [1e3] * 2) + seeds("b", [1.2e3] * 2)).winner.isna().all()
-    assert winners(seeds("a", [1e3] * 5, one_shot=True) + seeds("b", [2e3] * 5, one_shot=True)).p.gt(0).all()
+def test_a_shared_checkpoint_is_not_certainty_and_one_seed_is_no_evidence():
+    assert winners(seeds("a", [1e3, 1.001e3]) + seeds("b", [1.2e3, 1.201e3])).winner.isna().all()
     alone = winners([run("a", 200), run("b", 9e4)])
     assert alone.winner.isna().all() and alone.low.isna().all()
 
@@ -95,7 +94,7 @@ def test_seconds_are_compared_only_within_a_machine():
     for row in rows:
         row |= {"machine": f"node{row['seed']}", "seconds_each": 10.0 ** row["seed"]}
     cluster = winners(rows).loc["seconds"]
-    assert (cluster.winner, cluster.seeds, cluster.ratio) == ("b", 6, pytest.approx(4, rel=0.15))
+    assert (cluster.winner, cluster.seeds, cluster.ratio) == ("b", 12, pytest.approx(4, rel=0.15))
 
 
 def test_a_rule_with_no_flop_count_is_left_out_of_flops_alone():

@@ -121,7 +121,7 @@ def _rank(rule: Rule, trials: list[Rule], results: Results, cost: str) -> pd.Dat
     ranking = _ranking(list(values), results, cost)
     if ranking.empty:
         raise ValueError(f"{rule.spec} has no count of {cost} to be tuned by. Choose another cost.")
-    outcome = ["success", "value"] if "value" in ranking else ["success", "expected", "error"]
+    outcome = ["success", "value"] if "expected" not in ranking else ["success", "expected", "error"]
     table = ranking.reindex(
         columns=list(
             dict.fromkeys(["problem", "algorithm", "rank", *outcome, "expected", "error", "outcome"])
