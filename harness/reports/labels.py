@@ -16,7 +16,7 @@ def rule_labels(results: Results, names: Names | None = None) -> dict[str, str]:
     """Each rule's label by its spec, as in `sanger (adaptive steps)`. `names` add to the results' own."""
     steps_of = schedules(results)
     names = matched(results.names, steps_of) | matched(names or {}, steps_of, strict=True)
-    labels = {spec: _with_steps(names.get(spec, spec), steps) for spec, steps in steps_of.items()}
+    labels = {spec: with_steps(names.get(spec, spec), steps) for spec, steps in steps_of.items()}
     specs: dict[str, str] = {}
     for spec, label in labels.items():
         if specs.setdefault(label, spec) != spec:
@@ -30,7 +30,8 @@ def schedules(results: Results) -> dict[str, str]:
     return {spec: steps if isinstance(steps, str) else "" for spec, steps in runs.itertuples(index=False)}
 
 
-def _with_steps(name: str, steps: str) -> str:
+def with_steps(name: str, steps: str) -> str:
+    """A name, with the steps that the rule ran with unless it says them."""
     is_said = re.search(rf"\b{re.escape(steps)}\b(?![=\[])", name, re.IGNORECASE) and name != steps
     return name if not steps or is_said else f"{name} ({steps} steps)"
 

@@ -10,6 +10,7 @@ from algorithms.contract import Array
 from algorithms.registry import rules
 from harness import specs
 from harness.families.contract import problems
+from harness.reports.labels import with_steps
 from harness.results import Results
 from harness.statistics.attainment import SOUND
 
@@ -26,6 +27,15 @@ class Runs:
         self._results, self._key = results, _canonical(rule, problem)
         self._runs = self._own(results.runs).set_index("seed").sort_index()
         self.diverged = ~self._runs.status.isin(SOUND).to_numpy()
+
+    @property
+    def steps(self) -> str:
+        """Those that the rule ran with; empty if it has no schedule."""
+        return self._runs.schedule.iloc[0]
+
+    def label(self, name: str) -> str:
+        """The rule's name for a legend or a caption, with its steps."""
+        return with_steps(name, self.steps)
 
     def final(self, column: str) -> Array:
         """A column of `runs`."""

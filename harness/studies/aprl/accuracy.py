@@ -109,6 +109,7 @@ def analyse(measured: Measured) -> Findings:
     third = pd.DataFrame(
         {
             "rate": label,
+            "steps": runs.steps,
             "sweeps": estimate(runs.final("sweeps")),
             "mean ‖p − e‖²": estimate(runs.final("weight_error")),
             "diverged": runs.diverged.sum(),
@@ -123,12 +124,14 @@ def analyse(measured: Measured) -> Findings:
         "The usual spectrum is the gentle one. In the steep one each variance is 0.1 times the last, so a "
         "late unit's rate is very large beside the strongest variance.",
     ]
+    aprl = first[0].label("APRL")
     tables = [
-        _by_unit("table-1-eigenvalues", "Table 1. Absolute error of the output variance", values),
-        _by_unit("table-2-weights", "Table 2. Squared distance ‖p − e‖² from the eigenvector", weights),
+        _by_unit("table-1-eigenvalues", f"Table 1. {aprl}: absolute error of the output variance", values),
+        _by_unit("table-2-weights", f"Table 2. {aprl}: ‖p − e‖², from the eigenvector e", weights),
         Table("table-3-rates", third, "Table 3. Sweeps for all five units, and the final error"),
     ]
-    figure = medians(range(1, UNITS + 1), weights, "unit", "‖p − e‖²")
+    series = {gentle[f].label(f): errors for f, errors in weights.items()}
+    figure = medians(range(1, UNITS + 1), series, "unit", "‖p − e‖²")
     return claims, Section(
         "The three tables", text, tables, [Plot("weight-error", figure, "Table 2, drawn.")]
     )

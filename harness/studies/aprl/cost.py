@@ -78,6 +78,7 @@ def analyse(measured: Measured) -> Findings:
         ends = [Runs(measured[SWEEP], rule, PROBLEMS[m]).at(cost, [m - 1, m]) for m in SIZES]
         return np.hstack(list(np.diff(ends))) / SAMPLES
 
+    runs = {name: Runs(measured[SWEEP], rule, PROBLEMS[SIZES[0]]) for name, rule in RULES.items()}
     flops = {name: per_sample(rule, "flops") for name, rule in RULES.items()}
     times = {name: 1e9 * per_sample(rule, "seconds") for name, rule in RULES.items()}
     claims = [
@@ -88,6 +89,7 @@ def analyse(measured: Measured) -> Findings:
     frame = pd.DataFrame(
         {
             "rule": name,
+            "steps": runs[name].steps,
             "m": m,
             "article's formula": formula,
             "its multiplications": counts[place],
@@ -105,13 +107,12 @@ def analyse(measured: Measured) -> Findings:
         "too, and all that the code does: for APRL, that includes the 2(m−1)n flops of the frozen outputs y "
         "= Px, which could be stored only if the same samples came round again."
     )
-    series, styles = (
-        dict(flops),
-        {name: {**style, "linestyle": "-"} for name, style in rule_styles(RULES).items()},
-    )
+    labels = {name: each.label(name) for name, each in runs.items()}
+    series, times = ({labels[name]: own[name] for name in own} for own in (flops, times))
+    styles = {label: {**style, "linestyle": "-"} for label, style in rule_styles(series).items()}
     for name, (formula, counts) in FORMULAS.items():
         series[formula] = counts[None].astype(float)
-        styles[formula] = {"color": styles[name]["color"], "linestyle": ":"}
+        styles[formula] = {"color": styles[labels[name]]["color"], "linestyle": ":"}
     figures = [
         Plot(
             "cost-flops",

@@ -59,6 +59,7 @@ def analyse(measured: Measured) -> Findings:
     frame = pd.DataFrame(
         {
             "rule": name,
+            "steps": runs[name].steps,
             "captured, mean": estimate(values.mean(axis=1), 0),
             "captured, at the end": estimate(values[:, -1], 0),
             "units at the end": median(used[name][:, -1]),
@@ -76,6 +77,7 @@ def analyse(measured: Measured) -> Findings:
         f"five directions hold {best:.3f}."
     )
     angles, turned = 360 * EPOCHS * SAMPLES / PERIOD, "degrees turned"
+    captured, used = ({runs[name].label(name): own[name] for name in own} for own in (captured, used))
     series = {**captured, BEST: np.full((1, len(EPOCHS)), best)}
     variance = medians(angles, series, turned, "captured variance", "", {BEST: PREDICTIONS[0]}, worst=0)
     figures = [

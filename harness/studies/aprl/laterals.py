@@ -81,7 +81,7 @@ def judge_rate(formula: str, coarse: dict[str, Array], fine: dict[str, Array]) -
     )
 
 
-def _course(decay: _Decay, f: int, styles: dict) -> Plot:
+def _course(decay: _Decay, f: int, rule: str, styles: dict) -> Plot:
     sweeps = min(15 * f, WATCHED)
     series = {"|ω|": decay.omega, "|δ + ω|": decay.leak}
     for name, factors in decay.predicted.items():
@@ -89,11 +89,12 @@ def _course(decay: _Decay, f: int, styles: dict) -> Plot:
     shown = {name: values[:, : sweeps + 1] for name, values in series.items()}
     figure = medians(range(sweeps + 1), shown, "sweeps of the second unit", "size", styles=styles)
     figure.axes[0].set(xticks=range(0, sweeps + 1, sweeps // 5), ylim=(1e-9, 2))  # 1 − β′σ may be zero
-    return Plot(f"laterals-f{f}", figure, f"f = {f}: ω, δ + ω, and the two predictions of δ + ω.")
+    return Plot(f"laterals-f{f}", figure, f"{rule}, f = {f}: ω, δ + ω, and the two predictions of δ + ω.")
 
 
 def analyse(measured: Measured) -> Findings:
-    decays = {f: _Decay.of(Runs(measured[SWEEP], rule, gaussian(2))) for f, rule in RULES.items()}
+    runs = {f: Runs(measured[SWEEP], rule, gaussian(2)) for f, rule in RULES.items()}
+    decays = {f: _Decay.of(each) for f, each in runs.items()}
     factors = {f: decay.factors() for f, decay in decays.items()}
     claims = [
         judge_vanishing(decays[1].floor, decays[10].floor),
@@ -102,6 +103,7 @@ def analyse(measured: Measured) -> Findings:
     frame = pd.DataFrame(
         {
             "f": f,
+            "steps": runs[f].steps,
             "β′σ": median(decay.step[:, READ_AT - 1]),
             **{name: _factor(values) for name, values in factors[f].items()},
             "last |ω|": estimate(decay.floor),
@@ -119,5 +121,8 @@ def analyse(measured: Measured) -> Findings:
     styles["|δ + ω|"] = {"color": "#8fd3bf", "linewidth": 4}  # wide, to show under a prediction that fits
     table = Table("laterals", frame, f"The factor that multiplies δ + ω in sweep {READ_AT}, and where ω ends")
     return claims, Section(
-        "The lateral weights", [text], [table], [_course(decays[f], f, styles) for f in (1, 5)]
+        "The lateral weights",
+        [text],
+        [table],
+        [_course(decays[f], f, runs[f].label("APRL"), styles) for f in (1, 5)],
     )

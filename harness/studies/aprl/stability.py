@@ -96,7 +96,8 @@ def analyse(measured: Measured) -> Findings:
         "Each prediction uses the seed's own eigenvalues. It is scored on the runs where it has δ and ω "
         f"shrink or grow at least {DECISIVE} times in those sweeps. A diverged run has not converged.",
     ]
-    table = Table("stability", frame[::-1], "Seeds that converge, and in brackets those that diverge")
+    caption = f"{grid[0][0].label('APRL')}: seeds that converge, and in brackets those that diverge"
+    table = Table("stability", frame[::-1], caption)
     section = Section(
         "Convergence over β and γ", text, [table], [_map(converged, np.median(first), np.median(sigma))]
     )

@@ -33,6 +33,7 @@ def analyse(measured: Measured) -> Findings:
     frame = pd.DataFrame(
         {
             "rule": name,
+            "steps": runs[name].steps,
             "subspace error": estimate(errors[name]),
             "least alignment": estimate(alignments[name][:, 0], 0),
             "greatest alignment": estimate(alignments[name][:, -1], 0),
@@ -44,7 +45,8 @@ def analyse(measured: Measured) -> Findings:
         "is its largest cos² with any of the five eigenvectors, taken as learned, so order and sign do not "
         "matter."
     )
-    figure = medians(range(1, UNITS + 1), alignments, "rows, least aligned first", "alignment", "", worst=0)
+    series = {runs[name].label(name): values for name, values in alignments.items()}
+    figure = medians(range(1, UNITS + 1), series, "rows, least aligned first", "alignment", "", worst=0)
     plot = Plot("alignment", figure, "A row that is an eigenvector has alignment 1.")
     section = Section("Földiák's rows", [text], [Table("alignment", frame)], [plot])
     return [judge_mixing(errors["Földiák"], alignments["Földiák"][:, 0])], section

@@ -60,11 +60,12 @@ def analyse(measured: Measured) -> Findings:
         judge_scg_wins("Beyond the worksheet: SCG beats SGD at SGD's flops.", cut_short[0], descent.E),
         judge_scg_wins("Beyond the worksheet: SCG beats SGD at SCG's flops.", conjugate.E, prolonged[0]),
     ]
+    sgd = runs["SGD"].label("SGD")
     rows = {
-        f"SGD, {SHORT} epochs": (descent.E, descent.flops),
+        f"{sgd}, {SHORT} epochs": (descent.E, descent.flops),
         "SCG, at those flops": cut_short,
         f"SCG, {SHORT} iterations": (conjugate.E, conjugate.flops),
-        "SGD, at those flops": prolonged,
+        f"{sgd}, at those flops": prolonged,
     }
     frame = pd.DataFrame(
         [(name, median(flops), estimate(E)) for name, (E, flops) in rows.items()],
@@ -72,7 +73,9 @@ def analyse(measured: Measured) -> Findings:
     )
     budgets = np.geomspace(1e4, 7e5, 40)
     curves = {
-        name: np.column_stack([within(name, np.full(len(descent.E), budget))[0] for budget in budgets])
+        runs[name].label(name): np.column_stack(
+            [within(name, np.full(len(descent.E), budget))[0] for budget in budgets]
+        )
         for name in runs
     }
     text = (
@@ -81,7 +84,7 @@ def analyse(measured: Measured) -> Findings:
         "read at its last checkpoint within the other's flops; checkpoints are five epochs apart."
     )
     figures = [
-        Plot("fit-sgd", descent.figure("SGD"), f"SGD after {SHORT} epochs: a line for each seed."),
+        Plot("fit-sgd", descent.figure(sgd), f"SGD after {SHORT} epochs: a line for each seed."),
         Plot("fit-scg", conjugate.figure("SCG"), f"SCG after {SHORT} iterations."),
         Plot("equal-flops", medians(budgets, curves, "flops", "E", "x"), "Training error against flops."),
     ]
