@@ -11,10 +11,9 @@ RUN_COLUMNS = (
     *(f"{cost}_to_target" for cost in COSTS),
     "failed_attempts",
 )
-SIZES = ("n", "rows", "components", "hidden", "outputs", "parameters")
+SIZES = ("n", "rows", "components", "hidden", "outputs", "parameters", "validation_rows", "test_rows")
 SETTING_COLUMNS = (
     *("family", "epochs", "budget", "budget_seconds", *SIZES),
-    *("validation_rows", "test_rows"),
     *("schedule", "ritz", "one_shot", "flops_lower_bound", "source", "sweep", "machine"),
 )
 RESERVED = frozenset((*RUN_COLUMNS, *SETTING_COLUMNS, "start_value", "relative_target", "best_found"))

@@ -9,6 +9,7 @@ import platform
 import re
 import subprocess
 import sys
+from collections.abc import Iterable
 from importlib import metadata
 from pathlib import Path
 
@@ -17,7 +18,7 @@ _LIBRARIES = ("learnbench", "numba", "numpy", "scipy", "scikit-learn")
 
 def _output(*command: str) -> str:
     return subprocess.run(
-        command, capture_output=True, text=True, errors="replace", check=True
+        command, capture_output=True, encoding="utf-8", errors="replace", check=True
     ).stdout.strip()
 
 
@@ -66,16 +67,43 @@ def _machine_name() -> str:
     return f"{digest[:8]} ({processor})"
 
 
+def _head(folder: Path, digits: int) -> str:
+    """The commit of the repository that holds the folder, marked if its files have changed since."""
+    options = "--always", f"--abbrev={digits}", "--exclude=*", "--dirty=+changes"
+    return _output("git", "-C", str(folder), "describe", *options)
+
+
 def _commit() -> str:
     """Of the checkout, or of the git URL that learnbench was installed from."""
     root = Path(__file__).parent.parent
     with contextlib.suppress(OSError, subprocess.CalledProcessError, metadata.PackageNotFoundError):
         if (root / ".git").exists():
-            options = "--always", "--abbrev=12", "--exclude=*", "--dirty=+changes"
-            return _output("git", "-C", str(root), "describe", *options)
+            return _head(root, 12)
         installed = json.loads(metadata.distribution("learnbench").read_text("direct_url.json") or "{}")
         return installed.get("vcs_info", {}).get("commit_id", "")[:12]
     return ""
+
+
+def describe_repositories(files: Iterable[str | os.PathLike[str]]) -> dict[str, str]:
+    """The `origin` columns for the repositories that hold a user's files, or else the working folder."""
+    commits = _commits([Path(file).expanduser().resolve() for file in files]) or _commits([Path()])
+    return {
+        "user_repository": ", ".join(root.name for root in commits),
+        "user_commit": ", ".join(commits.values()),
+    }
+
+
+def _commits(paths: list[Path]) -> dict[Path, str]:
+    """By each repository's folder. A file that is in no commit counts as a change."""
+    commits: dict[Path, str] = {}
+    for path in dict.fromkeys(paths):
+        with contextlib.suppress(OSError, subprocess.CalledProcessError):
+            git = "git", "--literal-pathspecs", "-C", str(path if path.is_dir() else path.parent)
+            root = Path(_output(*git, "rev-parse", "--show-toplevel"))
+            commits[root] = commits.get(root) or _head(root, 40)
+            if path.is_file() and not _output(*git, "ls-files", "--", path.name):
+                commits[root] = commits[root].removesuffix("+changes") + "+changes"
+    return commits
 
 
 @functools.cache

@@ -83,7 +83,13 @@ def warnings(results: Results) -> list[str]:
 def origins(results: Results) -> list[dict[str, str]]:
     """The facts of each sweep on each machine."""
     rows = results.origin.drop(columns="command", errors="ignore").to_dict("records")
-    return [{name: cell(value) for name, value in row.items() if value != ""} for row in rows]
+    names = {
+        "commit": "learnbench commit",
+        "user_repository": "your repository",
+        "user_commit": "your commit",
+    }
+    known = ({name: value for name, value in row.items() if pd.notna(value) and value != ""} for row in rows)
+    return [{names.get(name, name): cell(value) for name, value in row.items()} for row in known]
 
 
 def commands(results: Results) -> list[str]:

@@ -6,12 +6,16 @@ import functools
 import importlib
 import logging
 import os
+import sys
 from collections.abc import Iterable
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
 from algorithms.parameters import Parameter, checked
+from algorithms.sources import is_users
 from harness.arguments import checked_path
 from harness.names import Names, matched
+from harness.origin import describe_repositories
 from harness.plugins import load_plugin, plugin_files
 from harness.sweeps.identity import Cells
 from harness.sweeps.plan import MAX_JOBS, Plan, make_plan, whole_number
@@ -45,6 +49,7 @@ def run(
     names: Names | None = None,
     progress: Progress | None = None,
     command: str | None = None,
+    suite: str | os.PathLike[str] | None = None,
 ) -> "Results":
     """Run each algorithm on each problem of its family, once for each seed.
 
@@ -53,7 +58,8 @@ def run(
     are not done again. `scheduler` is a Dask address or client. `progress(done, total)` hears of each new
     run, and `command` is recorded as the way to repeat the sweep. The results are ranked `by` a measure,
     and shown with the display `names` given for specs. `seconds` is a budget in time on each run's clock:
-    with it, only `epochs` that are given limit a run too.
+    with it, only `epochs` that are given limit a run too. `suite` is the file that the settings came from,
+    whose repository's commit is recorded.
     """
     folder = None if out is None else checked_path("out", out, "a folder")
     jobs = whole_number("jobs", jobs, 1, MAX_JOBS)
@@ -83,10 +89,20 @@ def run(
     with contextlib.ExitStack() as stack:
         client = None if scheduler is None else stack.enter_context(cluster.connect(scheduler))
         writer = stack.enter_context(open_sweep(folder, command or _python_call(plan, extras), notes))
+        writer.repositories = describe_repositories(_users_files(plan, [*plugins, suite or ""]))
         sweep = Sweep(plan, cells, settings, writer, jobs, client, progress or (lambda done, total: None))
         with contextlib.closing(sweep):
             sweep.measure(dict.fromkeys(cells, plan.seeds))
         return dataclasses.replace(sweep.results(), by=by, names=names)
+
+
+def _users_files(plan: Plan, given: list[Any]) -> list[Any]:
+    """The user's own among those given, the running script, and those that define the rules and problems."""
+    entries = [*plan.rules, *(problem for problem, _ in plan.pairings)]
+    modules = dict.fromkeys([*(type(entry).__module__ for entry in entries), "__main__"])
+    sources = (getattr(sys.modules.get(name), "__file__", None) or "" for name in modules)
+    files = [*map(os.path.expanduser, given), *(file for file in sources if file.endswith(".py"))]
+    return [file for file in files if Path(file).is_file() and is_users(file)]
 
 
 def _notes(plan: Plan, unseen: dict[str, str]) -> str:

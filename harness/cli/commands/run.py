@@ -62,6 +62,7 @@ def command(
             count_flops=count_flops,
             progress=progress,
             command=options.command_line(),
+            suite=suite,
         )
 
     from harness import reports

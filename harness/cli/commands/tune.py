@@ -70,7 +70,9 @@ def command(
     with replacing(out / "tuned.toml") as draft:
         draft.write_text(tuned.to_toml(), encoding="utf-8")
     with options.sweeping(out) as progress:
-        results = run(tuned.algorithms, where, out=out, progress=progress, names=tuned.names, **shared)
+        results = run(
+            tuned.algorithms, where, out=out, progress=progress, names=tuned.names, suite=suite, **shared
+        )
     found = found.checked_against(results)
 
     reports.print_ranking(results, Console())

@@ -31,6 +31,8 @@ _ORIGIN = [
     "platform",
     "versions",
     "commit",
+    "user_repository",
+    "user_commit",
     "jobs",
     "started",
     "command",

@@ -24,6 +24,8 @@ class Writer:
 
     def __init__(self, folder: Path, connection: sqlite3.Connection, command: str, notes: str) -> None:
         self.folder, self._connection, self._committed = folder, connection, time.monotonic()
+        self.repositories: dict[str, str] = {}
+        """The user's own commits, which are kept with each machine's details."""
         self._machines: set[tuple[str, int]] = set()
         started = datetime.datetime.now(datetime.UTC).strftime("%Y-%m-%d %H:%M:%S")
         row = started, _encodable(command), _encodable(notes)
@@ -64,7 +66,7 @@ class Writer:
         name = machine["machine"]
         if (name, jobs) not in self._machines:  # a cluster may grow
             self._machines.add((name, jobs))
-            details = (self.sweep, name, jobs, json.dumps(machine))
+            details = (self.sweep, name, jobs, json.dumps(machine | self.repositories))
             self._connection.execute("INSERT OR REPLACE INTO machines VALUES (?, ?, ?, ?)", details)
         shapes = {title: picture.shape for title, picture in run.pictures.items()}
         values = (
