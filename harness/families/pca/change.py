@@ -3,13 +3,15 @@
 import numpy as np
 
 from algorithms.contract import Array
-from harness.measuring.rows import Rows
+from harness.measuring.rows import Indices, Rows
 
 _BLOCKS = 128
 _GROUPS = (2, 4, 8, 16, 32)
 _SHUFFLES = 999
 _MOST_DIRECTIONS = 24
 _MOST_ROWS = 200_000
+_MARGIN = 3
+"""Blocks that depend a little on their neighbours differ by more than shuffled ones, but not this much."""
 _PLAIN = 0.05
 """The least mean square change that counts, in units of one direction's variance."""
 
@@ -33,11 +35,17 @@ def covariance_changes(data: Rows, directions: Array) -> bool:
     mean = moments.mean(axis=0)
     unit = mean @ mean / columns.shape[1]
     products = (moments - mean) @ (moments - mean).T
-    orders = np.tile(np.arange(blocks), (_SHUFFLES + 1, 1))
-    orders[1:] = np.random.default_rng(0).permuted(orders[1:], axis=1)
+    rng = np.random.default_rng(0)
     for groups in _GROUPS:
-        members = orders.reshape(len(orders), groups, -1)
-        spread = np.array([products[each[:, :, None], each[:, None]].mean() for each in members])
-        if spread[0] > spread[1:].max() and spread[0] - spread[1:].mean() > _PLAIN * unit:
+        spread = _spread(products, np.arange(blocks), groups)
+        chance = products.diagonal().mean() * (groups - 1) / (blocks - 1)  # the mean over all shuffles
+        shuffled = (_spread(products, rng.permutation(blocks), groups) for _ in range(_SHUFFLES))
+        if spread > max(_MARGIN * chance, chance + _PLAIN * unit) and spread > max(shuffled):
             return True
     return False
+
+
+def _spread(products: Array, order: Indices, groups: int) -> float:
+    """The mean square of the groups' means, from the blocks' inner products."""
+    members = order.reshape(groups, -1)
+    return products[members[:, :, None], members[:, None]].mean()
