@@ -14,6 +14,7 @@ from algorithms.parameters import Parameter, checked
 from algorithms.sources import is_own
 from harness.columns import COSTS, MOST_EPOCHS
 from harness.measuring import off_clock
+from harness.measuring.busy import retimer
 from harness.measuring.curve import Curve
 from harness.measuring.measurement import Measurement
 from harness.measuring.off_clock import OffClock
@@ -91,24 +92,26 @@ def measure(
     asked, watch = checkpoint_samples(epochs, task.rows, checkpoints), watch or Watch()
     marks = sorted({*asked, *probes}) if (probes := task.probes(asked[-1])) else asked
 
-    def attempt() -> _Run:
+    def once() -> _Run:
         return until_compiled(lambda: _Run(rule, task, seed, marks, seconds or math.inf, watch))
+
+    def attempt() -> _Run:
+        run = once()
+        return once() if run.was_disturbed else run
 
     declared(rule)
     warm_up(rule, task, seed, each_shape=not rule.one_shot)
     with np.errstate(all="ignore"):  # divergence is a result
-        run = attempt()
-        if run.was_disturbed:
-            run = attempt()
+        run, is_busy = retimer.undisturbed(attempt)
         if run.is_suspect():
             watch.restart()
             if off_clock.investigate(rule, task):
-                run = attempt()
+                run, is_busy = retimer.undisturbed(attempt)
         measurement = run.conclude()
     if probes and checkpoints is not None and measurement.curves.size:
         samples = measurement.curve("samples")
         measurement.curves = measurement.curves[:, np.isin(samples, [*asked, samples[-1]])]
-    measurement.row["target"] = task.target
+    measurement.row |= {"target": task.target, "busy": is_busy}
     measurement.set_costs_to_target()
     return measurement
 
@@ -134,7 +137,7 @@ class _Run:
         self._seconds, self._divergence, self._has_moved = seconds, "", False
         self._read_outs: list[float] = []
         self._threads_before = self._most_threads = threading.active_count()
-        self._trial = trial = begin(rule, task, seed, marks[-1])
+        self.trial = trial = begin(rule, task, seed, marks[-1])
         trial.charges_read_outs, trial.on_rerun = self._off_clock is OffClock.DEFERRED, watch.restart
         self._curve = Curve(rule, task, seed, trial.initial, len(marks), watch.journal)
         trial.run(marks, self._record, seconds)
@@ -143,7 +146,7 @@ class _Run:
         """Another library compiled. Its time is left out, but not that of loading and first calls."""
 
     def _record(self) -> bool:
-        trial, curve = self._trial, self._curve
+        trial, curve = self.trial, self._curve
         self._most_threads = max(self._most_threads, threading.active_count())
         weights, before = curve.next_weights, trial.read_out_seconds
         if divergence := trial.read_out(weights):
@@ -161,7 +164,7 @@ class _Run:
 
     def is_suspect(self) -> bool:
         """Whether so much went on off the clock that it is worth finding out what."""
-        trial = self._trial
+        trial = self.trial
         if self._off_clock or self._divergence or not self._curve.costs:
             return False
         if self._most_threads > self._threads_before or self._background > 1e-4:
@@ -180,7 +183,7 @@ class _Run:
 
     def conclude(self) -> Measurement:
         """The run's row and curve."""
-        trial, curve, divergence = self._trial, self._curve.columns(), self._divergence
+        trial, curve, divergence = self.trial, self._curve.columns(), self._divergence
         if not (curve or divergence):
             return Measurement.failure(
                 f"It gave no result within the budget of {self._seconds:g} s.", "timeout"
@@ -203,7 +206,7 @@ class _Run:
 
     def _remarks(self) -> dict[str, Any]:
         """The columns that say how to read the costs."""
-        trial = self._trial
+        trial = self.trial
         row: dict[str, Any] = {
             "message": f"{self._off_clock.value} That time is counted." if self._off_clock else "",
             "flops_lower_bound": trial.flops_lower_bound and not math.isnan(trial.flops),
@@ -213,7 +216,7 @@ class _Run:
         return row
 
     def _refuse_impossible_costs(self) -> None:
-        trial, costs = self._trial, self._curve.costs
+        trial, costs = self.trial, self._curve.costs
         name = trial.rule.name
         if trial.flops < 0 or trial.flops > _FASTEST * (trial.seconds + 1):
             raise ValueError(f"{name} cannot have executed {trial.flops:g} flops in {trial.seconds:.2g} s.")

@@ -2,6 +2,7 @@
 
 import math
 import sys
+import time
 import traceback
 from collections.abc import Callable, Sequence
 from types import FrameType
@@ -119,7 +120,7 @@ class SolverTrial(Trial):
         return self._record()
 
     def _resume(self) -> None:
-        self._totals = compiler.seconds, compiler.kernels
+        self._totals = time.process_time(), compiler.seconds, compiler.kernels
         self._began = self._clock()
 
     def _pause(self) -> None:

@@ -39,6 +39,8 @@ class Trial:
         """Whether Numba has compiled on the clock."""
         self.compile_seconds = 0.0
         """What any compiler took while the clock ran. It is left out of `seconds`."""
+        self.wall_seconds = self.processor_seconds = 0.0
+        """Both kinds of time over all the calls that were timed, with nothing left out."""
         self.read_out_seconds = 0.0
         """The time spent in the rule's `weights`, `finished` and `diagnostics`."""
         self.charges_read_outs = False
@@ -129,15 +131,18 @@ class Trial:
 
     def _timed(self, operation: Callable[..., Any], *arguments: Any) -> Any:
         clock, compiling, kernels = self._clock, compiler.seconds, compiler.kernels
+        used = time.process_time()
         began = clock()
         try:
             return operation(*arguments)
         finally:
             ended = clock()
-            self._charge(ended - began, compiling, kernels)
+            self._charge(ended - began, used, compiling, kernels)
 
-    def _charge(self, elapsed: float, compiling: float, kernels: int) -> None:
-        """Add a span of the clock, at whose start the compiler's totals were those."""
+    def _charge(self, elapsed: float, used: float, compiling: float, kernels: int) -> None:
+        """Add a span of the clock, at whose start the processor's and compiler's totals were those."""
+        self.processor_seconds += time.process_time() - used
+        self.wall_seconds += elapsed
         if pause := compiler.seconds - compiling:
             elapsed = max(elapsed - pause, 0.0)
             self.compile_seconds += pause

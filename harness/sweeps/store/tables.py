@@ -154,6 +154,7 @@ class _Tables:
         runs = runs.reindex(
             columns=list(dict.fromkeys([*columns.RUN_COLUMNS, *errors, *columns.SETTING_COLUMNS, *runs]))
         )
+        runs["busy"] = runs.busy.eq(True)  # older stores and failed runs do not say
         runs["target"] = runs.target.astype(float)  # a run that failed early may have none
         text = dict.fromkeys(
             ("algorithm", "problem", "status", "message", "family", "source", "machine"), "str"
