@@ -35,6 +35,8 @@ class Initialised:
     branch: str
     files: list[Path]
     selection: Selection
+    outside: list[str]
+    """The plug-ins that are not in the repository."""
 
 
 def _git(*arguments: str) -> str:
@@ -107,4 +109,4 @@ def initialise(suite: str | None, plugins: Sequence[str]) -> Initialised:
             stream.write(text)
     if not os.path.lexists(ignore := root / ".asv/.gitignore"):
         ignore.write_text("*\n", encoding="utf-8")
-    return Initialised(root, branch, files, selection)
+    return Initialised(root, branch, files, selection, [each for each in plugins if Path(each).is_absolute()])

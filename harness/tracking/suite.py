@@ -61,6 +61,9 @@ class Selection:
         found += [_data(entry) for entry in suite.data]
         seeds = checked_seeds(suite.seeds) if name and suite.seeds not in (None, "auto") else SEEDS
         self.rules = self._expand(chosen, rules)
+        used = {rule.name for rule in self.rules.values()}
+        self.unset = [each for each in added if each not in used and not has_defaults(rules[each])]
+        """The plug-ins' rules that are left out for want of a parameter's value."""
         self.pairings: list[Pairing] = []
         for label, problem, digest in found:
             epochs = checked_epochs(problem.epochs if suite.epochs is None else suite.epochs)
@@ -99,6 +102,8 @@ class Selection:
             try:
                 specs.expand(spec, registry)
             except ValueError as error:
+                if name in registry and values.keys() <= registry[name].parameters().keys():
+                    raise  # it is here, and broken
                 self.lacking.append(str(error))
                 continue
             for point in itertools.product(*(x if isinstance(x, list) else [x] for x in values.values())):

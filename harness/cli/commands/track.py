@@ -31,6 +31,10 @@ def command(
             typer.echo(f"{rule} is tracked on {', '.join(problems)}.")
         else:
             typer.echo(f"{rule} is not tracked: none of the problems suits it.")
+    for rule in done.selection.unset:
+        typer.echo(f"{rule} is not tracked: a parameter has no default. Give its spec in a suite file.")
+    for file in done.outside:
+        typer.echo(f"{file} is outside the repository, so it is the same in every commit.")
     if all(is_built_in(type(each.case.rule)) for each in pairings):
         typer.echo(f"These rules are all built in. To track your own, list its file in {done.files[-1]}.")
     typer.echo("asv reads your rules from commits, so commit them. Then, in that folder:")
