@@ -138,7 +138,8 @@ def _are_lists(grid: Grid, columns: np.ndarray, least: int) -> bool:
     """Whether these columns have `least` cells with commas, and all ascend as "2,4" does and "7,4" not."""
     rows = np.arange(min(len(grid.lines), 1000))
     lists = [x.split(",") for at in np.flatnonzero(columns)[:50] for x in grid.text(rows, at) if "," in x]
-    return len(lists) >= least and all(more or (len(a) == len(b) and "1" <= a < b) for a, b, *more in lists)
+    low = "0" if len(lists) > 2 and any(x[0] != "0" for x in lists) else "1"  # else "0,5" is a decimal
+    return len(lists) >= least and all(more or (len(a) == len(b) and low <= a < b) for a, b, *more in lists)
 
 
 def counts_rows(values: np.ndarray, share: float) -> bool:

@@ -231,3 +231,10 @@ def test_labels_in_compatible_unicode_forms(read_text):
     labels = ["\u00b5m", "\u03bcm", "\u00b5m", "\uff21B", "AB", "AB"]
     table = read_text(text(["a", "k"], zip(COUNTS[:6, 0], labels, strict=True)), "k")
     assert table.y.tolist() == ["\u00b5m"] * 3 + ["AB"] * 3
+
+
+def test_lists_from_zero_do_not_make_thousands(read_text):
+    content = "ph;lanes\n2.750;0,1\n6.261;1,2\n7.070;0,2\n"
+    with pytest.raises(ValueError, match="could be a list"):
+        read_text(content)
+    assert read_text(content, decimal=".").X.tolist() == [[2.75], [6.261], [7.07]]
