@@ -96,6 +96,8 @@ class PCARule(Rule):
     family = "pca"
     ordered: ClassVar[bool] = True
     """True if row i tends to eigenvector i; False if the rows only span the principal subspace."""
+    takes_row_numbers: ClassVar[bool] = False
+    """On a finite data set, `advance` then also gets each row's number in it, so that it can keep results."""
     grows: ClassVar[bool] = False
     """It can add components to a finished fit, and so honours `setup.frozen`."""
 

@@ -94,17 +94,17 @@ def _products(
 
 
 @emitted()
-def project(code: Code, W: Memory, n: Value, X: Memory, Y: Memory) -> None:
-    """y = Wx for each row of Y and of X, which has no padding. 2mn flops a row.
+def project(code: Code, W: Memory, n: Value, X: Memory, Y: Memory, skipped: Value) -> None:
+    """y = Wx for each row of X, which has no padding, and each row of Y past `skipped`. 2mn flops a row.
 
-    The rounding is the same however many rows there are.
+    The rounding is the same however many rows there are. Up to BLOCK − 1 zeros follow each y.
     """
     whole = X.shape[0] // _TILE * _TILE
 
     def block(first: Value, count: int) -> None:
         for start, stop, tile in ((0, whole, _TILE), (whole, X.shape[0], 1)):
             with code.loop(start, stop, tile) as t:
-                pairs = [(X.row(t + i), Y.row(t + i)) for i in range(tile)]
+                pairs = [(X.row(t + i), Y.row(t + i).at(skipped)) for i in range(tile)]
                 _products(code, W, n, first, count, pairs)
 
     _in_blocks(code, W.shape[0], block)

@@ -7,7 +7,7 @@ from typing import Any, Literal
 import numpy as np
 
 from algorithms.contract import Array, Setup
-from algorithms.kernels.rows import row_length
+from algorithms.kernels.rows import BLOCK, row_length
 from algorithms.kernels.simd import aligned_zeros
 from algorithms.parameters import param
 from algorithms.pca import aprl_kernel as kernel
@@ -20,6 +20,8 @@ Numbers = float | tuple[float, ...]
 
 _THRESHOLD = 1e-4
 _ENDLESS = 2**60
+_MOST_KEPT = 2**24  # outputs, which take 128 MB
+_NO_NUMBERS = np.empty(0, np.int64)
 
 
 @dataclass(slots=True)
@@ -30,6 +32,7 @@ class State:
     units: Array
     plans: Any
     given: Array
+    kept: Array
 
 
 @register("aprl")
@@ -44,6 +47,7 @@ class APRL(Scheduled):
     """
 
     grows = True
+    takes_row_numbers = True
 
     rate: float | Literal["sigma", "eigenvalue"] | None = param(  # type: ignore[assignment]
         None, "a constant step, or one of the article's rates; none needs no tuning", above=0
@@ -57,6 +61,7 @@ class APRL(Scheduled):
     threshold: float | None = param(None, "move on when a sweep changes p and ω by less than this", least=0)
     epochs_per_unit: int | None = param(None, "make one pass, with this many sweeps at each f", least=1)
     variance: float | None = param(None, "add units only until they explain this share", above=0, most=1)
+    keep_outputs: bool = param(True, "on a finite data set, keep y = Px from sweep to sweep")
 
     @property
     def steps(self) -> str:
@@ -91,14 +96,16 @@ class APRL(Scheduled):
         rows = aligned_zeros(m + 1, row_length(n))
         rows[:m, :n] = setup.weights
         units = aligned_zeros(
-            OUTPUTS + GROUP + (m if self.start_scale else 0), row_length(max(m, len(factors)))
+            OUTPUTS + GROUP + (m if self.start_scale else 0), row_length(max(m + BLOCK, len(factors)))
         )
         units[FACTORS, : len(factors)] = np.divide(factors, self.gain)
         units[RATIOS, : m - 1] = self._ratios(m - 1)
         if self.start_scale:
             laterals = np.random.default_rng(setup.seed).normal(scale=n**-0.5, size=(m, m))
             units[OUTPUTS + GROUP :, :m] = np.tril(laterals, -1)
-        state = State(rows, units, self._plan(setup, len(factors)), setup.weights)
+        keeps = self.keep_outputs and setup.samples * m <= _MOST_KEPT
+        kept = np.empty((setup.samples * keeps, m))
+        state = State(rows, units, self._plan(setup, len(factors)), setup.weights, kept)
         if self.steps == "adaptive":
             outside = np.empty(setup.frozen)
             orthonormalise(rows[: setup.frozen], n, 0, outside, True)
@@ -107,8 +114,9 @@ class APRL(Scheduled):
         self.advance(state, np.empty((0, n)))
         return state
 
-    def advance(self, state: State, X: Array) -> int:
-        return kernel.learn(state.rows, state.units, state.plans, X)
+    def advance(self, state: State, X: Array, numbers: kernel.Numbers = _NO_NUMBERS) -> int:
+        numbers = numbers if len(state.kept) else _NO_NUMBERS
+        return kernel.learn(state.rows, state.units, state.plans, X, numbers, state.kept)
 
     def weights(self, state: State) -> Array:
         (m, n), plan = state.given.shape, state.plans[0]

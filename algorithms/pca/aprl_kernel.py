@@ -2,12 +2,14 @@
 
 `rows` holds the m units, then p as it was before this sweep. `units` holds the vectors named below, then
 the outputs y of a group of samples, then any random starting laterals. Samples are read where they lie.
+On a finite data set, `kept` holds each row's outputs of the first `known` frozen units.
 """
 
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from algorithms.contract import Array
 from algorithms.kernels.jit import helper, kernel
@@ -25,6 +27,8 @@ from algorithms.kernels.simd import LANES, Code, Memory, Value, Variable, emitte
 from algorithms.pca.basis import orthonormalise
 from algorithms.pca.schedules import TINY, falling, restraint
 
+Numbers = NDArray[np.int64]
+
 GROUP = 12
 """The frozen units do not change, so their outputs are found for this many samples together."""
 OMEGA, OLD_OMEGA, RATIOS, SIGMAS, SUMS, TIMES, FACTORS, LENGTHS, OUTPUTS = range(9)
@@ -36,7 +40,7 @@ PLAN = np.dtype(
         *((name, np.int64) for name in ("kind", "samples", "frozen", "stages", "single_pass", "longest_cap")),
         *((name, np.float64) for name in ("threshold", "variance", "start_scale")),
         *((name, np.float64) for name in ("numerator", "delay", "lowest", "highest", "time")),
-        *((name, np.int64) for name in ("cap", "unit", "used", "started", "done")),
+        *((name, np.int64) for name in ("cap", "unit", "used", "started", "done", "known")),
         *((name, np.int64) for name in ("seen", "sweeps", "stage", "stage_sweeps", "in_turn", "finished")),
         # Sums over this sweep of ‖x‖², ‖y‖², the last frozen unit's y², and z².
         *((name, np.float64) for name in ("x_power", "y_power", "last_power", "z_power")),
@@ -112,11 +116,23 @@ def _tick(plan: Any) -> float:
 
 
 @helper
+def _frozen_outputs(P: Array, plan: Any, X: Array, numbers: Numbers, kept: Array, Y: Array) -> int:
+    """y = Px for each sample. What was found in an earlier sweep is not found again."""
+    known = plan.known if len(numbers) else 0
+    for t in range(len(numbers)):
+        copy_row(kept, numbers[t], known, Y[t])
+    project(P[known:], X.shape[1], X, Y, known)
+    for t in range(len(numbers)):
+        for j in range(known, len(P)):
+            kept[numbers[t], j] = Y[t, j]
+    return 2 * (len(P) - known) * X.size
+
+
+@helper
 def _train(rows: Array, units: Array, plan: Any, X: Array) -> int:
     """Teach the current unit one group of samples."""
     k, n, kind = plan.unit, X.shape[1], plan.kind
     p, Y = rows[k], units[OUTPUTS:]
-    project(rows[:k], n, X, Y)
 
     is_first = kind >= SIGMA and plan.sweeps == 0  # the trace is not yet known
     measures = kind == ADAPTIVE or plan.variance > 0.0 or is_first
@@ -142,7 +158,7 @@ def _train(rows: Array, units: Array, plan: Any, X: Array) -> int:
     plan.beta, units[SUMS, k] = beta, S
     plan.seen += len(X)
 
-    flops = 2 * k * n + 5 * n + 7 * k + 5 + measures * (2 * n + 2 * k + 2) + 6 * is_first
+    flops = 5 * n + 7 * k + 5 + measures * (2 * n + 2 * k + 2) + 6 * is_first
     return len(X) * (flops + (kind <= NUMBER) * 3 + 11 * (kind == ADAPTIVE))
 
 
@@ -151,7 +167,7 @@ def _begin_sweep(rows: Array, units: Array, plan: Any, n: int) -> int:
     """Start the unit's turn if it is due, note where p and ω are, and set the article's rate."""
     k, flops = plan.unit, 0
     if not plan.in_turn:
-        plan.in_turn, plan.stage_sweeps = 1, 0
+        plan.in_turn, plan.stage_sweeps, plan.known = 1, 0, min(plan.known, k)
         plan.stage = 0 if plan.single_pass or k >= plan.done else plan.stages - 1
         plan.time = units[TIMES, k]
         for j in range(units.shape[1]):
@@ -221,8 +237,11 @@ def _end_sweep(rows: Array, units: Array, plan: Any, n: int) -> int:
 
 
 @kernel(allocates=False)
-def learn(rows: Array, units: Array, plans: Any, X: Array) -> int:
-    """Learn from X, and return the flops. The first call, with no rows, starts the first unit."""
+def learn(rows: Array, units: Array, plans: Any, X: Array, numbers: Numbers, kept: Array) -> int:
+    """Learn from X, and return the flops. The first call, with no rows, starts the first unit.
+
+    `numbers` are those of X's rows in the data set, or empty.
+    """
     plan, n, t, flops = plans[0], X.shape[1], 0, 0
     begins = not plan.in_turn
     while not plan.finished:
@@ -231,9 +250,14 @@ def learn(rows: Array, units: Array, plans: Any, X: Array) -> int:
         count = min(GROUP, len(X) - t, plan.samples - plan.seen)
         if count == 0:
             break
-        flops += _train(rows, units, plan, X[t : t + count])
+        group = X[t : t + count]
+        flops += _frozen_outputs(
+            rows[: plan.unit], plan, group, numbers[t : t + count], kept, units[OUTPUTS:]
+        )
+        flops += _train(rows, units, plan, group)
         t += count
         begins = plan.seen == plan.samples
         if begins:
+            plan.known = plan.unit
             flops += _end_sweep(rows, units, plan, n)
     return flops

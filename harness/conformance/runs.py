@@ -67,13 +67,17 @@ def short_run(
         lent.append((piece, tuple(array.copy() for array in piece)))
         return lent[-1][1]
 
+    source = task.numbered_source if getattr(rule, "takes_row_numbers", False) else task.source
+
     def pieces(samples: int) -> Iterator[Piece]:
-        drawn = [[array.copy() for array in piece] for piece in task.source(seed)(samples)]
+        drawn = [[array.copy() for array in piece] for piece in source(seed)(samples)]
         stream = [np.split(np.concatenate(arrays), marks[:-1]) for arrays in zip(*drawn, strict=True)]
         return map(lend, zip(*stream, strict=True))
 
     lender = copy.copy(task)
-    vars(lender).update(source=lambda _: pieces, whole=lambda _: lend(task.whole(seed)))
+    vars(lender).update(
+        source=lambda _: pieces, numbered_source=lambda _: pieces, whole=lambda _: lend(task.whole(seed))
+    )
     import_requirements(rule)
     written = set()
     with np.errstate(all="ignore"):

@@ -1,5 +1,6 @@
 """One run on a user's own arrays, in this process and unscored."""
 
+import functools
 import inspect
 from typing import Any
 
@@ -7,6 +8,8 @@ from algorithms.contract import Rule
 from algorithms.parameters import suggest
 from harness.families.family import find
 from harness.families.fitting import one_rule
+
+_signature = functools.lru_cache(inspect.getfullargspec)
 
 
 def fit(algorithm: str | Rule, X: Any, y: Any = None, **options: Any) -> Any:
@@ -24,7 +27,7 @@ def fit(algorithm: str | Rule, X: Any, y: Any = None, **options: Any) -> Any:
     if (y is None) == family.needs_y:
         need = "needs targets y" if family.needs_y else "takes no y"
         raise ValueError(f"{rule.name} is of the family '{family.name}', and {need}.")
-    signature = inspect.getfullargspec(family.fit)
+    signature = _signature(family.fit)
     for name in () if signature.varkw else options.keys() - signature.kwonlyargs:
         raise ValueError(
             f"A fit of {rule.name} has no option '{name}'. {suggest(name, signature.kwonlyargs)}"

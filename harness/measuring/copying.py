@@ -1,15 +1,17 @@
 """The compiled passes over a matrix's rows."""
 
 import numpy as np
-from llvmlite import ir
 from numpy.typing import NDArray
 
 from algorithms.contract import Array
 from algorithms.kernels.jit import kernel
-from algorithms.kernels.simd import LANES, Code, Memory, emitted
+from algorithms.kernels.routines import blocks, prefetch
+from algorithms.kernels.rows import Load, along_unpadded, project
+from algorithms.kernels.simd import LANES, Code, Memory, Value, Variable, emitted
 
 Indices = NDArray[np.int64]
 
+_TILE = 4
 _AHEAD = 256
 """Values fetched ahead of the copy. In rows longer than this, the processor sees what is coming."""
 
@@ -19,11 +21,10 @@ def _copy_row(code: Code, row: Memory, later: Memory | None, mean: Memory, gain:
     n = mean.shape[0]
     with code.loop(0, n - n % LANES, LANES) as j:
         if later is not None:
-            for_reading = map(ir.IntType(32), (0, 3, 1))
-            code.call("llvm.prefetch.p0", ir.VoidType(), [later.at(j).pointer, *for_reading])
+            prefetch(code, later, j)
         out.store(j, (row.load(j) - mean.load(j)) * gain.load(j))
-    with code.loop(n - n % LANES, n) as j:
-        out[j] = (row[j] - mean[j]) * gain[j]
+    last = n - LANES  # the last vector overlaps the one before
+    out.store(last, (row.load(last) - mean.load(last)) * gain.load(last))
 
 
 @kernel(allocates=False)
@@ -43,12 +44,57 @@ def gather(X: Array, rows: Indices, mean: Array, gain: Array, out: Array) -> Non
             _copy_row(X[rows[i]], None, mean, gain, out[i])
 
 
+@emitted()
+def _add_moments(code: Code, X: Memory, origin: Memory, sums: Memory, squares: Memory) -> None:
+    n = origin.shape[0]
+    for first, count in blocks(code, X.shape[0], (_TILE, 1)):
+
+        def add(j: Value, load: Load, first: Value = first, count: int = count) -> None:
+            start, total, square = load(origin, j), sums.load(j), squares.load(j)
+            for row in (X.row(first + i) for i in range(count)):
+                prefetch(code, row, j + _TILE * n + _AHEAD)
+                difference = load(row, j) - start
+                total, square = total + difference, square + difference * difference
+            sums.store(j, total)
+            squares.store(j, square)
+
+        along_unpadded(code, n, add)
+
+
 @kernel(allocates=False)
 def add_moments(X: Array, origin: Array, sums: Array, squares: Array) -> None:
-    """Add the columns' sums, and sums of squares, of X − origin."""
-    for i in range(len(X)):
-        row = X[i]
-        for j in range(len(origin)):
-            difference = row[j] - origin[j]
-            sums[j] += difference
-            squares[j] += difference * difference
+    """Add the columns' sums, and sums of squares, of X − origin. Those two are padded to whole vectors."""
+    _add_moments(X, origin, sums, squares)
+
+
+@emitted()
+def _add_products(code: Code, Y: Memory, count: Value, products: Memory) -> None:
+    with code.loop(0, products.shape[0]) as i, code.loop(0, products.shape[0], LANES) as j:
+        total = Variable(code, code.splat(0.0))
+        with code.loop(0, count) as t:
+            total.value += Y.row(t)[i] * Y.row(t).load(j)
+        products.row(i).store(j, products.row(i).load(j) + total.value)
+
+
+@kernel(allocates=False)
+def add_output_products(
+    X: Array, mean: Array, gain: Array, U: Array, buffer: Array, Y: Array, products: Array
+) -> None:
+    """Add y yᵀ for each row x, where y = U((x − mean) × gain). U, Y and `products` are padded.
+
+    `buffer` has as many rows as Y, or none if the rows can be read as they lie.
+    """
+    n = X.shape[1]
+    for start in range(0, len(X), len(Y)):
+        rows = X[start : start + len(Y)]
+        if len(buffer):
+            for t in range(len(rows)):
+                if n < LANES:
+                    for j in range(n):
+                        buffer[t, j] = (rows[t, j] - mean[j]) * gain[j]
+                else:
+                    _copy_row(rows[t], X[min(start + t + len(Y), len(X) - 1)], mean, gain, buffer[t])
+            project(U, n, buffer[: len(rows)], Y, 0)
+        else:
+            project(U, n, rows, Y, 0)
+        _add_products(Y, len(rows), products)

@@ -2,16 +2,16 @@
 
 import functools
 from collections.abc import Callable, Iterator
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from algorithms.contract import Array
 from algorithms.kernels.jit import kernel
 from algorithms.kernels.simd import aligned_zeros
 from harness.measuring.rows import Indices, Rows
 
-Piece = tuple[Array, ...]
+Piece = tuple[NDArray[Any], ...]
 Source = Callable[[int], Iterator[Piece]]
 """Gives that many samples in pieces. A piece is valid until the next one is drawn."""
 
@@ -40,15 +40,20 @@ def _deal(deck: Indices, position: int, random: NDArray[np.uint64], shuffle: boo
     random[0] = state
 
 
-def epochs_of(tables: tuple[Rows, ...], key: int, shuffle: bool) -> Source:
-    """Matching rows of the tables, each once an epoch. `key` decides the order."""
+def epochs_of(tables: tuple[Rows, ...], key: int, shuffle: bool, numbered: bool = False) -> Source:
+    """Matching rows of the tables, each once an epoch. `key` decides the order.
+
+    If they are `numbered`, each piece ends with the rows' numbers.
+    """
     size = piece_rows(sum(table.width for table in tables))
     if not shuffle and all(table.is_as_given for table in tables):
-        return functools.partial(_views, tables, size)
-    return functools.partial(_copies, tables, size, key, shuffle)
+        return functools.partial(_views, tables, size, numbered)
+    return functools.partial(_copies, tables, size, key, shuffle, numbered)
 
 
-def _copies(tables: tuple[Rows, ...], size: int, key: int, shuffle: bool, samples: int) -> Iterator[Piece]:
+def _copies(
+    tables: tuple[Rows, ...], size: int, key: int, shuffle: bool, numbered: bool, samples: int
+) -> Iterator[Piece]:
     count, size = tables[0].count, min(size, samples)
     deck, hand, random = np.arange(count), np.empty(size, np.int64), np.array([key], np.uint64)
     buffers = tuple(aligned_zeros(size, table.width) for table in tables)
@@ -58,13 +63,14 @@ def _copies(tables: tuple[Rows, ...], size: int, key: int, shuffle: bool, sample
         _deal(deck, start % count, random, shuffle, hand)
         for table, buffer in zip(tables, buffers, strict=True):
             table.take(hand, buffer)
-        yield buffers
+        yield (*buffers, hand) if numbered else buffers
 
 
-def _views(tables: tuple[Rows, ...], size: int, samples: int) -> Iterator[Piece]:
+def _views(tables: tuple[Rows, ...], size: int, numbered: bool, samples: int) -> Iterator[Piece]:
     """Rows that need no shuffling or centring need no copying either, so long as they are read-only."""
     copies = max(min(size, samples) // tables[0].count, 1)
-    arrays = [table.repeated(copies) for table in tables]
+    arrays: list[NDArray[Any]] = [table.repeated(copies) for table in tables]
+    arrays += [np.tile(np.arange(tables[0].count), copies)] if numbered else []
     length, size = len(arrays[0]), 8 * size  # the processor fetches rows in order ahead of their use
     for first in range(0, samples, length):
         for start in range(0, min(length, samples - first), size):

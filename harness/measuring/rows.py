@@ -7,7 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from algorithms.contract import Array
-from harness.measuring.copying import Indices, add_moments, gather
+from algorithms.kernels.rows import row_length
+from algorithms.kernels.simd import aligned_zeros, padded
+from harness.measuring.copying import Indices, add_moments, add_output_products, gather
 
 IN_MEMORY_BYTES = 128 << 20
 """Data of up to this size as float64 may be copied."""
@@ -69,9 +71,10 @@ class Rows:
     def normalise(self, center: bool, scale: bool, names: Sequence[Any] | None = None) -> "Rows":
         """Refuse values that are not finite, and set the mean and the gain. Constant columns become 0."""
         origin = self._raw(slice(1))[0].copy()  # measuring from a row keeps a large offset out of the sums
-        sums, squares = np.zeros((2, self.width))
+        sums, squares = np.zeros((2, padded(self.width)))
         for span in self.spans():
             add_moments(self._raw(span), origin, sums, squares)
+        sums, squares = sums[: self.width], squares[: self.width]
         if not squares.sum() + np.vdot(origin, origin) < LARGEST_VALUE:
             self._refuse_bad_values(names)
         if squares.sum() < LARGEST_VALUE**-2 and self._varies(origin):
@@ -104,6 +107,18 @@ class Rows:
             gather(self._X, indices if self._rows is None else self._rows[indices], self.mean, self.gain, out)
         else:
             gather(self._raw(indices), np.arange(len(indices)), self.mean, self.gain, out)
+
+    def covariance_along(self, directions: Array) -> Array:
+        """The mean of y yᵀ, where y is a row's products with some directions. It takes one pass."""
+        (m, n), count = directions.shape, 12 * min(max(200 // self.width, 1), 4)
+        U, Y, products = (
+            aligned_zeros(rows, row_length(length)) for rows, length in ((m, n), (count, m), (m, m))
+        )
+        U[:, :n] = directions
+        buffer = np.empty((0 if self.is_as_given else count, n))
+        for span in self.spans():
+            add_output_products(self._raw(span), self.mean, self.gain, U, buffer, Y, products)
+        return products[:, :m] / self.count
 
     def spans(self, size: int = 8 << 20) -> Iterator[slice]:
         """Consecutive slices of about `size` bytes that cover the rows."""

@@ -167,7 +167,10 @@ class StreamTrial(Trial):
 
     def _prepare(self) -> None:
         super()._prepare()
-        self._pieces = self.task.source(self.seed)(self.budget)
+        source = (
+            self.task.numbered_source if getattr(self.rule, "takes_row_numbers", False) else self.task.source
+        )
+        self._pieces = source(self.seed)(self.budget)
         self._piece: Piece = ()
         self._first = self._end = 0  # of the piece, in samples
 

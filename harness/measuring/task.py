@@ -79,6 +79,10 @@ class Task:
         """The stream of samples."""
         raise NotImplementedError
 
+    def numbered_source(self, seed: int) -> Source:
+        """The same stream. Where its rows come round again, each piece ends with their numbers."""
+        return self.source(seed)
+
     def whole(self, seed: int) -> Piece:
         """A copy of all the samples, for a one-shot rule."""
         raise NotImplementedError

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from sklearn.datasets import load_digits
 
+import harness
 from algorithms import Setup, rules
 from tests.pca import textbook
 from tests.pca.driving import eigenvectors, gaussian, geometric, learned, missed, orthonormal, train
@@ -69,6 +70,17 @@ def test_one_lateral_rate_for_each_frozen_unit_and_the_diagnostics():
     expected = {"unit": 4, "units_done": 3, "sweeps": 1, "sigma": sigma, "beta": rates[-1]}
     expected |= {"lateral_norm": np.linalg.norm(omega), "leak": np.linalg.norm(START[:3] @ p + omega)}
     assert {key: rule.diagnostics(state)[key] for key in expected} == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("shuffle", [True, False])
+@pytest.mark.parametrize("parameters", [{}, {"variance": 0.97}, {"rate": 0.01, "epochs_per_unit": 3}])
+def test_keeping_the_frozen_outputs_saves_flops_and_changes_no_bit(shuffle, parameters):
+    options = {"components": 10, "epochs": 75, "shuffle": shuffle, "center": False}
+    kept, afresh = (
+        harness.fit(rules["aprl"](keep_outputs=flag, **parameters), X, **options) for flag in (True, False)
+    )
+    np.testing.assert_array_equal(kept.weights, afresh.weights)
+    assert kept.flops < 0.85 * afresh.flops
 
 
 def test_too_few_lateral_rates():

@@ -70,6 +70,25 @@ def test_constant_deficient_and_tied_data_converge(X):
     )
 
 
+@pytest.mark.parametrize("bad", [np.nan, np.inf, 1e200])
+@pytest.mark.parametrize("name", ["oja", "sanger[rate=0.01]", "aprl"])
+def test_a_brief_fit_names_a_bad_value_even_if_it_never_learns_from_it(name, bad):
+    X = geometric()
+    X[500, 3] = bad
+    for epochs in (0.1, 1):
+        with pytest.raises(ValueError, match="row 500"):
+            harness.fit(name, X, epochs=epochs, center=False, shuffle=False)
+
+
+@pytest.mark.parametrize("shape", [(7, 1), (50, 3), (61, 13), (29, 300)])
+@pytest.mark.parametrize("center", [True, False])
+def test_eigenvalues_are_the_variances_along_the_components(shape, center):
+    X = np.random.default_rng(0).normal(size=shape) + 3
+    fit = harness.fit("sanger", X, components=min(shape[1], 9), epochs=1, center=center)
+    outputs = (X - center * X.mean(axis=0)) @ fit.components.T
+    np.testing.assert_allclose(fit.eigenvalues, (outputs**2).mean(axis=0), rtol=1e-12)
+
+
 def test_one_point_zero_is_neither_a_count_nor_a_share():
     with pytest.raises(ValueError, match="one component or all of the variance"):
         harness.fit("aprl", geometric(), components=1.0)

@@ -19,13 +19,14 @@ from harness.families.pca.convergence import Accuracy
 from harness.families.pca.problem import PCAProblem
 from harness.families.pca.task import PCATask, is_ordered
 from harness.families.pca.truth import Truth
-from harness.measuring.rows import Rows, numeric
+from harness.measuring.rows import LARGEST_VALUE, Rows, numeric
 
 _GROWTH, _MOST_EPOCHS, _MOST_SECONDS = 4, 30_000, 120
 """With no budget, a fit that is not yet right is done again with so many times the epochs, up to these."""
 _CHECK_SHARE = 0.05
 """With a budget, the answer is checked if that takes under this share of the flops, or next to none."""
 _FEW_FLOPS = 1e7
+_BRIEF = 4  # epochs
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,7 +79,11 @@ def fit_pca(
         checked(name, flag, bool, Parameter(True))
         for name, flag in (("center", center), ("shuffle", shuffle))
     )
-    data = Rows(numeric(X, "X")).normalise(center, False, getattr(X, "columns", None))
+    data, columns = Rows(numeric(X, "X")), list(getattr(X, "columns", ())) or None
+    # A brief fit that needs no mean is spared a pass: bad values show in its outcome, and are then found.
+    is_brief = not center and not rule.one_shot and isinstance(epochs, int | float) and epochs <= _BRIEF
+    if not is_brief:
+        data.normalise(center, False, columns)
     if isinstance(components, float | np.floating) and components == 1:
         raise ValueError(
             "components=1.0 could mean one component or all of the variance. For one, write components=1. "
@@ -102,7 +107,6 @@ def fit_pca(
                 f"A fit of {len(kept)} × {kept.shape[1]} cannot grow to {shape[0]} × {shape[1]}."
             )
         initial, task.frozen = np.vstack([kept, initial[len(kept) :]]), len(kept)
-    columns = list(getattr(X, "columns", ())) or None
 
     def attempt(budget: float) -> PCAFit:
         basics, _ = learn(rule, task, budget, seed, initial)
@@ -115,7 +119,14 @@ def fit_pca(
     judge = _Judge(rule, task)
     if epochs is None and not _has_rate(rule):
         return judge.until_right(attempt)
-    return judge.as_it_is(attempt(PCAProblem.epochs if epochs is None else epochs))
+    is_ordinary = False
+    try:
+        fit = attempt(PCAProblem.epochs if epochs is None else epochs)
+        is_ordinary = 1 / LARGEST_VALUE < fit.eigenvalues.sum() < LARGEST_VALUE
+    finally:
+        if is_brief and not is_ordinary:
+            data.normalise(False, False, columns)
+    return judge.as_it_is(fit)
 
 
 def _has_rate(rule: Rule) -> bool:
@@ -192,15 +203,12 @@ class _Judge:
         return f"{found} and not {share:.1%}."
 
 
+@np.errstate(all="ignore")
 def _eigenpairs(W: Array, data: Rows, ordered: bool) -> tuple[Array, Array]:
     """The rows at unit length, or the Ritz vectors of their span, and the variance along each."""
     lengths = np.sqrt(pca_errors.squares(W))[:, None]
     basis = W / np.where(lengths > 0, lengths, 1) if ordered else pca_errors.orthonormal(W)
-    covariance, columns = np.zeros((len(W), len(W))), np.ascontiguousarray(basis.T)
-    for span in data.spans(256 << 10):
-        outputs = data.read(span) @ columns
-        covariance += outputs.T @ outputs
-    covariance /= data.count
+    covariance = data.covariance_along(basis)
     if ordered:
         return basis, covariance.diagonal().copy()
     values, vectors = pca_errors.ritz(basis, covariance)

@@ -96,6 +96,9 @@ class PCATask(Task):
     def source(self, seed: int) -> Source:
         return epochs_of((self.data,), key(seed, "order"), self.shuffle)
 
+    def numbered_source(self, seed: int) -> Source:
+        return epochs_of((self.data,), key(seed, "order"), self.shuffle, numbered=True)
+
     def whole(self, seed: int) -> Piece:
         return (self.data.read(),)
 

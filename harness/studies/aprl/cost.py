@@ -12,7 +12,7 @@ from harness.studies.study import Findings, Measured, Sweep
 
 N, SAMPLES, SIZES = 64, 500, (2, 4, 8, 16, 32)
 RULES = {
-    "APRL": "aprl[rate=0.001,epochs_per_unit=1]",
+    "APRL": "aprl[rate=0.001,epochs_per_unit=1,keep_outputs=false]",
     "Sanger": "sanger[rate=0.001]",
     "Földiák": "foldiak[rate=0.001]",
 }
@@ -105,7 +105,7 @@ def analyse(measured: Measured) -> Findings:
         "The article's formulas count only the multiplications that update the m-th row, for Sanger too, so "
         "updating all Sanger's rows favours APRL. It gives Földiák's only as O(mn). Flops count additions "
         "too, and all that the code does: for APRL, that includes the 2(m−1)n flops of the frozen outputs y "
-        "= Px, which could be stored only if the same samples came round again."
+        "= Px, as on a stream. On a finite data set aprl keeps them from sweep to sweep, unless told not to."
     )
     labels = {name: each.label(name) for name, each in runs.items()}
     series, times = ({labels[name]: own[name] for name in own} for own in (flops, times))
