@@ -99,7 +99,7 @@ def entry_of(function: Callable[[Array], Any], check: Callable[[Any], tuple[Any,
 
 
 def _array_at(address: int, count: int) -> Array:
-    return np.frombuffer((ctypes.c_double * count).from_address(address))
+    return np.asarray(memoryview((ctypes.c_double * count).from_address(address)))
 
 
 def _call_python(

@@ -137,7 +137,7 @@ def _checked(size: int, result: Any) -> tuple[float, Array]:
         raise ValueError("An objective must return a pair: its loss, which is one number, and its gradient.")
     if np.shape(result[1]) != (size,):
         raise ValueError(f"The objective's gradient must have shape ({size},), not {np.shape(result[1])}.")
-    return float(result[0]), np.require(result[1], np.float64, "CWE")
+    return float(result[0]), np.require(result[1], np.float64, ("C", "W", "E"))
 
 
 @kernel(allocates=False)

@@ -113,7 +113,7 @@ def checked_pair(result: Any, size: int, count: int | None = None) -> tuple[Arra
         raise ValueError(
             "The residuals must be real. Return their real and imaginary parts as separate ones."
         )
-    return np.require(r, np.float64, "CWE"), np.require(J, np.float64, "CWE")
+    return np.require(r, np.float64, ("C", "W", "E")), np.require(J, np.float64, ("C", "W", "E"))
 
 
 @helper

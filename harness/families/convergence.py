@@ -61,13 +61,13 @@ def diagnose_function(objective: Objective, start: Array, w: Array, derivative: 
 
 
 @np.errstate(all="ignore")
-def diagnose_network(objective: Objective, start: Array, w: Array) -> Diagnosis:
+def diagnose_network(objective: Objective, start: Array, w: Array, targets: Array) -> Diagnosis:
     """Judge a network by its loss alone, since many different weights are equally good."""
     here = Neighbourhood(objective, w, start)
-    if here.value <= 1e-10 * objective.survey([start], False)[0][0]:
+    if here.value <= 1e-10 * len(targets) * (targets.var(axis=0).sum() or 1):
         return Diagnosis()
     tolerance = _NETWORK_SHARE * here.value
-    if _falls_at_once(here, tolerance) or any(gain > tolerance for _, gain in _descent(here, here.sizes, 60)):
+    if _falls_at_once(here, tolerance) or any(gain > tolerance for gain in _network_gains(here)):
         return Diagnosis("the training loss can still fall")
     if np.mean(here.response <= 1e-10 * here.response.max()) > 0.5:
         return Diagnosis("most weights have no effect, as their units are saturated or dead", is_plateau=True)
@@ -106,34 +106,61 @@ def _descent(here: Neighbourhood, sizes: Array, evaluations: int) -> Iterator[tu
         value, gradient = here.at(here.w + units * u)
         return value, units * gradient
 
-    rule, objective = LBFGS(), Objective.of(scaled, len(units))
-    state = rule.start(Setup(np.zeros(len(units)), 1))
-    while objective.evaluations < evaluations and not rule.finished(state):
-        rule.advance(state, objective, 2)
-        yield units * rule.weights(state), here.value - state.scalars["E"][0]
+    for u, value in _lbfgs(Objective.of(scaled, len(units)), np.zeros(len(units)), evaluations):
+        yield units * u, here.value - value
+
+
+def _lbfgs(objective: Objective, w: Array, evaluations: int) -> Iterator[tuple[Array, float]]:
+    """The point and its value, after every few evaluations."""
+    rule = LBFGS()
+    state = rule.start(Setup(w, 1))
+    for _ in range(evaluations // 4):
+        rule.advance(state, objective, 4)
+        yield rule.weights(state), state.scalars["E"][0]
+        if rule.finished(state):
+            return
+
+
+def _network_gains(here: Neighbourhood) -> Iterator[float]:
+    """What further training gains, by the cheapest means first."""
+    yield from (here.value - value for _, value in _lbfgs(here.objective, here.w, 20))
+    yield from (gain for _, gain in _descent(here, here.sizes, 40))
+    if len(here.w) <= _MOST_FOR_NEWTON:
+        step = _Newton(here).step
+        yield from (here.value - here.at(here.w + share * step)[0] for share in (1, 0.1, 0.01))
+
+
+class _Newton:
+    """Newton's step at a point. It goes downhill along every axis, whatever the sign of the curvature."""
+
+    def __init__(self, point: Neighbourhood) -> None:
+        H, self.flat = point.hessian()
+        self.roots = np.sqrt(abs(H.diagonal()))
+        scales = np.where(self.roots > 0, 1 / self.roots, 0)
+        self.curvatures, axes = np.linalg.eigh(np.nan_to_num(scales[:, None] * H * scales))
+        slopes = (scales * point.gradient) @ axes
+        lengths = slopes / np.maximum(abs(self.curvatures), 1e-12)
+        self.step, self.gain = -scales * (axes @ lengths), slopes @ lengths / 2
+        self.least_curved = scales * axes[:, 0]
+        self.is_singular = np.sum(abs(self.curvatures) < 1e-10) > np.sum(self.roots == 0)
 
 
 def _by_newton(here: Neighbourhood, fall: float) -> Diagnosis:
     """Follow Newton's steps. The first may only reach the floor of a valley, which the next then follows."""
     point, gain = here, 0.0
     for _ in range(3):
-        H, flat = point.hessian()
-        if not H.any() and not (fall and here.value == 0):
+        newton = _Newton(point)
+        if not newton.roots.any() and not (fall and here.value == 0):
             return _plateau("any variable")
-        if flat and abs(here.value) > here.resolution:
-            return _plateau(f"w[{flat[0]}]")
-        roots = np.sqrt(abs(H.diagonal()))
-        scales = np.where(roots > 0, 1 / roots, 0)
-        curvatures, axes = np.linalg.eigh(np.nan_to_num(scales[:, None] * H * scales))
-        slopes = (scales * point.gradient) @ axes
-        lengths = slopes / np.maximum(abs(curvatures), 1e-12)
-        w, gain = point.w - scales * (axes @ lengths), gain + slopes @ lengths / 2
-        if not _is_negligible(here, w - here.w, gain, fall, roots):
+        if newton.flat and abs(here.value) > here.resolution:
+            return _plateau(f"w[{newton.flat[0]}]")
+        w, gain = point.w + newton.step, gain + newton.gain
+        if not _is_negligible(here, w - here.w, gain, fall, newton.roots):
             i = np.nanargmax(abs(w - here.w) / np.maximum(abs(here.w), 1e-6 * here.sizes))
             return Diagnosis(f"the loss can still fall: w[{i}] is off by {abs(w - here.w)[i]:.1g} or more")
-        if curvatures[0] < -1e-3 and _falls_along(here, scales * axes[:, 0]):
+        if newton.curvatures[0] < -1e-3 and _falls_along(here, newton.least_curved):
             return Diagnosis("it is at a saddle or a maximum", is_plateau=True)
-        if np.sum(abs(curvatures) < 1e-10) > np.sum(roots == 0) and _ran_off(here):
+        if newton.is_singular and _ran_off(here):
             return Diagnosis("the variables have run off along a valley with no floor", is_plateau=True)
         if gain <= 1e-3 * here.resolution:
             break

@@ -186,6 +186,11 @@ def test_a_networks_verdict():
         short = harness.fit(name, X, y, hidden=4, epochs=3)
         assert not short.converged
         assert "Give more epochs" in short.message
+    wide = np.column_stack([X[:, 0] * 1e12, X[:, 1] * 1e-6])
+    best = harness.fit("lm", wide, y, hidden=0).loss * y.var()
+    for name in "lm", "lbfgs", "scg":
+        linear = harness.fit(name, wide, y, hidden=0, standardize=False)
+        assert linear.converged == (linear.loss < 1.001 * best)
     saturated = harness.fit("lbfgs", X * 1e9, y, hidden=3, standardize=False)
     assert not saturated.converged
     assert "standardize=True" in saturated.message

@@ -115,7 +115,7 @@ def fit_network(
         message = f"Converged: {rule.spec} stopped early, as the validation loss no longer fell."
         basics = replace(basics, converged=True, message=message)
     else:
-        diagnosis = diagnose_network(training.objective(), initial, basics.weights)
+        diagnosis = diagnose_network(training.objective(), initial, basics.weights, training.outputs.read())
         advice = "try another seed or rule" + ("" if standardize else ", or standardize=True")
         basics = judged(basics, diagnosis, epochs - basics.samples / training.rows, "epochs", advice)
     if stopping:
