@@ -69,7 +69,8 @@ def diagnose_network(objective: Objective, start: Array, w: Array, targets: Arra
     tolerance = _NETWORK_SHARE * here.value
     if _falls_at_once(here, tolerance) or any(gain > tolerance for gain in _network_gains(here)):
         return Diagnosis("the training loss can still fall")
-    if np.mean(here.response <= 1e-10 * here.response.max()) > 0.5:
+    is_idle = [each <= 1e-10 * each.max() for each in (here.response, here.response * abs(w))]
+    if np.mean(is_idle[0] & is_idle[1]) > 0.5:
         return Diagnosis("most weights have no effect, as their units are saturated or dead", is_plateau=True)
     return Diagnosis()
 
