@@ -5,7 +5,7 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from asv import environment, runner
+from asv import environment, runner, util
 
 
 class Installed(environment.Environment):
@@ -39,15 +39,12 @@ class Installed(environment.Environment):
     def install_project(self, conf: Any, repo: Any, commit_hash: str) -> None:
         self.checkout_project(repo, commit_hash)
 
-    def find_executable(self, executable: str) -> str:
-        return sys.executable
-
     def run(self, args: list[str], **options: Any) -> Any:
-        variables = dict(options.pop("env", os.environ))
-        if search_path := variables.get("PYTHONPATH"):  # which asv would drop
+        variables = {**options.pop("env", os.environ), **self._global_env_vars}
+        if search_path := variables.get("PYTHONPATH"):  # asv drops it unless it has both names
             folders = (str(Path(each).absolute()) for each in search_path.split(os.pathsep))
-            variables["ASV_PYTHONPATH"] = os.pathsep.join(folders)
-        return self.run_executable("python", args, env=variables, **options)
+            variables["PYTHONPATH"] = variables["ASV_PYTHONPATH"] = os.pathsep.join(folders)
+        return util.check_output([sys.executable, *args], env=variables, **options)
 
 
 def setup() -> None:
