@@ -5,6 +5,7 @@ Unless said otherwise, rows and vectors are padded with zeros to whole vectors, 
 
 from collections.abc import Callable
 
+from algorithms.kernels.routines import prefetch
 from algorithms.kernels.simd import LANES, Code, Memory, Value, Variable, emitted, padded
 
 BLOCK = 4
@@ -75,14 +76,22 @@ def _in_blocks(code: Code, m: Value, block: Callable[[Value, int], None]) -> Non
 
 
 def _products(
-    code: Code, W: Memory, n: Value, first: Value, count: int, pairs: list[tuple[Memory, Memory]]
+    code: Code,
+    W: Memory,
+    n: Value,
+    first: Value,
+    count: int,
+    pairs: list[tuple[Memory, Memory]],
+    ahead: Value,
 ) -> None:
-    """Emit y = Wx for one block of rows and each pair (x, y)."""
+    """Emit y = Wx for one block of rows and each pair (x, y), and fetch what lies `ahead` of each x."""
     rows = [W.row(first + i) for i in range(count)]
     sums = [[Variable(code, code.splat(0.0)) for _ in rows] for _ in pairs]
 
     def add(j: Value, load: Load) -> None:
         samples = [load(x, j) for x, _ in pairs]
+        for x, _ in pairs:
+            prefetch(code, x, j + ahead)
         for i, row in enumerate(rows):
             w = row.load(j)
             for sample, partials in zip(samples, sums, strict=True):
@@ -105,7 +114,7 @@ def project(code: Code, W: Memory, n: Value, X: Memory, Y: Memory, skipped: Valu
         for start, stop, tile in ((0, whole, _TILE), (whole, X.shape[0], 1)):
             with code.loop(start, stop, tile) as t:
                 pairs = [(X.row(t + i), Y.row(t + i).at(skipped)) for i in range(tile)]
-                _products(code, W, n, first, count, pairs)
+                _products(code, W, n, first, count, pairs, X.shape[0] * X.shape[1])
 
     _in_blocks(code, W.shape[0], block)
 

@@ -8,7 +8,7 @@ from collections import defaultdict
 
 from benchmarks.peers.timing import Target, time_both
 
-GROUPS = ("pca", "networks", "least_squares")
+GROUPS = ("pca", "one_pass", "incremental", "networks", "least_squares")
 ONE_THREAD = "--xla_cpu_multi_thread_eigen=false"
 WHOLE_LOOPS = "--xla_backend_extra_options=xla_cpu_small_while_loop_byte_threshold=1000000000"
 """XLA then compiles each loop whole, rather than dispatch its operations one by one."""
@@ -32,7 +32,7 @@ def duration(seconds: float) -> str:
 def summary_row(target: Target, ratios: list[float]) -> str:
     """A target beside what was measured."""
     mean, least = statistics.geometric_mean(ratios), min(ratios)
-    aims = [f"{word} {aim:g}×" for word, aim in (("mean", target.mean), ("least", target.least)) if aim]
+    aims = [f"{word} {aim:.3g}×" for word, aim in (("mean", target.mean), ("least", target.least)) if aim]
     met = mean >= (target.mean or 0) and least >= (target.least or 0)
     cells = (
         target.what,

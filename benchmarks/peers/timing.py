@@ -4,6 +4,7 @@ import statistics
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 ROUNDS = 5
 
@@ -26,9 +27,9 @@ class Comparison:
 
     target: Target
     case: str
-    ours: Callable[[], object]
-    theirs: Callable[[], object]
-    """Returns only when the work is done."""
+    ours: Callable[[], Any]
+    theirs: Callable[[], object] | None
+    """Returns only when the work is done. None stands for the `seconds` on the clock of our own fit."""
     unit: str = "call"
     our_work: float = 1.0
     """The units (samples, gradients, flops) in one call of `ours`."""
@@ -44,6 +45,11 @@ def seconds(function: Callable[[], object]) -> float:
 
 def time_both(comparison: Comparison) -> tuple[float, float]:
     """Our and their median seconds per unit of work, over interleaved rounds."""
-    rounds = [(seconds(comparison.ours), seconds(comparison.theirs)) for _ in range(ROUNDS)]
+    rounds = []
+    for _ in range(ROUNDS):
+        start = time.perf_counter()
+        fit = comparison.ours()
+        wall = time.perf_counter() - start
+        rounds.append((wall, seconds(comparison.theirs) if comparison.theirs else fit.seconds))
     ours, theirs = map(statistics.median, zip(*rounds, strict=True))
     return ours / comparison.our_work, theirs / comparison.their_work

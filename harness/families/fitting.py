@@ -96,6 +96,8 @@ def learn(
 
     def attempt() -> trials.Trial:
         trial = trials.begin(rule, task, seed, budget, initial)
+        if trial.compiled:
+            raise trials.CompiledOnTheClock
         if drive:
             drive(trial)
         else:
