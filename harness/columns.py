@@ -14,7 +14,18 @@ RUN_COLUMNS = (
 SIZES = ("n", "rows", "components", "hidden", "outputs", "parameters", "validation_rows", "test_rows")
 SETTING_COLUMNS = (
     *("family", "epochs", "budget", "budget_seconds", *SIZES),
-    *("schedule", "ritz", "one_shot", "flops_lower_bound", "busy", "source", "sweep", "machine"),
+    *(
+        "ranked_by",
+        "caveat",
+        "schedule",
+        "ritz",
+        "one_shot",
+        "flops_lower_bound",
+        "busy",
+        "source",
+        "sweep",
+        "machine",
+    ),
 )
 RESERVED = frozenset((*RUN_COLUMNS, *SETTING_COLUMNS, "start_value", "relative_target", "best_found"))
 COMPONENT_COLUMNS = (

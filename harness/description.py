@@ -58,6 +58,8 @@ class Description:
     """The multiples of a problem's target at which reports give success and cost."""
     method: str = ""
     """A sentence that defines the main error, for the report's method."""
+    reference_label: str = "reference"
+    """What the column `reference_error` is, where a task scores one. Reports draw it beside the rules."""
     pictures: Sequence[Picture] = ()
     notes: Mapping[str, str] = field(default_factory=dict)
     """For a true-or-false column of `runs`, what a report says of the `{rules}` for which it is true."""

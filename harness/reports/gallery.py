@@ -9,7 +9,7 @@ import pandas as pd
 
 from harness import statistics
 from harness.columns import MOST_EPOCHS
-from harness.reports import charts, pictures, tables
+from harness.reports import charts, pictures, stream_charts, tables
 from harness.reports.overview import Overview
 from harness.reports.section import Plot, Section, Table
 from harness.reports.style import Style, rule_styles
@@ -97,16 +97,20 @@ class Gallery:
         runs = self.results.runs.merge(drawn.rename(columns={"rule": "algorithm"})[tables.RULE])
         chosen = dataclasses.replace(self.results, runs=runs)
         bands = statistics.convergence(chosen)
-        by = self.overview.by
-        is_other = self.overview.final and by != "error" and by in chosen.curves
-        other = statistics.convergence(chosen, by) if is_other else bands[:0]
+        ranked = runs.groupby(runs.problem.map(self.overview.measures))
+        others = [
+            statistics.convergence(dataclasses.replace(chosen, runs=own), str(by))
+            for by, own in ranked
+            if by != "error" and by in chosen.curves
+        ]
+        other = pd.concat(others) if others else bands[:0]
         start, stop = curve_rows(chosen)
         parts = [
             self._problem(str(problem), own, bands[bands.problem == problem], other[other.problem == problem])
             for problem, own in runs.assign(start=start, stop=stop).groupby("problem", sort=False)
         ]
         text = [
-            f"{self.overview.reading} "
+            f"{self.overview.reading()} "
             "Lines are medians over seeds, bands span the middle 80% of seeds (all of "
             "them, up to ten), and the grey line is the target. A lone marker is a rule that runs in one "
             f"shot. Errors under {ROUNDING:g} are drawn at that level."
@@ -136,7 +140,8 @@ class Gallery:
         is_cut = runs.status.eq("diverged") | (runs.status.eq("timeout") & (runs.stop > runs.start))
         cut = runs.loc[is_cut, ["algorithm", "machine", "start", "stop", *COSTS]]
         marked = list(cut.groupby("algorithm").head(MAX_DIVERGED).itertuples())
-        figures = []
+        figures: list[tuple[str, Any, str]] = []
+        legend, curves = dict(styles), self.results.curves[self.results.curves.problem == problem]
         for cost in COSTS:
             ends = [
                 self._until_divergence(run, cost)
@@ -146,8 +151,11 @@ class Gallery:
             figure = charts.convergence(
                 bands[bands.measure == cost], ends, styles, (cost, error), first.target
             )
+            label = self.families[first.family].reference_label
+            if figure and cost == "samples" and stream_charts.add_reference(figure, curves, label):
+                legend[label] = stream_charts.REFERENCE_STYLE
             figures.append((f"convergence {problem} {cost}", figure, ""))
-        by = self.overview.by
+        by = self.overview.measures.get(problem)
         if by != self.families[first.family].error and len(
             known := other[np.isfinite(other["median"].astype(float))]
         ):
@@ -157,13 +165,17 @@ class Gallery:
             figures[:0] = [
                 (
                     f"{by} {problem} {cost}",
-                    charts.convergence(own, [], styles, (str(cost), by), floor=floor),
+                    charts.convergence(own, [], styles, (str(cost), str(by)), floor=floor),
                     "",
                 )
                 for cost, own in other.groupby("measure", sort=False)
             ]
+        if runs.reindex(columns=["truth_moves"]).truth_moves.eq(True).any():
+            figures.insert(
+                0, (f"stream {problem}", stream_charts.along_the_stream(curves, styles, error), "")
+            )
         table = Table(f"ranking {problem}", self.overview.board_of(problem))
-        return Section(problem, [" ".join([text, *notes])], [table], _plots(figures), legend=styles)
+        return Section(problem, [" ".join([text, *notes])], [table], _plots(figures), legend=legend)
 
     def _until_divergence(self, run: Any, cost: str) -> tuple[str, Any, Any]:
         if run.start == run.stop:

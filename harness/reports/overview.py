@@ -26,6 +26,8 @@ class Overview:
         self.problems = self.results.runs.groupby("problem", sort=False)[["family", "target"]].first()
         self.contests = contests = Contests(self.results, by)
         self.costs, self.final = contests.costs, contests.final
+        self.measures = {} if self.final is None else dict(self.final.winners[["problem", "measure"]].values)
+        """For each problem that is ranked by a final measure, its name."""
         self.held_out = contests.held_out and HeldOutView(self.results, contests.held_out)
         self.overall = contests.overall()
         self.board = tables.leaderboard(self.costs, self.by, self.final)
@@ -52,15 +54,21 @@ class Overview:
         """The held-out contests, if the problem has one."""
         return self.held_out if self.held_out and problem in self.held_out.verdicts else None
 
-    @property
-    def reading(self) -> str:
-        """What the board holds, and its order."""
-        if self.final is None:
-            return f"Expected cost to the target, and median final error. Best by {self.by} first."
-        means = {"geometric mean" if each else "mean" for each in self.final.ranking.geometric}
+    def reading(self, problem: str | None = None) -> str:
+        """What the board holds, and its order: on one problem, or on all."""
+        ranked = [each for each in self.measures if problem in (None, each)]
+        cost = self.by if self.by in COSTS else COSTS[0]
+        if self.final is None or not ranked:
+            return f"Expected cost to the target, and median final error. Best by {cost} first."
+        own = self.final.ranking[self.final.ranking.problem.isin(ranked)]
+        means = {"geometric mean" if each else "mean" for each in own.geometric}
         mean = means.pop() if len(means) == 1 else "mean (geometric where all are positive)"
-        error = "" if self.by == "error" else "median final error, "
-        return f"Expected cost to the target, {error}and {mean} final {self.by}, by which rules are ranked."
+        by = " or ".join(own.measure.unique())
+        error = "" if by == "error" else "median final error, "
+        rest = f" where it is given, and elsewhere by {cost}" * (
+            not problem and len(ranked) < len(self.problems)
+        )
+        return f"Expected cost to the target, {error}and {mean} final {by}, by which rules are ranked{rest}."
 
     def target_of(self, problem: str) -> str:
         """As in `subspace error 0.001`."""
@@ -73,12 +81,13 @@ class Overview:
 
     def verdicts(self) -> dict[str, dict[str, Verdict]]:
         """Each problem's verdicts by measure: on the final measure if it has that, or else on costs."""
-        rows = [*self.cost_verdicts.to_dict("records"), *self.final_verdicts.to_dict("records")]
+        finals = [row.dropna().to_dict() for _, row in self.final_verdicts.iterrows()]
+        rows = [*self.cost_verdicts.to_dict("records"), *finals]
         return {row.pop("problem"): row for row in rows}
 
     def notes(self) -> list[str]:
         """Where the measure that was asked for is lacking."""
-        if self.final is None:
+        if self.final is None or self.by in COSTS:
             return []
         lacking = self.problems.index.difference(self.final.ranking.problem, sort=False)
         deciding = "held-out error or costs" if any(map(self.held_out_on, lacking)) else "costs"

@@ -16,7 +16,8 @@ from harness.reports.overview import Overview
 from harness.reports.page import render, write_page
 from harness.reports.section import Section, Table
 from harness.reports.style import house_style
-from harness.results import Results
+from harness.results import COSTS, Results
+from harness.statistics.standing import standings
 
 NOTEBOOK_ROWS = 40
 MAX_PROBLEMS = 20
@@ -53,7 +54,12 @@ def write_report(
 def _content(overview: Overview, extra: Sequence[Section]) -> tuple[list[Section], list[str]]:
     from harness.reports.gallery import Gallery
 
-    results, found = overview.results, overview.final or overview.costs
+    results = overview.results
+    found = (
+        standings(results, None if overview.by in COSTS else overview.by)
+        if overview.final
+        else overview.costs
+    )
     spacing, expected = statistics.checkpoint_spacing(results), statistics.expected_costs(results)
     details = [
         Table("ranking", overview.board, "The ranking on every problem", found.ranking, folded=True),
@@ -87,9 +93,13 @@ def _opening(overview: Overview, spacing: pd.DataFrame) -> list[Section]:
     def winners(name: str, frame: pd.DataFrame, caption: str, data: pd.DataFrame) -> list[Table]:
         return [Table(name, frame, caption, data, folded=is_long, verdicts=True)]
 
-    if overview.final:
-        table = winners("winners", overview.final_verdicts, method.READING, overview.final.winners)
-        sections.append(Section(f"Winners, by final {overview.by}", overview.notes(), table))
+    for measure, won in overview.final.winners.groupby("measure", sort=False) if overview.final else ():
+        frame, is_first = (
+            overview.final_verdicts[["problem", f"final {measure}"]].dropna(),
+            len(sections) == 1,
+        )
+        table = winners("winners" if is_first else f"winners by {measure}", frame, method.READING, won)
+        sections.append(Section(f"Winners, by final {measure}", overview.notes() * is_first, table))
     if held_out := overview.held_out:
         frame = pd.DataFrame(held_out.verdicts.items(), columns=["problem", "held-out error"])
         table = winners("winners held out", frame, held_out.caption, held_out.standings.winners)
@@ -111,7 +121,7 @@ def notebook_html(results: Results) -> str:
     if not results.runs.empty:
         overview = Overview(results)
         ranking = Table(
-            "ranking", overview.board, overview.reading, folded=len(overview.board) > NOTEBOOK_ROWS
+            "ranking", overview.board, overview.reading(), folded=len(overview.board) > NOTEBOOK_ROWS
         )
         sections = [
             *_opening(overview, statistics.checkpoint_spacing(overview.results)),

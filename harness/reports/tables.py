@@ -53,8 +53,8 @@ def leaderboard(found: Standings, by: str = "samples", final: Standings | None =
     chosen = (ranking[ranking.measure == by] if final is None else final.ranking).set_index(RULE)
     ranks = board[RULE].join(chosen, on=RULE)
     board = board.rename(columns={**_RENAMED, "error": "final error"})
-    if final is not None:
-        board[f"final {by}"] = ranks["value"]
+    for measure in final.ranking.measure.unique() if final else ():
+        board[f"final {measure}"] = ranks["value"].where(ranks.measure == measure)
     return board.iloc[np.lexsort([ranks["rank"].to_numpy(float), board.problem.factorize()[0]])]
 
 

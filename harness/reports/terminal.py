@@ -93,7 +93,7 @@ def _print_problems(overview: Overview, console: Console) -> None:
                 _print_verdicts(console, verdict, is_brief)
                 console.print()
         if not is_brief:
-            _say(console, overview.reading, "dim", 2)
+            _say(console, overview.reading(problem), "dim", 2)
             _print_table(console, overview.board_of(problem))
         _print_verdicts(console, row, is_brief)
 

@@ -5,21 +5,23 @@ import pandas as pd
 
 from harness.results import COSTS, Results
 from harness.statistics.attainment import lower_bounds
-from harness.statistics.finals import chosen_measure
+from harness.statistics.finals import chosen_measure, deciding_outcomes
 from harness.statistics.held_out import held_out_standings
-from harness.statistics.standing import RULE, cost_standings, standings
+from harness.statistics.standing import RULE, cost_standings, final_standings
 
 
 class Contests:
     """Every contest, and for each problem the one that decides.
 
-    That is the measure `by` where the problem has it, or else held-out error, or else samples to the target.
+    That is the measure `by` where the problem has it, or else the problem's own measure, or else held-out
+    error, or else samples to the target.
     """
 
     def __init__(self, results: Results, by: str | None = None) -> None:
         self.runs, self.by = results.runs, chosen_measure(results, by)
         self.costs = cost_standings(results)
-        self.final = None if self.by in (None, *COSTS) else standings(results, self.by)
+        finals = None if self.by in COSTS else deciding_outcomes(results, self.by)
+        self.final = None if finals is None else final_standings(self.runs, finals)
         self.held_out = held_out_standings(results)
         on_cost = {"cost": (self.costs, self.by)} if self.by in COSTS else {}
         preferred = {"final": (self.final, None), **on_cost, "held out": (self.held_out, None)}

@@ -24,6 +24,22 @@ def chosen_measure(results: Results, by: str | None) -> str | None:
     return by
 
 
+def own_measures(runs: pd.DataFrame) -> dict[str, str]:
+    """For each problem that names one, the final measure that ranks its rules unless another is asked for."""
+    named = runs.reindex(columns=["problem", "ranked_by"]).dropna()
+    return {problem: measure for problem, measure in named.drop_duplicates().to_numpy() if measure}
+
+
+def deciding_outcomes(results: Results, by: str | None = None) -> pd.DataFrame | None:
+    """`final_outcomes` by that measure, and on the problems that lack it by their own. None if neither."""
+    parts = [final_outcomes(results, by)] if by else []
+    own = own_measures(results.runs[~results.runs.problem.isin(parts[0].problem if by else [])])
+    for measure in dict.fromkeys(own.values()):
+        found = final_outcomes(results, measure)
+        parts += [found] if len(found := found[found.problem.map(own) == measure]) else []
+    return pd.concat(parts) if parts else None
+
+
 def unknown_measure(by: object, known: list[str]) -> ValueError:
     """The error for a measure that is not among those known."""
     from algorithms.parameters import suggest  # which loads Numba

@@ -10,7 +10,7 @@ from harness.columns import COSTS, UNMEASURED
 from harness.results import KEYS, Results
 from harness.statistics.attainment import costs_to_target, counted_status, final_errors
 from harness.statistics.decisions import DRIFT
-from harness.statistics.finals import chosen_measure, final_outcomes
+from harness.statistics.finals import chosen_measure, final_outcomes, own_measures
 from harness.statistics.inference import LEVEL, holm
 from harness.statistics.pairs import differences, in_own_units, tested
 from harness.statistics.sizes import paces
@@ -63,6 +63,8 @@ def changes(old: Results, new: Results, tolerance: float = TOLERANCE, by: str | 
     by = chosen_measure(new, by)
     chosen_measure(old, by)
     sides = _usual_outcomes(old, new, both, by) if by is None or by in COSTS else _finals(old, new, by)
+    for measure in dict.fromkeys(own_measures(new.runs).values()) if by is None else ():
+        sides = [pd.concat(each) for each in zip(sides, _finals(old, new, measure), strict=True)]
     pairs = sides[0].merge(sides[1], on=[*KEYS, "measure", "machine"], suffixes=("", "_other"))
     pairs = pairs.merge(both[[*KEYS, "timed", "budget", "budget_other"]])
     pairs = pairs[pairs.timed | ~pairs.measure.str.startswith("seconds")]

@@ -9,7 +9,7 @@ import pandas as pd
 from harness.results import COSTS, Results
 from harness.statistics.attainment import costs_to_target, final_errors, lower_bounds
 from harness.statistics.decisions import COLUMNS, decided
-from harness.statistics.finals import chosen_measure, final_outcomes
+from harness.statistics.finals import chosen_measure, deciding_outcomes, final_outcomes
 from harness.statistics.inference import LEVEL, holm, success_interval
 from harness.statistics.means import expected_of, is_deterministic, on_one_machine
 from harness.statistics.pairs import differences
@@ -72,8 +72,13 @@ def winners(results: Results, by: str | None = None) -> pd.DataFrame:
 
 
 def standings(results: Results, by: str | None = None) -> Standings:
-    """Rank and compare the rules on every problem: by each cost to target, or by the measure named."""
+    """Rank and compare the rules on every problem: by the measure named, or its own, or each cost."""
     by = chosen_measure(results, by)
+    if by is None and (finals := deciding_outcomes(results)) is not None:
+        own, costs = vars(final_standings(results.runs, finals)), vars(cost_standings(results))
+        rest = {name: table[~table.problem.isin(finals.problem)] for name, table in costs.items()}
+        both = {name: [rest[name]] * bool(len(rest[name])) + [own[name]] for name in own}
+        return Standings(**{name: pd.concat(each, ignore_index=True) for name, each in both.items()})
     if by is None or by in COSTS:
         return cost_standings(results, [by] if by else COSTS)
     return final_standings(results.runs, final_outcomes(results, by))

@@ -1,7 +1,9 @@
 """Streams with their own truth, against NumPy on the samples that were fed."""
 
+import dataclasses
 import io
 import itertools
+import re
 
 import numpy as np
 import pytest
@@ -13,12 +15,13 @@ from threadpoolctl import threadpool_limits
 
 import harness
 from algorithms import PCARule, rules
-from harness import specs
+from harness import specs, statistics
 from harness.families.contract import problems
 from harness.families.pca.change import covariance_changes
 from harness.families.pca.task import PCATask
 from harness.measuring.measure import describe, measure
 from harness.measuring.rows import Rows
+from harness.reports import write_report
 from harness.reports.terminal import print_ranking
 
 BEFORE = np.diag([4, 2, 0.1, 0.1, 0.1, 0.1])
@@ -246,3 +249,27 @@ def test_only_unshuffled_data_that_change_get_a_warning(sweep):
     print_ranking(sweep, Console(file=(text := io.StringIO()), width=400))
     (line,) = [line for line in text.getvalue().splitlines() if "PCAStream" in line]
     assert line.startswith("On Pooled[components=2,shuffle=False]: The covariance changes")
+
+
+def test_the_rule_that_tracks_wins_by_default_and_other_problems_keep_their_costs(sweep):
+    winners = statistics.winners(sweep).set_index("problem")
+    assert winners.loc["Switch[components=2]", ["measure", "winner"]].tolist() == [
+        "tracking_error",
+        "ccipca[memory=200]",
+    ]
+    assert set(winners.measure.drop("Switch[components=2]")) == {"samples", "flops", "seconds"}
+    assert set(statistics.winners(sweep, "flops").measure) == {"flops"}
+    print_ranking(sweep, Console(file=(text := io.StringIO()), width=400))
+    assert re.search(r"ccipca\[memory=200\].* wins: .* lower tracking_error", text.getvalue())
+
+
+def test_the_report_has_the_tracking_contest_the_reference_and_the_warning(sweep, tmp_path):
+    page = write_report(sweep, tmp_path).read_text(encoding="utf-8")
+    assert "Winners, by final tracking_error" in page and "harness.PCAStream" in page
+    assert page.count("exact PCA of the samples so far</li>") == 1
+
+
+def test_worse_tracking_is_a_regression(sweep):
+    worse = dataclasses.replace(sweep, runs=sweep.runs.assign(tracking_error=3 * sweep.runs.tracking_error))
+    found = statistics.changes(sweep, worse).query("verdict == 'worse'")
+    assert found.measure.tolist() == ["final tracking_error"] * 2

@@ -37,7 +37,8 @@ FAMILY = Family(
     higher_is_better=("captured_variance",),
     sizes=(*Description.sizes, Size("components", "components", "components")),
     method="The error of a PCA rule is the mean sin² of the principal angles between the learned and true "
-    "subspaces.",
+    "subspaces. On a stream that changes, the tracking error is its mean over the samples.",
+    reference_label="exact PCA of the samples so far",
     pictures=(Picture("images", "learned", "true", "Components from one seed.", "true components"),),
     notes={
         "ritz": "Rules that learn only a subspace ({rules}) are shown and scored per component by the Ritz "

@@ -91,6 +91,8 @@ def tune(
     rules = make_plan(algorithms, problems, seeds, None, 1).rules
     tried = {rule.spec: trials_of(rule, trials) for rule in rules}
     candidates = list({trial.spec: trial for each in tried.values() for trial in each}.values())
+    if by is None and cost == COSTS[0] and len(own := {each.ranked_by for each in problems}) == 1:
+        by = own.pop() or None
     results = run(candidates, problems, seeds=range(FIRST_SEED, FIRST_SEED + seeds), by=by, **options)
     tables = [_rank(rule, tried[rule.spec], results, cost) for rule in rules]
     winners = [
