@@ -11,9 +11,9 @@ from collections.abc import Mapping
 import numpy as np
 import pandas as pd
 
-from harness.columns import COSTS, KEYS
+from harness.reaching import with_costs_to_target
 from harness.results import Results
-from harness.targets import checkpoint_at_target, target_for_gap
+from harness.targets import target_for_gap
 
 
 def has_unknown_minimum(results: Results) -> bool:
@@ -49,24 +49,9 @@ def measured_from(results: Results, best: Mapping[str, float]) -> Results:
         if own.start_value.min() <= best[problem]:  # no run did better than to stay at a start
             target = math.nan
         runs.loc[in_runs, ["best_found", "target"]] = best[problem], target
-        _judge(runs, curves[in_curves], target)
-    return dataclasses.replace(results, runs=runs, curves=curves)
+    return with_costs_to_target(dataclasses.replace(results, runs=runs, curves=curves))
 
 
 def _offset(runs: pd.DataFrame) -> float:
     """What has already been taken from one problem's values."""
     return runs.best_found.iloc[0] if "best_found" in runs else 0.0
-
-
-def _judge(runs: pd.DataFrame, curves: pd.DataFrame, target: float) -> None:
-    """Set the status and the costs to target of the finished runs that have those curves."""
-    finished = runs[runs.status.isin(["converged", "unconverged"])]
-    labels = dict(zip(finished[KEYS].itertuples(index=False, name=None), finished.index, strict=True))
-    for key, curve in curves.groupby(KEYS, sort=False):
-        if key in labels:
-            at = checkpoint_at_target(curve.error.to_numpy(), target)
-            runs.loc[labels[key], "status"] = "converged" if at < len(curve) else "unconverged"
-            for cost in COSTS:
-                runs.loc[labels[key], f"{cost}_to_target"] = (
-                    curve[cost].iloc[at] if at < len(curve) else math.nan
-                )

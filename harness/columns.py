@@ -4,6 +4,8 @@ KEYS = ["algorithm", "problem", "seed"]
 COSTS = ["samples", "flops", "seconds"]
 MOST_EPOCHS = 10**9
 """The largest budget, which stands for no limit where the budget is in seconds."""
+SOUND = ["converged", "unconverged"]
+"""The statuses of runs that went their whole course."""
 UNMEASURED = ["failed", "timeout"]
 """The statuses of runs that have no costs and no final error."""
 RUN_COLUMNS = (

@@ -1,12 +1,33 @@
-"""When a run counts as having reached a target. Every cost to target comes from here."""
+"""When a run counts as having reached a target. Every cost to target, and every status, comes from here."""
 
 import numpy as np
 
+HOLD = 1.5
+"""The error must stay at the target until the samples have grown by more than this factor.
 
-def checkpoint_at_target(errors: np.ndarray, target: float) -> int:
-    """The first checkpoint from which the error stays at or under the target; `len(errors)` if none."""
-    (above,) = (~(errors <= target)).nonzero()
-    return int(above[-1]) + 1 if len(above) else 0
+The default ladder has no longer step, so a checkpoint that only the budget placed never confirms a run.
+"""
+_ENDING = 0.9
+
+
+def checkpoint_at_target(
+    samples: np.ndarray, errors: np.ndarray, target: float, stays_put: bool = False, truth_moves: bool = False
+) -> int:
+    """The first checkpoint from which the error is seen to hold at the target; `len(errors)` if none.
+
+    It must hold at the next checkpoint, and at all up to `HOLD` times the samples. What comes later changes
+    nothing, so neither does a longer budget. A run that has finished `stays_put` at its last error. Where the
+    truth moves, a run that has lost it, over most of the last tenth of its samples, has not reached it.
+    """
+    count, is_under = len(errors), errors <= target
+    if truth_moves and count and is_under[samples >= _ENDING * samples[-1]].mean() <= 0.5:
+        return count
+    edges = np.flatnonzero(np.diff(is_under, prepend=False, append=False)).tolist()
+    for first, end in zip(edges[::2], edges[1::2], strict=True):
+        is_long = end - first > 1 and samples[min(end, count - 1)] > HOLD * samples[first]
+        if is_long or (end == count and stays_put):
+            return first
+    return count
 
 
 def target_for_gap(gap: float, minimum: float) -> float:

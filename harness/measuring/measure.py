@@ -27,6 +27,8 @@ Checkpoints = int | tuple[float, ...] | None
 
 _FIRST, _STEP = 100, 1.07
 """The ladder starts at this many samples, or at one epoch if that is less, and climbs by this factor."""
+_EARLY_STEP = math.sqrt(2)
+"""Below its start it has a few longer steps, since each checkpoint adds a little to a run's seconds."""
 _SPAN = 1000
 """The budget over the first checkpoint, where their number is given."""
 _OVERRUN = 1.1
@@ -53,7 +55,8 @@ def checkpoint_samples(epochs: float, rows: int, checkpoints: Checkpoints) -> Se
     if checkpoints is None:  # the same for any budget, so that a cost to target does not depend on it
         first = min(_FIRST, rows)
         rungs = (round(first * _STEP**k) for k in range(math.ceil(math.log(budget / first, _STEP))))
-        return sorted({budget, *(min(rung, budget) for rung in rungs)})
+        early = (round(first / _EARLY_STEP**k) for k in range(math.ceil(math.log(first, _EARLY_STEP)) + 1))
+        return sorted({budget, *(min(rung, budget) for rung in (*early, *rungs))})
     if isinstance(checkpoints, tuple):
         return sorted({budget, *(min(budget_of(epoch, rows), budget) for epoch in checkpoints)})
     count = min(checkpoints, budget)
@@ -64,6 +67,7 @@ def checkpoint_samples(epochs: float, rows: int, checkpoints: Checkpoints) -> Se
 def describe(task: Task, epochs: float) -> dict[str, Any]:
     """The columns of a run that its task decides."""
     columns = {"target": task.target, "budget": budget_of(epochs, task.rows), "rows": task.rows, **task.sizes}
+    columns["truth_moves"] = not task.is_steady
     if task.start_value is not None:
         columns |= {"start_value": task.start_value, "relative_target": math.isnan(task.target)}
     return columns | ({"caveat": task.caveat} if task.caveat else {})
@@ -112,6 +116,7 @@ def measure(
         samples = measurement.curve("samples")
         measurement.curves = measurement.curves[:, np.isin(samples, [*asked, samples[-1]])]
     measurement.row |= {"target": task.target, "busy": is_busy}
+    measurement.row["truth_moves"] = not task.is_steady
     measurement.set_costs_to_target()
     return measurement
 
@@ -200,7 +205,8 @@ class _Run:
             row |= {"status": "diverged", "message": divergence}
             return Measurement(row | dict(zip(COSTS, map(float, costs), strict=True)), list(curve), table)
         row |= dict(zip(curve, table[:, -1].tolist(), strict=True))
-        row["status"] = "converged" if row["error"] <= trial.task.target else "unconverged"
+        has_room = row["samples"] == trial.samples < trial.budget and trial.seconds < self._seconds
+        row |= {"status": "unconverged", "stopped_early": has_room and trial.finished}
         last = self._curve.scores[-1]
         return Measurement(row, list(curve), table, last.components, last.pictures)
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from algorithms.contract import Array
-from harness.columns import COSTS
+from harness.columns import COSTS, SOUND
 from harness.targets import checkpoint_at_target
 
 _LONGEST = 2000
@@ -42,12 +42,18 @@ class Measurement:
         return self.curves[self.curve_columns.index(column)]
 
     def set_costs_to_target(self) -> None:
-        """Record the costs at the first checkpoint from which the error stays at or under the target."""
-        costs = [math.nan] * len(COSTS)
-        if self.row["status"] == "converged":
-            checkpoint = checkpoint_at_target(self.curve("error"), self.row["target"])
-            costs = self.curves[: len(COSTS), checkpoint].tolist()
-        self.row |= {f"{name}_to_target": cost for name, cost in zip(COSTS, costs, strict=True)}
+        """Record whether a run that went its whole course has converged, and at what costs."""
+        row, costs = self.row, [math.nan] * len(COSTS)
+        if row["status"] in SOUND:
+            errors = self.curve("error")
+            stays_put = row.get("stopped_early", False) or len(errors) == 1
+            at = checkpoint_at_target(
+                self.curve("samples"), errors, row["target"], stays_put, row.get("truth_moves", False)
+            )
+            row["status"] = "converged" if at < len(errors) else "unconverged"
+            if at < len(errors):
+                costs = self.curves[: len(COSTS), at].tolist()
+        row |= {f"{name}_to_target": cost for name, cost in zip(COSTS, costs, strict=True)}
 
     def lacks_flops(self) -> bool:
         """Whether the run was measured, but has no count of flops."""

@@ -11,13 +11,14 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
+from harness.columns import SOUND as SOUND
 from harness.description import Description
 from harness.families.family import described
+from harness.reaching import curve_rows as curve_rows
+from harness.reaching import rows_at_target
 from harness.results import COSTS, KEYS, Results
 from harness.statistics.means import expected_of
-from harness.targets import checkpoint_at_target
 
-SOUND = ["converged", "unconverged"]
 ROUNDING = 1e-14
 """Errors under this are rounding, and count as equal."""
 MISS = 2
@@ -47,19 +48,6 @@ def lower_bounds(runs: pd.DataFrame) -> set[tuple[str, str]]:
     return set(zip(bounded.problem, bounded.algorithm, strict=True))
 
 
-def curve_rows(results: Results) -> tuple[np.ndarray, np.ndarray]:
-    """For each run, the first row of its curve and the row after its last. They are equal if it has none."""
-    if results.curves.empty:
-        return np.zeros(len(results.runs), int), np.zeros(len(results.runs), int)
-    keys = results.curves[KEYS]
-    starts = np.flatnonzero(keys.ne(keys.shift()).any(axis=1))
-    place = pd.MultiIndex.from_frame(keys.iloc[starts]).get_indexer(
-        pd.MultiIndex.from_frame(results.runs[KEYS])
-    )
-    stops = np.append(starts[1:], len(keys))
-    return np.where(place < 0, 0, starts[place]), np.where(place < 0, 0, stops[place])
-
-
 def outcomes(runs: pd.DataFrame, measure: str, **columns: object) -> pd.DataFrame:
     """The runs' keys, with these columns."""
     machine = runs.machine if measure.startswith("seconds") else ""
@@ -85,27 +73,25 @@ def _costs(results: Results, rows: tuple[np.ndarray, np.ndarray], factor: float 
     sound = is_sound(runs).to_numpy()
     if (sound & (start == stop)).any():
         raise ValueError("Some finished runs have no curve. Keep `curves` whole when choosing among `runs`.")
-    hit = stop.copy()
-    if sound.any():
-        error = results.curves.error.to_numpy(float)
-        for run in np.flatnonzero(sound):
-            hit[run] = start[run] + checkpoint_at_target(error[start[run] : stop[run]], target[run])
-    reached = hit < stop
-    hit, first, exact = hit[reached], start[reached], runs.one_shot.to_numpy(bool)[reached]
+    hit = rows_at_target(results, rows, target)
+    reached = (hit < stop) & counted_status(runs).ne("failed").to_numpy()
+    hit, first, exact = hit[reached], start[reached], (runs.one_shot.to_numpy(bool) & sound)[reached]
 
     frames = []
     for cost in COSTS:
         frame = outcomes(runs, cost, target=target, reached=reached)
         value, lower, overhead = np.zeros((3, len(runs)))
         if reached.any():
-            spent = results.curves[cost].to_numpy(float)
-            value[reached] = spent[hit]
-            lower[reached] = np.where(exact, spent[hit], np.where(hit > first, spent[hit - 1], 0.0))
+            # A run that timed out may lack the flops that its rule's other runs had counted.
+            spent, samples = (results.curves[each].to_numpy(float) for each in (cost, "samples"))
+            pace = _pace(runs, cost, frame.machine, sound).to_numpy(float)[reached]
+            at, before = (np.where(np.isnan(spent[i]), pace * samples[i], spent[i]) for i in (hit, hit - 1))
+            value[reached], lower[reached] = at, np.where(exact, at, np.where(hit > first, before, 0.0))
             overhead[reached] = (hit - first + 1) * CALL_SECONDS * (cost == "seconds")
         dearest = pd.Series(value, runs.index).where(reached).groupby([runs.problem, frame.machine])
         charge = np.fmax(MISS * _budget(runs, cost, frame.machine, sound), dearest.transform("max"))
         value, lower = np.where(reached, [value, lower], charge)
-        uncounted = (sound | (runs.samples > 0)) & runs[cost].isna()
+        uncounted = ((sound | (runs.samples > 0)) & runs[cost].isna()) | (reached & np.isnan(value))
         counted = ~uncounted.groupby([runs.problem, runs.algorithm]).transform("any")
         frames.append(frame.assign(value=value, lower=lower, overhead=overhead)[counted])
     return pd.concat(frames, ignore_index=True)

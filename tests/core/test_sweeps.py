@@ -9,6 +9,7 @@ from harness.columns import COSTS, KEYS
 from harness.families.contract import problems
 from harness.measuring.measure import checkpoint_samples, measure
 from harness.measuring.measurement import Measurement
+from tests.statistics.test_targets import plainly
 
 PROBLEMS = ["spiked[n=[9,12],samples=200]", "teacher[samples=120]"]
 
@@ -24,7 +25,7 @@ def test_every_run_has_a_row_and_each_rule_meets_only_its_own_family(results):
     assert not runs.duplicated(KEYS).any()
     assert set(runs[runs.family == "network"].algorithm) == {"sgd", "scg"}
     assert_array_equal(runs.error, runs.subspace_error.fillna(runs.loss))
-    assert_array_equal(runs.status == "converged", runs.error <= runs.target)
+    assert_array_equal(runs.status == "converged", runs.samples_to_target.notna())
     assert len(results.components) == 2 * 2 * 3 * 5
 
 
@@ -34,13 +35,13 @@ def test_a_curve_ends_at_its_run_and_gives_its_cost_to_target(results):
         curve = curves.get_group((run.algorithm, run.problem, run.seed))
         assert (curve[COSTS].diff().iloc[1:] > 0).all(axis=None)
         assert list(curve.iloc[-1][[*COSTS, "error"]]) == [run.samples, run.flops, run.seconds, run.error]
-        stays = curve[curve.error[::-1].cummax()[::-1] <= run.target]
-        expected = stays.iloc[0][COSTS].astype(float) if len(stays) else [np.nan] * 3
+        at = plainly(curve.samples.to_numpy(), curve.error.to_numpy(), run.target, run.stopped_early)
+        expected = curve.iloc[at][COSTS].astype(float) if at < len(curve) else [np.nan] * 3
         assert_array_equal([run.samples_to_target, run.flops_to_target, run.seconds_to_target], expected)
 
 
 def test_a_dip_under_the_target_does_not_count():
-    curves = np.array([[1, 2, 3, 4], [10, 20, 30, 40], [5, 6, 7, 8], [0.5, 2, 1, 0.1]])
+    curves = np.array([[1, 2, 3, 5], [10, 20, 30, 40], [5, 6, 7, 8], [0.5, 2, 1, 0.1]])
     run = Measurement({"status": "converged", "target": 1.0}, [*COSTS, "error"], curves)
     run.set_costs_to_target()
     assert [run.row[f"{cost}_to_target"] for cost in COSTS] == [3, 30, 7]

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 
+from harness.reaching import with_costs_to_target
 from harness.results import COSTS, KEYS, Results
 
 BUDGET = 100_000
@@ -65,11 +66,8 @@ def simulate(rows, jobs=1, **fields):
 
     runs[[*COSTS, "error"]] = curves[[*COSTS, "error"]].groupby(level=0).last()
     runs["error"] = runs.error.where(runs.status == "")
-    ended = np.where(runs.error <= runs.target, "converged", "unconverged")
-    runs["status"] = runs.status.where(runs.status != "", ended)
-    hits = curves.loc[curves.error <= curves.target, COSTS].groupby(level=0).first().reindex(runs.index)
-    for cost in COSTS:
-        runs[f"{cost}_to_target"] = hits[cost].where(runs.status == "converged")
+    runs["status"] = runs.status.where(runs.status != "", "unconverged")
+    runs = with_costs_to_target(Results(runs, curves.reset_index(drop=True))).runs
 
     sound = runs[runs.error.notna() & (runs.family == "pca")]
     components = sound.loc[sound.index.repeat(sound.components), [*KEYS, "error"]]

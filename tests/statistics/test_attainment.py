@@ -26,8 +26,8 @@ def test_the_bracket_holds_the_true_cost_and_ends_at_the_recorded_one():
 
 def test_a_target_must_stay_reached():
     results = simulate([run("a", 1e3)])
-    results.curves.loc[80, "error"] = 1.0
-    assert statistics.costs_to_target(results).value[0] == results.curves.samples[81]
+    results.curves.loc[36, "error"] = 1.0
+    assert statistics.costs_to_target(results).value[0] == results.curves.samples[37]
 
 
 def test_a_run_that_meets_the_target_and_then_diverges_has_missed():

@@ -28,7 +28,7 @@ def measured(costs, checkpoints=100, problems=None):
     after = BUDGET * np.exp(step * np.minimum(0, np.ceil(np.log(costs / BUDGET) / step)))
     names = np.array(problems or [f"p{number}" for number in range(trial.max() + 1)])
     runs = pd.DataFrame({"algorithm": np.array(list("abcdef"))[rule], "problem": names[trial], "seed": seed})
-    runs = runs.assign(**DEFAULTS).assign(samples=after, flops=np.nan, seconds=np.nan)
+    runs = runs.assign(**DEFAULTS).assign(samples=after, flops=np.nan, seconds=np.nan, stopped_early=True)
     runs["error"] = TARGET * costs / after
     runs["status"] = np.where(costs <= after, "converged", "unconverged")
     curves = runs.loc[runs.index.repeat(2), [*KEYS, *COSTS]].reset_index(drop=True)

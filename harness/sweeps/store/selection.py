@@ -7,7 +7,7 @@ Runs that are neither superseded nor comparable with the latest are shown under 
 import itertools
 import json
 import sqlite3
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass
 from pathlib import PureWindowsPath
@@ -85,10 +85,13 @@ def select(connection: sqlite3.Connection, sweep: int, only_requested: bool) -> 
     if only_requested:
         requests, names = [request for request in everything if request.sweep == sweep], {}
         runs, missing = _gather(requests, stored, names)
+    rounds = Counter((request.cell, request.sweep) for request in requests)
+    extended = {cell for (cell, _), count in rounds.items() if count > 1}
     cells = {}
     for request in {request.cell: request for request in requests}.values():
         algorithm, problem = names.get(request.cell, (request.algorithm, request.problem))
-        row = {"algorithm": algorithm, "problem": problem, "source": request.source}
+        row: dict[str, Any] = {"algorithm": algorithm, "problem": problem, "source": request.source}
+        row["auto_seeds"] = request.cell in extended
         cells[request.cell] = {"sweep": request.sweep, "row": row | json.loads(request.details)}
     return Selection(runs, cells, _crashes(runs, attempts, everything), missing, superseded)
 

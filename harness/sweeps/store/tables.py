@@ -18,6 +18,7 @@ from harness.arguments import checked_path
 from harness.best_found import best_values, has_unknown_minimum, measured_from
 from harness.description import Description
 from harness.families.family import described
+from harness.reaching import with_costs_to_target
 from harness.results import Results
 from harness.sweeps.store.schema import FILE_NAME, connect
 from harness.sweeps.store.selection import Selection, select
@@ -68,7 +69,7 @@ def _as_stored(folder: Path, sweep: int | None, only_requested: bool) -> Results
         families = _take_families(chosen.cells)
         tables = _Tables(connection, chosen)
         runs = tables.runs(families)
-        return Results(
+        results = Results(
             runs,
             tables.curves(runs),
             tables.components(runs),
@@ -78,6 +79,7 @@ def _as_stored(folder: Path, sweep: int | None, only_requested: bool) -> Results
             chosen.superseded,
             families,
         )
+        return with_costs_to_target(results, tables.curve_rows)
 
 
 def _take_families(cells: dict[int, dict[str, Any]]) -> dict[str, Description]:
@@ -95,6 +97,7 @@ class _Tables:
         self._connection, self._selection, chosen = connection, selection, selection.runs
         self._lengths = np.array([run.checkpoints for run in chosen], np.int64)
         self._starts = np.cumsum(self._lengths) - self._lengths
+        self.curve_rows = self._starts, self._starts + self._lengths
         self._curves: dict[str, np.ndarray] = defaultdict(lambda: np.full(self._lengths.sum(), np.nan))
         self._always: set[str] = set()  # the columns of `curves` even where no run has a curve
         self._runs: list[pd.DataFrame] = []

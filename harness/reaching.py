@@ -1,0 +1,75 @@
+"""Where each run of a table reaches its target, read from its curve."""
+
+import dataclasses
+
+import numpy as np
+import pandas as pd
+
+from harness.columns import COSTS, KEYS, SOUND
+from harness.results import Results
+from harness.targets import checkpoint_at_target
+
+
+def curve_rows(results: Results) -> tuple[np.ndarray, np.ndarray]:
+    """For each run, the first row of its curve and the row after its last. They are equal if it has none."""
+    if results.curves.empty:
+        return np.zeros(len(results.runs), int), np.zeros(len(results.runs), int)
+    keys = results.curves[KEYS]
+    starts = np.flatnonzero(keys.ne(keys.shift()).any(axis=1))
+    place = pd.MultiIndex.from_frame(keys.iloc[starts]).get_indexer(
+        pd.MultiIndex.from_frame(results.runs[KEYS])
+    )
+    stops = np.append(starts[1:], len(keys))
+    return np.where(place < 0, 0, starts[place]), np.where(place < 0, 0, stops[place])
+
+
+def rows_at_target(results: Results, rows: tuple[np.ndarray, np.ndarray], target: np.ndarray) -> np.ndarray:
+    """For each run, the row of `curves` at which it reaches that target, or else the row after its last.
+
+    A time-out takes away nothing that had been reached, unless the truth moves on after it.
+    """
+    runs, (start, stop) = results.runs, rows
+    sound, moves = runs.status.isin(SOUND).to_numpy(), _truth_moves(runs)
+    counts = (sound | (runs.status.eq("timeout").to_numpy() & ~moves)) & (stop > start)
+    hit = stop.copy()
+    if counts.any():
+        samples, errors = (results.curves[column].to_numpy(float) for column in ("samples", "error"))
+        stays_put = sound & (_stopped_early(runs) | (stop - start == 1))
+        for run in np.flatnonzero(counts):
+            own = slice(start[run], stop[run])
+            at = checkpoint_at_target(samples[own], errors[own], target[run], stays_put[run], moves[run])
+            hit[run] = start[run] + at
+    return hit
+
+
+def with_costs_to_target(results: Results, rows: tuple[np.ndarray, np.ndarray] | None = None) -> Results:
+    """The results with each run's status and costs to target as its curve gives them."""
+    if results.curves.empty:
+        return results
+    runs, rows = results.runs, rows or curve_rows(results)
+    hit = rows_at_target(results, rows, runs.target.to_numpy(float))
+    reached = hit < rows[1]
+    costs = {
+        f"{cost}_to_target": np.where(reached, results.curves[cost].to_numpy()[hit * reached], np.nan)
+        for cost in COSTS
+    }
+    status = runs.status.mask(runs.status.isin(SOUND), np.where(reached, *SOUND))
+    return dataclasses.replace(results, runs=runs.assign(status=status, **costs))
+
+
+def _flag(runs: pd.DataFrame, column: str, otherwise: pd.Series) -> np.ndarray:
+    stated = runs.reindex(columns=[column])[column]
+    return np.where(stated.isna(), otherwise, stated.eq(True))
+
+
+def _stopped_early(runs: pd.DataFrame) -> np.ndarray:
+    """Format 1 does not say. Unless it finishes, a rule spends all its budget, or all the whole steps."""
+    left = runs.budget - runs.samples
+    return _flag(
+        runs, "stopped_early", (left >= 2 * runs.rows) | ((left > 0) & (runs.samples % runs.rows > 0))
+    )
+
+
+def _truth_moves(runs: pd.DataFrame) -> np.ndarray:
+    """Format 1 does not say, and knew one such problem."""
+    return _flag(runs, "truth_moves", runs.problem.str.match(r"drifting\b(?!\.)"))
