@@ -130,5 +130,5 @@ def test_seconds_from_the_command_line_to_the_report(learnbench, write, tmp_path
     assert (results.runs.budget_seconds == 0.02).all()
     assert (results.runs.seconds <= 0.022).all()
     charged = statistics.costs_to_target(results).query("measure == 'seconds'")
-    assert charged.value.between(0.0199, 0.022).all()  # a miss costs the budget in time, not 10⁹ epochs
+    assert charged.value.between(0.0398, 0.044).all()  # a miss costs two budgets in time, not 10⁹ epochs
     assert "seconds must be greater than 0" in learnbench("run", "suite.toml", "--seconds", 0, status=2)
