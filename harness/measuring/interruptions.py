@@ -1,0 +1,52 @@
+"""What it costs a rule to be stopped and called again, which is the harness's doing and not the rule's.
+
+It is a microsecond or so of the interpreter's, and on a small problem more than the learning in between.
+"""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from algorithms.contract import Array
+from harness.measuring.stepping import BatchTrial, StreamTrial, Trial
+from harness.measuring.trial import begin, identity
+
+_MARKS, _REPEATS = 24, 5
+_MATTERS = 20e-6
+"""Where calls take longer than this on average, the interpreter's part in them is too small to measure."""
+_LEAST_SHARE = 0.1
+
+_known: dict[tuple[Any, ...], float] = {}
+
+
+def net_seconds(trial: Trial, marks: Sequence[int], seconds: Array, calls: Sequence[int]) -> Array:
+    """The seconds at each checkpoint, less the cost of all but one of the calls of `advance` so far."""
+    if not isinstance(trial, StreamTrial | BatchTrial) or trial.charges_read_outs:
+        return seconds
+    early = min(_MARKS, len(seconds)) - 1
+    if calls[early] < 4 or seconds[early] > _MATTERS * calls[early]:
+        return seconds
+    kind, _, *shape = identity(trial.rule, trial.task)
+    if (key := (kind, *shape)) not in _known:
+        _known[key] = _cost_of_a_call(trial, marks, calls[early])
+    net = seconds - _known[key] * np.maximum(np.array(calls[: len(seconds)]) - 1, 0)
+    return np.maximum.accumulate(np.maximum(net, _LEAST_SHARE * seconds))
+
+
+def _cost_of_a_call(like: Trial, marks: Sequence[int], calls: int) -> float:
+    """From the run's first calls, done again with and without their checkpoints, each at its fastest."""
+    cut, whole, weights = [], [], np.empty(like.initial.shape)
+    for _ in range(_REPEATS):
+        trial = begin(like.rule, like.task, like.seed, like.budget)
+        for mark in marks:
+            trial.advance_to(mark)
+            trial.read_out(weights)
+            trial.diagnostics()
+            if trial.calls >= calls or trial.finished:
+                break
+        at_once = begin(like.rule, like.task, like.seed, like.budget)
+        at_once.advance_to(mark)
+        cut.append(trial.seconds)
+        whole.append(at_once.seconds)
+    return max(min(cut) - min(whole), 0.0) / max(trial.calls - at_once.calls, 1)
