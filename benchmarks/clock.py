@@ -1,6 +1,6 @@
 """Seconds to target on small problems, over the compiled work in them. Run with `python -m benchmarks.clock`.
 
-The compiled work is the samples to target at the rule's pace in an uninterrupted run many times as long.
+The compiled work is the samples to target at the rule's fastest pace in a run of its whole budget, unstopped.
 """
 
 import statistics

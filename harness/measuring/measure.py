@@ -16,6 +16,7 @@ from harness.columns import COSTS, MOST_EPOCHS
 from harness.measuring import off_clock
 from harness.measuring.busy import retimer
 from harness.measuring.curve import Curve
+from harness.measuring.interruptions import net_seconds
 from harness.measuring.measurement import Measurement
 from harness.measuring.off_clock import OffClock
 from harness.measuring.returned import declared
@@ -141,6 +142,7 @@ class _Run:
         others = off_clock.background_seconds()
         self._seconds, self._divergence, self._has_moved = seconds, "", False
         self._read_outs: list[float] = []
+        self._marks, self._calls = marks, list[int]()
         self._threads_before = self._most_threads = threading.active_count()
         self.trial = trial = begin(rule, task, seed, marks[-1])
         trial.charges_read_outs, trial.on_rerun = self._off_clock is OffClock.DEFERRED, watch.restart
@@ -164,6 +166,7 @@ class _Run:
         self._read_outs.append(trial.read_out_seconds - before)
         if not self._has_moved and (trial.flops < trial.samples or not trial.samples):
             self._has_moved = not np.array_equal(weights, trial.initial)
+        self._calls.append(trial.calls)
         curve.add((trial.samples, trial.flops, trial.seconds + heavy), diagnostics)
         return True
 
@@ -200,6 +203,8 @@ class _Run:
                 curve = {name: values[:i] for name, values in curve.items()}
                 break
         self._refuse_impossible_costs()
+        if not divergence:
+            curve["seconds"] = net_seconds(trial, self._marks, curve["seconds"], self._calls)
         table, row = np.array(list(curve.values())), self._remarks()
         if divergence:
             row |= {"status": "diverged", "message": divergence}

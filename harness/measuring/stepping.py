@@ -35,6 +35,8 @@ class Trial:
     def __init__(self, rule: Rule, task: Task, initial: Array, seed: int, budget: int, clock: Clock) -> None:
         self.rule, self.task, self.initial, self.seed, self.budget = rule, task, initial, seed, budget
         self.samples, self.flops, self.seconds = 0, 0.0, 0.0
+        self.calls = 0
+        """Of the rule's `advance`."""
         self.compiled = False
         """Whether Numba has compiled on the clock."""
         self.compile_seconds = 0.0
@@ -159,6 +161,7 @@ class Trial:
         return result
 
     def _learn(self, *work: Any) -> None:
+        self.calls += 1
         self.flops += returned.checked_flops(self.rule, self._timed(self._advance, self.state, *work))
 
 

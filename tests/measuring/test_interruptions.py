@@ -1,0 +1,29 @@
+"""The cost of calling a rule again is taken off its seconds, by a clock that the test controls."""
+
+import numpy as np
+import pytest
+
+from algorithms import PCARule
+from harness.families.pca.catalogue.gaussian import Spiked
+from harness.measuring import interruptions, trial
+from harness.measuring.measure import checkpoint_samples
+
+
+@pytest.mark.parametrize(("call", "sample", "is_net"), [(2e-6, 3e-7, True), (2e-6, 1e-3, False)])
+def test_what_is_left_is_the_learning_and_one_call(monkeypatch, call, sample, is_net):
+    now = [0.0]
+
+    class Ticking(PCARule):
+        def advance(self, W, X):
+            now[0] += call + sample * len(X)
+
+    def begin(*arguments):
+        return trial.begin(*arguments, clock=lambda: now[0])
+
+    monkeypatch.setattr(interruptions, "begin", begin)
+    marks, rows = checkpoint_samples(2, 500, None), []
+    run = begin(Ticking(), Spiked(n=8, samples=500).task(0), 0, marks[-1])
+    run.run(marks, lambda: rows.append((run.seconds, run.calls)) or True)
+    seconds, calls = map(np.array, zip(*rows, strict=True))
+    expected = call + sample * np.array(marks) if is_net else seconds
+    np.testing.assert_allclose(interruptions.net_seconds(run, marks, seconds, calls), expected, rtol=1e-6)
