@@ -62,7 +62,7 @@ def commands(folder: Path) -> Iterator[Row]:
         f"{command('run', '--out', folder / 'cold', **cache):.1f} s",
         "60 s",
     )
-    yield "`learnbench run`, once compiled", f"{command('run', '--out', quick, **cache):.1f} s", "15 s"
+    command("run", "--out", quick, **cache)
     for arguments, target in (
         (["--help"], "1 s"),
         (["list"], "1 s"),
@@ -82,6 +82,66 @@ def commands(folder: Path) -> Iterator[Row]:
     ):
         typed = " ".join(word for word in arguments if isinstance(word, str) and word != "--out")
         yield f"`learnbench {typed}`", f"{command(*arguments):.1f} s", target
+
+
+def quick_suite(folder: Path) -> Iterator[Row]:
+    """`learnbench run` with every kernel in the cache."""
+    command("run", "--seeds", 1, "--no-report", "--out", folder / "first")  # compile
+    taken, runs = command("run", "--out", folder / "quick"), harness.load(folder / "quick").runs
+    figure = f"{taken:.1f} s, with {runs.seconds.sum():.1f} s of learning in {len(runs):,} runs"
+    yield "`learnbench run`, once compiled", figure, "12 s"
+
+
+def plugin_again(folder: Path) -> Iterator[Row]:
+    """The command that `learnbench new` suggests, with its report, when the plug-in has not changed."""
+    command("new", "pca", plugin := folder / "my_rule.py")
+    line = "run", "--plugin", plugin, "-a", "my_rule", "-a", "sanger", "-a", "ccipca", "-p", "digits", "--out"
+    command(*line, folder / "0")
+    for where, outs in (("the same", "000"), ("a new", "123")):
+        taken = statistics.median(command(*line, folder / out) for out in outs)
+        yield f"An unchanged plug-in on digits again, into {where} folder", f"{taken:.1f} s", "3.5 s"
+
+
+_SECOND_RUN = """
+import time, harness, numpy as np, algorithms
+
+class Mine(algorithms.Hebbian):
+    def update(self, W, x, y, rate):
+        return W + rate * np.outer(y, x - y @ W)
+
+for _ in range(2):
+    times = [time.perf_counter()]
+    harness.run({rule}, "digits", seeds=1, epochs=1, progress=lambda *_: times.append(time.perf_counter()))
+    whole = time.perf_counter() - times[0]
+print(times[2] - times[0], whole)
+"""
+
+
+def second_run(folder: Path) -> Iterator[Row]:
+    """A script's second `harness.run`, straight after its first: until a short run is stored, and in all."""
+    for what, rule in (("a built-in rule", "'sanger'"), ("the script's own rule", "Mine()")):
+        outputs = [watch(_SECOND_RUN.format(rule=rule))[2].split() for _ in range(3)]
+        first, whole = np.median(np.array(outputs, float), axis=0)
+        yield f"A second `harness.run`, of {what}", f"{first:.3f} s; {whole:.3f} s in all", "0.1 s"
+
+
+def _small_runs(runs: int, folder: Path) -> tuple[Row, Row]:
+    elapsed, peak, output = watch(
+        f"import harness; r = harness.run({SMALL_RULES}, {SMALL_PROBLEM!r}, seeds={runs // 4}, epochs=5, "
+        f"checkpoints=20, out={str(folder / str(runs))!r}); print(r.runs.seconds.sum(), "
+        "sum(t.memory_usage(deep=True).sum() for t in (r.runs, r.curves, r.components)))"
+    )
+    learning, tables = map(float, output.split())
+    each = f"{(elapsed - learning) / runs * 1e3:.2f} ms"
+    return (
+        (f"Overhead a run, {runs:,} runs of 20 checkpoints", each, "0.7 ms"),
+        (f"Peak memory, {runs:,} runs", f"{peak:.0f} MB, tables {tables / 1e6:.0f} MB", ""),
+    )
+
+
+def overhead(folder: Path) -> Iterator[Row]:
+    """A whole process's time, less that on the clock, for each of 5,000 small runs into a folder."""
+    yield _small_runs(5000, folder)[0]
 
 
 def learning_share(folder: Path) -> Iterator[Row]:
@@ -119,18 +179,7 @@ def clock(folder: Path) -> Iterator[Row]:
 def many_runs(folder: Path) -> Iterator[Row]:
     """Overhead and memory as the runs grow tenfold, and a report on 10,000 of them."""
     for runs in (10_000, 100_000):
-        elapsed, peak, output = watch(
-            f"import harness; r = harness.run({SMALL_RULES}, {SMALL_PROBLEM!r}, seeds={runs // 4}, epochs=5, "
-            f"checkpoints=20, out={str(folder / str(runs))!r}); print(r.runs.seconds.sum(), "
-            "sum(t.memory_usage(deep=True).sum() for t in (r.runs, r.curves, r.components)))"
-        )
-        learning, tables = map(float, output.split())
-        yield (
-            f"Overhead a run, {runs:,} runs of 20 checkpoints",
-            f"{(elapsed - learning) / runs * 1e3:.2f} ms",
-            "1 ms",
-        )
-        yield f"Peak memory, {runs:,} runs", f"{peak:.0f} MB, tables {tables / 1e6:.0f} MB", ""
+        yield from _small_runs(runs, folder)
     yield "`learnbench report`, 10,000 runs", f"{command('report', folder / '10000'):.1f} s", "20 s"
 
 
@@ -205,7 +254,10 @@ def stopping(folder: Path) -> Iterator[Row]:
 
 PARTS: dict[str, Callable[[Path], Iterator[Row]]] = {
     part.__name__: part
-    for part in (commands, learning_share, clock, many_runs, two_workers, large_data, readers, stopping)
+    for part in (
+        *(commands, quick_suite, plugin_again, second_run, overhead, learning_share, clock, many_runs),
+        *(two_workers, large_data, readers, stopping),
+    )
 }
 
 

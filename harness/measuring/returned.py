@@ -1,5 +1,6 @@
 """Checking what a rule hands back, so that nothing odd reaches a store or a ranking."""
 
+import functools
 import math
 import numbers
 import reprlib
@@ -26,6 +27,12 @@ def _number(value: Any) -> float | None:
 
 def _is_name(text: Any) -> bool:
     return isinstance(text, str) and text.isprintable() and len(text) <= _LONGEST_NAME
+
+
+@functools.lru_cache(maxsize=MOST_DIAGNOSTICS)
+def _plain_name(text: str) -> str:
+    """Empty if the text is no name. A subclass of str may exist only in the worker."""
+    return text.encode().decode() if _is_name(text) and text.strip() else ""
 
 
 def declared(rule: Rule) -> dict[str, Any]:
@@ -65,16 +72,16 @@ def checked_diagnostics(rule: Rule, diagnostics: Any) -> dict[str, float]:
         raise TypeError(f"{rule.name}.diagnostics must return a dict of numbers by name, not {found}.")
     plain = {}
     for name, value in diagnostics.items():
-        if not (_is_name(name) and name.strip()):
+        if not (isinstance(name, str) and (key := _plain_name(name))):
             raise TypeError(
                 f"The names in {rule.name}.diagnostics must be lines of text of up to {_LONGEST_NAME} "
                 f"characters, not {reprlib.repr(name)}."
             )
-        number = math.nan if value is None else _number(value)
+        number = value if type(value) is float else math.nan if value is None else _number(value)
         if number is None:
             found = reprlib.repr(value)
             raise TypeError(f"The diagnostic '{name}' of {rule.name} must be one real number, not {found}.")
-        plain[name.encode().decode()] = number  # a subclass of str may exist only in the worker
+        plain[key] = number
     return plain
 
 

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 
 Progress = Callable[[int, int], None]
 Outcomes = Iterator[Outcome | None]
+_JOBS_AT_ONCE = 64
 
 
 class Sweep:
@@ -39,7 +40,7 @@ class Sweep:
         self._workers, self._client, self._progress = workers, client, progress
         self._asked: dict[Pair, set[int]] = {pair: set() for pair in cells}
         self._done = self._total = 0
-        self._rounds: queue.SimpleQueue[Iterator[Job] | None] = queue.SimpleQueue()
+        self._rounds: queue.SimpleQueue[Iterator[list[Job]] | None] = queue.SimpleQueue()
         self._local: Any = None
 
     def measure(self, wanted: Mapping[Pair, Sequence[int]]) -> None:
@@ -83,10 +84,11 @@ class Sweep:
             return contextlib.closing(outcomes)
         workers = min(self._workers, count)
         if self._local is None:  # they wait for further rounds, and so keep what they have compiled
-            jobs = itertools.chain.from_iterable(iter(self._rounds.get, None))
-            self._local = run_locally(jobs, self._settings, workers)
+            batches = itertools.chain.from_iterable(iter(self._rounds.get, None))
+            self._local = run_locally(batches, self._settings, workers)
         size = max(count // (16 * workers), 1) if workers > 1 else count  # small jobs balance the load
-        self._rounds.put(self._jobs(lacking, size))
+        jobs, at_once = self._jobs(lacking, size), _JOBS_AT_ONCE if workers == 1 else 1
+        self._rounds.put(iter(lambda: list(itertools.islice(jobs, at_once)), []))
         return contextlib.nullcontext(self._local)
 
     def _jobs(self, lacking: dict[Pair, list[int]], size: int) -> Iterator[Job]:

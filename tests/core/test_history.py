@@ -36,8 +36,8 @@ class InProcess:
     def __init__(self):
         self.runs, self.entries = 0, {}
 
-    def __call__(self, jobs, settings, workers):
-        for job in jobs:
+    def __call__(self, batches, settings, workers):
+        for job in (job for jobs in batches for job in jobs):
             task = self.entries[job.problem].task(job.seed)
             task.prepare()
             for rule in job.rules:

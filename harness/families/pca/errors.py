@@ -73,41 +73,61 @@ def _share(part: Array, whole: Array) -> Array:
 
 
 _CHUNK_BYTES = 4 << 20
+_ERRORS = ("subspace_error", "weight_error", "eigenvalue_error", "variance_gap", "captured_variance")
 
 
 def score(W: Array, truth: Truth, ordered: bool) -> tuple[dict[str, Array], Array, Array]:
     """The errors at each checkpoint; and, for the last, the table of components and their vectors."""
     Q = orthonormal(W)
-    covariance = truth.covariance.between(Q)  # all at once, as it may take a pass over the data
-    step = max(_CHUNK_BYTES // W[0].nbytes, 1)
-    parts = []
+    covariance = np.ascontiguousarray(truth.covariance.between(Q))  # at once, as it may pass over the data
+    step, errors = max(_CHUNK_BYTES // W[0].nbytes, 1), np.empty((len(_ERRORS), len(W)))
+    table = np.empty((W.shape[1], 6))
     for start in range(0, len(W), step):
         chunk = slice(start, start + step)
-        errors, table, vectors = _score(W[chunk], Q[chunk], covariance[chunk], truth, ordered)
-        parts.append(errors)
-    return {name: np.concatenate([part[name] for part in parts]) for name in errors}, table, vectors
+        learned, P = _estimates(W[chunk], Q[chunk], covariance[chunk], ordered)
+        errors[0, chunk] = subspace_error(Q[chunk], truth)
+        weight, total = weight_errors(P, truth), float(truth.total)
+        _summarise(
+            np.ascontiguousarray(learned), weight, covariance, truth.values, total, start, errors, table
+        )
+    table[:, 5] = _alignment(W[-1], truth)
+    return dict(zip(_ERRORS, errors, strict=True)), table, P[-1]
 
 
-def _score(
-    W: Array, Q: Array, covariance: Array, truth: Truth, ordered: bool
-) -> tuple[dict[str, Array], Array, Array]:
-    count, m, _ = W.shape
-    if ordered:
-        mixtures = W @ Q.mT
-        P, learned = W, _share(np.maximum(np.vecdot(mixtures @ covariance, mixtures), 0), squares(W))
-    else:
-        learned, P = ritz(Q, covariance)
-    values = truth.values
-    absolute = np.abs(learned - values)
-    relative = _share(absolute, np.where(values < 1e-12 * values[0], values[0], values))
-    weight = weight_errors(P, truth)
-    captured = np.trace(covariance, axis1=1, axis2=2)
-    errors = {
-        "subspace_error": subspace_error(Q, truth),
-        "weight_error": weight.sum(axis=1) / m,
-        "eigenvalue_error": relative.sum(axis=1) / m,
-        "variance_gap": np.maximum(1 - captured / values.sum(), 0) if truth.total else np.zeros(count),
-        "captured_variance": captured / truth.total if truth.total else np.ones(count),
-    }
-    table = np.array([values, learned[-1], relative[-1], absolute[-1], weight[-1], _alignment(W[-1], truth)])
-    return errors, table.T, P[-1]
+def _estimates(W: Array, Q: Array, covariance: Array, ordered: bool) -> tuple[Array, Array]:
+    """The variance along each of the rule's components, and the components."""
+    if not ordered:
+        return ritz(Q, covariance)
+    mixtures = W @ Q.mT
+    return _share(np.maximum(np.vecdot(mixtures @ covariance, mixtures), 0), squares(W)), W
+
+
+@kernel(allocates=False)
+def _summarise(
+    learned: Array,
+    weight: Array,
+    covariance: Array,
+    values: Array,
+    total: float,
+    start: int,
+    errors: Array,
+    table: Array,
+) -> None:
+    """Fill in all but the first of `_ERRORS` from checkpoint `start` on, and the table for the last."""
+    m = len(values)
+    for k in range(len(learned)):
+        weight_sum = relative_sum = captured = best = 0.0
+        for i in range(m):
+            scale = values[0] if values[i] < 1e-12 * values[0] else values[i]
+            absolute = abs(learned[k, i] - values[i])
+            relative = absolute / scale if scale > 0 else absolute
+            weight_sum, relative_sum = weight_sum + weight[k, i], relative_sum + relative
+            captured, best = captured + covariance[start + k, i, i], best + values[i]
+            table[i, 0], table[i, 1], table[i, 2] = values[i], learned[k, i], relative
+            table[i, 3], table[i, 4] = absolute, weight[k, i]
+        gap = 1 - captured / best if total else 0.0
+        errors[1, start + k], errors[2, start + k] = weight_sum / m, relative_sum / m
+        errors[3, start + k], errors[4, start + k] = (
+            0.0 if gap < 0 else gap,
+            captured / total if total else 1.0,
+        )

@@ -39,8 +39,7 @@ def _run_job(sweep: str, settings: bytes, job: Job) -> list[Outcome]:
     if timer:
         timer.cancel()
     try:
-        pairs = zip(job.rules, runner.run(job), strict=False)
-        return [Outcome(job, rule, measurement, describe_machine()) for rule, measurement in pairs]
+        return [Outcome(*run, describe_machine()) for run in runner.run([job])]
     finally:
         timer = threading.Timer(0 if runner.is_stopped else _IDLE_SECONDS, _close_idle, [key])
         timer.daemon = True

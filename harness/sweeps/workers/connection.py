@@ -27,7 +27,7 @@ class Connection:
         """Whether the process that had the last request is still there."""
         return self._child is not None
 
-    def send(self, request: Job | Call) -> None:
+    def send(self, request: list[Job] | Call) -> None:
         """Send a request, to another process if there is none."""
         if self._is_killed or not self.is_open:
             self._open()

@@ -27,23 +27,23 @@ class Outcome:
     """How many were in use."""
 
 
-def run_locally(jobs: Iterator[Job], settings: Settings, workers: int) -> Iterator[Outcome | None]:
+def run_locally(batches: Iterator[list[Job]], settings: Settings, workers: int) -> Iterator[Outcome | None]:
     """Each run as it ends, and None while there is nothing new.
 
-    The workers are kept for a later sweep once the jobs end. Closing this before then kills them.
+    The workers are kept for a later sweep once the batches end. Closing this before then kills them.
     """
     outcomes: queue.SimpleQueue[Any] = queue.SimpleQueue()
     taking, machine = threading.Lock(), describe_machine()
 
-    def next_job() -> Job | None:
+    def next_batch() -> list[Job] | None:
         with taking:
-            return next(jobs, None)
+            return next(batches, None)
 
     def serve(runner: Runner) -> None:
         try:
-            while not runner.is_stopped and (job := next_job()):
-                for rule, measurement in zip(job.rules, runner.run(job), strict=False):
-                    outcomes.put(Outcome(job, rule, measurement, machine, len(runners)))
+            while not runner.is_stopped and (jobs := next_batch()):
+                for run in runner.run(jobs):
+                    outcomes.put(Outcome(*run, machine, len(runners)))
             runner.release()
             outcomes.put(runner)
         except BaseException as error:

@@ -77,7 +77,8 @@ class Worker:
             if isinstance(request, Call):
                 self.call(request)
             else:
-                (self.count if is_counting else self.measure)(request)
+                for job in request:
+                    (self.count if is_counting else self.measure)(job)
         self._isolation.restore()
         self._shared_task.cache_clear()
         self._entries.clear()
@@ -91,7 +92,8 @@ class Worker:
         entry = self._entries[index]
         if isinstance(entry, Rule):
             import_requirements(entry)
-        self._isolation.restore(self._settings[type(entry).__module__])
+        if not self._payload.is_built_in:  # learnbench's own rules leave the process as they find it
+            self._isolation.restore(self._settings[type(entry).__module__])
         return entry
 
     def _answer(self, work: Callable[[], Any], failure: Callable[[BaseException], Any]) -> None:
@@ -100,7 +102,7 @@ class Worker:
             answer = work()
         except BaseException as error:
             answer = failure(error)
-        is_unfit = self._isolation.is_broken()
+        is_unfit = not self._payload.is_built_in and self._isolation.is_broken()
         try:
             send(self._pipe, (answer, is_unfit))
         except pickle.PicklingError as error:

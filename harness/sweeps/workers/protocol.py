@@ -1,7 +1,7 @@
 """What a runner and its worker process say to each other.
 
-The runner greets the worker with a sweep's settings, sends `Job`s or `Call`s, and ends the sweep with None.
-Each answer comes with whether the worker is now unfit for another run.
+The runner greets the worker with a sweep's settings, sends lists of `Job`s or single `Call`s, and ends the
+sweep with None. Each answer comes with whether the worker is now unfit for another run.
 """
 
 import pickle

@@ -4,7 +4,8 @@ import dataclasses
 import re
 import signal
 import tempfile
-from collections.abc import Iterator
+from collections import deque
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -42,17 +43,18 @@ class Runner:
             launch = Launch(environment(), PREAMBLE)
             self._counter = Connection((settings.payload, None, True), launch, is_pooled=False)
 
-    def run(self, job: Job) -> Iterator[Measurement]:
-        """A measurement for each of the job's rules, in order."""
+    def run(self, jobs: Sequence[Job]) -> Iterator[tuple[Job, int, Measurement]]:
+        """Each job with each of its rules and the measurement, in order."""
         if not self._counter:
-            yield from self._time(job)
+            yield from self._time(jobs)
             return
-        # Counting waits for the timing to end, so as not to disturb it.
-        for index, measurement in zip(job.rules, list(self._time(job)), strict=False):
-            if measurement.lacks_flops():
-                self._count(self._counter, dataclasses.replace(job, rules=(index,)), measurement)
-            if not self.is_stopped:
-                yield measurement
+        for job in jobs:
+            for _, rule, measurement in list(self._time([job])):  # counting would disturb the timing
+                if measurement.lacks_flops():
+                    self._count(self._counter, dataclasses.replace(job, rules=(rule,)), measurement)
+                if self.is_stopped:
+                    return
+                yield job, rule, measurement
 
     def ask(self, call: Call, counting: bool = False) -> Any:
         """The call's result, or a failed `Measurement` if it raised, crashed or hung."""
@@ -64,16 +66,18 @@ class Runner:
         except Disconnected as error:
             return self._failure(str(error), process.close(), call.timeout)
 
-    def _time(self, job: Job) -> Iterator[Measurement]:
+    def _time(self, jobs: Sequence[Job]) -> Iterator[tuple[Job, int, Measurement]]:
+        """The worker gets all the jobs at once, so that it never waits between them."""
         if self._scratch:
-            job = dataclasses.replace(job, journal=Path(self._scratch.name, "journal"))
+            jobs = [dataclasses.replace(job, journal=Path(self._scratch.name, "journal")) for job in jobs]
         about_task: dict[str, Any] = {}
-        done, is_sent = 0, False
-        while done < len(job.rules):
+        left, done, is_sent = deque(jobs), 0, False
+        while left:
+            job = left[0]
             try:
                 if not (is_sent and self._timer.is_open):
                     is_sent = True
-                    self._timer.send(dataclasses.replace(job, rules=job.rules[done:]) if done else job)
+                    self._timer.send([dataclasses.replace(job, rules=job.rules[done:]), *list(left)[1:]])
                 answer = self._timer.receive()
             except Disconnected as error:
                 if self.is_stopped:
@@ -83,21 +87,23 @@ class Runner:
                     self._recover(dataclasses.replace(job, rules=(job.rules[done],), recovers=True), answer)
             if isinstance(answer, dict):
                 about_task = answer
-            else:
-                answer.row = about_task | answer.row
-                done += 1
-                yield answer
+                continue
+            answer.row = about_task | answer.row
+            yield job, job.rules[done], answer
+            if (done := done + 1) == len(job.rules):
+                left.popleft()
+                about_task, done = {}, 0
 
     def _recover(self, job: Job, timed_out: Measurement) -> None:
         """Give a run its curve so far, which the next worker scores."""
-        for found in self._time(job):
+        for _, _, found in self._time([job]):
             timed_out.curve_columns, timed_out.curves = found.curve_columns, found.curves
 
     def _count(self, counter: Connection, job: Job, measurement: Measurement) -> None:
         if job.seconds:  # counting is slower, so it is given the samples that the time paid for
             job = dataclasses.replace(job, epochs=measurement.row["samples"] / measurement.row["rows"])
         try:
-            counter.send(job)
+            counter.send([job])
             answer = counter.receive()
         except Disconnected as error:
             answer = self._failure(str(error), counter.close()).row["message"]
