@@ -1,5 +1,6 @@
 """The opening of every report: which rule to use and why, and one table over all the problems."""
 
+import math
 from collections import Counter, defaultdict
 from typing import Any
 
@@ -9,6 +10,8 @@ from harness.columns import COSTS
 from harness.reports.overview import Overview
 from harness.reports.section import Table
 from harness.reports.text import counted, joined, number, words
+from harness.reports.verdicts import remedy
+from harness.statistics.decisions import EQUAL
 
 _LEAST = {"samples": "the fewest samples", "flops": "the fewest flops", "seconds": "the least time"}
 
@@ -63,20 +66,26 @@ def _on_one_problem(contest: Any, ranking: pd.DataFrame) -> str:
     if contest.rules == 1:
         return f"{start}Only {leader} can be ranked by {criterion}."
     if pd.notna(contest.winner):
-        own, rival = rules.loc[leader], rules.iloc[1]
+        own, rival = rules.loc[leader], rules.loc[contest.other]
         if own.success > rival.success:
             ending = "reaches the target" if contest.basis == "cost" else "finishes"
             counts = f"{own.reached} of {own.seeds} seeds, against {rival.reached} of {rival.seeds}"
             return f"{start}Use {leader}: it wins on {criterion}, and {ending} on {counts} for {rival.name}."
-        return f"{start}Use {leader}: it wins on {criterion}."
-    return f"{start}{leader} leads on {criterion}, but is not clearly better than {joined(tied)}."
+        margin = f", by {number(contest.ratio)}× over {rival.name}" if contest.ratio < math.inf else ""
+        return f"{start}Use {leader}: it wins on {criterion}{margin}."
+    if contest.verdict == "equal":
+        choice = f"{'either' if len(tied) == 1 else 'any'} of {joined([leader, *tied])}"
+        return f"{start}Use {choice}: they are equal in {criterion}, within {EQUAL:.0%}."
+    lead = f"{leader} leads, but is not clearly better than {joined(tied)}"
+    return f"{start}No rule is clearly best in {criterion}: {lead}. {remedy(contest)}"
 
 
 def _over_problems(rules: pd.DataFrame, problems: int, by: str) -> str:
     everywhere = rules[rules.problems == problems]
     first, best = rules.iloc[0], (everywhere if len(everywhere) else rules).iloc[0]
     among = " of the rules that ran on them all" * (first.algorithm != best.algorithm)
-    record = f"the best mean rank{among} (by {by})"
+    is_shared = (everywhere.mean_rank == best.mean_rank).sum() > 1
+    record = f"the {'joint ' * int(is_shared)}best mean rank{among} (by {by})"
     behind = f"clearly behind on {best.behind}" if best.behind else "never clearly behind"
     tally = f"It wins {best.wins or 'none'} of them and is {behind}."
     rivals = rules[rules.algorithm != best.algorithm]
@@ -94,7 +103,9 @@ def _cheapest(overview: Overview, problems: list[str]) -> str:
     """Who wins most of the contests on each cost, unless that cost has decided already."""
     contests, deciding = _of(overview.costs.winners, problems), _of(overview.contests.winners, problems)
     decided = set(deciding.measure) if deciding.kind.eq("cost").all() else set()
-    won = contests[contests.basis == "cost"].dropna(subset="winner")
+    won = contests[(contests.basis == "cost") & ~contests.problem.isin(overview.contests.own_measure)].dropna(
+        subset="winner"
+    )
     claims = defaultdict(list)
     for cost in (cost for cost in COSTS if cost not in decided):
         counts = won.winner[won.measure == cost].value_counts()
@@ -148,4 +159,6 @@ def overall_table(overview: Overview) -> Table:
         f"Costs to the target{held_out} are multiples of the best rule's, as geometric means over problems. "
         "A problem is solved if most seeds reach its target, and only then do its costs count."
     )
+    if overview.contests.own_measure:
+        caption += " One that has a measure of its own is solved if its final error is under the target."
     return Table("overall", frame, caption, found)

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from harness.reports.axes import fixed_axes, new_axes
@@ -14,6 +15,8 @@ from harness.statistics.attainment import ROUNDING
 
 Styles = Mapping[str, Style]
 _LABEL_LENGTH = 46
+_DEPTH, _ROOM = 1e3, 20
+"""A rule this many times under the rest is left out, and the axis ends this many times under them."""
 
 
 def _by_rule(frame: pd.DataFrame, styles: Styles) -> Iterator[tuple[dict[str, np.ndarray], Style]]:
@@ -73,13 +76,79 @@ def convergence(
         level = max(target, ROUNDING)
         axes.update_datalim([(1, level)], updatex=False)
         axes.axhline(level, color="#777777", linewidth=0.9, zorder=1.8)
+    if floor is not None:
+        _leave_out_depths(axes, bands.assign(x=bands.spent), styles, target or np.inf)
     return figure
+
+
+def _leave_out_depths(axes: Axes, points: pd.DataFrame, styles: Styles, target: float = np.inf) -> None:
+    """End the axis above the few rules, such as an exact one, that lie so low as to flatten all the others.
+
+    Their lines leave by the bottom edge, and one that is never in view is marked there with its value.
+    """
+    lines = [(own["x"], _drawable(own["median"], ROUNDING), style) for own, style in _by_rule(points, styles)]
+    lines = sorted(
+        (line for line in lines if np.isfinite(line[1]).any()), key=lambda line: -np.nanmin(line[1])
+    )
+    for above in reversed(range(1, len(lines))):
+        level, below = min(np.nanmin(lines[above - 1][1]), target), lines[above:]
+        bottom = level / _ROOM
+        crossing = sum(np.nanmax(y) > bottom for _, y, _ in below)
+        if np.nanmin(below[0][1]) < level / _DEPTH ** (2 if crossing else 1) and crossing <= above:
+            break
+    else:
+        return
+    top = axes.dataLim.y1
+    axes.set_ylim(bottom, top * (top / bottom) ** 0.05)
+    edge = axes.get_xaxis_transform()
+    for place, (x, y, style) in enumerate(line for line in below if np.nanmax(line[1]) <= bottom):
+        spot, is_right = (x[-1], 0.04 + 0.07 * place), x[-1] ** 2 > np.prod(axes.dataLim.intervalx)
+        axes.plot(*spot, **{**style, "linestyle": ""}, transform=edge)
+        look: dict[str, Any] = {
+            "ha": "right" if is_right else "left",
+            "va": "center",
+            "color": style["color"],
+        }
+        look |= {"xytext": (-5 if is_right else 5, 0), "textcoords": "offset points", "fontsize": 8}
+        axes.annotate(f"↓ {number(np.nanmin(y), 1)}", spot, xycoords=edge, **look)
+
+
+def _rings(axes: Axes, rules: Any, x: Any, y: Any, styles: Styles) -> None:
+    """A ring in each rule's colour."""
+    found = [
+        (a, b, styles[rule]["color"])
+        for rule, a, b in zip(rules, x, y, strict=True)
+        if rule in styles and np.isfinite(a + b)
+    ]
+    if found:
+        x, y, colours = zip(*found, strict=True)
+        axes.scatter(x, y, s=64, facecolors="none", edgecolors=colours, linewidths=1.5, zorder=3)
+
+
+def mark_ranking(
+    figure: Figure, board: pd.DataFrame, cost: str, target: float, bands: pd.DataFrame, styles: Styles
+) -> None:
+    """Ring the values that rank the rules: each cost on the target's line, or with none each final error."""
+    if board[cost].notna().any():
+        x, y = board[cost], np.full(len(board), max(target, ROUNDING))
+    else:
+        x, y = (
+            board.rule.map(bands.groupby("algorithm").spent.max()),
+            board["final error"].where(board.samples.isna()),
+        )
+    _rings(figure.axes[0], board.rule, _drawable(x), _drawable(y), styles)
+
+
+def through_means(bands: pd.DataFrame) -> pd.DataFrame:
+    """The bands with their lines through the means that rank rules, as far as every seed has a value."""
+    return bands.assign(median=bands["mean"].where(np.isfinite(bands["mean"]), bands["median"]))
 
 
 def held_out(
     bands: pd.DataFrame, best: pd.DataFrame, styles: Styles, labels: tuple[str, str]
 ) -> Figure | None:
     """A test error against a cost, with each rule's `value` at its `best` checkpoints marked."""
+    bands = through_means(bands)
     is_logged = bool(best.geometric.all())
     figure = convergence(
         bands.assign(low=np.nan, high=np.nan), [], styles, labels, floor=ROUNDING if is_logged else None
@@ -87,9 +156,7 @@ def held_out(
     if figure is None:
         return None
     axes = figure.axes[0]
-    for point, style in _by_rule(best, styles):
-        look = {**style, "linestyle": "", "markersize": 8, "markerfacecolor": "white", "markeredgewidth": 1.6}
-        axes.plot(point[labels[0]], point["value"], **look, zorder=3)
+    _rings(axes, best.algorithm, _drawable(best[labels[0]]), best.value, styles)
     if is_logged:  # a rule that overfits wildly leaves the top, where it would flatten all the rest
         top = 1.5 * max(best.value.max(), bands.groupby("algorithm")["median"].first().median())
         least = min(best.value.min(), bands["median"].min())
@@ -144,6 +211,7 @@ def components(errors: pd.DataFrame, styles: Styles) -> Figure | None:
         return None
     last = int(errors.component.max())
     axes.set(xticks=range(1, last + 1, 1 + (last - 1) // 8), xlim=(0.5 - last / 50, 0.5 + 1.02 * last))
+    _leave_out_depths(axes, errors.assign(x=errors.component).sort_values("x"), styles)
     return figure
 
 

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 FIGURE_FORMATS = ("pdf", "svg", "png")
 TABLE_SUFFIXES = {"latex": "tex", "markdown": "md", "csv": "csv"}
 
-_NUMBER = re.compile(r"[-–∞≥≤\d.,e/%× ()]*(to [-∞\d.,e%)]+)?")
+_NUMBER = re.compile(r"[-–∞≥≤±\d.,e/%× ()]*(to [-∞\d.,e%)]+|(?<= )([kMGTP]?flop|[μm]?s|million))?")
 _GREEK = {
     chr(code): unicodedata.name(chr(code)).split()[-1].lower() for code in range(ord("α"), ord("ω") + 1)
 }

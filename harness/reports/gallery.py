@@ -23,6 +23,8 @@ MAX_RULES = 12
 MAX_SERIES = 4
 MAX_DIVERGED = 5
 """Caps on what is drawn: problems, rules in a figure, series of sizes, and a rule's diverged runs."""
+MAX_OPEN = 12
+"""With more problems than this, each one's part is folded away."""
 
 
 def _plots(figures: Iterable[tuple[str, Any, str]]) -> list[Plot]:
@@ -42,6 +44,7 @@ class Gallery:
             for rule in sorted(rules.unique())
         )
         self.problems = list(runs.problem.unique()[:MAX_PROBLEMS])
+        self.is_long = len(self.problems) > MAX_OPEN
         self.places = board[["problem", "rule"]].assign(place=board.groupby("problem").cumcount())
 
     def sections(self) -> list[Section]:
@@ -73,7 +76,7 @@ class Gallery:
 
     def held_out(self) -> Section:
         """For each problem with test rows, its ranking by held-out error, and that error's curves."""
-        parts, cost = [], self.overview.by if self.overview.by in COSTS else COSTS[0]
+        parts, cost = [], self.overview.cost
         for problem in self.problems:
             if not (view := self.overview.held_out_on(problem)):
                 continue
@@ -84,10 +87,12 @@ class Gallery:
             figure = charts.held_out(bands[bands.measure == cost], rules, styles, (cost, words(measure)))
             table = Table(f"held out {problem}", view.board_of(problem))
             plots = _plots([(f"held out {problem}", figure, "")])
-            parts.append(Section(problem, [view.reading(problem)], [table], plots, legend=styles))
+            parts.append(
+                Section(problem, [view.reading(problem)], [table], plots, legend=styles, folded=self.is_long)
+            )
         text = (
-            "Lines are the test error along the way, and a curve that turns upwards is overfitting. A large "
-            "hollow marker is the table's value, which decides: the geometric mean over seeds."
+            "Lines are the test error along the way, and one that turns upwards is overfitting. A ring is "
+            "the table's value, which decides. Both are geometric means over seeds."
         )
         return Section("Held-out error", [text, *self._cap_note()], subsections=parts)
 
@@ -97,24 +102,26 @@ class Gallery:
         runs = self.results.runs.merge(drawn.rename(columns={"rule": "algorithm"})[tables.RULE])
         chosen = dataclasses.replace(self.results, runs=runs)
         bands = statistics.convergence(chosen)
-        ranked = runs.groupby(runs.problem.map(self.overview.measures))
-        others = [
-            statistics.convergence(dataclasses.replace(chosen, runs=own), str(by))
-            for by, own in ranked
+        others = {
+            by: charts.through_means(statistics.convergence(chosen, by))
+            for by in self.overview.finals
             if by != "error" and by in chosen.curves
-        ]
-        other = pd.concat(others) if others else bands[:0]
+        }
         start, stop = curve_rows(chosen)
-        parts = [
-            self._problem(str(problem), own, bands[bands.problem == problem], other[other.problem == problem])
-            for problem, own in runs.assign(start=start, stop=stop).groupby("problem", sort=False)
-        ]
+        parts = []
+        for problem, own in runs.assign(start=start, stop=stop).groupby("problem", sort=False):
+            other = others.get(self.overview.final_measures.get(problem, ""), bands[:0])
+            parts.append(
+                self._problem(problem, own, bands[bands.problem == problem], other[other.problem == problem])
+            )
         text = [
-            f"{self.overview.reading()} "
-            "Lines are medians over seeds, bands span the middle 80% of seeds (all of "
-            "them, up to ten), and the grey line is the target. A lone marker is a rule that runs in one "
-            f"shot. Errors under {ROUNDING:g} are drawn at that level."
+            "Lines are medians over seeds, bands span the middle 80% of seeds (all of them, up to ten), and "
+            "the grey line is the target. A ring is the table's value, in which a miss is charged. A rule "
+            "that misses much more often than the best has a dash there. A lone marker is a rule that runs "
+            f"in one shot. Errors under {ROUNDING:g} are drawn at that level."
         ]
+        if others:
+            text.append("For a final measure that ranks the rules, lines are means, as in its table.")
         if runs.status.eq("timeout").any():
             text.append("A run that timed out is drawn as far as it got, as a thin line that ends in ×.")
         if runs.status.eq("diverged").any():
@@ -132,7 +139,8 @@ class Gallery:
         budgets = [f"{number(first.epochs, 6)} epochs, {number(first.budget)} samples"]
         if pd.notna(seconds := first.get("budget_seconds")):
             budgets = [f"{number(seconds)} s of learning", *budgets * int(first.epochs < MOST_EPOCHS)]
-        text = f"Target: {error} {number(first.target)}. Budget: {', or '.join(budgets)}."
+        text = f"Target: {self.overview.target_of(problem)}. Budget: {', or '.join(budgets)}."
+        notes.insert(0, self.overview.reading(problem))
         curved = runs[runs.stop > runs.start]
         machine = main_machine(curved if len(curved) else runs)
         if runs.machine.nunique() > 1:
@@ -142,6 +150,7 @@ class Gallery:
         marked = list(cut.groupby("algorithm").head(MAX_DIVERGED).itertuples())
         figures: list[tuple[str, Any, str]] = []
         legend, curves = dict(styles), self.results.curves[self.results.curves.problem == problem]
+        board = self.overview.board[self.overview.board.problem == problem]
         for cost in COSTS:
             ends = [
                 self._until_divergence(run, cost)
@@ -154,8 +163,10 @@ class Gallery:
             label = self.families[first.family].reference_label
             if figure and cost == "samples" and stream_charts.add_reference(figure, curves, label):
                 legend[label] = stream_charts.REFERENCE_STYLE
+            if figure and problem not in self.overview.contests.own_measure:
+                charts.mark_ranking(figure, board, cost, first.target, bands[bands.measure == cost], styles)
             figures.append((f"convergence {problem} {cost}", figure, ""))
-        by = self.overview.measures.get(problem)
+        by = self.overview.final_measures.get(problem, "")
         if by != self.families[first.family].error and len(
             known := other[np.isfinite(other["median"].astype(float))]
         ):
@@ -165,7 +176,7 @@ class Gallery:
             figures[:0] = [
                 (
                     f"{by} {problem} {cost}",
-                    charts.convergence(own, [], styles, (str(cost), str(by)), floor=floor),
+                    charts.convergence(own, [], styles, (str(cost), by), floor=floor),
                     "",
                 )
                 for cost, own in other.groupby("measure", sort=False)
@@ -174,8 +185,13 @@ class Gallery:
             figures.insert(
                 0, (f"stream {problem}", stream_charts.along_the_stream(curves, styles, error), "")
             )
-        table = Table(f"ranking {problem}", self.overview.board_of(problem))
-        return Section(problem, [" ".join([text, *notes])], [table], _plots(figures), legend=legend)
+        table = Table(
+            f"ranking {problem}",
+            self.overview.board_of(problem),
+            data=board.drop(columns="problem").dropna(axis=1, how="all"),
+        )
+        text = " ".join([text, *notes])
+        return Section(problem, [text], [table], _plots(figures), legend=legend, folded=self.is_long)
 
     def _until_divergence(self, run: Any, cost: str) -> tuple[str, Any, Any]:
         if run.start == run.stop:
@@ -209,8 +225,8 @@ class Gallery:
             )
             parts += [Section(name, notes, figures=plots, legend=styles)] if plots else []
         text = [
-            "Expected cost against size, for problems that differ only in the size marked *. A marker is "
-            "hollow where some seeds missed the target, and absent where all did. An exponent is the mean "
+            "Cost against size, for problems that differ only in the size marked *. A marker is hollow "
+            "where some seeds missed the target, and absent where too many did. An exponent is the mean "
             "over seeds of the slope of log cost on log size; a cost to target has none if any run missed."
         ]
         text += [f"The first {MAX_SERIES} of {len(series):,} series are drawn."] * (len(series) > MAX_SERIES)
@@ -284,7 +300,7 @@ class Gallery:
                 figures.append((f"components {problem}", charts.components(own, styles), caption))
             figures += self._pictures(problem, arrays, styles) if len(arrays) else []
             if plots := _plots(figures):
-                parts.append(Section(problem, notes, figures=plots, legend=styles))
+                parts.append(Section(problem, notes, figures=plots, legend=styles, folded=self.is_long))
         runs, text = self.results.runs, []
         for family in self.families.values():
             for column, note in family.notes.items():

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from harness.reports.text import counted, number, words
-from harness.reports.verdicts import Verdict, final_verdicts
+from harness.reports.verdicts import Verdict, verdicts
 from harness.results import COSTS, Results
 from harness.statistics.attainment import ROUNDING, families_of
 from harness.statistics.held_out import best_checkpoints
@@ -31,15 +31,17 @@ class HeldOutView:
         best["last"] = best["last"].clip(lower=best.floor)
         groups = best.assign(log=np.log(best["last"].clip(lower=ROUNDING))).groupby(RULE)
         others = groups.mean(numeric_only=True).drop(columns=["seed", "validated", *COSTS])
-        rules = ranking[["measure", "value", "behind", "geometric"]].join(others).join(groups[COSTS].median())
+        rules = (
+            ranking[["measure", "value", "behind", "geometric", "reached", "seeds"]]
+            .join(others)
+            .join(groups[COSTS].median())
+        )
         rules["last"] = np.exp(rules.pop("log")).where(rules.geometric, rules["last"])
+        rules["value"] = rules.value.where(np.isfinite(rules.value))
         rules["overfits"] = rules.geometric & (rules["last"] > OVERFITS * rules.value)
         self.rules = rules.reset_index()
         """A row per problem × rule, in order of rank, with averages over seeds."""
-        self.verdicts: dict[str, Verdict] = {
-            row[0]: next(each for each in row[1:] if isinstance(each, Verdict))
-            for row in final_verdicts(standings).itertuples(index=False)
-        }
+        self.verdicts = {problem: each for (problem, _), each in verdicts(standings, in_words=True).items()}
 
     @property
     def caption(self) -> str:
@@ -73,7 +75,10 @@ class HeldOutView:
         """A row per rule, best first."""
         own, facts = self.rules[self.rules.problem == problem], self._facts.loc[problem]
         first, *others = self._families[facts.family].test_errors
-        board = {"rule": own.algorithm, words(first): own.value}
+        board = {"rule": own.algorithm}
+        if (own.reached < own.seeds).any():
+            board["finished"] = own.reached.astype(str) + "/" + own.seeds.astype(str)
+        board[words(first)] = own.value
         for name in (name for name in others if name in own and own[name].notna().any()):
             is_share = name.endswith("_rate")
             board[words(name)] = own[name].map("{:.1%}".format, na_action="ignore") if is_share else own[name]

@@ -1,5 +1,6 @@
 """The rankings and verdicts that the terminal, the page and the notebook all show."""
 
+import numpy as np
 import pandas as pd
 
 from harness.columns import COSTS
@@ -7,41 +8,40 @@ from harness.names import Names
 from harness.reports import tables
 from harness.reports.held_out import HeldOutView
 from harness.reports.labels import relabelled, rule_labels
-from harness.reports.text import listed, number
-from harness.reports.verdicts import Verdict, final_verdicts, verdicts
+from harness.reports.text import listed, number, quantity
+from harness.reports.verdicts import Verdict, cost_verdicts, verdicts
 from harness.results import Results
 from harness.statistics.attainment import families_of, lower_bounds
 from harness.statistics.contests import Contests
-from harness.statistics.finals import chosen_measure
 
 
 class Overview:
-    """Results that have runs, labelled and in reading order, and ranked by a cost or a final measure."""
+    """Results that have runs, labelled and in reading order, with their contests."""
 
     def __init__(self, results: Results, by: str | None = None, names: Names | None = None) -> None:
-        self.by = chosen_measure(results, by) or COSTS[0]
         self.labels = rule_labels(results, names)
         self.results = tables.in_reading_order(relabelled(results, self.labels))
         self.families = families_of(self.results)
         self.problems = self.results.runs.groupby("problem", sort=False)[["family", "target"]].first()
         self.contests = contests = Contests(self.results, by)
-        self.costs, self.final = contests.costs, contests.final
-        self.measures = {} if self.final is None else dict(self.final.winners[["problem", "measure"]].values)
-        """For each problem that is ranked by a final measure, its name."""
+        self.costs, self.finals = contests.costs, contests.finals
+        self.cost = contests.by if contests.by in COSTS else COSTS[0]
+        """The one that orders the board, on problems with no final measure."""
         self.held_out = contests.held_out and HeldOutView(self.results, contests.held_out)
         self.overall = contests.overall()
-        self.board = tables.leaderboard(self.costs, self.by, self.final)
+        self.board = tables.leaderboard(self.costs, self.cost, self.finals)
+        self.board.loc[self.board.problem.isin(contests.own_measure), ["reached", *COSTS]] = np.nan
         self.lower_bounds = lower_bounds(self.results.runs)
-        if self.lower_bounds:
-            self.board["flops"] = [
-                f"≥ {number(flops)}" if (problem, rule) in self.lower_bounds and pd.notna(flops) else flops
-                for problem, rule, flops in self.board[["problem", "rule", "flops"]].itertuples(index=False)
-            ]
         self.cost_verdicts = self._cost_verdicts()
-        self.final_verdicts = pd.DataFrame() if self.final is None else final_verdicts(self.final)
+        self.final_verdicts = {
+            key: each for found in self.finals.values() for key, each in verdicts(found).items()
+        }
+        """By problem and measure."""
+        self.final_measures = dict(list(self.final_verdicts))
+        self._on_error = set(self.costs.winners.problem[self.costs.winners.basis == "error"])
 
     def _cost_verdicts(self) -> pd.DataFrame:
-        found = verdicts(self.costs, self.lower_bounds).set_index("problem")
+        found = cost_verdicts(self.costs).set_index("problem")
         for won in self.costs.winners.dropna(subset="winner").itertuples():
             if held_out := self.held_out_on(won.problem):
                 cell = won.problem, won.measure
@@ -54,44 +54,46 @@ class Overview:
         """The held-out contests, if the problem has one."""
         return self.held_out if self.held_out and problem in self.held_out.verdicts else None
 
-    def reading(self, problem: str | None = None) -> str:
-        """What the board holds, and its order: on one problem, or on all."""
-        ranked = [each for each in self.measures if problem in (None, each)]
-        cost = self.by if self.by in COSTS else COSTS[0]
-        if self.final is None or not ranked:
-            return f"Expected cost to the target, and median final error. Best by {cost} first."
-        own = self.final.ranking[self.final.ranking.problem.isin(ranked)]
-        means = {"geometric mean" if each else "mean" for each in own.geometric}
-        mean = means.pop() if len(means) == 1 else "mean (geometric where all are positive)"
-        by = " or ".join(own.measure.unique())
-        error = "" if by == "error" else "median final error, "
-        rest = f" where it is given, and elsewhere by {cost}" * (
-            not problem and len(ranked) < len(self.problems)
-        )
-        return f"Expected cost to the target, {error}and {mean} final {by}, by which rules are ranked{rest}."
+    def reading(self, problem: str) -> str:
+        """What a problem's board holds, and its order."""
+        if measure := self.final_measures.get(problem):
+            ranking = self.finals[measure].ranking
+            mean = "geometric mean" if ranking.geometric[ranking.problem == problem].all() else "mean"
+            costs = " Costs to the target are geometric means." * (problem not in self.contests.own_measure)
+            return f"Ranked by the {mean} final {measure}.{costs}"
+        if problem in self._on_error:
+            return "No run reached the target, so rules are ranked by the geometric mean final error."
+        return f"Ranked by {self.cost} to the target. All are geometric means over seeds."
 
     def target_of(self, problem: str) -> str:
         """As in `subspace error 0.001`."""
         family, target = self.problems.loc[problem]
         return f"{self.families[family].error_label} {number(target)}"
 
+    def shown(self, board: pd.DataFrame) -> pd.DataFrame:
+        """Rows of the board with their units, and without the columns in which no rule has a value."""
+        board = board.dropna(axis=1, how="all")
+        costs = {cost: [quantity(each, cost) for each in board[cost]] for cost in COSTS if cost in board}
+        for row, key in enumerate(zip(board.problem, board.rule, strict=True)):
+            if key in self.lower_bounds and "flops" in costs and pd.notna(board.flops.iloc[row]):
+                costs["flops"][row] = f"≥ {costs['flops'][row]}"
+        return board.assign(**costs)
+
     def board_of(self, problem: str) -> pd.DataFrame:
-        """One problem's part of the board, without the columns in which no rule has a value."""
-        return self.board[self.board.problem == problem].drop(columns="problem").dropna(axis=1, how="all")
+        """One problem's part of the board, as it is shown."""
+        return self.shown(self.board[self.board.problem == problem]).drop(columns="problem")
 
     def verdicts(self) -> dict[str, dict[str, Verdict]]:
         """Each problem's verdicts by measure: on the final measure if it has that, or else on costs."""
-        finals = [row.dropna().to_dict() for _, row in self.final_verdicts.iterrows()]
-        rows = [*self.cost_verdicts.to_dict("records"), *finals]
-        return {row.pop("problem"): row for row in rows}
+        rows = {row.pop("problem"): row for row in self.cost_verdicts.to_dict("records")}
+        return rows | {problem: {f"final {by}": each} for (problem, by), each in self.final_verdicts.items()}
 
     def notes(self) -> list[str]:
         """Where the measure that was asked for is lacking."""
-        if self.final is None or self.by in COSTS:
+        if (by := self.contests.by) in (None, *COSTS):
             return []
-        lacking = self.problems.index.difference(self.final.ranking.problem, sort=False)
-        deciding = "held-out error or costs" if any(map(self.held_out_on, lacking)) else "costs"
-        return [f"There is no {self.by} on {listed(lacking)}. There, {deciding} decide."] * bool(len(lacking))
+        lacking = [problem for problem in self.problems.index if self.final_measures.get(problem) != by]
+        return [f"There is no {by} on {listed(lacking)}. There, the usual ranking stands."] * bool(lacking)
 
     def cost_notes(self) -> list[str]:
         """Which flops are only a lower bound."""

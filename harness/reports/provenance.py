@@ -73,6 +73,11 @@ def warnings(results: Results) -> list[str]:
     if "caveat" in results.runs:
         for caveat, problems in results.runs.groupby("caveat", sort=False).problem.unique().items():
             found.append(f"On {listed(sorted(problems))}: {caveat}")
+    if busy := int(results.runs.reindex(columns=["busy"]).busy.eq(True).sum()):
+        found.append(
+            f"The machine was busy during {busy:,} of {counted(len(results.runs), 'run')}, so their seconds "
+            "are too high. Run again into a new folder when it is quiet."
+        )
     if (jobs := most_jobs(results)) > 1:
         found.append(f"Times were taken with up to {jobs} workers at once, which can slow one another.")
     if not results.runs.empty and (machines := results.runs.machine.nunique()) > 1:

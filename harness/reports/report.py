@@ -12,13 +12,15 @@ from harness.reports import method, provenance, tables
 from harness.reports.advice import advice, overall_table
 from harness.reports.formats import check_formats
 from harness.reports.labels import with_specs
+from harness.reports.means import mean_tables
 from harness.reports.overview import Overview
 from harness.reports.page import render, write_page
 from harness.reports.section import Section, Table
 from harness.reports.style import house_style
-from harness.results import COSTS, Results
+from harness.results import Results
 from harness.statistics.standing import standings
 
+_RANKING = "The ranking on every problem"
 NOTEBOOK_ROWS = 40
 MAX_PROBLEMS = 20
 """With more problems, their verdicts are folded away."""
@@ -54,17 +56,15 @@ def write_report(
 def _content(overview: Overview, extra: Sequence[Section]) -> tuple[list[Section], list[str]]:
     from harness.reports.gallery import Gallery
 
-    results = overview.results
-    found = (
-        standings(results, None if overview.by in COSTS else overview.by)
-        if overview.final
-        else overview.costs
-    )
+    results, found = overview.results, overview.costs
+    if overview.finals:
+        found = standings(results, overview.contests.by)
     spacing, expected = statistics.checkpoint_spacing(results), statistics.expected_costs(results)
     details = [
-        Table("ranking", overview.board, "The ranking on every problem", found.ranking, folded=True),
+        *mean_tables(overview),
+        Table("ranking", overview.shown(overview.board), _RANKING, found.ranking, folded=True),
         tables.targets(expected),
-        *([tables.pairs(found.comparisons)] if len(found.comparisons) else []),
+        *([tables.pairs(found)] if len(found.comparisons) else []),
         *([tables.seconds_by_machine(expected, results.runs)] if results.runs.machine.nunique() > 1 else []),
     ]
     with house_style():
@@ -74,7 +74,7 @@ def _content(overview: Overview, extra: Sequence[Section]) -> tuple[list[Section
         for sections in (_opening(overview, spacing), [*drawn, Section("Statistics", tables=details)])
     )
     return [*opening, *extra, *rest], method.paragraphs(spacing) + [method.FINAL] * bool(
-        overview.final or overview.held_out
+        overview.finals or overview.held_out
     )
 
 
@@ -93,21 +93,22 @@ def _opening(overview: Overview, spacing: pd.DataFrame) -> list[Section]:
     def winners(name: str, frame: pd.DataFrame, caption: str, data: pd.DataFrame) -> list[Table]:
         return [Table(name, frame, caption, data, folded=is_long, verdicts=True)]
 
-    for measure, won in overview.final.winners.groupby("measure", sort=False) if overview.final else ():
-        frame, is_first = (
-            overview.final_verdicts[["problem", f"final {measure}"]].dropna(),
-            len(sections) == 1,
-        )
-        table = winners("winners" if is_first else f"winners by {measure}", frame, method.READING, won)
-        sections.append(Section(f"Winners, by final {measure}", overview.notes() * is_first, table))
+    for measure, found in overview.finals.items():
+        rows = [(problem, each) for (problem, by), each in overview.final_verdicts.items() if by == measure]
+        frame = pd.DataFrame(rows, columns=["problem", f"final {measure}"])
+        is_asked = measure == overview.contests.by
+        table = winners("winners" if is_asked else f"winners {measure}", frame, method.READING, found.winners)
+        sections.append(Section(f"Winners, by final {measure}", overview.notes() * is_asked, table))
     if held_out := overview.held_out:
         frame = pd.DataFrame(held_out.verdicts.items(), columns=["problem", "held-out error"])
         table = winners("winners held out", frame, held_out.caption, held_out.standings.winners)
         sections.append(Section("Winners, by held-out error", tables=table))
-    name = "winners by cost" if overview.final else "winners"
+    name = "winners by cost" if overview.contests.by in overview.finals else "winners"
     caption = f"{method.READING} {method.spacing_sentence(spacing)}"
-    table = winners(name, overview.cost_verdicts, caption, overview.costs.winners)
-    sections.append(Section("Winners, by the cost of reaching the target", overview.cost_notes(), table))
+    frame = overview.cost_verdicts[~overview.cost_verdicts.problem.isin(overview.contests.own_measure)]
+    if len(frame):
+        table = winners(name, frame, caption, overview.costs.winners)
+        sections.append(Section("Winners, by the cost of reaching the target", overview.cost_notes(), table))
     if len((broken := tables.breakdowns(overview.results.runs)).frame):
         sections.append(
             Section("Broken runs", ["These diverged, failed or timed out, and count as misses."], [broken])
@@ -120,9 +121,8 @@ def notebook_html(results: Results) -> str:
     sections, warnings = [], provenance.warnings(results)
     if not results.runs.empty:
         overview = Overview(results)
-        ranking = Table(
-            "ranking", overview.board, overview.reading(), folded=len(overview.board) > NOTEBOOK_ROWS
-        )
+        board = overview.shown(overview.board)
+        ranking = Table("ranking", board, _RANKING, folded=len(board) > NOTEBOOK_ROWS)
         sections = [
             *_opening(overview, statistics.checkpoint_spacing(overview.results)),
             Section("", tables=[ranking]),

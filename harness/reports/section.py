@@ -50,3 +50,5 @@ class Section:
     subsections: Sequence[Section] = ()
     legend: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
     """Styles by label, shown once above the figures. An exported figure lists those that label its lines."""
+    folded: bool = False
+    """As a subsection, it shows only its title until that is clicked."""

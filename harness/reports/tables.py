@@ -1,6 +1,7 @@
 """The statistics, laid out for readers."""
 
 import dataclasses
+from collections.abc import Mapping
 
 import numpy as np
 import pandas as pd
@@ -9,11 +10,10 @@ from harness.reports.section import Table
 from harness.reports.text import counted, listed, printable
 from harness.results import COSTS, KEYS, Results
 from harness.statistics.attainment import SOUND, counted_status, families_of
-from harness.statistics.inference import LEVEL
 from harness.statistics.standing import RULE as RULE
 from harness.statistics.standing import Standings
 
-_RENAMED = {"algorithm": "rule", "low": "95% from", "high": "to", "p_holm": "p (Holm)"}
+_RENAMED = {"algorithm": "rule", "low": "95% from", "high": "to"}
 _MESSAGE_LENGTH = 300
 
 
@@ -39,23 +39,27 @@ def _percent(share: pd.Series) -> pd.Series:
     return (100 * share).round().astype(int).astype(str) + "%"
 
 
-def leaderboard(found: Standings, by: str = "samples", final: Standings | None = None) -> pd.DataFrame:
-    """A row per problem × rule: successes, expected costs, the median final error and any `final` measure.
+def leaderboard(found: Standings, by: str, finals: Mapping[str, Standings]) -> pd.DataFrame:
+    """A row per problem × rule: successes, costs, the final error and any final measure, as they are ranked.
 
-    Rules are ranked by that measure or the cost `by`, and where they lack it by samples.
+    Rules are in the order of the problem's final measure, or else of the cost `by`, or else of samples.
     """
     ranking = found.ranking
     board = ranking[ranking.measure == "samples"]
     costs = ranking.pivot(index=RULE, columns="measure", values="expected").reindex(columns=COSTS)
-    costs = costs.replace(np.inf, np.nan)
-    board = board.assign(reached=_fraction(board), error=board.error.replace(np.inf, np.nan))
-    board = board.join(costs, on=RULE)[[*RULE, "reached", *COSTS, "error"]]
-    chosen = (ranking[ranking.measure == by] if final is None else final.ranking).set_index(RULE)
-    ranks = board[RULE].join(chosen, on=RULE)
-    board = board.rename(columns={**_RENAMED, "error": "final error"})
-    for measure in final.ranking.measure.unique() if final else ():
-        board[f"final {measure}"] = ranks["value"].where(ranks.measure == measure)
-    return board.iloc[np.lexsort([ranks["rank"].to_numpy(float), board.problem.factorize()[0]])]
+    board = board.assign(reached=_fraction(board)).join(costs, on=RULE)[[*RULE, "reached", *COSTS, "error"]]
+    board = board.rename(columns={"error": "final error"}).set_index(RULE)
+    ranks = ranking[ranking.measure == by].set_index(RULE)["rank"].reindex(board.index)
+    for measure, final in finals.items():
+        own = final.ranking.set_index(RULE)
+        board.loc[own.index, f"final {measure}"], ranks.loc[own.index] = own.value, own["rank"]
+    board = _finite(board.reset_index().rename(columns=_RENAMED))
+    return board.iloc[np.lexsort([ranks.to_numpy(float), board.problem.factorize()[0]])]
+
+
+def _finite(frame: pd.DataFrame) -> pd.DataFrame:
+    """Readers see a dash, and not infinity, for what a rule never reached."""
+    return frame.replace([np.inf, -np.inf], np.nan)
 
 
 def breakdowns(runs: pd.DataFrame) -> Table:
@@ -88,7 +92,8 @@ def targets(expected: pd.DataFrame) -> Table:
         own = expected[expected.measure == cost].drop_duplicates(keys, keep=False)
         frame = frame.merge(own[[*keys, "expected"]].rename(columns={"expected": cost}), how="left")
     frame = frame.iloc[np.argsort(frame.groupby(RULE, sort=False).ngroup().to_numpy(), kind="stable")]
-    caption = "Success and expected cost at several targets"
+    caption = "Success and cost at several targets"
+    frame = _finite(frame).dropna(axis=1, how="all")
     return Table("targets", frame.rename(columns=_RENAMED), caption, expected, folded=True)
 
 
@@ -96,38 +101,33 @@ def seconds_by_machine(expected: pd.DataFrame, runs: pd.DataFrame) -> Table:
     """Expected seconds to each problem's own target, machine by machine."""
     own = expected[expected.measure == "seconds"].merge(runs[["problem", "target"]].drop_duplicates())
     frame = own[[*RULE, "machine"]].assign(reached=_fraction(own), seconds=own.expected)
-    caption = "Expected seconds on each machine"
-    return Table("seconds by machine", frame.rename(columns=_RENAMED), caption, own, folded=True)
+    caption = "Seconds to the target on each machine"
+    return Table("seconds by machine", _finite(frame).rename(columns=_RENAMED), caption, own, folded=True)
 
 
-def pairs(comparisons: pd.DataFrame) -> Table:
-    """Every comparison of two rules. Those on final error are the same for each cost, and are given once."""
-    measure = comparisons.measure.mask(comparisons.basis == "error", "error")
-    frame = comparisons.assign(measure=measure.where(comparisons.basis == "cost", "final " + measure))
+def pairs(found: Standings) -> Table:
+    """Each leader against each rival. Those on final error are the same for each cost, and are given once."""
+    behind = found.ranking.set_index(["problem", "measure", "algorithm"]).behind
+    leads = found.comparisons[found.comparisons["rank"] == 1].join(behind, on=["problem", "measure", "other"])
+    measure = leads.measure.mask(leads.basis == "error", "error")
+    frame = leads.assign(measure=measure.where(leads.basis == "cost", "final " + measure))
     frame = frame.drop_duplicates([*RULE, "measure", "other"])
-    frame["verdict"] = np.select(
-        [frame.clear, (frame.favours < 0) & (frame.p_holm < LEVEL), frame.no_success],
-        ["first is better", "mixed: the evidence favours the second", "second never succeeded"],
-        "no clear difference",
-    )
     columns = [
         "problem",
         "measure",
         "algorithm",
         "other",
-        "seeds",
         "ratio",
-        *(["difference"] if "difference" in frame and frame.difference.notna().any() else []),
+        "difference",
         "low",
         "high",
-        "p_holm",
-        "verdict",
+        "p",
+        "behind",
     ]
-    names = {**_RENAMED, "algorithm": "first", "other": "second", "ratio": "second / first"}
-    names["difference"] = "first better by"
-    return Table(
-        "comparisons", frame[columns].rename(columns=names), "Every pair of rules", comparisons, True
-    )
+    names = {**_RENAMED, "algorithm": "leader", "other": "rival", "ratio": "rival / leader"}
+    names |= {"difference": "leader better by", "behind": "clearly better"}
+    frame = _finite(frame[columns]).dropna(axis=1, how="all").rename(columns=names)
+    return Table("comparisons", frame, "Each leader against each rival", found.comparisons, True)
 
 
 def exponents(found: pd.DataFrame) -> Table:

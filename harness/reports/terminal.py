@@ -40,8 +40,8 @@ def _grid(frame: pd.DataFrame) -> Table:
     table = Table(box=None, padding=(0, 0, 0, 2), header_style="dim")
     table.add_column(Text(headings[0]), overflow="fold")
     for heading in headings[1:]:
-        lines = textwrap.wrap(heading, _HEADING_WIDTH, break_long_words=False)
-        table.add_column(Text("\n".join(lines)), justify="right", no_wrap=True)
+        lines = textwrap.wrap(heading.replace("_", "_ "), _HEADING_WIDTH, break_long_words=False)
+        table.add_column(Text("\n".join(lines).replace("_ ", "_")), justify="right", no_wrap=True)
     for row in rows:
         table.add_row(*map(Text, row))
     return table

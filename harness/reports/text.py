@@ -7,6 +7,11 @@ from collections.abc import Iterable
 from typing import Any
 
 DASH = "–"
+UNITS = {
+    "samples": [(1.0, ""), (1e6, "million")],
+    "flops": [(1000.0**power, f"{prefix}flop") for power, prefix in enumerate(["", *"kMGTP"])],
+    "seconds": [(1e-6, "μs"), (1e-3, "ms"), (1.0, "s")],
+}
 _CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
@@ -26,6 +31,18 @@ def number(value: float, digits: int = 3) -> str:
     if rounded == 0 or 1e-3 <= abs(rounded) < 1e6:
         return f"{rounded:,g}"
     return re.sub(r"\.?0*e\+?(-?)0*", r"e\1", f"{rounded:.{digits - 1}e}")
+
+
+def unit_for(value: float, cost: str) -> tuple[float, str]:
+    """The size and the name of the unit that suits this much of a cost."""
+    units = UNITS[cost]
+    return next((unit for unit in reversed(units) if float(f"{value:.3g}") >= unit[0]), units[0])
+
+
+def quantity(value: float, cost: str) -> str:
+    """A cost in the unit that suits it, as in `205 μs`."""
+    size, unit = unit_for(value, cost)
+    return f"{number(value / size)} {unit}".strip() if math.isfinite(value) else DASH
 
 
 def span(low: float, high: float) -> str:

@@ -19,13 +19,14 @@ def main_machine(runs: pd.DataFrame) -> str:
 def convergence(results: Results, measure: str = "error") -> pd.DataFrame:
     """A row per problem × rule × cost × point: what was `spent`, and the `median` error, `low` to `high`.
 
-    `measure` names another column of `curves` to be shown in place of the error.
+    `measure` names another column of `curves` to be shown in place of the error. `mean` is geometric,
+    unless that column has values of zero or less.
 
     The band spans the middle 80% of the seeds, rounded outwards. A run that diverged or timed out counts
     as infinite after its last checkpoint, and one that finishes early keeps its final error. Runs that
     failed are left out. Seconds are those of the machine that has most of the problem's runs.
     """
-    columns = ["problem", "algorithm", "measure", "spent", *_QUANTILES]
+    columns = ["problem", "algorithm", "measure", "spent", *_QUANTILES, "mean"]
     if results.curves.empty:
         return pd.DataFrame(columns=columns)
     start, stop = curve_rows(results)
@@ -47,17 +48,17 @@ def convergence(results: Results, measure: str = "error") -> pd.DataFrame:
             band = _band(spent[cost], error, spans[chosen], one_shot[rows[0]], noisy=cost == "seconds")
             keys += [(*key, cost)] * len(band)
             bands.append(band)
-    values = pd.DataFrame(np.concatenate([np.zeros((0, 4)), *bands]), columns=columns[3:])
+    values = pd.DataFrame(np.concatenate([np.zeros((0, 5)), *bands]), columns=columns[3:])
     logged = columns[3:] if is_logged else ["spent"]
     values[logged] = np.exp(values[logged])
     return pd.concat([pd.DataFrame(keys, columns=columns[:3]), values], axis=1)
 
 
 def _band(x: np.ndarray, y: np.ndarray, spans: np.ndarray, one_shot: bool, noisy: bool) -> np.ndarray:
-    """Rows of x and the quantiles of y over runs, each of which is (first row, end row, sound)."""
+    """Rows of x, and the quantiles and mean of y over runs, each of which is (first row, end row, sound)."""
     drawn = spans[spans[:, 1] > spans[:, 0]]
     if not len(drawn) or np.isnan(x[drawn[:, 0]]).any():
-        return np.zeros((0, 4))
+        return np.zeros((0, 5))
     firsts, lasts = np.sort(x[drawn[:, 0]]), np.sort(x[drawn[:, 1] - 1])
     first, last = firsts[len(firsts) // 2], lasts[len(lasts) // 2 if noisy else -1]
     grid = np.array([first]) if one_shot or last <= first else np.linspace(first, last, POINTS)
@@ -67,9 +68,8 @@ def _band(x: np.ndarray, y: np.ndarray, spans: np.ndarray, one_shot: bool, noisy
         errors[row] = np.interp(grid, x[start:stop], y[start:stop], before, None if sound else np.inf)
     errors.sort(axis=0)
     low, top = int(_QUANTILES["low"] * (len(spans) - 1)), len(spans) - 1
-    return np.column_stack(
-        [grid, errors[low], (errors[top // 2] + errors[-1 - top // 2]) / 2, errors[top - low]]
-    )
+    median = (errors[top // 2] + errors[-1 - top // 2]) / 2
+    return np.column_stack([grid, errors[low], median, errors[top - low], errors.mean(axis=0)])
 
 
 def performance_ratios(results: Results) -> pd.DataFrame:

@@ -3,7 +3,6 @@
 import dataclasses
 
 import numpy as np
-import pytest
 
 import harness
 from harness import reports, statistics
@@ -38,8 +37,7 @@ def test_a_rule_that_only_overfits_is_not_advised(tmp_path, printed):
         assert "rote overfits" in text and "rises from 0.816 to 47.8" in text
         assert text.index("steady wins") < text.index("rote wins on training only")
     (axes,) = drawn(results)["held out digits"][0].axes
-    marked = {line.get_label(): line.get_ydata()[0] for line in axes.lines if line.get_markersize() == 8}
-    assert marked == pytest.approx({"rote": 0.816, "steady": 0.408}, rel=1e-3)
+    np.testing.assert_allclose(axes.collections[-1].get_offsets(), [[1e4, 0.408], [1e4, 0.816]], rtol=1e-3)
     assert axes.get_ylim()[1] < 47
 
 
