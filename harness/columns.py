@@ -4,6 +4,8 @@ KEYS = ["algorithm", "problem", "seed"]
 COSTS = ["samples", "flops", "seconds"]
 MOST_EPOCHS = 10**9
 """The largest budget, which stands for no limit where the budget is in seconds."""
+LOOKS = (5, 10, 20, 50, 100)
+"""The numbers of seeds at which automatic seeds are tested. Each look has an equal share of the level."""
 SOUND = ["converged", "unconverged"]
 """The statuses of runs that went their whole course."""
 UNMEASURED = ["failed", "timeout"]
@@ -18,6 +20,9 @@ SETTING_COLUMNS = (
     *("family", "epochs", "budget", "budget_seconds", *SIZES),
     *(
         "ranked_by",
+        "stopped_early",
+        "truth_moves",
+        "auto_seeds",
         "caveat",
         "schedule",
         "ritz",

@@ -33,7 +33,12 @@ Plugins = Annotated[
     list[str] | None,
     typer.Option("--plugin", metavar="FILE", help="A Python file of rules or problems. Repeatable."),
 ]
-Seeds = Annotated[int | None, typer.Option(metavar="N", help="Runs of each algorithm on each problem.")]
+Seeds = Annotated[
+    str | None,
+    typer.Option(
+        metavar="N|auto", help="Runs of each algorithm on each problem; auto adds runs until decided."
+    ),
+]
 Epochs = Annotated[float | None, typer.Option(metavar="N", help="The budget; by default each problem's own.")]
 Seconds = Annotated[
     float | None, typer.Option(metavar="S", help="A budget in seconds of learning, for each run.")
@@ -76,12 +81,16 @@ def choose_suite(
         load_plugin(plugin)
     added = [found for plugin in plugins or () for found in load_plugin(plugin) if found in rules]
     changes = {key: value for key, value in settings.items() if value is not None}
+    if isinstance(seeds := changes.get("seeds"), str) and re.fullmatch(r"\s*[-+]?\d{1,20}\s*", seeds):
+        changes["seeds"] = int(seeds)
     if "seconds" in changes and "epochs" not in changes:  # it replaces the suite's budget
         changes["epochs"] = None
     if algorithms or suite.algorithms:
         changes["algorithms"] = algorithms or [*suite.algorithms, *added]
     if problems or data:
         changes |= {"problems": problems or [], "data": data}
+    if data and suite.seeds is None:
+        changes.setdefault("seeds", "auto")
     return dataclasses.replace(suite, plugins=[*suite.plugins, *(plugins or ())], **changes)
 
 
@@ -132,7 +141,7 @@ def sweeping(out: Path) -> Iterator[Callable[[int, int], None]]:
         if total and not done:
             bar.reset(task, total=total)
             bar.start()
-        bar.update(task, completed=done)
+        bar.update(task, completed=done, total=total or None)
 
     try:
         yield update

@@ -3,10 +3,11 @@
 import numpy as np
 import pandas as pd
 
+from harness.columns import LOOKS
 from harness.reports.text import listed, number
 from harness.statistics.attainment import CALL_SECONDS, MISS, ROUNDING
-from harness.statistics.decisions import DRIFT, EQUAL, TIME_MARGIN
-from harness.statistics.inference import LEAST_SPREAD, LOOKS
+from harness.statistics.decisions import BUSY, DRIFT, EQUAL, TIME_MARGIN
+from harness.statistics.inference import LEAST_SPREAD
 from harness.statistics.means import RELIABLE
 
 READING = (
@@ -29,7 +30,8 @@ STATISTICS = [
     f"at {listed(LOOKS)} seeds, and intervals are wider to match.",
     f"To win on seconds, a rule must be clearly over {TIME_MARGIN:.0%} faster, and by more than "
     f"{CALL_SECONDS * 1e6:g} µs for each checkpoint that its rival passed. Between runs of different "
-    f"commands it must be a further {DRIFT:.0%} faster.",
+    f"commands it must be a further {DRIFT:.0%} faster. "
+    f"A run on a busy machine is allowed to have been {BUSY} times too slow.",
 ]
 FINAL = (
     "By a final measure, rules are ranked by the mean over seeds, and a run with no value is charged the "

@@ -2,7 +2,7 @@
 
 An outcome is a row per run and `measure`: `reached`, its `value`, and `lower`, below which the true value
 cannot lie. Its `machine` is empty unless the measure is a time, so grouping by machine never pools seconds.
-`sweep` is the command that measured it, and `ending` differs between runs that took different courses.
+`sweep` and `busy` are the run's own, and `ending` differs between runs that took different courses.
 """
 
 import itertools
@@ -53,7 +53,8 @@ def outcomes(runs: pd.DataFrame, measure: str, **columns: object) -> pd.DataFram
     machine = runs.machine if measure.startswith("seconds") else ""
     # A run with one exact cost is the same at any seed that gives that cost, whatever its error.
     ending = runs.error.fillna(runs.samples).mask(runs.one_shot.astype(bool), 0.0)
-    return runs[KEYS].assign(machine=machine, measure=measure, **columns, sweep=runs.sweep, ending=ending)
+    found = runs[KEYS].assign(machine=machine, measure=measure, **columns)
+    return found.assign(sweep=runs.sweep, busy=runs.get("busy", False), ending=ending)
 
 
 def costs_to_target(results: Results, factor: float | np.ndarray = 1.0) -> pd.DataFrame:

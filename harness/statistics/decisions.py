@@ -4,7 +4,8 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from harness.statistics.inference import LEAST_SPREAD, LOOKS
+from harness.columns import LOOKS
+from harness.statistics.inference import LEAST_SPREAD
 from harness.statistics.pairs import in_own_units, tested
 
 EQUAL = 0.1
@@ -13,6 +14,8 @@ TIME_MARGIN = 0.1
 """A rule must be this much faster to win on seconds: a clock has biases that no number of seeds removes."""
 DRIFT = 0.25
 """How far a machine's speed may drift from one command to the next, for all seeds alike."""
+BUSY = 10
+"""A run that was timed on a busy machine may have taken up to this many times too long."""
 COLUMNS = [
     *("seeds", "seeds_other", "reached", "reached_other", "ratio", "difference", "low", "high"),
     *("p", "by_success", "favours", "exact", "sequential", "seeds_needed", "obstacle"),
@@ -27,10 +30,15 @@ def decided(pairs: pd.DataFrame) -> pd.DataFrame:
     succeeded too seldom for a figure.
     """
     drift = np.log1p(DRIFT) * (pairs.timed & pairs.apart)
+    too_slow, too_slow_other = (np.log(BUSY) * pairs.timed * pairs[each] for each in ("busy", "busy_other"))
+    below, above = (
+        drift + too_slow_other,
+        drift + too_slow,
+    )  # how far the true difference may lie from that seen
     with np.errstate(divide="ignore"):
         overhead = -np.log1p(-pairs.overhead_other.clip(upper=1))
     margin = np.where(
-        pairs.timed, np.maximum(overhead + drift, np.log1p(TIME_MARGIN)), LEAST_SPREAD * pairs.exact
+        pairs.timed, np.maximum(overhead + below, np.log1p(TIME_MARGIN)), LEAST_SPREAD * pairs.exact
     )
     pairs = pairs.assign(
         least=pairs.least.mask(pairs.bounded, -np.inf), most=pairs.most.mask(pairs.unranked, np.inf)
@@ -39,20 +47,20 @@ def decided(pairs: pd.DataFrame) -> pd.DataFrame:
     found = tested(pairs, margin, np.where(pairs.sequential, len(LOOKS), 1), pairs.exact)
     found["beats"] = found.significant & (found.favours > 0)
     # The interval excludes equality just where the verdict does.
-    low = found.low - drift
+    low = found.low - below
     found["low"] = low.where(found.beats, np.minimum(low, 0)).mask(found.beats & (low <= 0))
-    found["high"] += drift
+    found["high"] += above
     within = np.where(found.unit.isna(), np.log1p(EQUAL), EQUAL)
     is_mixed = found.significant & (found.favours < 0) & found.by_success
     found["equals"] = (found.low > -within) & (found.high < within) & ~is_mixed & (found.reached > 0)
 
     may_win = (found.least > margin) & ~is_mixed
-    may_equal = (found.least - drift > -within) & (found.most + drift < within) & ~is_mixed
+    may_equal = (found.least - below > -within) & (found.most + above < within) & ~is_mixed
     # While the seeds leave more doubt than the checkpoints and the clock do, more of them may yet help.
     is_vague = found.reach > np.maximum((found.most - found.least) / 2, margin)
     gap = np.fmax(
         (found.middle - margin).where(may_win | is_vague),
-        (within - drift - found.middle.abs()).where(may_equal | is_vague),
+        (within - np.maximum(below, above) - found.middle.abs()).where(may_equal | is_vague),
     )
     gap = gap.mask(is_vague & ~(gap > 0), within)
     needed = np.fmin(_seeds_for_gap(found, gap), _seeds_for_success(found))
@@ -66,6 +74,7 @@ def decided(pairs: pd.DataFrame) -> pd.DataFrame:
         "machines": found.machines,
         "reliability": is_mixed,
         "lower bound": found.bounded,
+        "busy": too_slow + too_slow_other > 0,
         "drift": drift > 0,
         "clock": found.timed & (found.middle <= margin),
         "checkpoints": found.seeds > 0,

@@ -11,8 +11,6 @@ LEVEL = 0.05
 """Every test is two-sided at this level, and every interval has the matching confidence."""
 LEAST_SPREAD = 0.01
 """The least standard deviation assumed of a log ratio, so that seeds which agree give no certainty."""
-LOOKS = (5, 10, 20, 50, 100)
-"""The numbers of seeds at which automatic seeds are tested. Each look has an equal share of the level."""
 _LARGEST_EXACT = 40_000
 """Barnard's test sums over every possible table. With more than this, its normal limit serves."""
 

@@ -36,13 +36,15 @@ def differences(outcomes: pd.DataFrame, entry: np.ndarray, first: Any, second: A
 
     `entry` numbers each outcome's rule and contest from 0. The difference is `recorded` at the checkpoints,
     is estimated by `middle` with a `standard_error` and degrees of `freedom`, and lies from `least` to `most`
-    for all that the checkpoints say. `shared` counts the paired seeds.
+    for all that the checkpoints say. `shared` counts the paired seeds, and `apart` says that different
+    commands made the two's runs. `overhead` and `busy` are mean shares of each one's times and runs.
     """
     first, second = np.asarray(first, int), np.asarray(second, int)
     least, middle, most = bracket(outcomes)
-    runs = outcomes.reindex(columns=["reached", "sweep", "unit"]).assign(
+    runs = outcomes.reindex(columns=["reached", "sweep", "unit", "busy"]).assign(
         least=least, middle=middle, most=most, step=2 * (most - middle), rounding=(most - middle) ** 2 / 3
     )
+    runs["busy"] = runs.busy.eq(True)
     runs["overhead"] = (outcomes.get("overhead", 0.0) / outcomes.value).fillna(0.0)
     groups = runs.astype(float).groupby(entry)
     each = groups.mean().assign(seeds=groups.size(), reached=groups.reached.sum().astype(int))
@@ -53,8 +55,8 @@ def differences(outcomes: pd.DataFrame, entry: np.ndarray, first: Any, second: A
     each["highest"] = each.most.mask(is_scattered, each.middle)
     own, other = each.iloc[first].reset_index(drop=True), each.iloc[second].reset_index(drop=True)
 
-    found = own[["seeds", "reached", "unit", "overhead"]].join(
-        other[["seeds", "reached", "overhead"]].add_suffix("_other")
+    found = own[["seeds", "reached", "unit", "overhead", "busy"]].join(
+        other[["seeds", "reached", "overhead", "busy"]].add_suffix("_other")
     )
     found["recorded"], found["middle"] = other.most - own.most, other.middle - own.middle
     found["least"] = np.minimum(other.least - own.highest, found.recorded)

@@ -9,7 +9,7 @@ from harness.best_found import best_values, measured_from
 from harness.columns import COSTS, UNMEASURED
 from harness.results import KEYS, Results
 from harness.statistics.attainment import costs_to_target, counted_status, final_errors
-from harness.statistics.decisions import DRIFT
+from harness.statistics.decisions import BUSY, DRIFT
 from harness.statistics.finals import chosen_measure, final_outcomes, own_measures
 from harness.statistics.inference import LEVEL, holm
 from harness.statistics.pairs import differences, in_own_units, tested
@@ -97,11 +97,12 @@ def _compared(pairs: pd.DataFrame, tolerance: float) -> pd.DataFrame:
     """A row of evidence for each problem, rule and measure, from old outcomes with the new beside them."""
     groups = pairs.groupby(_ROW, sort=False)
     keys, row, count = groups.size().index.to_frame(index=False), groups.ngroup().to_numpy(), groups.ngroups
-    old = pairs.filter([*KEYS, "machine", "reached", "value", "lower", "unit"])
-    new = old.assign(**{name: pairs[f"{name}_other"] for name in ("reached", "value", "lower")})
+    old = pairs.filter([*KEYS, "machine", "reached", "value", "lower", "unit", "busy"])
+    new = old.assign(**{name: pairs[f"{name}_other"] for name in ("reached", "value", "lower", "busy")})
     both, rows = pd.concat([old, new], ignore_index=True), np.arange(count)
     found = differences(both, np.concatenate([row, row + count]), rows, rows + count)
-    found = in_own_units(tested(found, np.log1p(tolerance) * keys.measure.str.startswith("seconds")))
+    margin = np.log1p(tolerance) + np.log(BUSY) * found.busy_other.where(found.middle > 0, found.busy)
+    found = in_own_units(tested(found, margin * keys.measure.str.startswith("seconds")))
     evidence = ["seeds", "reached", "reached_other", "ratio", "difference", "low", "high", "p", "favours"]
     return keys.join(found[evidence])
 

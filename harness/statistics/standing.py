@@ -37,7 +37,8 @@ def ranking(results: Results, by: str | None = None) -> pd.DataFrame:
     target, the final `error`. Each is a geometric mean over the rule's `seeds`, with misses charged, and
     `spread` is the seeds' standard deviation as a factor. It is infinite for a rule whose `success` is under
     three quarters of the best, and those follow by success, the share that `finished`, and final error.
-    Seconds from several machines have an order but no value. `behind` says that the leader is clearly better.
+    Seconds from several machines have an order but no value. `behind` says that the leader is clearly better,
+    and `deterministic` that the seeds changed nothing.
 
     `by` names one cost, or a measure to rank by at the end of the budget. For such a measure `basis` is
     "final", and `success` is the share of runs that have a value. The mean is `geometric` if all are positive
@@ -115,14 +116,14 @@ def _contests(
     entry = outcomes.groupby(ENTRY, sort=False).ngroup().to_numpy()
     traits = outcomes.reindex(columns=["basis", "timed", "pooled", "sign", "unit"]).groupby(entry).first()
     order = expected_of(outcomes, ENTRY).join(traits).join(_endings(runs), on=RULE)
-    order["exact"] = is_deterministic(outcomes, entry) & ~order.timed
+    order["deterministic"] = is_deterministic(outcomes, entry) & ~order.timed
     order["bounded"] = pd.MultiIndex.from_frame(order[RULE]).isin(bounded) & order.measure.eq("flops")
     order = _ranked(order, runs)
     pairs = _pairs(order, outcomes, entry, runs)
     order["sign"], order["geometric"] = order.sign.fillna(1).astype(int), order.unit.isna()
     order["expected"] = order.expected.mask(order.pooled & np.isfinite(order.expected))
     order["value"] = order.expected * order.sign
-    hidden = ["timed", "pooled", "unit", "exact", "bounded", "mean"]
+    hidden = ["timed", "pooled", "unit", "bounded", "mean"]
     return order.drop(columns=hidden).reset_index(drop=True), pairs
 
 
@@ -157,14 +158,14 @@ def _pairs(
 ) -> pd.DataFrame:
     entries = order.rename_axis("entry").reset_index()
     firsts = entries[(entries.rules <= ALL_PAIRS) | (entries["rank"] == 1)]
-    seconds = entries[[*ENTRY, "entry", "rank", "exact", "expected"]]
+    seconds = entries[[*ENTRY, "entry", "rank", "deterministic", "expected"]]
     pairs = firsts.merge(seconds, on=CONTEST, suffixes=("", "_other"))
     pairs = pairs[pairs["rank"] < pairs.rank_other].reset_index(drop=True)
     found = differences(outcomes, entry, pairs.entry, pairs.entry_other)
     extended = runs.problem[runs.reindex(columns=["auto_seeds"]).auto_seeds.eq(True)]
     found = found.assign(
         timed=pairs.timed,
-        exact=pairs.exact & pairs.exact_other,
+        exact=pairs.deterministic & pairs.deterministic_other,
         sequential=pairs.problem.isin(extended),
         machines=pairs.pooled & (found.shared < 2),
         bounded=pairs.bounded & pairs.basis.eq("cost") & (found.reached_other > 0),

@@ -5,7 +5,7 @@ import tomllib
 from collections.abc import Callable
 from dataclasses import dataclass, field, fields
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from algorithms.parameters import suggest
 from harness.names import matched
@@ -23,7 +23,8 @@ class Suite:
     plugins: list[str] = field(default_factory=list)
     data: list[dict[str, Any]] = field(default_factory=list)
     """Each has a `file`, and any keywords of `harness.Data`."""
-    seeds: int | list[int] | None = None
+    seeds: int | list[int] | Literal["auto"] | None = None
+    seed_flops: float | None = None
     epochs: float | None = None
     seconds: float | None = None
     checkpoints: int | list[float] | None = None
@@ -34,7 +35,7 @@ class Suite:
 
     def settings(self) -> dict[str, Any]:
         """The keywords for `harness.run` that the suite sets."""
-        names = ("seeds", "epochs", "seconds", "checkpoints", "timeout", "by")
+        names = ("seeds", "seed_flops", "epochs", "seconds", "checkpoints", "timeout", "by")
         return {name: getattr(self, name) for name in names if getattr(self, name) is not None}
 
     def all_problems(self) -> list[Any]:

@@ -12,7 +12,7 @@ from algorithms.parameters import Parameter, checked
 from algorithms.registry import rules as rule_registry
 from harness import specs
 from harness.arguments import is_several
-from harness.columns import MOST_EPOCHS
+from harness.columns import LOOKS, MOST_EPOCHS
 from harness.families.contract import Problem
 from harness.families.contract import problems as problem_registry
 from harness.families.data import Data
@@ -36,6 +36,8 @@ class Plan:
     epochs: float | None
     checkpoints: Checkpoints
     seconds: float | None = None
+    auto_seeds: bool = False
+    """Whether more seeds follow, for the rules that are still in contention."""
 
     @property
     def runs(self) -> int:
@@ -90,7 +92,11 @@ def whole_number(label: str, value: Any, least: int, most: int) -> int:
 
 
 def checked_seeds(seeds: Any) -> Sequence[int]:
-    """The seeds themselves, from a number of them or a list."""
+    """The seeds themselves, from a number of them or a list; for "auto", those of its first round."""
+    if isinstance(seeds, str):
+        if seeds != "auto":
+            raise ValueError(f"seeds must be a whole number, a list of seeds or 'auto', not {seeds!r}.")
+        return range(LOOKS[0])
     if not is_several(seeds):
         return range(whole_number("seeds", seeds, 1, MAX_RUNS))
     first = itertools.islice(seeds, MAX_RUNS + 1)
@@ -123,7 +129,7 @@ def make_plan(
         raise ValueError(
             f"Name at least one {'algorithm' if chosen else 'problem'}. `learnbench list` shows them."
         )
-    seeds = checked_seeds(seeds)
+    seeds, is_auto = checked_seeds(seeds), isinstance(seeds, str)
     if is_several(checkpoints):
         checkpoints = tuple(map(checked_epochs, itertools.islice(checkpoints, MAX_CHECKPOINTS + 1)))
         whole_number("The number of checkpoints", len(checkpoints), 1, MAX_CHECKPOINTS)
@@ -152,7 +158,8 @@ def make_plan(
     for entry in (*named, *chosen):
         if entry.spec not in used:
             logging.getLogger("learnbench").warning("%s is left out: nothing named suits it.", entry.spec)
-    return Plan(pairings, seeds, None if epochs is None else checked_epochs(epochs), checkpoints, seconds)
+    epochs = None if epochs is None else checked_epochs(epochs)
+    return Plan(pairings, seeds, epochs, checkpoints, seconds, is_auto)
 
 
 def _pair(rules: list[Rule], problems: list[Problem], seeds: int) -> list[tuple[Problem, list[Rule]]]:

@@ -17,6 +17,7 @@ from harness.arguments import checked_path
 from harness.names import Names, matched
 from harness.origin import describe_repositories
 from harness.plugins import load_plugin, plugin_files
+from harness.sweeps.auto_seeds import SEED_FLOPS, add_seeds
 from harness.sweeps.identity import Cells
 from harness.sweeps.plan import MAX_JOBS, Plan, make_plan, whole_number
 from harness.sweeps.store.writer import open_sweep
@@ -35,7 +36,8 @@ def run(
     algorithms: Any,
     problems: Any,
     *,
-    seeds: int | Iterable[int] = SEEDS,
+    seeds: int | Iterable[int] | Literal["auto"] = SEEDS,
+    seed_flops: float | None = None,
     epochs: float | None = None,
     seconds: float | None = None,
     checkpoints: int | Iterable[float] | None = None,
@@ -53,7 +55,9 @@ def run(
 ) -> "Results":
     """Run each algorithm on each problem of its family, once for each seed.
 
-    `seeds` is a number of them or the seeds themselves, and `checkpoints` a number or their epochs. With no
+    `seeds` is a number of them, the seeds themselves, or "auto", which adds seeds for the rules in contention
+    until each contest is decided, up to 100, while a rule's runs on a problem take at most `seed_flops`.
+    `checkpoints` is a number of them or their epochs. With no
     `epochs`, each problem has its own budget. Runs are kept in the folder `out`, and those already there
     are not done again. `scheduler` is a Dask address or client. `progress(done, total)` hears of each new
     run, and `command` is recorded as the way to repeat the sweep. The results are ranked `by` a measure,
@@ -64,6 +68,7 @@ def run(
     folder = None if out is None else checked_path("out", out, "a folder")
     jobs = whole_number("jobs", jobs, 1, MAX_JOBS)
     timeout = checked("timeout", timeout, float | None, Parameter(None, above=0, most=10**8))
+    seed_flops = checked("seed_flops", seed_flops, float | None, Parameter(None, above=0))
     count_flops = checked("count_flops", count_flops, Literal[True, False], Parameter(None))
     by = checked("by", by, str | None, Parameter(None))
     command = checked("command", command, str | None, Parameter(None))
@@ -82,6 +87,7 @@ def run(
 
         check_measure(by, plan, functools.partial(run, timeout=timeout, scheduler=scheduler))
     extras = {"jobs": jobs, "timeout": timeout, "plugins": plugins, "count_flops": count_flops}
+    extras |= {"seed_flops": seed_flops, "by": by} if plan.auto_seeds else {}
     settings = Settings(Payload(is_local=scheduler is None), timeout, count_flops)
     cells = Cells(plan, settings.payload)
     if notes := _notes(plan, cells.unseen if folder else {}):
@@ -93,7 +99,10 @@ def run(
         sweep = Sweep(plan, cells, settings, writer, jobs, client, progress or (lambda done, total: None))
         with contextlib.closing(sweep):
             sweep.measure(dict.fromkeys(cells, plan.seeds))
-        return dataclasses.replace(sweep.results(), by=by, names=names)
+            results = (
+                add_seeds(sweep, cells, by, seed_flops or SEED_FLOPS) if plan.auto_seeds else sweep.results()
+            )
+        return dataclasses.replace(results, by=by, names=names)
 
 
 def _users_files(plan: Plan, given: list[Any]) -> list[Any]:
@@ -119,7 +128,11 @@ def _python_call(plan: Plan, extras: dict[str, Any]) -> str:
     rules = [rule.spec for rule in plan.rules]
     problems = ", ".join(getattr(problem, "call", None) or repr(problem.spec) for problem, _ in plan.pairings)
     seeds = len(plan.seeds) if isinstance(plan.seeds, range) else plan.seeds
-    settings: dict[str, Any] = {"seeds": seeds, "epochs": plan.epochs, "seconds": plan.seconds}
+    settings: dict[str, Any] = {
+        "seeds": "auto" if plan.auto_seeds else seeds,
+        "epochs": plan.epochs,
+        "seconds": plan.seconds,
+    }
     settings |= {"checkpoints": plan.checkpoints, **extras}
     given = ", ".join(f"{name}={value!r}" for name, value in settings.items() if value)
     return f"harness.run({rules}, [{problems}], {given})"

@@ -15,6 +15,9 @@ def command(
     algorithms: options.Algorithms = None,
     problems: options.Problems = None,
     seeds: options.Seeds = None,
+    seed_flops: Annotated[
+        float | None, typer.Option(metavar="N", help="The most that auto spends on a rule and problem; 1e11.")
+    ] = None,
     epochs: options.Epochs = None,
     seconds: options.Seconds = None,
     checkpoints: Annotated[int | None, typer.Option(metavar="N", help="Scorings of each run.")] = None,
@@ -43,6 +46,7 @@ def command(
 
     settings = {
         "seeds": seeds,
+        "seed_flops": seed_flops,
         "epochs": epochs,
         "seconds": seconds,
         "checkpoints": checkpoints,

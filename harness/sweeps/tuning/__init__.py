@@ -111,11 +111,7 @@ def _ranking(specs: list[str], results: Results, cost: str) -> pd.DataFrame:
     runs = results.runs[results.runs.algorithm.isin(specs)].reset_index(drop=True)
     own = dataclasses.replace(results, runs=runs)
     ranking = statistics.ranking(own, own.by if own.by in statistics.measures(own) else cost)
-    return ranking.assign(
-        outcome=ranking.value
-        if "value" in ranking
-        else ranking.expected.where(ranking.success > 0, ranking.error)
-    )
+    return ranking.assign(outcome=ranking.value)
 
 
 def _rank(rule: Rule, trials: list[Rule], results: Results, cost: str) -> pd.DataFrame:

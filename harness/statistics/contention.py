@@ -1,0 +1,60 @@
+"""Which rules are worth more seeds. Nothing here reads a time, so the answer repeats exactly."""
+
+import dataclasses
+
+import numpy as np
+import pandas as pd
+
+from harness.columns import COSTS
+from harness.results import Results
+from harness.statistics.finals import chosen_measure, deciding_outcomes
+from harness.statistics.held_out import held_out_standings
+from harness.statistics.standing import CONTEST, ENTRY, RULE, Standings, cost_standings, final_standings
+
+_FLOPS_A_SAMPLE = 500
+"""What a sample costs besides the rule's flops: being drawn, copied and scored."""
+_FLOPS_A_WEIGHT = 10
+"""What a rule with no count is taken to spend on each weight for each sample."""
+
+
+def in_contention(results: Results, seeds: int, most_flops: float) -> set[tuple[str, str]]:
+    """The problems and rules to bring up to that many seeds: leaders, and the rivals still in doubt.
+
+    A contest gets none if no number of seeds would decide it, or if they would take a rule that needs them
+    past `most_flops` on the problem.
+    """
+    results = dataclasses.replace(results, runs=results.runs.assign(auto_seeds=True))
+    is_dear, wanted = _work_a_run(results.runs) * seeds > most_flops, set()
+    for found in _followed(results):
+        open_contests = found.winners.loc[found.winners.seeds_needed < np.inf, CONTEST]
+        pairs = found.comparisons.merge(open_contests)
+        pairs = pairs[(pairs["rank"] == 1) & pairs.seeds_needed.notna()]
+        entries = pd.concat([pairs[ENTRY], pairs[CONTEST].assign(algorithm=pairs.other)])
+        entries = entries.merge(found.ranking.loc[~found.ranking.deterministic, ENTRY])
+        entries = entries.join(is_dear.rename("dear"), on=RULE)
+        entries = entries[~entries.groupby(CONTEST).dear.transform("any").astype(bool)]
+        wanted |= set(entries[RULE].itertuples(index=False, name=None))
+    return wanted
+
+
+def _followed(results: Results) -> list[Standings]:
+    """The contests that seeds are added for. Those on seconds are not among them."""
+    by, found = chosen_measure(results, None), []
+    finals = None if by in COSTS else deciding_outcomes(results, by)
+    if finals is not None:
+        found.append(final_standings(results.runs, finals))
+        results = dataclasses.replace(results, runs=results.runs[~results.runs.problem.isin(finals.problem)])
+    if len(results.runs):
+        found.append(cost_standings(results, [by] if by in COSTS[:2] else COSTS[:2]))
+        if by not in COSTS and (held_out := held_out_standings(results)):
+            found.append(held_out)
+    return found
+
+
+def _work_a_run(runs: pd.DataFrame) -> pd.Series:
+    """For each problem and rule, the flops of a whole run; infinite if any timed out."""
+    sizes = runs.reindex(columns=["parameters", "n", "components"]).astype(float)
+    weights = sizes.parameters.fillna(sizes.n * sizes.components.fillna(1)).fillna(0)
+    flops = runs.flops.fillna(_FLOPS_A_WEIGHT * weights * runs.samples)
+    work = (flops + _FLOPS_A_SAMPLE * runs.samples).mask(runs.status == "timeout", np.inf)
+    return work.groupby([runs.problem, runs.algorithm]).mean()

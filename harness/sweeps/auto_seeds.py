@@ -1,0 +1,32 @@
+"""`seeds="auto"`: further rounds of a sweep, for the rules that are still in contention."""
+
+import dataclasses
+from typing import TYPE_CHECKING
+
+from harness.columns import LOOKS
+from harness.sweeps.identity import Cells
+from harness.sweeps.plan import MAX_RUNS
+from harness.sweeps.sweep import Sweep
+
+if TYPE_CHECKING:
+    from harness.results import Results
+
+SEED_FLOPS = 1e11
+"""The most that one rule's seeds may take on one problem: about ten seconds of compiled code."""
+
+
+def add_seeds(sweep: Sweep, cells: Cells, by: str | None, most_flops: float) -> "Results":
+    """Go on from the first look until no contest can gain by more seeds, and give all the runs."""
+    from harness.statistics.contention import in_contention
+
+    results = sweep.results()
+    # Results list the cells in the order in which they were asked for, under names that can be stored.
+    names = results.runs[["problem", "algorithm"]].drop_duplicates().itertuples(index=False, name=None)
+    pairs = dict(zip(names, cells, strict=True))
+    for seeds in LOOKS[1:]:
+        wanted = in_contention(dataclasses.replace(results, by=by), seeds, most_flops)
+        if not wanted or len(results.runs) + seeds * len(wanted) > MAX_RUNS:
+            break
+        sweep.measure({pair: range(seeds) for name, pair in pairs.items() if name in wanted})
+        results = sweep.results()
+    return results
