@@ -83,6 +83,11 @@ def test_a_commit_without_the_rule_skips_it(tmp_path, plugin):
     assert math.isnan(asv_runner(tmp_path, *benchmark))
 
 
+def test_this_commits_costs_to_target_are_not_skipped(tmp_path, plugin):
+    benchmark = "run", "rules.pca_idle_rule.track_samples_to_target-0", "{}", "None"
+    assert asv_runner(tmp_path, *benchmark, plugin=plugin) == 2 * 50_000
+
+
 def test_figures_are_those_of_a_sweep():
     spec, epochs = PROBLEMS["pca"]["small"]
     runs = harness.run("sanger", spec, seeds=3, epochs=epochs, checkpoints=150).runs
@@ -135,6 +140,15 @@ def test_memory_counts_what_numpy_and_kernels_allocate(wrap):
 
     extra = case_of(Hoarder(), "small").peak_bytes() - case_of(Idle(), "small").peak_bytes()
     assert extra == pytest.approx(8e6, rel=0.02)
+
+
+def test_a_busy_machine_adds_no_memory(monkeypatch):
+    case = case_of(Idle(), "small")
+    quiet = case.peak_bytes()
+    monkeypatch.setattr("harness.measuring.busy._share_lost", lambda trial: 0.5)
+    monkeypatch.setattr("harness.measuring.busy.Retimer._is_busy_now", lambda self: True)
+    monkeypatch.setattr("harness.measuring.busy.Retimer._is_worth_retiming", lambda self, trial: True)
+    assert case.peak_bytes() == pytest.approx(quiet, rel=0.02)
 
 
 def test_a_hiccup_in_every_repeat_leaves_the_time_unchanged(monkeypatch):

@@ -4,6 +4,7 @@ The rule is in the name, and is not a parameter. asv passes parameters by positi
 other rules it would record one rule's figures under another's name.
 """
 
+import sys
 from typing import Any, ClassVar
 
 from algorithms import rules
@@ -15,6 +16,11 @@ from harness.tracking.timing import attributes
 from .compiling import compile_seconds
 from .plugins import load_plugins
 from .workloads import SIZES, case_of
+
+
+def _skip_older_targets(size: str) -> None:
+    if not hasattr(sys.modules.get("harness.targets"), "HOLD"):
+        raise NotImplementedError("This commit has version 1's definition of reaching a target.")
 
 
 class _Benchmarks(benchmarks.RuleBenchmarks):
@@ -34,6 +40,14 @@ class _Benchmarks(benchmarks.RuleBenchmarks):
     @attributes(params=[], param_names=[], rounds=3)
     def time_compiling(self) -> None:
         self.seconds += compile_seconds(self.name)
+
+    @attributes(unit="samples", version="2", setup=_skip_older_targets)
+    def track_samples_to_target(self, *size: str) -> float:
+        return super().track_samples_to_target(*size)
+
+    @attributes(unit="flops", version="2", setup=_skip_older_targets)
+    def track_flops_to_target(self, *size: str) -> float:
+        return super().track_flops_to_target(*size)
 
     track_weight_error = error_benchmark("weight_error", "relative squared distance")
 

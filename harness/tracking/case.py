@@ -8,7 +8,9 @@ import time
 import tracemalloc
 from collections.abc import Sequence
 from dataclasses import dataclass
+from types import SimpleNamespace
 from typing import TYPE_CHECKING
+from unittest import mock
 
 import numpy as np
 
@@ -36,6 +38,15 @@ _LEAST_REPEATS = 3
 _LEAST_SECONDS = 0.03
 _CHECKPOINTS = 150  # under 5% apart, so that a target reached two checkpoints later is no regression
 _NEGATIVE = -1e-9  # by more than rounding
+_NO_RETIMING = mock.patch(
+    "harness.measuring.measure.retimer",
+    SimpleNamespace(undisturbed=lambda attempt: (attempt(), False)),
+    create=True,
+)
+"""On a busy machine `measure` keeps one attempt while it makes another, and that would count as memory.
+
+Times here have their own repeats. It is a patch, not an argument, since older commits are measured too.
+"""
 
 
 def has_defaults(entry: "type[Rule] | type[Problem]") -> bool:
@@ -104,7 +115,8 @@ class Case:
     def run(self, seed: int, epochs: float, checkpoints: Checkpoints = 1) -> Measurement:
         """One run, as the harness measures it."""
         import_requirements(self.rule)
-        measured = measure(self.rule, self.workload.task(seed), seed, epochs, checkpoints)
+        with _NO_RETIMING:
+            measured = measure(self.rule, self.workload.task(seed), seed, epochs, checkpoints)
         if measured.row["status"] == "diverged":
             raise ArithmeticError(f"{self.rule.spec} diverged with seed {seed}. {measured.row['message']}")
         return measured
@@ -132,10 +144,13 @@ class Case:
     def peak_bytes(self) -> int:
         """The most that Python, NumPy and Numba hold during the timed run, beyond what they held before."""
         self._timed_run()  # so that imports, compilation and the data are left out
+        return max(min(self._traced_peak() for _ in range(_LEAST_REPEATS)), LEAST_BYTES)
+
+    def _traced_peak(self) -> int:
         tracemalloc.start()
         try:
             self._timed_run()
-            return max(tracemalloc.get_traced_memory()[1], LEAST_BYTES)
+            return tracemalloc.get_traced_memory()[1]
         finally:
             tracemalloc.stop()
 
