@@ -8,7 +8,9 @@ Every multiply and add pair may be fused, but nothing is reordered.
 """
 
 import contextlib
+import ctypes
 import inspect
+import math
 import os
 import platform
 from collections.abc import Callable, Iterator
@@ -47,11 +49,9 @@ def padded(count: int) -> int:
 
 def aligned_zeros(*shape: int) -> NDArray[np.float64]:
     """An array of zeros that starts on a cache line."""
-    size = 1
-    for extent in shape:
-        size *= extent
+    size = math.prod(shape)
     spare = np.zeros(size + 8)
-    offset = -spare.__array_interface__["data"][0] % 64 // 8
+    offset = -ctypes.addressof(ctypes.c_char.from_buffer(spare)) % 64 // 8
     return spare[offset : offset + size].reshape(shape)
 
 

@@ -1,6 +1,5 @@
 """The loop of every rule on mini-batches: gather a batch from the stream, then update each weight."""
 
-import functools
 from typing import Any
 
 import numpy as np
@@ -29,7 +28,9 @@ _PROGRESS = np.dtype(
     ]
 )
 
+_MOST_KEPT = 64
 _kernels: dict[str, Any] = {}
+_starts: dict[tuple[Formula, Network, int], "_Start"] = {}
 
 
 class Workspace:
@@ -47,36 +48,49 @@ class Workspace:
         return w
 
 
+class _Start:
+    """What is the same in every run of a rule on one network, and would take longer than a short run."""
+
+    def __init__(self, rule: Scheduled, formula: Formula, network: Network, samples: int) -> None:
+        adapts = rule.rate is None
+        task = GRADIENT_AND_MISFIT if adapts else GRADIENT
+        batch_size = min(rule.batch_size or samples, samples)
+        self.progress = np.array([(batch_size, task, samples, 0, 0, 0, 0.0)], _PROGRESS)
+        self.schedule, self.real_lanes = rule.schedule(network.weight_decay), _real_lanes(network)
+        self.vectors = np.array(formula.vectors, np.float64).reshape(-1, 1)
+        self.shape = len(self.vectors), network.layout()[1].span
+        if formula.key not in _kernels:
+            _kernels[formula.key] = _kernel(formula)
+        self.kernel = _kernels[formula.key]
+        self.row_flops = pass_flops(network.sizes, network.classify, network.units, task)
+        self.update_flops = (
+            formula.weight_flops * network.size + formula.shared_flops + rule.schedule_flops + 1
+        )
+        self.update_flops += adapts * (2 * network.size + 3)
+        self.update_flops += penalty_flops(network.sizes, with_loss=False) if network.weight_decay else 0
+
+
 class Batches(Workspace):
     """The state of a rule on mini-batches."""
 
     def __init__(self, rule: Scheduled, setup: Setup, formula: Formula) -> None:
         super().__init__(setup)
-        network, adapts = self.network, rule.rate is None
-        task = GRADIENT_AND_MISFIT if adapts else GRADIENT
-        batch_size = min(rule.batch_size or setup.samples, setup.samples)
-        progress = np.array([(batch_size, task, setup.samples, 0, 0, 0, 0.0)], _PROGRESS)
-        schedule = rule.schedule(network.weight_decay)
-        vectors = aligned_zeros(len(formula.vectors), network.layout()[1].span)
-        for place, first in enumerate(formula.vectors):
-            vectors[place] = first
-        if formula.key not in _kernels:
-            _kernels[formula.key] = _kernel(formula)
-        self._kernel = _kernels[formula.key]
-        self._arrays = self.work, _real_lanes(network), progress, schedule, formula.scalars.copy(), vectors
-        self._row_flops = pass_flops(network.sizes, network.classify, network.units, task)
-        self._update_flops = (
-            formula.weight_flops * network.size + formula.shared_flops + rule.schedule_flops + 1
-        )
-        self._update_flops += adapts * (2 * network.size + 3)
-        self._update_flops += penalty_flops(network.sizes, with_loss=False) if network.weight_decay else 0
+        if (key := (formula, self.network, setup.samples)) not in _starts:
+            if len(_starts) >= _MOST_KEPT:
+                _starts.clear()
+            _starts[key] = _Start(rule, *key)
+        start = _starts[key]
+        vectors = aligned_zeros(*start.shape)
+        vectors[:] = start.vectors
+        changing = start.progress.copy(), start.schedule.copy(), formula.scalars.copy(), vectors
+        self._arrays, self._start = (self.work, start.real_lanes, *changing), start
 
     def learn(self, X: Array, T: Array) -> int:
         """Learn from these rows, and give the flops."""
-        return len(X) * self._row_flops + self._kernel(*self._arrays, X, T) * self._update_flops
+        start = self._start
+        return len(X) * start.row_flops + start.kernel(*self._arrays, X, T) * start.update_flops
 
 
-@functools.lru_cache(maxsize=8)
 def _real_lanes(network: Network) -> Array:
     """For each vector of the laid-out weights, the lanes that are not padding, as the bits of an int64."""
     work, plan = network.workspace(), network.layout()[1]

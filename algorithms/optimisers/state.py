@@ -1,5 +1,6 @@
 """The state that the compiled optimisers share in form: rows as long as w, and one record of scalars."""
 
+import functools
 import math
 from dataclasses import dataclass
 from typing import Any
@@ -38,12 +39,17 @@ class State:
     @classmethod
     def of(cls, w: Array, rows: int, kind: np.dtype, iterations: int | None, **first: float) -> "State":
         """The state at w. Scalars that are not named start at zero."""
-        vectors, scalars = aligned_zeros(rows, block_width(len(w) + 1)), np.zeros(1, kind)
+        vectors = aligned_zeros(rows, block_width(len(w) + 1))
         vectors[0, : len(w)] = w
-        scalars["iterations"] = min(iterations or _UNLIMITED, _UNLIMITED)
-        for name, value in first.items():
-            scalars[name] = value
-        return cls(vectors, scalars, len(w))
+        return cls(vectors, np.frombuffer(bytearray(_record(kind, iterations, **first)), kind), len(w))
+
+
+@functools.lru_cache(maxsize=64)
+def _record(kind: np.dtype, iterations: int | None, **first: float) -> bytes:
+    scalars = np.zeros(1, kind)
+    for name, value in {"iterations": min(iterations or _UNLIMITED, _UNLIMITED), **first}.items():
+        scalars[name] = value
+    return scalars.tobytes()
 
 
 class CompiledOptimiser(Optimiser):

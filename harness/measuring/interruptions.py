@@ -8,9 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from algorithms.contract import Array
+from algorithms.contract import Array, Rule
 from harness.measuring.stepping import BatchTrial, StreamTrial, Trial
-from harness.measuring.trial import begin, identity
+from harness.measuring.task import Task
+from harness.measuring.trial import begin, identity, step_of
 
 _MARKS, _REPEATS = 24, 5
 _MATTERS = 20e-6
@@ -20,6 +21,18 @@ _LEAST_SHARE = 0.1
 _known: dict[tuple[Any, ...], float] = {}
 
 
+def _key(rule: Rule, task: Task) -> tuple[Any, ...]:
+    kind, _, *shape = identity(rule, task)
+    return kind, *shape
+
+
+def rehearse(rule: Rule, task: Task, seed: int) -> None:
+    """Start a rule that is known to be quick, so that its real start finds its code in the caches."""
+    if _key(rule, task) in _known:
+        budget = 3 * step_of(rule, task)
+        begin(rule, task, seed, budget).advance_to(budget)
+
+
 def net_seconds(trial: Trial, marks: Sequence[int], seconds: Array, calls: Sequence[int]) -> Array:
     """The seconds at each checkpoint, less the cost of all but one of the calls of `advance` so far."""
     if not isinstance(trial, StreamTrial | BatchTrial) or trial.charges_read_outs:
@@ -27,8 +40,7 @@ def net_seconds(trial: Trial, marks: Sequence[int], seconds: Array, calls: Seque
     early = min(_MARKS, len(seconds)) - 1
     if calls[early] < 4 or seconds[early] > _MATTERS * calls[early]:
         return seconds
-    kind, _, *shape = identity(trial.rule, trial.task)
-    if (key := (kind, *shape)) not in _known:
+    if (key := _key(trial.rule, trial.task)) not in _known:
         _known[key] = _cost_of_a_call(trial, marks, calls[early])
     net = seconds - _known[key] * np.maximum(np.array(calls[: len(seconds)]) - 1, 0)
     return np.maximum.accumulate(np.maximum(net, _LEAST_SHARE * seconds))

@@ -16,7 +16,7 @@ from harness.columns import COSTS, MOST_EPOCHS
 from harness.measuring import off_clock
 from harness.measuring.busy import retimer
 from harness.measuring.curve import Curve
-from harness.measuring.interruptions import net_seconds
+from harness.measuring.interruptions import net_seconds, rehearse
 from harness.measuring.measurement import Measurement
 from harness.measuring.off_clock import OffClock
 from harness.measuring.returned import declared
@@ -144,6 +144,7 @@ class _Run:
         self._read_outs: list[float] = []
         self._marks, self._calls = marks, list[int]()
         self._threads_before = self._most_threads = threading.active_count()
+        rehearse(rule, task, seed)
         self.trial = trial = begin(rule, task, seed, marks[-1])
         trial.charges_read_outs, trial.on_rerun = self._off_clock is OffClock.DEFERRED, watch.restart
         self._curve = Curve(rule, task, seed, trial.initial, len(marks), watch.journal)

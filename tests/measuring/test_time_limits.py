@@ -73,6 +73,10 @@ def test_the_journal_holds_what_has_been_scored_and_what_waits(tmp_path, monkeyp
         journal.seek(0)
         found = measure.recover(rule, task, 0, journal)
     assert found.curve_columns == whole.curve_columns
+    assert (
+        found.curve("seconds") >= whole.curve("seconds")
+    ).all()  # it has the cost of the calls still in it
+    found.curve("seconds")[:] = whole.curve("seconds")
     np.testing.assert_allclose(found.curves, whole.curves, atol=1e-12)
 
 
