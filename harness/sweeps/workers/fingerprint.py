@@ -171,7 +171,7 @@ class Fingerprint:
         if self._is_users(value.__module__):
             self._in_files.append(value)
             return self._module(value.__module__), name, digest({"": self.files[value.__module__]})
-        if not is_own(value.__module__) and name in (*bytecode.READERS, "load"):
+        if not is_own(value.__module__) and name.rpartition(".")[2] in bytecode.READERS:
             self.unseen.append(f"it uses {name}")
         ancestors = value.__mro__[1:] if isinstance(value, type) else ()
         for base in filter(is_own, (each.__module__ for each in ancestors)):

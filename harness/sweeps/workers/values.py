@@ -120,6 +120,7 @@ def pickled_parts(value: Any) -> tuple[Any, ...]:
     reduced = reducer(value) if reducer else value.__reduce_ex__(4)
     if not isinstance(reduced, str):
         return *reduced[:3], *(list(items or ()) for items in reduced[3:5]), *reduced[5:]
-    if package_of(type(value).__module__) not in PICKLED_WHOLE:
+    is_findable = reduced.replace(".", "").isidentifier()  # a ufunc made from a function has no such name
+    if not is_findable or package_of(type(value).__module__) not in PICKLED_WHOLE:
         raise Opaque
     return type(value), getattr(value, "__module__", None), reduced
