@@ -1,15 +1,10 @@
 """One run on a user's own arrays, in this process and unscored."""
 
-import functools
-import inspect
 from typing import Any
 
 from algorithms.contract import Rule
-from algorithms.parameters import suggest
 from harness.families.family import find
-from harness.families.fitting import one_rule
-
-_signature = functools.lru_cache(inspect.getfullargspec)
+from harness.families.fitting import check_options, one_rule
 
 
 def fit(algorithm: str | Rule, X: Any, y: Any = None, **options: Any) -> Any:
@@ -27,9 +22,5 @@ def fit(algorithm: str | Rule, X: Any, y: Any = None, **options: Any) -> Any:
     if (y is None) == family.needs_y:
         need = "needs targets y" if family.needs_y else "takes no y"
         raise ValueError(f"{rule.name} is of the family '{family.name}', and {need}.")
-    signature = _signature(family.fit)
-    for name in () if signature.varkw else options.keys() - signature.kwonlyargs:
-        raise ValueError(
-            f"A fit of {rule.name} has no option '{name}'. {suggest(name, signature.kwonlyargs)}"
-        )
+    check_options(rule, family.fit, options)
     return family.fit(rule, X, y, **options) if family.needs_y else family.fit(rule, X, **options)

@@ -1,6 +1,7 @@
 """What every kind of fit shares."""
 
 import functools
+import inspect
 import sys
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -10,7 +11,7 @@ import numpy as np
 from threadpoolctl import ThreadpoolController
 
 from algorithms.contract import Array, Rule
-from algorithms.parameters import Parameter, checked
+from algorithms.parameters import Parameter, checked, suggest
 from algorithms.registry import rules
 from harness import specs
 from harness.measuring import trial as trials
@@ -56,6 +57,18 @@ def one_rule(algorithm: str | Rule) -> Rule:
     if len(found) != 1:
         raise ValueError(f"A fit takes one algorithm, not {len(found)}. For a grid, use harness.run.")
     return found[0]
+
+
+_signature = functools.lru_cache(inspect.getfullargspec)
+
+
+def check_options(rule: Rule, fit: Callable[..., Any], options: dict[str, Any]) -> None:
+    """Refuse an option that a family's `fit` does not take."""
+    signature = _signature(fit)
+    for name in () if signature.varkw else options.keys() - signature.kwonlyargs:
+        raise ValueError(
+            f"A fit of {rule.name} has no option '{name}'. {suggest(name, signature.kwonlyargs)}"
+        )
 
 
 def checked_seed(seed: Any) -> int:
@@ -113,7 +126,9 @@ def learn(
         weights = np.empty(trial.initial.shape)
         divergence = trial.read_out(weights) or trial.loss_blew_up(loss := task.loss(weights), trial.samples)
     if divergence:
-        raise DivergedError(f"{rule.spec} diverged. {divergence} Try a smaller rate, or the default.")
+        has_rate = "rate" in rule.parameters()
+        advice = "Try a smaller rate, or the default." if has_rate else "Check that the loss has a minimum."
+        raise DivergedError(f"{rule.spec} diverged. {divergence} {advice}")
     diagnostics = trial.diagnostics()
     message = f"{rule.name} stopped by itself." if trial.finished else "The budget was spent."
     costs = trial.samples, trial.flops, trial.seconds

@@ -31,6 +31,51 @@ def test_it_goes_on_while_that_helps():
     np.testing.assert_allclose(fit.eigenvalues, true_eigenvalues(X, 30), rtol=5e-3)
 
 
+@pytest.mark.parametrize("name", ONLINE)
+def test_pure_noise_with_its_close_eigenvalues_is_fitted(name):
+    X = np.random.default_rng(1).normal(size=(1000, 20))
+    fit = harness.fit(name, X)
+    np.testing.assert_allclose(fit.eigenvalues, true_eigenvalues(X, 5), rtol=1e-3)
+    again = harness.fit(fit.algorithm, X, epochs=fit.samples / len(X))
+    np.testing.assert_array_equal(again.weights, fit.weights)
+
+
+def test_a_long_table_needs_few_epochs():
+    X = geometric(4, 200_000)
+    fit = harness.fit("sanger", X, components=2)
+    assert fit.samples <= 25 * len(X)
+    np.testing.assert_allclose(fit.eigenvalues, true_eigenvalues(X, 2), rtol=1e-3)
+
+
+def beside_a_huge_column():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(500, 5)) @ rng.normal(size=(5, 5)) * [5, 3, 1e10, 2, 1]
+    return X, *np.linalg.svd(X - X.mean(axis=0), full_matrices=False)[1:]
+
+
+@pytest.mark.parametrize("name", ["sanger", "oja", "exact_pca"])
+def test_small_components_beside_a_huge_one_are_found(name):
+    X, roots, _ = beside_a_huge_column()
+    np.testing.assert_allclose(
+        harness.fit(name, X, components=4).eigenvalues, roots[:4] ** 2 / 500, rtol=5e-3
+    )
+
+
+def test_small_components_beside_a_huge_one_are_checked():
+    X, _, axes = beside_a_huge_column()
+    assert harness.fit(Still(), X, init=axes[:3], epochs=1).converged
+    assert not harness.fit(Still(), X, init=axes[[0, 1, 4]], epochs=1).converged
+
+
+def test_a_variance_of_zero_is_checked_against_the_least_that_is_not():
+    A = np.random.default_rng(0).normal(size=(200, 2)) * [1e4, 1]
+    X = np.column_stack([A, A[:, 1]])
+    axes = np.linalg.svd(X - X.mean(axis=0), full_matrices=False)[2]
+    assert harness.fit(Still(), X, init=axes, epochs=1).converged
+    axes[2] += 0.01 * axes[0]
+    assert not harness.fit(Still(), X, init=axes, epochs=1).converged
+
+
 class Still(PCARule):
     def advance(self, W, X):
         pass
@@ -99,5 +144,7 @@ def test_grow_matches_columns_by_name():
     first = harness.fit("aprl", frame, components=1)
     grown = first.grow(frame[["c", "a", "b"]], 2)
     np.testing.assert_array_equal(grown.components, first.grow(frame, 2).components)
+    with pytest.raises(ValueError, match="no option 'epoch'"):
+        first.grow(frame, 2, epoch=3)
     with pytest.raises(ValueError, match="lacks the column 'b'"):
         grown.grow(frame[["a", "c"]], 3)

@@ -7,6 +7,42 @@ import numpy as np
 from algorithms.contract import Array
 from harness.families.pca import errors
 from harness.families.pca.truth import Truth
+from harness.measuring.rows import Rows
+
+_RESOLVED = 1e-11
+"""The least share of the largest eigenvalue that a covariance matrix gives to several digits."""
+
+
+@dataclass(frozen=True)
+class Spectrum:
+    """The data's leading eigenvalues, each to several digits however small it is beside the first."""
+
+    truth: Truth
+    values: Array
+    sizes: Array
+    """What an error in each is measured against: itself, or if it is zero the least that is not."""
+
+    @classmethod
+    def of(cls, data: Rows, m: int) -> "Spectrum":
+        """The first m. The rows themselves are decomposed only where their covariance will not do."""
+        truth = Truth.of(data, m)
+        values = truth.values
+        if values[-1] < _RESOLVED * values[0]:
+            values = _from_rows(data, m)
+        return cls(
+            truth, values, np.where(values > 0, values, values[values > 0].min(initial=values[0] or 1))
+        )
+
+
+def _from_rows(data: Rows, m: int) -> Array:
+    """The eigenvalues by an SVD. One is zero if it is mere rounding in the columns that its vector mixes."""
+    triangle = np.empty((0, data.width))
+    for block in data.blocks(max(8 << 20, 16 * data.width**2)):
+        triangle = np.linalg.qr(np.vstack([triangle, block]), "r")
+    _, roots, axes = np.linalg.svd(triangle, full_matrices=False)
+    rounding = 1e-12 * (axes[:m] ** 2 @ errors.squares(triangle.T)) + 1e-26 * roots[0] ** 2
+    found = np.sort(np.where(roots[:m] ** 2 > rounding, roots[:m] ** 2, 0))[::-1]
+    return np.pad(found, (0, m - len(found))) / data.count
 
 
 @dataclass(frozen=True)
@@ -20,13 +56,11 @@ class Accuracy:
     subspace: float
 
     @classmethod
-    def of(cls, components: Array, variances: Array, truth: Truth) -> "Accuracy":
+    def of(cls, components: Array, variances: Array, spectrum: Spectrum) -> "Accuracy":
         """Of rows of unit length, with those variances along them."""
-        values = truth.values
-        sizes = np.where(values < 1e-12 * values[0], values[0], values)
         cosines = components @ components.T - np.eye(len(components))
-        subspace = errors.subspace_error(errors.orthonormal(components)[None], truth)[0]
-        return cls(abs(variances - values) / np.where(sizes > 0, sizes, 1), abs(cosines).max(), subspace)
+        subspace = errors.subspace_error(errors.orthonormal(components)[None], spectrum.truth)[0]
+        return cls(abs(variances - spectrum.values) / spectrum.sizes, abs(cosines).max(), subspace)
 
     @property
     def is_right(self) -> bool:
@@ -37,7 +71,7 @@ class Accuracy:
     @property
     def is_sharp(self) -> bool:
         """Whether there is no call for more learning."""
-        return bool(self.overlap <= 0.01 and self.eigenvalues.max() <= 1e-3 and self.subspace <= 1e-4)
+        return bool(self.overlap <= 0.01 and self.eigenvalues.max() <= 1e-4 and self.subspace <= 1e-4)
 
     def is_better_than(self, earlier: "Accuracy") -> bool:
         """Whether either the typical variance or the subspace is clearly nearer the truth."""

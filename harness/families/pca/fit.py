@@ -3,6 +3,7 @@
 import dataclasses
 import functools
 import numbers
+import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -12,17 +13,21 @@ import numpy as np
 from algorithms.contract import Array, Rule
 from algorithms.parameters import Parameter, checked
 from algorithms.registry import rules
-from harness.families.fitting import Fit, NotConvergedError, checked_seed, finite_array, learn
+from harness.families.fitting import Fit, NotConvergedError, check_options, checked_seed, finite_array, learn
 from harness.families.named_columns import by_name
 from harness.families.pca import errors as pca_errors
-from harness.families.pca.convergence import Accuracy
+from harness.families.pca.convergence import Accuracy, Spectrum
 from harness.families.pca.problem import PCAProblem
 from harness.families.pca.task import PCATask, is_ordered
-from harness.families.pca.truth import Truth
 from harness.measuring.rows import LARGEST_VALUE, Rows, numeric
 
-_GROWTH, _MOST_EPOCHS, _MOST_SECONDS = 4, 30_000, 120
-"""With no budget, a fit that is not yet right is done again with so many times the epochs, up to these."""
+_ATTEMPTS = ((2, 1), (6, 1), (25, 1), (100, 1), (400, 3), (1600, 8), (6400, 16), (25_600, 32))
+"""The epochs and gain of each attempt at a fit with no budget. Steps that fall as gain/t part two eigenvalues
+as t to the power of gain times their gap, so more epochs alone would hardly part close ones."""
+_MANY_SAMPLES = 1e6
+"""An attempt of under 100 epochs is made only if it has this many."""
+_MOST_SECONDS, _FEW_SECONDS = 45, 3
+"""The processor time that one more attempt may take; and the same for a fit that is right or has stalled."""
 _CHECK_SHARE = 0.05
 """With a budget, the answer is checked if that takes under this share of the flops, or next to none."""
 _FEW_FLOPS = 1e7
@@ -49,6 +54,7 @@ class PCAFit(Fit):
             able = ", ".join(name for name, rule in rules.items() if getattr(rule, "grows", False))
             raise ValueError(f"{self._rule.name} cannot add components to a finished fit. These can: {able}.")
         rule = _explaining(self._rule, None) if hasattr(self._rule, "variance") else self._rule
+        check_options(rule, fit_pca, options)
         options = {"center": self._center, **options}
         grown = fit_pca(rule, by_name(X, self._columns), self.weights, components=components, **options)
         return dataclasses.replace(grown, _columns=self._columns or grown._columns)
@@ -108,8 +114,8 @@ def fit_pca(
             )
         initial, task.frozen = np.vstack([kept, initial[len(kept) :]]), len(kept)
 
-    def attempt(budget: float) -> PCAFit:
-        basics, _ = learn(rule, task, budget, seed, initial)
+    def attempt(learner: Rule, budget: float) -> PCAFit:
+        basics, _ = learn(learner, task, budget, seed, initial)
         W = basics.weights[basics.weights.any(axis=1)] if is_open_ended else basics.weights
         vectors, values = _eigenpairs(W, data, is_ordered(rule))
         vectors *= np.copysign(1.0, vectors[np.arange(len(W)), abs(vectors).argmax(axis=1)])[:, None]
@@ -121,7 +127,7 @@ def fit_pca(
         return judge.until_right(attempt)
     is_ordinary = False
     try:
-        fit = attempt(PCAProblem.epochs if epochs is None else epochs)
+        fit = attempt(rule, PCAProblem.epochs if epochs is None else epochs)
         is_ordinary = 1 / LARGEST_VALUE < fit.eigenvalues.sum() < LARGEST_VALUE
     finally:
         if is_brief and not is_ordinary:
@@ -133,12 +139,17 @@ def _has_rate(rule: Rule) -> bool:
     return "rate" in rule.parameters() and vars(rule)["rate"] != rule.parameters()["rate"].default
 
 
+def _takes_gain(rule: Rule) -> bool:
+    """Whether the rule has the adaptive steps, and they were left as they come."""
+    return rule.steps == "adaptive" and getattr(rule, "gain", None) == 1
+
+
 class _Judge:
     """Checks a rule's fits against the data."""
 
     def __init__(self, rule: Rule, task: PCATask) -> None:
         self._rule, self._task = rule, task
-        self._truth = functools.cache(lambda m: Truth.of(task.data, m))
+        self._spectrum = functools.cache(lambda m: Spectrum.of(task.data, m))
 
     def as_it_is(self, fit: PCAFit) -> PCAFit:
         """The fit of a given budget or rate, with a verdict if that costs little beside it."""
@@ -157,38 +168,45 @@ class _Judge:
             fit, converged=accuracy.is_right, message=f"{fit.message} {accuracy}{advice}"
         )
 
-    def until_right(self, attempt: Callable[[float], PCAFit]) -> PCAFit:
+    def until_right(self, attempt: Callable[[Rule, float], PCAFit]) -> PCAFit:
         """Try ever more epochs while that helps. The fit is right, or this raises `NotConvergedError`."""
-        epochs, earlier, stalls, right = PCAProblem.epochs, None, 0, None
-        while True:
-            fit = attempt(epochs)
+        rows, usual = self._task.rows, PCAProblem.epochs
+        earlier, stalls, right = None, 0, None
+        for epochs, gain in _ATTEMPTS:
+            if epochs < usual and epochs * rows < _MANY_SAMPLES:
+                continue
+            began = time.thread_time()
+            steps: dict[str, Any] = {"gain": gain} if gain > 1 and _takes_gain(self._rule) else {}
+            fit = attempt(dataclasses.replace(self._rule, **steps) if steps else self._rule, epochs)
+            next_seconds = 4 * min(fit.seconds, time.thread_time() - began)
             accuracy, shortfall = self._accuracy(fit), self._shortfall(fit)
             if accuracy.is_right and not shortfall:
-                right = dataclasses.replace(
-                    fit, converged=True, message=f"It agrees with the data. {accuracy}"
-                )
-            helped = earlier is None or accuracy.is_better_than(earlier) or bool(shortfall)
+                message = f"It agrees with the data. {accuracy}"
+                right = dataclasses.replace(fit, converged=True, message=message)
+                if accuracy.is_sharp:
+                    break
+            helped = earlier is None or epochs <= usual or shortfall or accuracy.is_better_than(earlier)
             stalls, earlier = 0 if helped else stalls + 1, accuracy
-            has_ended = self._rule.one_shot or fit.samples < epochs * self._task.rows
-            is_dear = _GROWTH * epochs > _MOST_EPOCHS or _GROWTH * fit.seconds > _MOST_SECONDS / (
-                20 if right else 1
-            )
-            if right and (accuracy.is_sharp or stalls or has_ended or is_dear):
-                return right
-            if stalls > 1 or has_ended or is_dear:
-                raise self._failure(fit, f"It has {shortfall}" if shortfall else str(accuracy))
-            epochs *= _GROWTH
+            is_stuck = stalls > 0 and not _takes_gain(self._rule)
+            has_ended = self._rule.one_shot or fit.samples < epochs * rows or (is_stuck and stalls > 1)
+            if has_ended or next_seconds > (
+                _FEW_SECONDS if right or stalls > 1 or is_stuck else _MOST_SECONDS
+            ):
+                break
+        if right is None:
+            raise self._failure(fit, f"It has {shortfall}" if shortfall else str(accuracy))
+        return right
 
     def _failure(self, fit: PCAFit, fault: str) -> NotConvergedError:
         frozen = " The components that it grew from count too." if self._task.frozen else ""
         message = (
-            f"{fit.algorithm} did not find the components in {fit.samples / self._task.rows:,.0f} epochs. "
+            f"{self._rule.spec} did not find the components in {fit.samples / self._task.rows:,.0f} epochs. "
             f"{fault}{frozen} Use exact_pca, which will find them, or give epochs to take the fit as it is."
         )
         return NotConvergedError(message, dataclasses.replace(fit, message=message))
 
     def _accuracy(self, fit: PCAFit) -> Accuracy:
-        return Accuracy.of(fit.components, fit.eigenvalues, self._truth(len(fit.components)))
+        return Accuracy.of(fit.components, fit.eigenvalues, self._spectrum(len(fit.components)))
 
     def _shortfall(self, fit: PCAFit) -> str:
         """Where a share of the variance was asked for, too few components are never passed off as enough."""
