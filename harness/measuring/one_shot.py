@@ -54,7 +54,7 @@ class OneShotTrial(BatchTrial):
     def _take_answer(self) -> None:
         """The weights are read once, as part of the run. A count of flops leaves read-outs out."""
         began = time.perf_counter()
-        answer, weights = np.empty(self.initial.shape), self.rule.weights(self.state)
+        answer, weights = np.empty(self.initial.shape), self._weights(self.state)
         if self._tells_time:
             self.seconds += time.perf_counter() - began
         returned.copy_weights(weights, answer, f"{self.rule.name}.weights must return")

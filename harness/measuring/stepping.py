@@ -110,7 +110,12 @@ class Trial:
 
     def weights(self) -> Any:
         """The weights as the rule gives them, unchecked."""
-        return self._untimed(self.rule.weights)
+        return self._untimed(self._weights)
+
+    def _weights(self, state: Any) -> Any:
+        """Another library's array may put off its work until it is converted, so that is done here."""
+        weights = self.rule.weights(state)
+        return np.asarray(weights) if hasattr(weights, "__array__") else weights
 
     def read_out(self, out: Array) -> str:
         """Copy the weights to `out`. If they show divergence, say how."""
@@ -226,9 +231,9 @@ class BatchTrial(Trial):
     def _untimed(self, read: Callable[[Any], Any]) -> Any:
         before = self._objective.evaluations
         result = super()._untimed(read)
-        if self._objective.evaluations != before and (self.charges_read_outs or read == self.rule.weights):
+        if self._objective.evaluations != before and (self.charges_read_outs or read == self._weights):
             raise RuntimeError(
-                f"{self.rule.name} evaluates the objective off the clock, in {read.__name__}. "
+                f"{self.rule.name} evaluates the objective off the clock, in {read.__name__.lstrip('_')}. "
                 "Learn in advance alone."
             )
         return result

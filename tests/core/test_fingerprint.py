@@ -71,7 +71,7 @@ def rule_with(source, edit=1):
         "@numba.guvectorize('(n)->(n)')\ndef value(x, y): y[0] = EDIT",
         "@numba.experimental.jitclass([('a', numba.f8)])\nclass value:\n    def __init__(s): s.a = EDIT",
         "def value(*, a=EDIT): open('log', 'a')",
-        "def value():\n    with open(\n        os.path.join('logs', 'EDIT'),\n        mode='wb',\n    ): pass",
+        "def value():\n    with open(\n        os.path.join('log', 'EDIT'),\n        mode='wb',\n    ): pass",
         "def value(path): return (path / 'EDIT').open('w')",
         "class value:\n    def load(self): return EDIT\n    def rate(self): return self.load()",
     ],

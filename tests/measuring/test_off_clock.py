@@ -61,6 +61,14 @@ class Lazy(PCARule):
         return {"spent": state[2][0]}
 
 
+class LazyArray(Lazy):
+    """Its weights are an array that does the work when it is converted."""
+
+    def weights(self, state):
+        convert = lambda *_, **__: Lazy.weights(self, state)  # noqa: E731
+        return type("Deferred", (), {"shape": state[0].shape, "__array__": convert})()
+
+
 class Threaded(PCARule):
     def start(self, setup):
         return setup.weights, queue.SimpleQueue()
@@ -128,6 +136,11 @@ def test_a_rule_that_learns_in_a_background_thread_cannot_be_timed():
     with pytest.raises(RuntimeError, match="background thread"):
         measure(Threaded(), PROBLEM.task(0), 0, 2, None)
     assert checks.clock(Threaded())[0] == "failed"
+
+
+def test_learning_in_the_conversion_of_the_weights_is_charged_and_fails_the_check():
+    assert checks.clock(LazyArray())[0] == "failed"
+    assert "That time is counted" in measure(LazyArray(), PROBLEM.task(0), 0, 4, 4).row["message"]
 
 
 def test_a_whole_decomposition_in_weights_is_charged_and_fails_the_check():

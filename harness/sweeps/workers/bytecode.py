@@ -9,7 +9,16 @@ from collections.abc import Iterator
 READERS = frozenset(
     {"load", "loadtxt", "genfromtxt", "fromfile", "fromregex", "memmap", "open_memmap", "loadmat", "loadarff"}
     | {f"read_{kind}" for kind in ("csv", "table", "parquet", "feather", "excel", "json", "pickle", "hdf")}
-    | {"read_fwf", "read_sql", "read_text", "read_bytes", "imread", "mmread", "load_npz", "load_svmlight_file"}
+    | {
+        "read_fwf",
+        "read_sql",
+        "read_text",
+        "read_bytes",
+        "imread",
+        "mmread",
+        "load_npz",
+        "load_svmlight_file",
+    }
     | {"open", "File", "FileIO", "ZipFile", "GzipFile", "ConfigParser", "connect", "urlopen"}
     | {"listdir", "scandir", "iterdir", "glob", "rglob", "check_output", "environ", "getenv", "argv"}
     | {"import_module", "run_path", "exec_module", "CDLL", "LoadLibrary", "load_library"}
