@@ -22,7 +22,9 @@ def checkpoint_at_target(
     count, is_under = len(errors), errors <= target
     if truth_moves and count and is_under[samples >= _ENDING * samples[-1]].mean() <= 0.5:
         return count
-    edges = np.flatnonzero(np.diff(is_under, prepend=False, append=False)).tolist()
+    padded = np.zeros(count + 2, bool)
+    padded[1:-1] = is_under
+    edges = (padded[1:] != padded[:-1]).nonzero()[0].tolist()
     for first, end in zip(edges[::2], edges[1::2], strict=True):
         is_long = end - first > 1 and samples[min(end, count - 1)] > HOLD * samples[first]
         if is_long or (end == count and stays_put):
