@@ -6,6 +6,7 @@ Sanger's rule, which takes m²n flops as it is printed, costs 6mn.
 """
 
 import functools
+import itertools
 import operator
 from collections import Counter
 from collections.abc import Iterable
@@ -51,6 +52,13 @@ def band(node: Node, low: int | None, high: int | None) -> Node:
     """The m×m matrix that is the node where low ≤ k − i ≤ high, and elsewhere zero. None is no bound."""
     if node.is_constant(0):
         return node
+    if node.op == "band":
+        lows, highs = (
+            [end for end in pair if end is not None] for pair in zip(node.value, (low, high), strict=True)
+        )
+        low, high = max(lows, default=None), min(highs, default=None)
+        is_empty = lows and highs and max(lows) > min(highs)
+        return node.graph.constant(0) if is_empty else band(node.operands[0], low, high)
     return node.graph.node("band", "ik", diagonal(node) if low == high == 0 else node, value=(low, high))
 
 
@@ -114,7 +122,22 @@ def _terms(node: Node) -> list[_Term]:
             return _times(_terms(first), last if node.op == "multiply" else graph.apply("divide", 1.0, last))
         if node.op == "multiply" and first.axes in ("", "i"):
             return _times(_terms(last), first)
+        if node.op == "multiply" and node.axes == "ik":
+            left, right = _merged(first), _merged(last)
+            if all(term.rest.op == "band" or "i" not in term.rest.axes for term in left + right):
+                return [
+                    _Term(a.weight * b.weight, a.factors + b.factors, _masked(a.rest, b.rest))
+                    for a, b in itertools.product(left, right)
+                ]
     return [_Term(1.0, (), node)]
+
+
+def _masked(A: Node, B: Node) -> Node:
+    """The product of two m×m matrices, element by element, with any band taken outside."""
+    for one, other in ((A, B), (B, A)):
+        if one.op == "band":
+            return band(_masked(one.operands[0], other), *one.value)
+    return A * B
 
 
 def _ones(like: Node) -> list[_Term]:
@@ -225,10 +248,18 @@ def down_the_rows(B: Node) -> Node:
 def mixed_rows(A: Node, B: Node) -> Node:
     """AB, for an m×m matrix A and a B that is m×n, or m×m."""
     if "k" in B.axes:
-        return A.graph.node("product", "ik", A, B)
+        if product := _short_product(A, B):
+            return product
+        product = _short_product(transposed(B), transposed(A))
+        return transposed(product) if product else A.graph.node("product", "ik", A, B)
     if "j" not in B.axes:
-        return summed(A * transposed(B), "k")
-    products, dense = [], []
+        return _times_column(A, B)
+    products, dense, parts = [], [], _merged(B)
+    if outers := [term for term in parts if term.rest.axes != "ij"]:
+        products = [_times_column(A, term.coefficient) * term.rest for term in outers]
+        B = _sum_of((term.coefficient * term.rest for term in parts if term not in outers), B)
+        if B.is_constant(0):
+            return _sum_of(products, A)
     for term in _merged(A):
         if (product := _structured(term.rest, B)) is None:
             dense.append(term.coefficient * term.rest)
@@ -236,6 +267,34 @@ def mixed_rows(A: Node, B: Node) -> Node:
             products.append(term.coefficient * product)
     if dense:
         products.append(A.graph.node("mix", "ij", _sum_of(dense, A), collected(B)))
+    return _sum_of(products, A)
+
+
+def _times_column(A: Node, v: Node) -> Node:
+    """Av, for an m×m matrix. WWᵀv is found as W(Wᵀv)."""
+    terms = _merged(A)
+    if not (grams := [term for term in terms if term.rest.op == "gram"]):
+        return summed(A * transposed(v), "k")
+    others = _sum_of((term.coefficient * term.rest for term in terms if term not in grams), A)
+    products = (
+        term.coefficient * times_vector(term.rest.operands[0], down_the_rows(v * term.rest.operands[1]))
+        for term in grams
+    )
+    return _sum_of([_times_column(others, v), *products], A)
+
+
+def _short_product(A: Node, B: Node) -> Node | None:
+    """The product of m×m matrices in O(m²) flops, if A is made of diagonals and outer products."""
+    products = []
+    for term in _merged(A):
+        if term.rest.op == "band" and term.rest.value == (0, 0):
+            products.append(term.coefficient * term.rest.operands[0] * B)
+        elif "i" not in term.rest.axes:
+            products.append(
+                term.coefficient * transposed(_times_column(transposed(B), transposed(term.rest)))
+            )
+        else:
+            return None
     return _sum_of(products, A)
 
 
@@ -249,11 +308,11 @@ def _structured(A: Node, B: Node, low: int | None = None, high: int | None = Non
         return _sum_of(
             (term.coefficient * each for term, each in zip(terms, products, strict=True) if each), A
         )
+    if low == high == 0:
+        return diagonal(A) * B
     if "i" in A.axes:
         return None
     scaled = transposed(A) * B
-    if low == high == 0:
-        return scaled
     if low is None and high in (0, -1):
         return running(scaled, high == 0)
     if high is None and low in (0, 1):

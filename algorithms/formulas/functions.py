@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from algorithms.formulas import algebra
-from algorithms.formulas.graph import FormulaError
+from algorithms.formulas.graph import FormulaError, Node
 from algorithms.formulas.tracing import FUNCTIONS, Operator, Symbol, elementwise, shape_of, symbols
 
 
@@ -27,7 +27,10 @@ def _square(A: Symbol, name: str) -> Symbol:
 
 @_stands_for(np.matmul)
 def matmul(first: Any, second: Any) -> Any:
-    A, B = symbols(first, second)
+    A, B = (each.copy() for each in symbols(first, second))  # an Operator reads them later
+    if A.dims and B.dims and A.shape[-1] == B.shape[0] == 1 and {A.dims[-1], B.dims[0]} == {"1", "m"}:
+        # With one unit, a fixed array does not show which of its lengths are m.
+        A, B = A.like(A.node, *A.dims[:-1], "m"), B.like(B.node, "m", *B.dims[1:])
     if not (A.dims and B.dims and A.dims[-1] == B.dims[0]):
         raise FormulaError(f"it multiplies arrays of shapes {shape_of(A)} and {shape_of(B)}")
     if isinstance(A, Operator) and isinstance(B, Operator):
@@ -84,9 +87,25 @@ def _triu(A: Symbol, k: int = 0) -> Symbol:
     return A.like(algebra.band(_square(A, "np.triu").node, operator.index(k), None), *A.dims)
 
 
+class _Diagonal(Symbol):
+    """As in NumPy, a view that follows changes in place to its matrix."""
+
+    def __init__(self, matrix: Symbol) -> None:
+        self.trace, self.dims, self.is_boolean, self._matrix = matrix.trace, ("m",), False, matrix
+
+    @property
+    def node(self) -> Node:
+        return algebra.diagonal(self._matrix.node)
+
+    def _view(self, *dims: str, is_transposed: bool = False) -> Symbol:
+        view = _Diagonal(self._matrix)
+        view.dims = dims
+        return view
+
+
 @_stands_for(np.diagonal)
 def _diagonal(A: Symbol) -> Symbol:
-    return A.like(algebra.diagonal(_square(A, "np.diag").node), "m")
+    return _Diagonal(_square(A, "np.diag"))
 
 
 @_stands_for(np.diag)
@@ -94,6 +113,7 @@ def _diag(v: Symbol, k: int = 0) -> Symbol:
     if k:
         raise FormulaError("it gives np.diag an offset")
     if v.dims == ("n",):
+        v = v.copy()
         return Operator(v.trace, lambda B: B * v, lambda B: B * v)
     return v.like(algebra.band(v.node, 0, 0), "m", "m") if v.dims == ("m",) else _diagonal(v)
 

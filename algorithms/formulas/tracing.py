@@ -8,14 +8,15 @@ from typing import Any, NoReturn
 import numpy as np
 from numpy.lib.mixins import NDArrayOperatorsMixin
 
-from algorithms.formulas import algebra
-from algorithms.formulas.graph import ELEMENTWISE, FormulaError, Graph, Node
+from algorithms.formulas import algebra, fixed
+from algorithms.formulas.graph import COMPARISONS, ELEMENTWISE, FormulaError, Graph, Node
 
 Dims = tuple[str, ...]
 """The shape of an array, with each length named "m", "n" or "1"."""
 
 FUNCTIONS: dict[Any, Callable[..., Any]] = {}
 """What each NumPy function does to stand-ins. `functions` fills it."""
+_MORE_THAN_LINEAR = "it does more with an n×n matrix than add it, scale it and multiply by it"
 
 
 class Trace:
@@ -33,10 +34,6 @@ class Trace:
         """A stand-in for an argument."""
         return Symbol(self, self.graph.input(name, axes_of(dims)), dims)
 
-    def identity(self, scale: float = 1.0) -> "Operator":
-        """A stand-in for a multiple of the n×n identity."""
-        return Operator(self, lambda B: B * scale, lambda B: B * scale)
-
     def symbol(self, value: Any) -> "Symbol":
         """A stand-in for a number or a real array."""
         if isinstance(value, Symbol):
@@ -46,50 +43,21 @@ class Trace:
         array = np.asarray(value, np.float64)
         if not array.ndim:
             return Symbol(self, self.graph.constant(float(array)), ())
-        dims, band = self._pattern(array)
-        self.seen.append((dims, band))
-        if dims == ("n", "n") and band == (0, 0):
-            return self.identity(array[0, 0])
-        if dims == ("n", "n"):
-            raise FormulaError("it uses a fixed n×n array other than the identity")
-        if band == (None, None):
-            return Symbol(self, self.graph.constant(array.flat[0]), dims)
-        if band:
-            return Symbol(
-                self, algebra.band(self.graph.constant(array.flat[np.abs(array).argmax()]), *band), dims
-            )
-        if axes_of(dims) not in ("i", "j", "ik"):
-            raise FormulaError(f"it uses a fixed array of shape {array.shape}")
-        self.arrays.append(
-            array.reshape([length for length, dim in zip(array.shape, dims, strict=True) if dim != "1"])
-        )
-        return Symbol(self, self.graph.node("given", axes_of(dims), value=len(self.arrays) - 1), dims)
-
-    def _pattern(self, array: np.ndarray) -> tuple[Dims, Any]:
-        """An array's named shape, and the band outside which it is zero if it is one number within it."""
         dims, hinted = self._hints.pop(0) if self._hints else ((), None)
         if tuple(self.lengths[dim] for dim in dims) != array.shape:
             names = {length: dim for dim, length in reversed(self.lengths.items())}
             if array.ndim > 2 or not names.keys() >= set(array.shape):
                 raise FormulaError(f"it uses an array of shape {array.shape}, whose lengths are not m or n")
             dims = tuple(names[length] for length in array.shape)
-        value = array.flat[np.abs(array).argmax()]
-        bands: list[Any] = [(None, None)]
-        if dims in (("m", "m"), ("n", "n")):
-            bands = [hinted] * bool(hinted) + [
-                (None, None),
-                (0, 0),
-                (None, 0),
-                (None, -1),
-                (0, None),
-                (1, None),
-            ]
-        for low, high in bands:
-            pattern = np.full(array.shape, value)
-            pattern = pattern if low is None else np.triu(pattern, low)
-            if np.array_equal(array, pattern if high is None else np.tril(pattern, high)):
-                return dims, (low, high)
-        return dims, None
+        band = fixed.band_of(array, hinted, is_square=dims in (("m", "m"), ("n", "n")))
+        self.seen.append((dims, band))
+        if dims != ("n", "n"):
+            return Symbol(self, fixed.node_of(self.graph, array, axes_of(dims), band, self.arrays), dims)
+        if not np.array_equal(array, np.diag(array.diagonal())):
+            raise FormulaError("it uses a fixed n×n array that is not diagonal")
+        scales = array.diagonal()
+        row = fixed.node_of(self.graph, scales, "j", fixed.band_of(scales), self.arrays)
+        return FUNCTIONS[np.diag](Symbol(self, row, ("n",)))
 
 
 def axes_of(dims: Dims) -> str:
@@ -110,7 +78,20 @@ class Symbol(NDArrayOperatorsMixin):
     dtype = np.dtype(np.float64)
 
     def __init__(self, trace: Trace, node: Node, dims: Dims) -> None:
-        self.trace, self.node, self.dims = trace, node, dims
+        self.trace, self.dims, self.is_boolean = trace, dims, False
+        self._stored, self._is_transposed = [node], False  # its views share the list
+
+    @property
+    def node(self) -> Node:
+        return algebra.transposed(self._stored[0]) if self._is_transposed else self._stored[0]
+
+    def _view(self, *dims: str, is_transposed: bool = False) -> "Symbol":
+        """The same elements in another shape. As in NumPy, a change in place to either changes both."""
+        view = self.like(self.node, *dims)
+        view.is_boolean, view._is_transposed = self.is_boolean, self._is_transposed != is_transposed
+        if dims:
+            view._stored = self._stored
+        return view
 
     def like(self, node: Node, *dims: str) -> "Symbol":
         """Another stand-in in the same trace."""
@@ -130,9 +111,7 @@ class Symbol(NDArrayOperatorsMixin):
 
     @property
     def T(self) -> "Symbol":
-        return self.like(
-            algebra.transposed(self.node) if self.dims == ("m", "m") else self.node, *self.dims[::-1]
-        )
+        return self._view(*self.dims[::-1], is_transposed=self.dims == ("m", "m"))
 
     def __len__(self) -> int:
         return self.shape[0]
@@ -140,40 +119,65 @@ class Symbol(NDArrayOperatorsMixin):
     def __getitem__(self, index: Any) -> "Symbol":
         """Only axes of length one can be added or dropped."""
         parts, left, dims = index if isinstance(index, tuple) else (index,), list(self.dims), []
-        for part in parts:
+        for place, part in enumerate(parts):
             if part is None:
                 dims.append("1")
+            elif part is Ellipsis:
+                while len(left) > sum(each is not None for each in parts[place + 1 :]):
+                    dims.append(left.pop(0))
             elif left and isinstance(part, slice) and part == slice(None):
                 dims.append(left.pop(0))
             elif not (left and isinstance(part, int) and part == 0 and left.pop(0) == "1"):
                 raise FormulaError("it picks elements or rows out of an array")
         if len(dims + left) > 2:
             raise FormulaError("it makes an array of three dimensions")
-        return self.like(self.node, *dims, *left)
+        return self._view(*dims, *left)
 
     def reshape(self, *shape: Any) -> "Symbol":
         """A vector as a row, a column or a flat array."""
         lengths = np.empty(self.shape).reshape(*shape).shape
         asked = np.ravel(shape).tolist()
         if lengths == self.shape and self.size > 1:
-            return self.copy()
+            return self._view(*self.dims)
         long = [dim for dim in self.dims if dim != "1"] or ["1"]
         if len(long) > 1 or len(lengths) > 2 or max(lengths) != self.size:
             raise FormulaError(f"it reshapes or flattens an array of shape {shape_of(self)}")
         place = asked.index(-1) if -1 in asked else lengths.index(self.size)
-        return self.like(self.node, *(long[0] if at == place else "1" for at in range(len(lengths))))
+        return self._view(*(long[0] if at == place else "1" for at in range(len(lengths))))
 
     def copy(self) -> "Symbol":
+        copy = self.like(self.node, *self.dims)
+        copy.is_boolean = self.is_boolean
+        return copy
+
+    def flatten(self) -> "Symbol":
+        return self.reshape(-1).copy()
+
+    def astype(self, dtype: Any) -> "Symbol":
+        if np.dtype(dtype) != self.dtype:
+            raise FormulaError(f"it converts an array to {np.dtype(dtype)}")
         return self.like(self.node, *self.dims)
+
+    def _assign(self, value: "Symbol") -> "Symbol":
+        """Change it in place, as `r -= y @ W` does."""
+        if value.shape != self.shape:
+            raise FormulaError(f"it writes an array of shape {shape_of(value)} into one of {shape_of(self)}")
+        self._stored[0] = algebra.transposed(value.node) if self._is_transposed else value.node
+        self.dims = value.dims
+        return self
 
     def __getattr__(self, name: str) -> Any:
         """Methods that are NumPy functions too, such as `sum`."""
-        function = getattr(np, {"flatten": "ravel"}.get(name, name), None)
+        function: Any = getattr(np, name, None)
         if name.startswith("_") or not (callable(function) or hasattr(np.ndarray, name)):
             raise AttributeError(f"an array has no attribute '{name}'")
-        return functools.partial(FUNCTIONS.get(function) or _refuse(f"it uses the method {name}"), self)
+        return functools.partial(
+            function if function in FUNCTIONS else _refuse(f"it uses the method {name}"), self
+        )
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
+        if any(hasattr(type(each), "__array_ufunc__") and not isinstance(each, _OPERANDS) for each in inputs):
+            return NotImplemented
         (out,) = options.pop("out", (None,))
         if method == "__call__" and not options and ufunc in FUNCTIONS:
             result = FUNCTIONS[ufunc](*inputs)
@@ -181,12 +185,16 @@ class Symbol(NDArrayOperatorsMixin):
             result = elementwise(ufunc.__name__, *inputs)
         else:
             raise FormulaError(f"it uses np.{ufunc.__name__}{'' if method == '__call__' else f'.{method}'}")
-        if type(out) is type(result) is Symbol and out.dims:  # as in `r -= y @ W`
-            out.node, out.dims = result.node, result.dims
-            return out
-        return result
+        if isinstance(out, np.ndarray) and out is not inputs[0]:
+            raise FormulaError("it writes into a fixed array")
+        result.is_boolean = ufunc.__name__ in _LOGICAL
+        if ufunc in (np.add, np.multiply) and all(getattr(each, "is_boolean", False) for each in inputs):
+            result = result != 0  # NumPy adds truths as `or`
+        return out._assign(result) if type(out) in (Symbol, Operator) and out.dims else result
 
-    def __array_function__(self, function: Any, _types: Any, arguments: Any, options: Any) -> Any:
+    def __array_function__(self, function: Any, types: Any, arguments: Any, options: Any) -> Any:
+        if not all(issubclass(each, _OPERANDS) for each in types):
+            return NotImplemented
         name = f"{function.__module__.replace('numpy', 'np')}.{function.__name__}"
         return FUNCTIONS.get(function, _refuse(f"it uses {name}"))(*arguments, **options)
 
@@ -199,20 +207,32 @@ class Symbol(NDArrayOperatorsMixin):
     __setitem__ = _refuse("it assigns to elements of an array")
 
 
+_OPERANDS = (Symbol, np.ndarray, np.generic)
+_LOGICAL = COMPARISONS | {"greater", "greater_equal", "invert", "bitwise_and", "bitwise_or"}
+_LOGICAL |= {"logical_and", "logical_or", "logical_not"}
+
+
 class Operator(Symbol):
     """An n×n matrix A, known only by what it does: `right(B)` is BA, and `left(B)` is BAᵀ."""
 
     def __init__(self, trace: Trace, right: Callable[[Any], Any], left: Callable[[Any], Any]) -> None:
         self.trace, self.dims, self.right, self.left = trace, ("n", "n"), right, left
+        self.is_boolean = False
 
     @property
     def T(self) -> "Operator":
         return Operator(self.trace, self.left, self.right)
 
-    def __getattr__(self, name: str) -> Any:
-        if name == "node":
-            raise FormulaError("it does more with an n×n matrix than add it, scale it and multiply by it")
-        return super().__getattr__(name)
+    def copy(self) -> "Operator":
+        return Operator(self.trace, self.right, self.left)
+
+    def _assign(self, value: Any) -> "Operator":
+        self.right, self.left = value.right, value.left
+        return self
+
+    @property
+    def node(self) -> Node:
+        raise FormulaError(_MORE_THAN_LINEAR)
 
 
 def _combined(op: str, operands: list[Symbol]) -> Operator:
@@ -224,7 +244,7 @@ def _combined(op: str, operands: list[Symbol]) -> Operator:
         return Operator(first.trace, lambda B: _spread(B @ column, row), lambda B: _spread(B @ row, column))
     is_scaling = (op == "multiply" and not (first.dims and last.dims)) or (op == "divide" and not last.dims)
     if not (is_scaling or (op in ("add", "subtract", "negative") and len(matrices) == len(operands))):
-        raise FormulaError("it does more with an n×n matrix than add it, scale it and multiply by it")
+        raise FormulaError(_MORE_THAN_LINEAR)
 
     def acting(side: str) -> Callable[[Any], Any]:
         return lambda B: function(*(getattr(each, side)(B) if each.dims else each for each in operands))
@@ -254,7 +274,7 @@ def elementwise(op: str, *values: Any) -> Any:
         )
     dims = tuple(min(names, default="1") for names in lengths)
     if dims == ("n", "n"):
-        return _combined(op, operands)
+        return _combined(op, [each.copy() for each in operands])  # it reads them later
     nodes = [
         algebra.transposed(each.node) if dims == ("m", "m") and shape == ("1", "m") else each.node
         for each, shape in zip(operands, shapes, strict=True)

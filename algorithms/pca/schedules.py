@@ -117,3 +117,28 @@ class OneStep(StepForEachUnit):
     def from_squares(self, squares: Any, x: Any, y: Any) -> Any:
         weakest = 1 / np.mean(1 / (squares + TINY))
         return 1 / (weakest + 2 * np.maximum(x @ x, y @ y) + TINY)
+
+
+@dataclass(frozen=True, kw_only=True)
+class ToAnyDegree(Schedule):
+    """Adaptive `steps` for a rule whose Hebbian term is not y xᵀ but, say, sign(y)xᵀ or y xᵀ/‖x‖².
+
+    If that term's part along x is h xᵀ, they are multiplied by Σyᵢ²/Σ|hᵢyᵢ|. So the rule learns as fast as a
+    linear one, at any scale of the data, and still weighs the samples in its own way.
+    """
+
+    steps: Schedule
+
+    def initial(self, t: Any, powers: Any) -> State:
+        return self.steps.initial(t, powers) | {"linear": 0 * powers, "actual": 0 * powers}
+
+    def step_for(self, term: Any, state: State, x: Any, y: Any) -> tuple[Any, State]:
+        """As `step`, given the Hebbian term of this sample."""
+        (rate, following), kept = self.steps.step(state, x, y), 1 - self.at(state["t"])
+        h = term @ x / (x @ x)
+        sums = {
+            "linear": kept * state["linear"] + y * y,
+            "actual": kept * state["actual"] + np.where(abs(h) < np.inf, abs(h * y), 0.0),
+        }
+        linear, actual = (each[:, None] if np.ndim(rate) else each.sum() for each in sums.values())
+        return rate * np.where(actual > 0, linear / actual, 1.0), following | sums

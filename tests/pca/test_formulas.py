@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 import pytest
+from sklearn import datasets
 
 import harness
 from algorithms import Hebbian, Setup, param, register, rules
@@ -42,7 +43,30 @@ def systems(W, x, y):
     return outer(z, x) / len(y) - 0.1 * np.linalg.solve(A, W)
 
 
+def views(W, x, y):
+    V, z, C = 0 * W, y.copy(), outer(y, y + 1)
+    columns, column, squares, before, flipped = V.T, z[..., None], np.diag(C), z.flatten(), C.T
+    projection = np.eye(len(x)) - outer(x, x)
+    columns += outer(x, y)
+    z *= 2
+    flipped -= 0.3 * np.tril(C)
+    x = x.copy()
+    later = outer(x, x)
+    x *= 3
+    either = ((y > 0) + (y > -0.1)).astype(float)
+    return V @ projection - column * W @ later + outer(squares + before + either, x) - C @ W
+
+
+def patterns(W, x, y):
+    m, C = len(y), outer(y, y + 1)
+    theta, mask = np.diag(np.linspace(1, 2, m)), np.eye(m) + 2 * np.tri(m, k=-1)
+    feedback = theta @ C @ theta + mask * C + np.triu(np.tril(C, 1), -1) + C @ np.tanh(C) + np.tanh(C) @ C
+    return (W @ W.T + C) @ (outer(y, x) + 0.1 * W) @ np.diag(np.linspace(1, 2, len(x))) / 9 - feedback @ W
+
+
 CHANGES = {
+    "views": views,
+    "patterns": patterns,
     "gradient ascent": lambda W, x, y: outer(y, x) - (np.diag(y * y) + 2 * np.tril(outer(y, y), -1)) @ W,
     "least mean square": lambda W, x, y: outer(y, x - W.T @ y) + outer(y - W @ (W.T @ y), x),
     "nonlinear": lambda W, x, y: outer(np.tanh(y), x - np.tanh(y) @ W) - 0.1 * np.sign(W) * np.sqrt(x @ x),
@@ -139,6 +163,93 @@ def test_the_printed_form_costs_what_the_best_form_does():
     assert compiled(sanger, *case(n, m))[1] / 30 == pytest.approx(6 * m * n, rel=0.01)
 
 
+@pytest.mark.parametrize(
+    ("change", "cost"),
+    [
+        (lambda W, x, y: outer(y, x) - (np.tri(len(y)) * outer(y, y)) @ W, 6),
+        (lambda W, x, y: outer(y, x) - np.diag(np.linspace(1, 2, len(y))) @ outer(y, y) @ W, 8),
+        (lambda W, x, y: 2 * outer(y, x) - outer(y, y) @ W - W @ W.T @ outer(y, x), 10),
+    ],
+    ids=["mask", "weighted subspace", "least mean square"],
+)
+def test_products_as_papers_print_them_cost_no_m_squared_n(change, cost):
+    assert compiled(rule_of(change, rate=0.01), *case(400, 40))[1] / 30 < (cost + 0.3) * 40 * 400
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda W, x, y: outer(np.sign(y), x) - np.tril(outer(np.sign(y), y)) @ W,
+        lambda W, x, y: (outer(y, x) - np.tril(outer(y, y)) @ W) / (x @ x),
+    ],
+    ids=["sign", "normalised"],
+)
+def test_adaptive_steps_suit_an_update_of_any_degree(change):
+    rule, X, W = rule_of(change), geometric(), orthonormal(4, 16)
+    for scale in (1e-6, 1e6):
+        assert missed(compiled(rule, W, scale * np.tile(X, (60, 1)))[0], eigenvectors(X, 4)) < 3e-3
+    X = datasets.load_wine().data
+    X = np.random.default_rng(0).permutation(np.tile(X - X.mean(axis=0), (100, 1)))
+    assert missed(compiled(rule, orthonormal(4, 13), X)[0], eigenvectors(X, 4)) < 0.02
+
+
+class Matching(Hebbian):
+    def initial(self, W, power):
+        return {"M": np.eye(len(W))}
+
+    def update(self, W, x, y, rate, M):
+        return W + rate * (outer(y, x) - W), M + rate * (outer(y, y) - M)
+
+
+def iterated(self, W, x, M):
+    y = np.zeros(len(W))
+    for _ in range(3):
+        y += 0.5 * (W @ x - M @ y) / np.diag(M)
+    return y - 0.1 * (np.linspace(0, 1, len(x)) * x) @ W.T
+
+
+def test_an_output_may_be_any_linear_formula():
+    rule = type("Iterated", (Matching,), {"output": iterated})(rate=0.02)
+    for n, m in SIZES:
+        W, X = case(n, m)
+        np.testing.assert_allclose(compiled(rule, W, X)[0], rule.reference(W, X), rtol=0, atol=1e-10)
+
+
+@pytest.mark.parametrize(
+    "output",
+    [
+        lambda self, W, x, M: np.tanh(W @ x),
+        lambda self, W, x, M: np.maximum(W @ x, 0),
+        lambda self, W, x, M: W @ x + 0.1,
+        lambda self, W, x, M: W @ x / np.linalg.norm(x),
+        lambda self, W, x, M: (W @ x) * (W @ x),
+    ],
+)
+def test_a_nonlinear_output_is_refused(output):
+    with pytest.raises(FormulaError, match=r"linear in x.*PCARule"):
+        compiled(type("Bent", (Matching,), {"output": output})(), *case(13, 6))
+
+
+def test_state_in_another_order_is_refused():
+    class Swapped(Hebbian):
+        def initial(self, W, power):
+            return {"a": 1.0, "b": 2.0}
+
+        def update(self, W, x, y, rate, b, a):
+            return a * W, b, a
+
+    with pytest.raises(FormulaError, match="order"):
+        compiled(Swapped(), *case(13, 6))
+
+
+@pytest.mark.parametrize(("n", "m"), [(1, 1), (5, 1), (3, 3), (5, 3)])
+def test_a_tuple_of_weights_for_the_units(n, m):
+    theta = (1.0, 1.5, 2.0)[-m:]
+    rule = rule_of(lambda W, x, y: outer(y, x) - np.diag(theta) @ outer(y, y) @ W, rate=0.02)
+    W, X = case(n, m)
+    np.testing.assert_allclose(compiled(rule, W, X)[0], rule.reference(W, X), rtol=0, atol=1e-10)
+
+
 def test_a_changed_global_is_traced_again():
     strength = [0.1]
     kind = type(rule_of(lambda W, x, y: -strength[0] * W))
@@ -157,6 +268,9 @@ def test_a_changed_global_is_traced_again():
         (lambda W, x, y: W * y[0], "picks elements"),
         (lambda W, x, y: np.array([each * x for each in y]), "loops over"),
         (lambda W, x, y: W @ np.tanh(outer(x, x)), "n×n"),
+        (lambda W, x, y: W * np.random.default_rng().normal(), "random numbers"),
+        (lambda W, x, y: W * np.trace(outer(y, y), offset=1), "offset"),
+        (lambda W, x, y: W * np.multiply(x, x, out=np.zeros(len(x))), "writes into"),
         (lambda W, x, y: W * y, r"shapes \(m, n\) and \(m,\)"),
     ],
 )
