@@ -1,5 +1,7 @@
 """`harness.run`: check what a user asks for, and do it as a sweep."""
 
+from __future__ import annotations
+
 import contextlib
 import dataclasses
 import functools
@@ -11,23 +13,15 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
-from algorithms.parameters import Parameter, checked
-from algorithms.sources import is_users
 from harness.arguments import checked_path
-from harness.names import Names, matched
 from harness.origin import describe_repositories
-from harness.plugins import load_plugin, plugin_files
-from harness.sweeps.auto_seeds import SEED_FLOPS, add_seeds
-from harness.sweeps.identity import Cells
-from harness.sweeps.plan import MAX_JOBS, Plan, make_plan, whole_number
-from harness.sweeps.store.writer import open_sweep
-from harness.sweeps.sweep import Progress, Sweep
-from harness.sweeps.workers import cluster, pool
-from harness.sweeps.workers.payload import Payload
-from harness.sweeps.workers.runner import Settings
+from harness.sweeps.workers import pool
 
 if TYPE_CHECKING:
+    from harness.names import Names
     from harness.results import Results
+    from harness.sweeps.plan import Plan
+    from harness.sweeps.sweep import Progress
 
 SEEDS = 5
 
@@ -52,7 +46,7 @@ def run(
     progress: Progress | None = None,
     command: str | None = None,
     suite: str | os.PathLike[str] | None = None,
-) -> "Results":
+) -> Results:
     """Run each algorithm on each problem of its family, once for each seed.
 
     `seeds` is a number of them, the seeds themselves, or "auto", which adds seeds for the rules in contention
@@ -65,6 +59,21 @@ def run(
     with it, only `epochs` that are given limit a run too. `suite` is the file that the settings came from,
     whose repository's commit is recorded.
     """
+    if scheduler is None:  # it does its imports while this process does the rest of its own
+        pool.start_early()
+    importlib.import_module("harness.sweeps.store.tables")  # now, and not once the runs are over
+    from algorithms.parameters import Parameter, checked
+    from harness.names import matched
+    from harness.plugins import load_plugin, plugin_files
+    from harness.sweeps.auto_seeds import SEED_FLOPS, add_seeds
+    from harness.sweeps.identity import Cells
+    from harness.sweeps.plan import MAX_JOBS, make_plan, whole_number
+    from harness.sweeps.store.writer import open_sweep
+    from harness.sweeps.sweep import Sweep
+    from harness.sweeps.workers import cluster
+    from harness.sweeps.workers.payload import Payload
+    from harness.sweeps.workers.runner import Settings
+
     folder = None if out is None else checked_path("out", out, "a folder")
     jobs = whole_number("jobs", jobs, 1, MAX_JOBS)
     timeout = checked("timeout", timeout, float | None, Parameter(None, above=0, most=10**8))
@@ -76,9 +85,6 @@ def run(
         raise ValueError(f"progress must be a function of (done, total), not {progress!r}.")
     for plugin in (plugins := plugin_files(plugins)):
         load_plugin(plugin)
-    if scheduler is None:
-        pool.start_early()
-    importlib.import_module("pandas")  # while the worker starts, and not once its runs are over
     plan = make_plan(algorithms, problems, seeds, epochs, checkpoints, seconds)
     plan.check_memory(min(jobs, plan.runs) if scheduler is None else 0)
     names = matched({} if names is None else names, (rule.spec for rule in plan.rules), strict=True)
@@ -107,6 +113,8 @@ def run(
 
 def _users_files(plan: Plan, given: list[Any]) -> list[Any]:
     """The user's own among those given, the running script, and those that define the rules and problems."""
+    from algorithms.sources import is_users
+
     entries = [*plan.rules, *(problem for problem, _ in plan.pairings)]
     modules = dict.fromkeys([*(type(entry).__module__ for entry in entries), "__main__"])
     sources = (getattr(sys.modules.get(name), "__file__", None) or "" for name in modules)
