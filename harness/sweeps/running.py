@@ -75,6 +75,7 @@ def run(
     from harness.sweeps.workers.runner import Settings
 
     folder = None if out is None else checked_path("out", out, "a folder")
+    suite = None if suite is None else checked_path("suite", suite, "a suite file")
     jobs = whole_number("jobs", jobs, 1, MAX_JOBS)
     timeout = checked("timeout", timeout, float | None, Parameter(None, above=0, most=10**8))
     seed_flops = checked("seed_flops", seed_flops, float | None, Parameter(None, above=0))

@@ -21,7 +21,7 @@ from harness.families.pca.problem import PCAProblem
 from harness.families.pca.task import PCATask, is_ordered
 from harness.measuring.rows import LARGEST_VALUE, Rows, numeric
 
-_ATTEMPTS = ((2, 1), (6, 1), (25, 1), (100, 1), (400, 3), (1600, 8), (6400, 16), (25_600, 32))
+_ATTEMPTS = ((2, 1), (6, 1), (25, 1), (100, 1), (400, 3), (1600, 8), (6400, 16), (25_600, 32), (102_400, 32))
 """The epochs and gain of each attempt at a fit with no budget. Steps that fall as gain/t part two eigenvalues
 as t to the power of gain times their gap, so more epochs alone would hardly part close ones."""
 _MANY_SAMPLES = 1e6
