@@ -17,15 +17,16 @@ _LEAST = {"samples": "the fewest samples", "flops": "the fewest flops", "seconds
 
 
 def advice(overview: Overview) -> list[str]:
-    """A paragraph for each family."""
+    """For each family, a paragraph on which rule to use, and one on overfitting where that applies."""
     paragraphs = []
     for name, family in overview.families.items():
         problems = list(overview.problems.index[overview.problems.family == name])
-        sentences = [_choice(overview, name, problems), _cheapest(overview, problems)]
-        sentences += _overfitting(overview, problems) if family.test_errors else []
         heading = f"{family.title}. " * (len(overview.families) > 1)
-        paragraphs.append(heading + " ".join(filter(None, sentences)))
-    return paragraphs
+        paragraphs.append(
+            f"{heading}{_choice(overview, name, problems)} {_cheapest(overview, problems)}".strip()
+        )
+        paragraphs.append(" ".join(_overfitting(overview, problems)) if family.test_errors else "")
+    return [paragraph for paragraph in paragraphs if paragraph]
 
 
 def _of(table: pd.DataFrame, problems: list[str]) -> pd.DataFrame:
@@ -88,19 +89,21 @@ def _over_problems(rules: pd.DataFrame, problems: int, by: str) -> str:
     record = f"the {'joint ' * int(is_shared)}best mean rank{among} (by {by})"
     behind = f"clearly behind on {best.behind}" if best.behind else "never clearly behind"
     tally = f"It wins {best.wins or 'none'} of them and is {behind}."
-    rivals = rules[rules.algorithm != best.algorithm]
-    if best.wins >= max(rivals.wins.max(), 1) and 3 * best.behind <= best.problems:
-        text = f"Use {best.algorithm}: over {counted(best.problems, 'problem')} it has {record}. {tally}"
+    over, rivals = counted(best.problems, "problem"), rules[rules.algorithm != best.algorithm]
+    if 2 * best.wins >= best.problems >= 3 * best.behind and best.wins > rivals.wins.max():
+        text = f"Use {best.algorithm}: over {over} it has {record}. {tally}"
+    elif best.behind:
+        text = f"No rule is best throughout. Over {over}, {best.algorithm} has {record}. {tally}"
     else:
-        start = "No rule is best throughout" if best.behind else "No rule is clearly best"
-        text = f"{start}. Over {counted(best.problems, 'problem')}, {best.algorithm} has {record}. {tally}"
+        text = f"No rule is clearly best. Over {over}, {best.algorithm} has {record}. {tally}"
+        text += " So it is a safe choice." * int(rivals.behind.any())
     if among:
         text += f" {first.algorithm} ranks higher on the {counted(first.problems, 'problem')} that it ran on."
     return text
 
 
 def _cheapest(overview: Overview, problems: list[str]) -> str:
-    """Who wins most of the contests on each cost, unless that cost has decided already."""
+    """Who wins on each cost on at least half the problems, unless that cost has decided already."""
     contests, deciding = _of(overview.costs.winners, problems), _of(overview.contests.winners, problems)
     decided = set(deciding.measure) if deciding.kind.eq("cost").all() else set()
     won = contests[(contests.basis == "cost") & ~contests.problem.isin(overview.contests.own_measure)].dropna(
@@ -109,7 +112,7 @@ def _cheapest(overview: Overview, problems: list[str]) -> str:
     claims = defaultdict(list)
     for cost in (cost for cost in COSTS if cost not in decided):
         counts = won.winner[won.measure == cost].value_counts()
-        if len(counts) and (counts == counts.iloc[0]).sum() == 1:
+        if len(counts) and (counts == counts.iloc[0]).sum() == 1 and 2 * counts.iloc[0] >= len(problems):
             where = f" on {counted(counts.iloc[0], 'problem')}" * (len(problems) > 1)
             claims[counts.index[0]].append(_LEAST[cost] + where)
     needs = "; ".join(f"{rule} needs {joined(least)}" for rule, least in claims.items())
@@ -156,7 +159,7 @@ def overall_table(overview: Overview) -> Table:
             frame[heading] = [ratio if pd.isna(ratio) else f"{number(ratio)}×" for ratio in found[column]]
     held_out = " and held-out error" * ("held-out" in frame)
     caption = (
-        f"Costs to the target{held_out} are multiples of the best rule's, as geometric means over problems. "
+        f"Costs to the target{held_out} are multiples of each problem's best, as geometric means. "
         "A problem is solved if most seeds reach its target, and only then do its costs count."
     )
     if overview.contests.own_measure:

@@ -22,11 +22,11 @@ from harness.results import COSTS, Results
 from harness.statistics.regression import shared_runs
 
 MAX_BLOCKS, MAX_PROBLEMS = 4, 20
-"""With more problems than the first, each has only its verdicts; past the second, not even those."""
+"""With more problems than the first, each has only its main verdicts; past the second, not even those."""
 MAX_RULES = 40
 MAX_BROKEN = 12
 MAX_UNCLEAR = 10
-_HEADING_WIDTH = 11
+_HEADING_WIDTH, _MEASURE_WIDTH = 8, 12
 
 
 def _say(console: Console, text: str, style: str = "", indent: int = 0) -> None:
@@ -34,17 +34,25 @@ def _say(console: Console, text: str, style: str = "", indent: int = 0) -> None:
     console.print(Padding(line, (0, 0, 0, indent), expand=False) if indent else line)
 
 
-def _grid(frame: pd.DataFrame) -> Table:
-    """A table whose first column, of names, wraps rather than be cut."""
+def _grid(frame: pd.DataFrame, width: int) -> Table:
+    """A table with no rows yet. Headings wrap to make room for the names, which wrap rather than be cut."""
     headings, rows, _ = cells(frame)
+    needed = sum(2 + max(map(len, column)) for column in zip(headings, *rows, strict=True))
     table = Table(box=None, padding=(0, 0, 0, 2), header_style="dim")
     table.add_column(Text(headings[0]), overflow="fold")
     for heading in headings[1:]:
-        lines = textwrap.wrap(heading.replace("_", "_ "), _HEADING_WIDTH, break_long_words=False)
+        lines = [heading]
+        if needed > width:
+            lines = textwrap.wrap(heading.replace("_", "_ "), _HEADING_WIDTH, break_long_words=False)
         table.add_column(Text("\n".join(lines).replace("_ ", "_")), justify="right", no_wrap=True)
-    for row in rows:
-        table.add_row(*map(Text, row))
     return table
+
+
+def _add_rows(table: Table, frame: pd.DataFrame) -> None:
+    for row in cells(frame.head(MAX_RULES))[1]:
+        table.add_row(*map(Text, row))
+    if len(frame) > MAX_RULES:
+        table.add_row(Text(f"… and {counted(len(frame) - MAX_RULES, 'more rule')}", "dim"))
 
 
 def _rest(console: Console, count: int, most: int, noun: str) -> None:
@@ -53,63 +61,60 @@ def _rest(console: Console, count: int, most: int, noun: str) -> None:
 
 
 def _print_table(console: Console, frame: pd.DataFrame) -> None:
-    console.print(_grid(frame.head(MAX_RULES)))
-    _rest(console, len(frame), MAX_RULES, "rule")
+    _add_rows(grid := _grid(frame, console.width), frame)
+    console.print(grid)
 
 
 def _print_overall(overview: Overview, console: Console) -> None:
     """One table, in which each family is a heading, as a column of them would leave the names no room."""
     table = overall_table(overview)
-    parts = table.frame.groupby(overview.overall.family, sort=False)
-    grid = _grid(table.frame.drop(columns="family", errors="ignore")[:0])
+    frame = table.frame.drop(columns="family", errors="ignore")
+    grid, parts = _grid(frame, console.width), frame.groupby(overview.overall.family, sort=False)
     for family, own in parts:
         if len(parts) > 1:
             grid.add_row(Text(printable(overview.families[str(family)].title), "dim"))
-        for row in cells(own.drop(columns="family", errors="ignore").head(MAX_RULES))[1]:
-            grid.add_row(*map(Text, row))
-        if len(own) > MAX_RULES:
-            grid.add_row(Text(f"… and {len(own) - MAX_RULES:,} more", "dim"))
+        _add_rows(grid, own)
     console.print(grid)
     _say(console, table.caption, "dim")
 
 
-def _print_problems(overview: Overview, console: Console) -> None:
-    verdicts = overview.verdicts()
-    if len(verdicts) > MAX_PROBLEMS:
-        console.print()
-        _say(console, f"The report has the verdicts on each of the {len(verdicts):,} problems.")
-        return
-    is_brief = len(verdicts) > MAX_BLOCKS
-    for problem, row in verdicts.items():
+def _print_blocks(overview: Overview, console: Console) -> None:
+    """Each problem's tables, with every verdict and its evidence."""
+    for problem, row in overview.verdicts().items():
         console.print()
         _say(console, f"{problem}  (target: {overview.target_of(problem)})", "bold")
         if held_out := overview.held_out_on(problem):
-            verdict = {words(held_out.measure(problem)): held_out.verdicts[problem]}
-            if is_brief:
-                row = verdict | row
-            else:
-                _say(console, held_out.reading(problem), "dim", 2)
-                _print_table(console, held_out.board_of(problem))
-                _print_verdicts(console, verdict, is_brief)
-                console.print()
-        if not is_brief:
-            _say(console, overview.reading(problem), "dim", 2)
-            _print_table(console, overview.board_of(problem))
-        _print_verdicts(console, row, is_brief)
+            _say(console, held_out.reading(problem), "dim", 2)
+            _print_table(console, held_out.board_of(problem))
+            _print_verdicts(console, {words(held_out.measure(problem)): held_out.verdicts[problem]})
+            console.print()
+        _say(console, overview.reading(problem), "dim", 2)
+        _print_table(console, overview.board_of(problem))
+        _print_verdicts(console, row)
 
 
-def _print_verdicts(console: Console, row: dict[str, Verdict], is_brief: bool) -> None:
-    """Each verdict once, beside the measures that it is on. A brief one has no evidence."""
+def _print_headlines(overview: Overview, console: Console) -> None:
+    """Each problem's verdicts on held-out error and on what orders its board, without their evidence."""
+    console.print()
+    for problem, row in overview.verdicts().items():
+        chosen = {overview.cost: row[overview.cost]} if overview.cost in row else row
+        if held_out := overview.held_out_on(problem):
+            chosen = {words(held_out.measure(problem)): held_out.verdicts[problem], **chosen}
+        _say(console, problem, "bold")
+        _print_verdicts(console, {name: replace(each, evidence="") for name, each in chosen.items()})
+
+
+def _print_verdicts(console: Console, row: dict[str, Verdict]) -> None:
+    """Each verdict once, beside the measures that it is on."""
     lines = Table.grid(padding=(0, 0, 0, 2), pad_edge=True)
-    lines.add_column(style="dim", no_wrap=True)
+    lines.add_column(style="dim", no_wrap=True, min_width=_MEASURE_WIDTH)
     lines.add_column(overflow="fold")
-    row = {name: replace(each, evidence="") if is_brief else each for name, each in row.items()}
     for verdict in dict.fromkeys(row.values()):
         measures = [name for name in row if row[name] == verdict]
         text = Text(printable(str(verdict)))
         text.stylize("bold green" if verdict.clear else "", 0, len(printable(verdict.headline)))
         lines.add_row(
-            Text("by " + printable(", ".join(measures)).replace(", ".join(COSTS), "every cost")), text
+            Text(printable(f"by {'every cost' if measures == COSTS else ', '.join(measures)}")), text
         )
     console.print(lines)
 
@@ -123,10 +128,15 @@ def print_ranking(
         overview = Overview(results, by, names)
         results, notes = overview.results, overview.notes() + overview.cost_notes()
         for paragraph in advice(overview):
-            _say(console, paragraph, "bold")
+            _say(console, paragraph)
             console.print()
         _print_overall(overview, console)
-        _print_problems(overview, console)
+        if (problems := len(overview.problems)) <= MAX_BLOCKS:
+            _print_blocks(overview, console)
+        else:
+            if problems <= MAX_PROBLEMS:
+                _print_headlines(overview, console)
+            _say(console, f"The report has every verdict and table of the {problems:,} problems.", "dim")
         console.print()
         broken = tables.breakdowns(results.runs).frame
         for run in broken.head(MAX_BROKEN).itertuples():

@@ -52,6 +52,8 @@ def span(low: float, high: float) -> str:
 
 def p_value(p: float) -> str:
     """A p-value, with no more certainty than a few seeds can give."""
+    if p < 0.05 and number(p, 2) == "0.05":  # rounding must not take it to the level that it is under
+        return "p<0.05"
     return "p<0.001" if p < 0.001 else f"p={number(p, 2)}"
 
 

@@ -39,7 +39,11 @@ class Verdict:
         return f"{self.evidence} {self.remedy}".strip()
 
     def __str__(self) -> str:
-        return f"{self.headline}: {self.details}" if self.details else self.headline
+        return (
+            f"{self.headline}{':' if self.evidence else '.'} {self.details}"
+            if self.details
+            else self.headline
+        )
 
 
 def cost_verdicts(found: Standings) -> pd.DataFrame:
@@ -90,7 +94,7 @@ def _verdict(contest: Any, leader: Any, measure: str) -> Verdict:
     if contest.basis == "error":
         evidence = f"none reached the target, so by final error, {evidence}"
     evidence += "." * bool(evidence)
-    contenders = joined([contest.leader, *contest.tied])
+    contenders = joined([contest.leader, *contest.tied], 3)
     if contest.verdict == "wins":
         return Verdict(f"{contest.leader} wins", evidence, clear=True)
     if contest.verdict == "equal":
@@ -111,7 +115,7 @@ def _gap(contest: Any, measure: str, sign: int) -> str:
     saving = {"cost": _SAVING.get(measure), "error": "lower error", "final": f"lower {measure}"}[
         contest.basis
     ]
-    if contest.ratio == math.inf and contest.basis == "cost" and contest.low > 1 + EQUAL:
+    if contest.ratio == math.inf and contest.basis == "cost" and contest.low > 1:
         return f"{who}over {number(contest.low)}× {saving} than {contest.other}"
     if not math.isfinite(contest.ratio):
         return ""
