@@ -52,9 +52,12 @@ def outcomes(runs: pd.DataFrame, measure: str, **columns: object) -> pd.DataFram
     """The runs' keys, with these columns."""
     machine = runs.machine if measure.startswith("seconds") else ""
     # A run with one exact cost is the same at any seed that gives that cost, whatever its error.
-    ending = runs.error.fillna(runs.samples).mask(runs.one_shot.astype(bool), 0.0)
-    found = runs[KEYS].assign(machine=machine, measure=measure, **columns)
-    return found.assign(sweep=runs.sweep, busy=runs.get("busy", False), ending=ending)
+    error = runs.error.to_numpy(float)
+    ending = np.where(
+        runs.one_shot.to_numpy(bool), 0.0, np.where(np.isnan(error), runs.samples.to_numpy(float), error)
+    )
+    found = {**{key: runs[key] for key in KEYS}, "machine": machine, "measure": measure, **columns}
+    return pd.DataFrame(found | {"sweep": runs.sweep, "busy": runs.get("busy", False), "ending": ending})
 
 
 def costs_to_target(results: Results, factor: float | np.ndarray = 1.0) -> pd.DataFrame:
@@ -78,40 +81,67 @@ def _costs(results: Results, rows: tuple[np.ndarray, np.ndarray], factor: float 
     reached = (hit < stop) & counted_status(runs).ne("failed").to_numpy()
     hit, first, exact = hit[reached], start[reached], (runs.one_shot.to_numpy(bool) & sound)[reached]
 
+    # Grouping by numbers, and in NumPy, matters here: a report asks for these costs ten times.
+    problem = _groups(runs.problem)
+    rule, machine = _groups(problem, runs.algorithm), _groups(runs.machine)
+    paces = {cost: _pace(runs, cost, _groups(rule, machine * (cost == "seconds")), sound) for cost in COSTS}
+    budget, has_run = _budget(runs, problem, paces["seconds"]), sound | (runs.samples.to_numpy(float) > 0)
     frames = []
     for cost in COSTS:
-        frame = outcomes(runs, cost, target=target, reached=reached)
         value, lower, overhead = np.zeros((3, len(runs)))
         if reached.any():
             # A run that timed out may lack the flops that its rule's other runs had counted.
             spent, samples = (results.curves[each].to_numpy(float) for each in (cost, "samples"))
-            pace = _pace(runs, cost, frame.machine, sound).to_numpy(float)[reached]
+            pace = paces[cost][reached]
             at, before = (np.where(np.isnan(spent[i]), pace * samples[i], spent[i]) for i in (hit, hit - 1))
             value[reached], lower[reached] = at, np.where(exact, at, np.where(hit > first, before, 0.0))
             overhead[reached] = (hit - first + 1) * CALL_SECONDS * (cost == "seconds")
-        dearest = pd.Series(value, runs.index).where(reached).groupby([runs.problem, frame.machine])
-        charge = np.fmax(MISS * _budget(runs, cost, frame.machine, sound), dearest.transform("max"))
-        value, lower = np.where(reached, [value, lower], charge)
-        uncounted = ((sound | (runs.samples > 0)) & runs[cost].isna()) | (reached & np.isnan(value))
-        counted = ~uncounted.groupby([runs.problem, runs.algorithm]).transform("any")
-        frames.append(frame.assign(value=value, lower=lower, overhead=overhead)[counted])
+        dearest = _within(
+            np.fmax, _groups(problem, machine * (cost == "seconds")), np.where(reached, value, np.nan)
+        )
+        total = runs[cost].to_numpy(float)
+        whole_budget = np.fmax(budget * (1.0 if cost == "samples" else paces[cost]), total)
+        value, lower = np.where(reached, [value, lower], np.fmax(MISS * whole_budget, dearest))
+        uncounted = (has_run & np.isnan(total)) | (reached & np.isnan(value))
+        frame = outcomes(
+            runs, cost, target=target, reached=reached, value=value, lower=lower, overhead=overhead
+        )
+        frames.append(frame[np.bincount(rule, uncounted)[rule] == 0])
     return pd.concat(frames, ignore_index=True)
 
 
-def _budget(runs: pd.DataFrame, cost: str, machine: pd.Series, sound: np.ndarray) -> np.ndarray:
-    """The cost of the whole budget, at the run's own pace, or its rule's if the run broke down."""
-    budget = runs.budget.astype(float)
-    if "budget_seconds" in runs:  # the samples that the time would pay for
-        affordable = runs.budget_seconds / _pace(runs, "seconds", runs.machine, sound)
-        budget = np.fmin(budget, affordable.fillna(affordable.groupby(runs.problem).transform("min")))
-    pace = 1.0 if cost == "samples" else _pace(runs, cost, machine, sound)
-    return np.fmax((pace * budget).to_numpy(float), runs[cost].to_numpy(float))
+def _groups(*keys: pd.Series | np.ndarray) -> np.ndarray:
+    """A number for each run, which it shares with the runs that have the same keys."""
+    group = np.zeros(len(keys[0]), np.intp)
+    for key in keys:
+        group = pd.factorize(group * len(group) + pd.factorize(key, use_na_sentinel=False)[0])[0]
+    return group
 
 
-def _pace(runs: pd.DataFrame, cost: str, machine: pd.Series, sound: np.ndarray) -> pd.Series:
-    measured = pd.DataFrame({"spent": runs[cost], "samples": runs.samples}).where(runs.samples > 0)
-    totals = measured.groupby([runs.problem, runs.algorithm, machine]).transform("sum")
-    return (measured.spent / measured.samples).where(sound).fillna(totals.spent / totals.samples)
+def _within(extreme: np.ufunc, group: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """For each run, the `np.fmin` or `np.fmax` of its group's values."""
+    found = np.full(len(group), np.nan)
+    extreme.at(found, group, values)
+    return found[group]
+
+
+@np.errstate(divide="ignore", invalid="ignore")
+def _budget(runs: pd.DataFrame, problem: np.ndarray, seconds_each: np.ndarray) -> np.ndarray:
+    """The whole budget in samples. One in seconds is as many as that time would pay for."""
+    budget = runs.budget.to_numpy(float)
+    if "budget_seconds" not in runs:
+        return budget
+    affordable = runs.budget_seconds.to_numpy(float) / seconds_each
+    return np.fmin(budget, np.where(np.isnan(affordable), _within(np.fmin, problem, affordable), affordable))
+
+
+@np.errstate(divide="ignore", invalid="ignore")
+def _pace(runs: pd.DataFrame, cost: str, group: np.ndarray, sound: np.ndarray) -> np.ndarray:
+    """The cost of a sample: the run's own, or its group's if the run broke down."""
+    samples = runs.samples.to_numpy(float)
+    spent, samples = np.where(samples > 0, [runs[cost].to_numpy(float), samples], np.nan)
+    usual = np.bincount(group, np.nan_to_num(spent)) / np.bincount(group, np.nan_to_num(samples))
+    return np.where(sound & ~np.isnan(spent), spent / samples, usual[group])
 
 
 def final_errors(runs: pd.DataFrame) -> pd.DataFrame:
