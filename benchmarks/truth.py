@@ -1,9 +1,10 @@
 """The truth of large tables, beside ARPACK: `python -m benchmarks.truth [CASE]…`.
 
-Each figure comes from a fresh process with one thread. Memory is the peak of it and its workers together.
+Times are the processor's, in a fresh process. Memory is its and its workers' peak, beyond the file.
 """
 
 import argparse
+import os
 import tempfile
 import time
 from pathlib import Path
@@ -77,8 +78,11 @@ def row(name: str, folder: Path) -> list[str]:
         "--out",
         str(folder / "out"),
     ]
+    before = os.times()
     taken, peak, _ = watch(f"import sys; from harness.cli import main; sys.argv[1:] = {line!r}; main()")
-    return [*cells, f"{taken:.1f} s, {peak:,.0f} MB"]
+    after = os.times()
+    busy = after.children_user + after.children_system - before.children_user - before.children_system
+    return [*cells, f"{busy:.1f} s ({taken:.1f} s of wall time), {peak:,.0f} MB"]
 
 
 def main() -> None:

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from algorithms.kernels.jit import kernel
 from algorithms.kernels.simd import aligned_zeros
-from harness.measuring.rows import Indices, Rows
+from harness.measuring.rows import Indices, Rows, rows_within
 
 Piece = tuple[NDArray[Any], ...]
 Source = Callable[[int], Iterator[Piece]]
@@ -20,7 +20,7 @@ _PIECE_BYTES = 256 << 10  # it stays in the second-level cache, so no rule waits
 
 def piece_rows(width: int) -> int:
     """The rows in a piece of samples that wide."""
-    return max(_PIECE_BYTES // (8 * width), 32)
+    return rows_within(_PIECE_BYTES, width)
 
 
 @kernel(allocates=False)

@@ -38,6 +38,11 @@ def numeric(values: Any, label: str) -> NDArray[Any]:
     return array
 
 
+def rows_within(size: int, width: int) -> int:
+    """The rows that fill `size` bytes, but enough to be worth a call: 32, or fewer if they pass 4 MB."""
+    return max(size // (8 * width), min(32, (4 << 20) // (8 * width)), 1)
+
+
 def _frozen(X: NDArray[Any]) -> Array:
     """A read-only, C-contiguous float64 view or copy, so that each kernel has one signature."""
     view = np.ascontiguousarray(X, np.float64)
@@ -122,7 +127,7 @@ class Rows:
 
     def spans(self, size: int = 8 << 20) -> Iterator[slice]:
         """Consecutive slices of about `size` bytes that cover the rows."""
-        step = max(size // (8 * self.width), 32)
+        step = rows_within(size, self.width)
         return (slice(start, min(start + step, self.count)) for start in range(0, self.count, step))
 
     def read(self, span: slice = slice(None)) -> Array:

@@ -37,7 +37,7 @@ class PCAProblem(ComponentsProblem):
 
     def memory(self) -> float:
         rows, n = self.shape() or (0, 0)
-        blocks = 3 * 8 * min(rows, 32) * n
+        blocks = min(3 * 8 * rows * n, BATCH_BYTES)
         scoring = 2 * min(BATCH_BYTES, 2 * rows * n) + 8 * 12 * self.components * n
         return self._data_bytes() + blocks + max(bytes_needed(rows, n, self.components), scoring)
 
