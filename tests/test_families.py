@@ -30,7 +30,7 @@ def all_words(page):
 def test_a_family_from_a_plugin_is_run_checked_ranked_and_reported(write, learnbench, tmp_path):
     write("ica.py", FILES["ica.py"])
     assert "1 of 1 passed" in learnbench("check", "--plugin", "ica.py")
-    chosen = ["-a", "infomax[rate=[0.0002,0.002]]", "-p", "mixture[n=[2,3]]", "--epochs", 5]
+    chosen = ["-a", "infomax[rate=[0.0002,0.002]]", "-p", "mixture[n=[2,3]]", "--epochs", 12]
     printed = learnbench("run", "--plugin", "ica.py", *chosen, "--out", "ica", "--no-report")
     assert "infomax wins" in printed
 

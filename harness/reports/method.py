@@ -6,13 +6,14 @@ import pandas as pd
 from harness.columns import LOOKS
 from harness.reports.text import listed, number
 from harness.statistics.attainment import CALL_SECONDS, MISS, ROUNDING
-from harness.statistics.decisions import BUSY, DRIFT, EQUAL, TIME_MARGIN
+from harness.statistics.decisions import BUSY, DRIFT, EQUAL, TIME_MARGIN, WIN_LEVEL
 from harness.statistics.inference import LEAST_SPREAD
 from harness.statistics.means import RELIABLE
 
 READING = (
     "Ratios are those of geometric means over seeds, with 95% intervals. A winner is better than every rival "
-    f"at p < 0.05, and equal rules are shown to lie within {EQUAL:.0%}. The ratio is to the nearest rival."
+    f"at p < {WIN_LEVEL}, and equal rules are shown to lie within {EQUAL:.0%}. "
+    "The ratio is to the nearest rival."
 )
 STATISTICS = [
     "A run reaches a target at the first checkpoint from which its error stays at or under it until half as "
@@ -26,7 +27,7 @@ STATISTICS = [
     f"with a spread of at least {LEAST_SPREAD:.0%}. Where there are misses, Barnard's test of the successes "
     "is made too, and each test has half the level. To win, the leader must beat every rival, which needs "
     "no correction for their number. Rules that every seed leaves unchanged are compared with no test.",
-    f"On a problem that was given more seeds automatically, the level is divided among {len(LOOKS)} looks, "
+    f"For a rule that was given more seeds automatically, the level is divided among {len(LOOKS)} looks, "
     f"at {listed(LOOKS)} seeds, and intervals are wider to match.",
     f"To win on seconds, a rule must be clearly over {TIME_MARGIN:.0%} faster, and by more than "
     f"{CALL_SECONDS * 1e6:g} µs for each checkpoint that its rival passed. Between runs of different "

@@ -13,8 +13,8 @@ from harness.statistics.standing import CONTEST, ENTRY, RULE, Standings, cost_st
 
 _FLOPS_A_SAMPLE = 500
 """What a sample costs besides the rule's flops: being drawn, copied and scored."""
-_FLOPS_A_WEIGHT = 10
-"""What a rule with no count is taken to spend on each weight for each sample."""
+_UNCOUNTED_A_SAMPLE, _UNCOUNTED_A_WEIGHT = 20_000, 10
+"""What a rule with no count, which is seldom compiled, is taken to spend on a sample, and on each weight."""
 
 
 def in_contention(results: Results, seeds: int, most_flops: float) -> set[tuple[str, str]]:
@@ -55,6 +55,6 @@ def _work_a_run(runs: pd.DataFrame) -> pd.Series:
     """For each problem and rule, the flops of a whole run; infinite if any timed out."""
     sizes = runs.reindex(columns=["parameters", "n", "components"]).astype(float)
     weights = sizes.parameters.fillna(sizes.n * sizes.components.fillna(1)).fillna(0)
-    flops = runs.flops.fillna(_FLOPS_A_WEIGHT * weights * runs.samples)
+    flops = runs.flops.fillna((_UNCOUNTED_A_SAMPLE + _UNCOUNTED_A_WEIGHT * weights) * runs.samples)
     work = (flops + _FLOPS_A_SAMPLE * runs.samples).mask(runs.status == "timeout", np.inf)
     return work.groupby([runs.problem, runs.algorithm]).mean()

@@ -8,6 +8,8 @@ from harness.columns import LOOKS
 from harness.statistics.inference import LEAST_SPREAD
 from harness.statistics.pairs import in_own_units, tested
 
+WIN_LEVEL = 0.04
+"""The p-value that a win needs. Two equal leaders give a false one just this often, so it is under 5%."""
 EQUAL = 0.1
 """Two rules are equal if their ratio is shown to lie within this of 1."""
 TIME_MARGIN = 0.1
@@ -44,7 +46,7 @@ def decided(pairs: pd.DataFrame) -> pd.DataFrame:
         least=pairs.least.mask(pairs.bounded, -np.inf), most=pairs.most.mask(pairs.unranked, np.inf)
     )
     pairs.loc[pairs.machines, ["recorded", "least", "middle", "most"]] = np.nan
-    found = tested(pairs, margin, np.where(pairs.sequential, len(LOOKS), 1), pairs.exact)
+    found = tested(pairs, margin, WIN_LEVEL, np.where(pairs.sequential, len(LOOKS), 1), pairs.exact)
     found["beats"] = found.significant & (found.favours > 0)
     # The interval excludes equality just where the verdict does.
     low = found.low - below

@@ -109,12 +109,15 @@ def _variance(
     return shared, variance, np.where(variance > 0, np.minimum(freedom, most), fewest)
 
 
-def tested(found: pd.DataFrame, margin: Any, looks: Any = 1, exact: Any = False) -> pd.DataFrame:
+def tested(
+    found: pd.DataFrame, margin: Any, level: float = LEVEL, looks: Any = 1, exact: Any = False
+) -> pd.DataFrame:
     """`differences`, with a test that each is beyond the margin, or that the two differ in success.
 
     `p` and the interval, from `low` to `high`, allow for so many `looks` at the data, and for the second test
     where there are misses. `favours` is 1 if the evidence is for the first and −1 if for the second,
-    `by_success` says that success gave it, and `significant` that it suffices. `exact` pairs need no test.
+    `by_success` says that success gave it, and `significant` that it meets the `level`.
+    `exact` pairs need no test.
     """
     lead = np.sign(found.reached * found.seeds_other - found.reached_other * found.seeds)
     has_misses = found.reached + found.reached_other < found.seeds + found.seeds_other
@@ -126,19 +129,18 @@ def tested(found: pd.DataFrame, margin: Any, looks: Any = 1, exact: Any = False)
     p_ratio = np.where(exact, ~is_resolved, tests * p_ratio)
     p_success = np.where(exact, lead == 0, tests * p_success)
     # A clear difference in success outweighs one in cost.
-    agree = (p_ratio < LEVEL) & (np.sign(found.middle) == lead)
-    by_success = np.where(p_success < LEVEL, ~agree, (p_success < p_ratio) & (lead != 0))
+    agree = (p_ratio < level) & (np.sign(found.middle) == lead)
+    by_success = np.where(p_success < level, ~agree, (p_success < p_ratio) & (lead != 0))
     p = np.minimum(1.0, np.where(by_success, p_success, np.minimum(p_ratio, p_success)))
-    level = LEVEL / tests
-    reach = np.where(exact, 0.0, special.stdtrit(found.freedom, 1 - level / 2) * found.standard_error)
+    reach = np.where(exact, 0.0, special.stdtrit(found.freedom, 1 - LEVEL / tests / 2) * found.standard_error)
     return found.assign(
         low=np.minimum(found.middle - reach, found.least),
         high=np.maximum(found.middle + reach, found.most),
         p=np.where(exact, np.nan, p),
-        significant=p < LEVEL,
+        significant=p < level,
         by_success=by_success,
         favours=np.sign(np.where(by_success, lead, found.middle.fillna(0))).astype(int),
-        level=level,
+        level=level / tests,
         reach=reach,
     )
 

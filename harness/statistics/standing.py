@@ -162,11 +162,14 @@ def _pairs(
     pairs = firsts.merge(seconds, on=CONTEST, suffixes=("", "_other"))
     pairs = pairs[pairs["rank"] < pairs.rank_other].reset_index(drop=True)
     found = differences(outcomes, entry, pairs.entry, pairs.entry_other)
-    extended = runs.problem[runs.reindex(columns=["auto_seeds"]).auto_seeds.eq(True)]
+    extended = pd.MultiIndex.from_frame(
+        runs.loc[runs.reindex(columns=["auto_seeds"]).auto_seeds.eq(True), RULE]
+    )
+    sides = [pd.MultiIndex.from_arrays([pairs.problem, pairs[x]]) for x in ("algorithm", "algorithm_other")]
     found = found.assign(
         timed=pairs.timed,
         exact=pairs.deterministic & pairs.deterministic_other,
-        sequential=pairs.problem.isin(extended),
+        sequential=sides[0].isin(extended) | sides[1].isin(extended),
         machines=pairs.pooled & (found.shared < 2),
         bounded=pairs.bounded & pairs.basis.eq("cost") & (found.reached_other > 0),
         unranked=np.isinf(pairs.expected_other),
