@@ -14,7 +14,7 @@ from harness import statistics
 from harness.columns import KEYS, LOOKS
 from harness.measuring.measure import checkpoint_samples
 from harness.results import Results
-from harness.sweeps.auto_seeds import SEED_FLOPS, add_seeds
+from harness.sweeps.auto_seeds import add_seeds
 
 SPREAD = 0.4
 FIELDS = {
@@ -67,7 +67,7 @@ def contests(field: Sequence[float], seeds: int | str, count: int, batch: int = 
     """The `winners` of so many contests, with the `runs` that each took. The first rule is named "0"."""
     sweep: Any = SimulatedSweep(field, count, [batch, *f"{field}{seeds}".encode()])
     sweep.measure(dict.fromkeys(sweep.cells, range(LOOKS[0] if seeds == "auto" else int(seeds))))
-    results = add_seeds(sweep, sweep.cells, "samples", SEED_FLOPS) if seeds == "auto" else sweep.results()
+    results = add_seeds(sweep, sweep.cells, "samples", np.inf) if seeds == "auto" else sweep.results()
     found = statistics.winners(results, "samples")
     return found.assign(runs=found.problem.map(results.runs.problem.value_counts()))
 
