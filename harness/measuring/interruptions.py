@@ -26,6 +26,11 @@ def _key(rule: Rule, task: Task) -> tuple[Any, ...]:
     return kind, *shape
 
 
+def forget_call_costs() -> None:
+    """Have each be measured again, under the machine's present load."""
+    _known.clear()
+
+
 def rehearse(rule: Rule, task: Task, seed: int) -> None:
     """Start a rule that is known to be quick, so that its real start finds its code in the caches."""
     if _key(rule, task) in _known:

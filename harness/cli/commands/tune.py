@@ -35,6 +35,8 @@ def command(
 
     The winners are written to DIR/tuned.toml, a suite that `run` takes.
     """
+    options.start_worker(scheduler)
+
     from rich.console import Console
 
     from harness import reports

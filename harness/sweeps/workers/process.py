@@ -12,6 +12,7 @@ from typing import IO, Any
 from algorithms.contract import Rule
 from algorithms.sources import explain
 from harness.measuring.compilation import compiler
+from harness.measuring.interruptions import forget_call_costs
 from harness.measuring.measure import Watch, describe, measure, recover
 from harness.measuring.measurement import Measurement
 from harness.measuring.task import Task
@@ -73,6 +74,7 @@ class Worker:
     def serve(self, is_counting: bool) -> None:
         """Answer requests until the sweep ends, then let go of its data."""
         forget_warm_ups()  # in a fork, the first touch of each page is slow
+        forget_call_costs()
         while (request := receive(self._requests)) is not None:
             if isinstance(request, Call):
                 self.call(request)

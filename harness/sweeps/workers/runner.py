@@ -4,6 +4,7 @@ import dataclasses
 import re
 import signal
 import tempfile
+import time
 from collections import deque
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -18,6 +19,8 @@ from harness.sweeps.workers.protocol import Call, Disconnected, Job
 
 _WINDOWS_CRASHES = 0xC0000000
 """Exit statuses from here up are Windows' codes for a crash."""
+_PLENTY, _NO_WAIT, _GATHERING = 4, 1e-4, 5e-3
+"""Jobs in hand; the seconds in which an answer that is already there is read; and those of a pause."""
 
 
 @dataclasses.dataclass(frozen=True)
@@ -78,7 +81,7 @@ class Runner:
                 if not (is_sent and self._timer.is_open):
                     is_sent = True
                     self._timer.send([dataclasses.replace(job, rules=job.rules[done:]), *list(left)[1:]])
-                answer = self._timer.receive()
+                answer = self._receive(has_plenty=len(left) > _PLENTY)
             except Disconnected as error:
                 if self.is_stopped:
                     return
@@ -93,6 +96,14 @@ class Runner:
             if (done := done + 1) == len(job.rules):
                 left.popleft()
                 about_task, done = {}, 0
+
+    def _receive(self, has_plenty: bool) -> Any:
+        """The next answer. Those of very short runs are left to gather, as each waking slows the worker."""
+        began = time.perf_counter()
+        answer = self._timer.receive()
+        if has_plenty and _NO_WAIT < time.perf_counter() - began < _GATHERING / 2:
+            time.sleep(_GATHERING)
+        return answer
 
     def _recover(self, job: Job, timed_out: Measurement) -> None:
         """Give a run its curve so far, which the next worker scores."""
