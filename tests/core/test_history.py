@@ -274,7 +274,7 @@ def test_a_migration_that_fails_leaves_the_store_as_it_was(run, tmp_path, monkey
 @pytest.mark.parametrize("wrong", [3.5j, object(), b"x", [[None]], {1j}, print, np.ones((2, 2, 2))], ids=type)
 def test_an_argument_of_a_wrong_type_gets_a_clear_error(wrong, tmp_path):
     sweep = {"algorithms": "oja", "problems": SMALL}
-    options = ["seeds", "epochs", "checkpoints", "out", "jobs", "timeout", "scheduler", "plugins"]
+    options = ["seeds", "epochs", "checkpoints", "out", "jobs", "timeout", "scheduler", "plugins", "suite"]
     options += ["count_flops", "by", "names", "command", *["progress"] * (wrong is not print)]
     for function, given, names in (
         (harness.run, sweep, [*sweep, *options]),
