@@ -96,6 +96,8 @@ class Graph:
             return -rest[0]
         if op == "where" and first.op == "constant":
             return rest[0] if first.value else rest[1]
+        if op == "divide" and first.axes not in ("", "i") and not rest[0].axes:  # a product is far faster
+            return first * self.apply("divide", 1.0, rest[0])
         if not rest or rest[0].op != "constant":
             return None
         value = rest[0].value

@@ -52,18 +52,6 @@ def _traced(update: Callable[..., Any], names: list[str], size: int) -> tuple[No
         shapes = wider
 
 
-def _without_needless_divisions(results: list[Node]) -> list[Node]:
-    """The same results, where a division of all weights by one number is a product with its reciprocal."""
-    new: dict[Node, Node] = {}
-    for node in in_order(results):
-        graph, operands = node.graph, [new[each] for each in node.operands]
-        if node.op == "divide" and node.axes and not operands[1].axes:
-            new[node] = operands[0] * graph.apply("divide", 1.0, operands[1])
-        else:
-            new[node] = graph.node(node.op, node.axes, *operands, value=node.value)
-    return [new[each] for each in results]
-
-
 def _is_descent(w: Node) -> bool:
     given = w.graph.input
     step = given("rate", "") * (given("summed gradient", "j") * given("share", ""))
@@ -90,7 +78,7 @@ class Formula:
             node for node in in_order([w, *map(new.__getitem__, kept)]) if node in new and node not in kept
         ]:
             kept += more
-        self._w, *values = self._results = _without_needless_divisions([w, *map(new.__getitem__, kept)])
+        self._w, *values = self._results = [w, *map(new.__getitem__, kept)]
         self._new, nodes = dict(zip(kept, values, strict=True)), in_order(self._results)
         if any(node.op not in _OPERATIONS or node.axes not in ("", "j") for node in nodes):
             raise FormulaError("it uses an array that is not made from w, g or its state")

@@ -30,5 +30,5 @@ class FSM(Hebbian):
 
     def update(self, W: Any, x: Any, y: Any, rate: Any, inverse: Any) -> Any:
         z, kept = inverse @ y, 1 - rate
-        inverse = (inverse - rate / (kept + rate * (y @ z)) * np.outer(z, z)) * (1 / kept)
+        inverse = (inverse - rate / (kept + rate * (y @ z)) * np.outer(z, z)) / kept
         return W + rate * (np.outer(y, x) - W), inverse

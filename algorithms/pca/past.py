@@ -28,4 +28,4 @@ class PAST(Hebbian):
     def update(self, W: Any, x: Any, y: Any, rate: Any, inverse: Any) -> Any:
         h, kept = inverse @ y, 1 - rate
         share = 1 / (kept + y @ h)
-        return W + np.outer(share * h, x - y @ W), (inverse - share * np.outer(h, h)) * (1 / kept)
+        return W + np.outer(share * h, x - y @ W), (inverse - share * np.outer(h, h)) / kept

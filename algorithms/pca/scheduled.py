@@ -1,13 +1,14 @@
 """The parameters that choose a PCA rule's schedule, and where tuning looks for them."""
 
 import math
-from typing import Any, ClassVar, Literal
+from typing import Any, ClassVar, Literal, get_args
 
 from algorithms.contract import PCARule
 from algorithms.parameters import param
 from algorithms.pca import schedules
 from algorithms.pca.schedules import Schedule
 
+_RateIs = Literal["a step for each unit", "one step", "a share of the past"]
 _RATE, _DECAY = 1e-3, 1000.0
 _SEARCHED: dict[str, dict[str, Any]] = {
     "adaptive": {"gain": (0.1, 10.0), "memory": [None, 30.0, 100.0, 300.0, 1000.0, 3000.0, 10_000.0]},
@@ -20,9 +21,7 @@ _SEARCHED: dict[str, dict[str, Any]] = {
 class Scheduled(PCARule):
     """A PCA rule with the shared schedules."""
 
-    rate_is: ClassVar[Literal["a step for each unit", "one step", "a share of the past"]] = (
-        "a step for each unit"
-    )
+    rate_is: ClassVar[_RateIs] = "a step for each unit"
     """What the rule does with `rate`, and so what the adaptive schedule gives it."""
 
     schedule: Literal["adaptive", "published", "constant", "decaying"] = param(
@@ -44,6 +43,8 @@ class Scheduled(PCARule):
         return "constant" if self.decay is None and self.schedule != "decaying" else "decaying"
 
     def validate(self) -> None:
+        if self.rate_is not in get_args(_RateIs):
+            raise ValueError(f"rate_is must be one of {', '.join(map(repr, get_args(_RateIs)))}.")
         if self.schedule == "published" and isinstance(self.rate, float):
             raise ValueError("a rate replaces the published schedule. Give only one, or adjust it by gain.")
         if self.decay is not None and (self.steps == "adaptive" or self.schedule == "constant"):

@@ -193,6 +193,21 @@ def test_adaptive_steps_suit_an_update_of_any_degree(change):
     assert missed(compiled(rule, orthonormal(4, 13), X)[0], eigenvectors(X, 4)) < 0.02
 
 
+@pytest.mark.parametrize("rate_is", ["a step for each unit", "one step"])
+def test_rescaled_steps_are_their_numpy_run(rate_is):
+    kind = type(rule_of(lambda W, x, y: outer(np.tanh(y), x - y @ W)))
+    rule = type("Mine", (kind,), {"rate_is": rate_is})()
+    for n, m in SIZES:
+        W, X = case(n, m)
+        X *= 10 / np.linalg.norm(X[0])  # so that the first powers are 1, as in the reference
+        np.testing.assert_allclose(compiled(rule, W, X)[0], rule.reference(W, X), rtol=0, atol=1e-10)
+
+
+def test_a_misspelt_kind_of_rate_is_refused():
+    with pytest.raises(ValueError, match="'one step'"):
+        type("Mine", (Decayed,), {"rate_is": "a step"})()
+
+
 class Matching(Hebbian):
     def initial(self, W, power):
         return {"M": np.eye(len(W))}
