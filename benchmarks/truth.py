@@ -79,10 +79,10 @@ def row(name: str, folder: Path) -> list[str]:
         str(folder / "out"),
     ]
     before = os.times()
-    taken, peak, _ = watch(f"import sys; from harness.cli import main; sys.argv[1:] = {line!r}; main()")
+    wall, peak, _ = watch(f"import sys; from harness.cli import main; sys.argv[1:] = {line!r}; main()")
     after = os.times()
     busy = after.children_user + after.children_system - before.children_user - before.children_system
-    return [*cells, f"{busy:.1f} s ({taken:.1f} s of wall time), {peak:,.0f} MB"]
+    return [*cells, f"{busy:.1f} s ({wall:.1f} s of wall time), {peak:,.0f} MB"]
 
 
 def main() -> None:

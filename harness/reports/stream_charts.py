@@ -1,5 +1,7 @@
 """What only streams have: a reference curve, and an error that rises and falls along them."""
 
+from typing import Any
+
 import pandas as pd
 from matplotlib.figure import Figure
 
@@ -8,7 +10,12 @@ from harness.reports.charts import Styles
 from harness.statistics.attainment import ROUNDING
 
 REFERENCE = "reference_error"
-REFERENCE_STYLE = {"color": "#000000", "linestyle": (0, (1, 1.2)), "linewidth": 1.6, "marker": ""}
+REFERENCE_STYLE: dict[str, Any] = {
+    "color": "#000000",
+    "linestyle": (0, (1, 1.2)),
+    "linewidth": 1.6,
+    "marker": "",
+}
 
 
 def _medians(curves: pd.DataFrame, column: str) -> pd.Series:

@@ -106,7 +106,7 @@ class Stream:
                 if piece.stop >= _OPENING:
                     break
             openings.append(np.vstack(parts))
-        if not np.array_equal(*openings):
+        if not np.array_equal(openings[0], openings[1]):
             raise ValueError(
                 "pieces gave other samples when it was called again, so rules would not get the same data. "
                 "Draw all random numbers from rng."
