@@ -40,7 +40,8 @@ def rehearse(rule: Rule, task: Task, seed: int) -> None:
 
 def net_seconds(trial: Trial, marks: Sequence[int], seconds: Array, calls: Sequence[int]) -> Array:
     """The seconds at each checkpoint, less the cost of all but one of the calls of `advance` so far."""
-    if not isinstance(trial, StreamTrial | BatchTrial) or trial.charges_read_outs:
+    is_stepped = isinstance(trial, StreamTrial | BatchTrial) and not trial.rule.one_shot
+    if not is_stepped or trial.charges_read_outs:
         return seconds
     early = min(_MARKS, len(seconds)) - 1
     if calls[early] < 4 or seconds[early] > _MATTERS * calls[early]:
