@@ -10,6 +10,7 @@ from algorithms.registry import register
 
 _UNLIMITED = 2**31 - 1
 _MOST_FOR_BFGS = 5000
+_LEAST_TOLERANCE = 1e-100  # far below this, products of gradients underflow and BFGS steps to NaN
 
 
 def minimise(
@@ -23,7 +24,7 @@ def minimise(
     """`scipy.optimize.minimize`, with no limit or test of its own but these."""
     from scipy.optimize import minimize
 
-    options = {"maxiter": min(iterations or _UNLIMITED, _UNLIMITED), "gtol": tolerance}
+    options = {"maxiter": min(iterations or _UNLIMITED, _UNLIMITED), "gtol": max(tolerance, _LEAST_TOLERANCE)}
     if method == "L-BFGS-B":
         options |= {"maxfun": _UNLIMITED, "ftol": 0.0}
     with warnings.catch_warnings(action="ignore"):  # a line search that fails in rounding is how it ends

@@ -26,6 +26,7 @@ class SolverTrial(Trial):
     def _prepare(self) -> None:
         self.flops_lower_bound = isinstance(self.rule, Solver)
         self._iterate, self._iterations, self._returned = self.initial.copy(), 0, False
+        self._least = math.inf
 
     def advance_to(self, samples: int) -> None:
         """Solve from the start, with that budget."""
@@ -75,7 +76,10 @@ class SolverTrial(Trial):
 
         def evaluate(w: Any) -> tuple[float, Array]:
             count()
-            return objective(w)
+            value, gradient = objective(w)
+            if not self._iterations and value < self._least:
+                self._interrupt(self._keep_best, w, value)
+            return value, gradient
 
         return math.nan if objective.flops is None else objective.flops, evaluate
 
@@ -103,8 +107,14 @@ class SolverTrial(Trial):
         self._resume()
 
     def _keep(self, w: Any) -> bool:
-        returned.copy_weights(np.asarray(w), self._iterate, f"{self.rule.name} must report")
+        point = np.asarray(getattr(w, "x", w))
+        returned.copy_weights(point, self._iterate, f"{self.rule.name} must report")
         self._iterations += 1
+        return True
+
+    def _keep_best(self, w: Any, value: float) -> bool:
+        """Until a solver reports, its iterate is the best point that it has evaluated."""
+        self._iterate[:], self._least = w, value
         return True
 
     def _reach_mark(self) -> bool:
@@ -147,6 +157,11 @@ class SolverTrial(Trial):
     @property
     def finished(self) -> bool:
         return self._returned
+
+    def loss_blew_up(self, loss: float, samples: float) -> str:
+        """Some libraries report the trial points of a line search, so only a lasting blow-up counts."""
+        message = super().loss_blew_up(loss, samples)
+        return message if message and super().loss_blew_up(self.task.loss(self._iterate), samples) else ""
 
     def weights(self) -> Any:
         return self._iterate

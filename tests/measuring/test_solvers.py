@@ -199,3 +199,51 @@ def test_flops_that_are_a_lower_bound_win_no_contest():
     assert results.runs.groupby("algorithm", sort=False).flops_lower_bound.all().tolist() == [True, False]
     contest = statistics.winners(results).set_index("measure").loc["flops"]
     assert (contest.leader, contest.ratio > 5, pd.isna(contest.winner)) == ("scipy[method=BFGS]", True, True)
+
+
+class ThroughSciPy(Solver):
+    method: str = "BFGS"
+    tells: str = "points"
+
+    def solve(self, objective, w, report):
+        callbacks = {"points": report, "results": lambda intermediate_result: report(intermediate_result)}
+        scipy.optimize.minimize(
+            objective, w, jac=True, method=self.method, callback=callbacks.get(self.tells)
+        )
+
+
+@pytest.mark.parametrize("tells", ["nothing", "results"])
+def test_a_solver_has_its_cost_however_it_reports(tells):
+    usual, found = (run(ThroughSciPy(tells=each), "rosenbrock", 300).row for each in ("points", tells))
+    assert found["status"] == "converged"
+    assert found["samples_to_target"] == usual["samples_to_target"]
+
+
+def test_a_silent_solver_that_is_cut_short_is_at_the_best_point_that_it_evaluated():
+    values = []
+
+    def noting(w):
+        values.append(scipy.optimize.rosen(w))
+        return rosenbrock(w)
+
+    scipy.optimize.minimize(noting, [-1.2, 1.0], jac=True, method="BFGS")
+    assert harness.minimize(ThroughSciPy(tells="nothing"), rosenbrock, [-1.2, 1.0], 20).loss == min(
+        values[:20]
+    )
+
+
+@pytest.mark.parametrize(("last", "status"), [(1.0, "converged"), (1e3, "diverged")])
+def test_only_a_lasting_blow_up_is_a_solvers_divergence(last, status):
+    class Leaping(Solver):
+        def solve(self, objective, w, report):
+            for each in (1e3, 1e3, last):
+                objective(point := np.full(2, each))
+                report(point)
+
+    assert run(Leaping(), "rosenbrock", 10).row["status"] == status
+
+
+def test_bfgs_stops_before_its_gradient_underflows():
+    problem = problems["helical_valley"](jitter=0.01)
+    for seed in range(5):
+        assert measure(rules["scipy"](), problem.task(seed), seed, 2000, 5).row["status"] == "converged"
