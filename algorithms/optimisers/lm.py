@@ -175,9 +175,12 @@ def _find_step(n: int, V: Array, M: Array, table: Array, s: Any) -> int:
 def _resize(s: Any, E: float, ratio: float) -> int:
     """Change Δ after a trial, and λ to match, as the next search's first guess."""
     if ratio >= 0.75 or (ratio > 0.25 and s.lam == 0):
-        s.radius = 2 * s.length
-        s.lam *= 0.5
-        return 2
+        # In a curved valley 1 − ratio can grow as Δ⁴, so that doubling Δ would lose every other step.
+        is_safe = s.lam == 0 or ratio > 0.96
+        growth = 2.0 if is_safe else math.sqrt(math.sqrt(0.64 / (1 - ratio)))
+        s.radius = growth * s.length
+        s.lam /= growth
+        return 2 if is_safe else 6
     if ratio > 0.25:
         return 0
     share = 0.5 * s.slope / (s.slope + E - s.E)  # where the parabola along p is least

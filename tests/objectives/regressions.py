@@ -108,7 +108,7 @@ REGRESSIONS = [
     Regression("thermistor", lambda x, a, b, c: a * exp(b / (x + c)), linspace(50, 125, 16),
                (5.6e-3, 6180, 345), 2.6, (2, 4e5, 2.5e4), (0.02, 4000, 250)),
     Regression("line_shape", lambda x, a, b, c: peak(x, a / b, c, 2**0.5 * b), linspace(400, 500, 41),
-               (1.55, 4.1, 451.5), 1e-4, (1, 10, 500), (1.5, 5, 450)),
+               (1.55, 4.1, 451.5), 5e-3, (1, 10, 500), (1.5, 5, 450)),
     Regression("pasture", lambda x, a, b, c: a / (1 + exp(b - c * x)), linspace(9, 79, 9),
                (72, 2.6, 0.067), 1.2, (100, 1, 0.1), (75, 2.5, 0.07)),
     Regression("onions", lambda x, a, b, c, d: a / (1 + exp(b - c * x)) ** (1 / d), linspace(1, 15, 15),

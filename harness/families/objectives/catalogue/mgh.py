@@ -15,6 +15,28 @@ from harness.families.objectives import sums_of_squares as sums
 from harness.families.objectives.problem import ObjectiveProblem
 from harness.families.objectives.task import ObjectiveTask
 
+_FLOPS = {
+    "freudenstein_roth": 20,
+    "powell_badly_scaled": 9,
+    "brown_badly_scaled": 4,
+    "beale": 21,
+    "jennrich_sampson": 80,
+    "helical_valley": 20,
+    "bard": 150,
+    "meyer": 144,
+    "box_3d": 140,
+    "powell_singular": 20,
+    "wood": 24,
+    "kowalik_osborne": 143,
+    "brown_dennis": 380,
+    "osborne": 429,
+    "biggs": 364,
+    "watson": 1715,
+    "variably_dimensioned": 51,
+    "brown_almost_linear": 59,
+}
+"""Of one call of each function, with an exponential or a root as one."""
+
 
 class MGHProblem(ObjectiveProblem):
     """A sum of squares with a standard starting point."""
@@ -33,6 +55,9 @@ class MGHProblem(ObjectiveProblem):
 
     def residuals(self) -> ResidualFunction:
         return type(self).function
+
+    def residual_flops(self) -> float:
+        return _FLOPS[self.function.__name__]
 
     def starting_gap(self, task: ObjectiveTask) -> float:
         """That of the standard start, so that starting far away does not loosen the target."""
