@@ -85,28 +85,33 @@ class Neighbourhood:
         H = np.array(columns)
         return (H + H.T) / 2, [i for i, is_flat in enumerate(flat) if is_flat]
 
+    def _moved(self, i: int, step: float) -> tuple[float, Array]:
+        w = self.w.copy()
+        w[i] += step
+        return self.at(w)
+
     def _column(self, i: int) -> tuple[Array, bool]:
         """Differences of the gradient over the shortest step that shows the curvature along w[i]."""
         w, g, size = self.w, self.gradient[i], abs(self.w[i])
         h, shortenings = _STEP * (size or 1e-6 * self.sizes[i]), 2
         for _ in range(32):
             h = (w[i] + h) - w[i]
-            sides = [(t, *self.at(np.where(np.arange(len(w)) == i, w + t, w))) for t in (h, -h)]
+            sides = [(t, *self._moved(i, t)) for t in (h, -h)]
             sides = [side for side in sides if np.isfinite(side[2]).all()]
             if not sides:
                 break
-            bends = np.array([t * (gradient[i] - g) for t, _, gradient in sides])
-            rises = np.array([value - self.value - t * g for t, value, _ in sides])
-            change = max(abs(bends).max(), abs(rises).max() / 100)  # values are the noisier
+            bends = [t * (gradient[i] - g) for t, _, gradient in sides]
+            rises = [value - self.value - t * g for t, value, _ in sides]
+            change = max(*map(abs, bends), max(map(abs, rises)) / 100)  # values are the noisier
             if change <= self.resolution:
                 if len(sides) == 1:
                     break
                 h, shortenings = max(30 * h, 1e-30 * self.sizes.max()), 0
                 continue
-            is_parabola = bool(np.all(abs(2 * rises - bends) < 0.8 * abs(bends)))
+            is_parabola = all(abs(2 * r - b) < 0.8 * abs(b) for r, b in zip(rises, bends, strict=True))
             if shortenings and not is_parabola and change > 1e4 * self.resolution:
                 h, shortenings = h / 100, shortenings - 1
                 continue
-            column = np.mean([(gradient - self.gradient) / t for t, _, gradient in sides], axis=0)
+            column = sum((gradient - self.gradient) / (t * len(sides)) for t, _, gradient in sides)
             return column, not is_parabola and h > 1e-2 * self.sizes[i]
         return np.zeros(len(w)), bool(w[i] != self.start[i])  # one that never moved may be unused

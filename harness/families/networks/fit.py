@@ -44,17 +44,16 @@ class NetworkFit(TrainedNetwork, Fit):
 
 
 def _flat_weights(init: Any, network: Network) -> Array:
-    shapes = [(W.shape, b.shape) for W, b in network.layers(np.zeros(network.size))]
+    views = network.layers(w := np.empty(network.size))
+    shapes = [(W.shape, b.shape) for W, b in views]
     if not isinstance(init, list | tuple) or [
         isinstance(layer, list | tuple) and len(layer) for layer in init
     ] != [2] * len(shapes):
         raise ValueError(f"init must be a list of (W, b), one for each layer, with shapes {shapes}.")
-    return network.flatten(
-        [
-            (finite_array(W, "A W of init", shape[0]), finite_array(b, "A b of init", shape[1]))
-            for (W, b), shape in zip(init, shapes, strict=True)
-        ]
-    )
+    for (W, b), given in zip(views, init, strict=True):
+        W[:] = finite_array(given[0], "A W of init", W.shape)
+        b[:] = finite_array(given[1], "A b of init", b.shape)
+    return w
 
 
 def fit_network(

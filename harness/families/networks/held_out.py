@@ -35,8 +35,9 @@ class HeldOut:
     """Rows in the units of the training `inputs` and `outputs`. With no rows, every score is NaN."""
 
     def __init__(self, rows: Examples | None, network: Network, inputs: Rows, outputs: Rows) -> None:
-        self._network, self._count = dataclasses.replace(network, weight_decay=0.0), len(rows or ())
+        self._count = len(rows or ())
         if rows is not None:
+            self._network = dataclasses.replace(network, weight_decay=0.0)
             X, T = rows.tables()
             self._inputs, self._outputs = X.like(inputs), T.like(outputs)
             self._objective = objective_on(self._network, self._inputs, self._outputs)

@@ -105,7 +105,7 @@ def split(data: Examples, validation: Any = None, test: Any = None) -> Splits:
     """Each split is a share of `data`, a pair (X, y), `Examples`, or None for the usual share."""
     if validation is None and test is None:
         return pooling(data, len(data) // 5 if len(data) >= ENOUGH_ROWS else 0)
-    parts, taken, order = {}, 0, _shuffled(len(data))[::-1]
+    parts, taken = {}, 0
     for name, given in (("test", test), ("validation", validation)):
         if given is None:
             given = USUAL_SHARE if len(data) >= ENOUGH_ROWS else 0
@@ -117,6 +117,7 @@ def split(data: Examples, validation: Any = None, test: Any = None) -> Splits:
             count = max(round(float(given) * len(data)), 1)
             if taken + count >= len(data):
                 raise ValueError(f"Of {len(data):,} rows, validation and test would leave none to train on.")
+            order = _shuffled(len(data))[::-1]
             parts[name], taken = data.part(order[taken : taken + count]), taken + count
     return Splits(data.part(order[taken:]) if taken else data, **parts)
 
