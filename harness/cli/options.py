@@ -19,7 +19,12 @@ if TYPE_CHECKING:
 
 
 SuiteName = Annotated[
-    str | None, typer.Argument(metavar="[SUITE]", help="quick, full or a TOML file.", show_default=False)
+    str | None,
+    typer.Argument(
+        metavar="[SUITE]",
+        help="quick, full, streaming, networks, objectives or a TOML file.",
+        show_default=False,
+    ),
 ]
 Algorithms = Annotated[
     list[str] | None,

@@ -1,6 +1,7 @@
 """Targets relative to the start, unknown minima, and which problems a least-squares rule is given."""
 
 import io
+import typing
 
 import numpy as np
 import pytest
@@ -11,9 +12,10 @@ from scipy.optimize import rosen, rosen_der
 import harness
 from algorithms import LeastSquares, Optimiser, rules
 from harness import statistics
+from harness.cli.options import SuiteName
 from harness.measuring.measure import measure
 from harness.reports.terminal import print_ranking
-from harness.suites import read_suite
+from harness.suites import built_in, read_suite
 from harness.sweeps.plan import make_plan
 
 
@@ -126,3 +128,8 @@ def test_least_squares_rules_are_paired_only_with_residuals_of_a_fit_size():
 def test_the_suite_pairs_every_rule_with_every_problem():
     suite = read_suite("objectives")
     assert make_plan(suite.algorithms, suite.problems, suite.seeds, None, None).runs == 5 * 38 * 5
+
+
+def test_the_help_names_every_suite():
+    described = typing.get_args(SuiteName)[1].help
+    assert all(name in described for name in built_in())
