@@ -29,7 +29,7 @@ STATISTICS = [
     "no correction for their number. Rules that every seed leaves unchanged are compared with no test.",
     f"For a rule that was given more seeds automatically, the level is divided among {len(LOOKS)} looks, "
     f"at {listed(LOOKS)} seeds, and intervals are wider to match.",
-    f"To win on seconds, a rule must be clearly over {TIME_MARGIN:.0%} faster, and by more than "
+    f"To win on seconds, a rule must measure over {TIME_MARGIN:.0%} faster, and lead clearly by more than "
     f"{CALL_SECONDS * 1e6:g} µs for each checkpoint that its rival passed. Between runs of different "
     f"commands it must be a further {DRIFT:.0%} faster. "
     f"A run on a busy machine is allowed to have been {BUSY} times too slow.",

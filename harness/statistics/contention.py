@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from harness.columns import COSTS
+from harness.reaching import curve_rows
 from harness.results import Results
 from harness.statistics.finals import chosen_measure, deciding_outcomes
 from harness.statistics.held_out import held_out_standings
@@ -13,8 +14,8 @@ from harness.statistics.standing import CONTEST, ENTRY, RULE, Standings, cost_st
 
 _FLOPS_A_SAMPLE = 500
 """What a sample costs besides the rule's flops: being drawn, copied and scored."""
-_UNCOUNTED_A_SAMPLE, _UNCOUNTED_A_WEIGHT = 20_000, 10
-"""What a rule with no count, which is seldom compiled, is taken to spend on a sample, and on each weight."""
+_UNCOUNTED_A_STEP, _UNCOUNTED_A_WEIGHT = 20_000, 30
+"""What a rule with no count, which is seldom compiled, is taken to spend a step, and a weight and sample."""
 
 
 def in_contention(results: Results, seeds: int, most_flops: float) -> set[tuple[str, str]]:
@@ -24,7 +25,7 @@ def in_contention(results: Results, seeds: int, most_flops: float) -> set[tuple[
     past `most_flops` on the problem.
     """
     results = dataclasses.replace(results, runs=results.runs.assign(auto_seeds=True))
-    is_dear, wanted = _work_a_run(results.runs) * seeds > most_flops, set()
+    is_dear, wanted = _work_a_run(results) * seeds > most_flops, set()
     for found in _followed(results):
         open_contests = found.winners.loc[found.winners.seeds_needed < np.inf, CONTEST]
         pairs = found.comparisons.merge(open_contests)
@@ -51,10 +52,13 @@ def _followed(results: Results) -> list[Standings]:
     return found
 
 
-def _work_a_run(runs: pd.DataFrame) -> pd.Series:
+def _work_a_run(results: Results) -> pd.Series:
     """For each problem and rule, the flops of a whole run; infinite if any timed out."""
+    runs, (start, stop) = results.runs, curve_rows(results)
+    first = np.append(results.curves.samples.to_numpy(float), np.nan)[np.where(stop > start, start, -1)]
+    steps = runs.samples / runs.rows.where(first >= runs.rows, 1)  # whole epochs, or single samples
     sizes = runs.reindex(columns=["parameters", "n", "components"]).astype(float)
     weights = sizes.parameters.fillna(sizes.n * sizes.components.fillna(1)).fillna(0)
-    flops = runs.flops.fillna((_UNCOUNTED_A_SAMPLE + _UNCOUNTED_A_WEIGHT * weights) * runs.samples)
+    flops = runs.flops.fillna(_UNCOUNTED_A_STEP * steps + _UNCOUNTED_A_WEIGHT * weights * runs.samples)
     work = (flops + _FLOPS_A_SAMPLE * runs.samples).mask(runs.status == "timeout", np.inf)
     return work.groupby([runs.problem, runs.algorithm]).mean()

@@ -13,7 +13,7 @@ WIN_LEVEL = 0.04
 EQUAL = 0.1
 """Two rules are equal if their ratio is shown to lie within this of 1."""
 TIME_MARGIN = 0.1
-"""A rule must be this much faster to win on seconds: a clock has biases that no number of seeds removes."""
+"""A rule must measure this much faster to win on seconds: a clock has biases that no seeds remove."""
 DRIFT = 0.25
 """How far a machine's speed may drift from one command to the next, for all seeds alike."""
 BUSY = 10
@@ -39,9 +39,9 @@ def decided(pairs: pd.DataFrame) -> pd.DataFrame:
     )  # how far the true difference may lie from that seen
     with np.errstate(divide="ignore"):
         overhead = -np.log1p(-pairs.overhead_other.clip(upper=1))
-    margin = np.where(
-        pairs.timed, np.maximum(overhead + below, np.log1p(TIME_MARGIN)), LEAST_SPREAD * pairs.exact
-    )
+    margin = np.where(pairs.timed, overhead + below, LEAST_SPREAD * pairs.exact)
+    is_slight = pairs.timed & (pairs.middle <= np.log1p(TIME_MARGIN))
+    pairs = pairs.assign(least=pairs.least.mask(is_slight, pairs.least.clip(upper=0)))
     pairs = pairs.assign(
         least=pairs.least.mask(pairs.bounded, -np.inf), most=pairs.most.mask(pairs.unranked, np.inf)
     )
@@ -78,7 +78,7 @@ def decided(pairs: pd.DataFrame) -> pd.DataFrame:
         "lower bound": found.bounded,
         "busy": too_slow + too_slow_other > 0,
         "drift": drift > 0,
-        "clock": found.timed & (found.middle <= margin),
+        "clock": found.timed & (is_slight | (found.middle <= margin)),
         "checkpoints": found.seeds > 0,
     }
     obstacle = np.select([each.to_numpy(bool) for each in obstacles.values()], list(obstacles), "")
