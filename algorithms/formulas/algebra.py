@@ -231,8 +231,14 @@ def row_products(A: Node, B: Node) -> Node:
 
 
 def times_vector(A: Node, v: Node) -> Node:
-    """Av, for an A that is as wide as the input."""
-    return _sum_of((term.coefficient * summed(term.rest * v, "j") for term in _merged(A)), A)
+    """Av, for an A that is as wide as the input. MWv is found as M(Wv)."""
+
+    def product(rest: Node) -> Node:
+        if rest.op == "mix":
+            return _times_column(rest.operands[0], times_vector(rest.operands[1], v))
+        return summed(rest * v, "j")
+
+    return _sum_of((term.coefficient * product(term.rest) for term in _merged(A)), A)
 
 
 def down_the_rows(B: Node) -> Node:

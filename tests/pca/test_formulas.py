@@ -67,6 +67,7 @@ def patterns(W, x, y):
 CHANGES = {
     "views": views,
     "patterns": patterns,
+    "from the left": lambda W, x, y: outer((np.tanh(outer(y, y + 1)) @ W - W) @ x, x),
     "gradient ascent": lambda W, x, y: outer(y, x) - (np.diag(y * y) + 2 * np.tril(outer(y, y), -1)) @ W,
     "least mean square": lambda W, x, y: outer(y, x - W.T @ y) + outer(y - W @ (W.T @ y), x),
     "nonlinear": lambda W, x, y: outer(np.tanh(y), x - np.tanh(y) @ W) - 0.1 * np.sign(W) * np.sqrt(x @ x),
@@ -169,8 +170,9 @@ def test_the_printed_form_costs_what_the_best_form_does():
         (lambda W, x, y: outer(y, x) - (np.tri(len(y)) * outer(y, y)) @ W, 6),
         (lambda W, x, y: outer(y, x) - np.diag(np.linspace(1, 2, len(y))) @ outer(y, y) @ W, 8),
         (lambda W, x, y: 2 * outer(y, x) - outer(y, y) @ W - W @ W.T @ outer(y, x), 10),
+        (lambda W, x, y: outer(np.tanh(outer(y, y + 1)) @ W @ x, x), 4.5),
     ],
-    ids=["mask", "weighted subspace", "least mean square"],
+    ids=["mask", "weighted subspace", "least mean square", "from the left"],
 )
 def test_products_as_papers_print_them_cost_no_m_squared_n(change, cost):
     assert compiled(rule_of(change, rate=0.01), *case(400, 40))[1] / 30 < (cost + 0.3) * 40 * 400
