@@ -38,7 +38,7 @@ def _from_rows(data: Rows, m: int) -> Array:
     """The eigenvalues by an SVD. One is zero if it is mere rounding in the columns that its vector mixes."""
     triangle = np.empty((0, data.width))
     for block in data.blocks(max(8 << 20, 16 * data.width**2)):
-        triangle = np.linalg.qr(np.vstack([triangle, block]), "r")
+        triangle = np.asarray(np.linalg.qr(np.vstack([triangle, block]), "r"))
     _, roots, axes = np.linalg.svd(triangle, full_matrices=False)
     rounding = 1e-12 * (axes[:m] ** 2 @ errors.squares(triangle.T)) + 1e-26 * roots[0] ** 2
     found = np.sort(np.where(roots[:m] ** 2 > rounding, roots[:m] ** 2, 0))[::-1]
