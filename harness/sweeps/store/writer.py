@@ -98,7 +98,10 @@ def _doubles(*arrays: np.ndarray) -> bytes:
 def open_sweep(folder: Path | None, command: str, notes: str) -> Iterator[Writer]:
     """Start a sweep in a folder, after any other that is at work there; with None, in a temporary one."""
     with contextlib.ExitStack() as stack:
-        place = Path(stack.enter_context(_locked(folder) if folder else tempfile.TemporaryDirectory()))
+        if folder:
+            place = stack.enter_context(_locked(folder))
+        else:
+            place = Path(stack.enter_context(tempfile.TemporaryDirectory()))
         connection = stack.enter_context(connect(place, writing=True, is_temporary=not folder))
         writer = Writer(place, connection, command, notes)
         stack.callback(writer.commit)
