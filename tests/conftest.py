@@ -8,6 +8,18 @@ from algorithms import rules
 from harness.families.contract import problems
 
 
+@pytest.hookimpl(wrapper=True)
+def pytest_cmdline_main(config):
+    """The whole suite runs on up to four cores, a file at a time. Named tests run in this process."""
+    options = config.option
+    is_whole = not (
+        options.file_or_dir or options.keyword or options.usepdb or hasattr(config, "workerinput")
+    )
+    if is_whole and getattr(options, "numprocesses", 0) is None:
+        options.numprocesses, options.maxprocesses, options.dist = "logical", 4, "loadfile"
+    return (yield)
+
+
 @pytest.fixture(autouse=True)
 def registries_restored():
     """What a test registers is gone afterwards."""

@@ -51,7 +51,7 @@ def aligned_zeros(*shape: int) -> NDArray[np.float64]:
     """An array of zeros that starts on a cache line."""
     size = math.prod(shape)
     spare = np.zeros(size + 8)
-    offset = -ctypes.addressof(ctypes.c_char.from_buffer(spare)) % 64 // 8
+    offset = -ctypes.addressof(ctypes.c_char.from_buffer(spare.data)) % 64 // 8
     return spare[offset : offset + size].reshape(shape)
 
 
