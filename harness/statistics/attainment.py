@@ -24,7 +24,7 @@ ROUNDING = 1e-14
 MISS = 2
 """A run that misses its target is charged this many budgets."""
 CALL_SECONDS = 1e-6
-"""What the interpreter may add to the clock at each call of a rule, and so at each checkpoint."""
+"""How far off a time may be for each checkpoint passed: the interpreter's part is only estimated."""
 
 
 def counted_status(runs: pd.DataFrame) -> pd.Series:
