@@ -13,6 +13,8 @@ from harness.reports.text import counted, joined, number, words
 from harness.reports.verdicts import remedy
 from harness.statistics.decisions import EQUAL
 
+_MANY = 5
+"""So many wins and no defeat speak for a rule, however many problems are undecided."""
 _LEAST = {"samples": "the fewest samples", "flops": "the fewest flops", "seconds": "the least time"}
 
 
@@ -90,7 +92,8 @@ def _over_problems(rules: pd.DataFrame, problems: int, by: str) -> str:
     behind = f"clearly behind on {best.behind}" if best.behind else "never clearly behind"
     tally = f"It wins {best.wins or 'none'} of them and is {behind}."
     over, rivals = counted(best.problems, "problem"), rules[rules.algorithm != best.algorithm]
-    if 2 * best.wins >= best.problems >= 3 * best.behind and best.wins > rivals.wins.max():
+    wins_often = 2 * best.wins >= best.problems or best.wins >= _MANY + 3 * best.behind
+    if wins_often and 3 * best.behind <= best.problems and best.wins > rivals.wins.max():
         text = f"Use {best.algorithm}: over {over} it has {record}. {tally}"
     elif best.behind:
         text = f"No rule is best throughout. Over {over}, {best.algorithm} has {record}. {tally}"

@@ -81,7 +81,7 @@ class Gallery:
             if not (view := self.overview.held_out_on(problem)):
                 continue
             rules, measure = view.rules[view.rules.problem == problem][:MAX_RULES], view.measure(problem)
-            runs = self.results.runs.merge(rules[tables.RULE])
+            runs = self.results.runs.merge(view.runs.merge(rules[tables.RULE]))
             bands = statistics.convergence(dataclasses.replace(self.results, runs=runs), measure)
             styles = {rule: self.styles[rule] for rule in rules.algorithm}
             figure = charts.held_out(bands[bands.measure == cost], rules, styles, (cost, words(measure)))

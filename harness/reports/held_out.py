@@ -7,7 +7,7 @@ import pandas as pd
 
 from harness.reports.text import counted, number, words
 from harness.reports.verdicts import Verdict, verdicts
-from harness.results import COSTS, Results
+from harness.results import COSTS, KEYS, Results
 from harness.statistics.attainment import ROUNDING, families_of
 from harness.statistics.held_out import best_checkpoints
 from harness.statistics.standing import RULE, Standings
@@ -26,6 +26,9 @@ class HeldOutView:
         self.validated = best.groupby("problem", sort=False).validated.first().to_dict()
         """For each problem, whether validation rows chose the checkpoints."""
         ranking = standings.ranking.set_index(RULE)
+        best = best[best.groupby(RULE).seed.rank() <= best.join(ranking.seeds, on=RULE).seeds].copy()
+        self.runs = best[KEYS]
+        """Those that the contest counts."""
         deciding = best.reindex(columns=best.measure.unique()).min(axis=1)
         self._floors = best[deciding < best.floor].groupby("problem").floor.first().to_dict()
         best["last"] = best["last"].clip(lower=best.floor)
@@ -76,7 +79,7 @@ class HeldOutView:
         own, facts = self.rules[self.rules.problem == problem], self._facts.loc[problem]
         first, *others = self._families[facts.family].test_errors
         board = {"rule": own.algorithm}
-        if (own.reached < own.seeds).any():
+        if (own.reached < own.seeds.max()).any():
             board["finished"] = own.reached.astype(str) + "/" + own.seeds.astype(str)
         board[words(first)] = own.value
         for name in (name for name in others if name in own and own[name].notna().any()):

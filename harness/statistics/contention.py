@@ -26,11 +26,13 @@ def in_contention(results: Results, seeds: int, most_flops: float) -> set[tuple[
     """
     results = dataclasses.replace(results, runs=results.runs.assign(auto_seeds=True))
     is_dear, wanted = _work_a_run(results) * seeds > most_flops, set()
-    for found in _followed(results):
+    for found, in_step in _followed(results):
         open_contests = found.winners.loc[found.winners.seeds_needed < np.inf, CONTEST]
         pairs = found.comparisons.merge(open_contests)
         pairs = pairs[(pairs["rank"] == 1) & pairs.seeds_needed.notna()]
         entries = pd.concat([pairs[ENTRY], pairs[CONTEST].assign(algorithm=pairs.other)])
+        if in_step:
+            entries = found.ranking.loc[~found.ranking.behind, ENTRY].merge(open_contests)
         entries = entries.merge(found.ranking.loc[~found.ranking.deterministic, ENTRY])
         entries = entries.join(is_dear.rename("dear"), on=RULE)
         entries = entries[~entries.groupby(CONTEST).dear.transform("any").astype(bool)]
@@ -38,17 +40,20 @@ def in_contention(results: Results, seeds: int, most_flops: float) -> set[tuple[
     return wanted
 
 
-def _followed(results: Results) -> list[Standings]:
-    """The contests that seeds are added for. Those on seconds are not among them."""
+def _followed(results: Results) -> list[tuple[Standings, bool]]:
+    """The contests that seeds are added for, and whether all contenders need the same number of them.
+
+    Those on seconds are not among them.
+    """
     by, found = chosen_measure(results, None), []
     finals = None if by in COSTS else deciding_outcomes(results, by)
     if finals is not None:
-        found.append(final_standings(results.runs, finals))
+        found.append((final_standings(results.runs, finals), False))
         results = dataclasses.replace(results, runs=results.runs[~results.runs.problem.isin(finals.problem)])
     if len(results.runs):
-        found.append(cost_standings(results, [by] if by in COSTS[:2] else COSTS[:2]))
+        found.append((cost_standings(results, [by] if by in COSTS[:2] else COSTS[:2]), False))
         if by not in COSTS and (held_out := held_out_standings(results)):
-            found.append(held_out)
+            found.append((held_out, True))
     return found
 
 

@@ -6,7 +6,7 @@ import pandas as pd
 from harness.results import COSTS, KEYS, Results
 from harness.statistics.attainment import curve_rows, families_of, is_sound
 from harness.statistics.finals import final_outcomes
-from harness.statistics.standing import Standings, final_standings
+from harness.statistics.standing import RULE, Standings, final_standings
 
 
 def best_checkpoints(results: Results) -> pd.DataFrame:
@@ -57,7 +57,26 @@ def held_out_standings(results: Results) -> Standings | None:
         own = found.measure == measure
         outcomes = final_outcomes(results, measure, found[measure].clip(lower=found.floor).where(own))
         finals.append(outcomes[outcomes.problem.isin(found.problem[own])])
-    return final_standings(results.runs, pd.concat(finals)) if finals else None
+    return _on_equal_seeds(results.runs, pd.concat(finals, ignore_index=True)) if finals else None
+
+
+def _on_equal_seeds(runs: pd.DataFrame, finals: pd.DataFrame) -> Standings:
+    """The contest on as many seeds as every rule has that is not clearly behind.
+
+    A seed may choose the test rows, so that means over different seeds differ by more than their rules do.
+    """
+    place = finals.groupby(RULE).seed.rank()
+    contenders = finals.groupby(RULE).size()
+    counts = contenders.groupby("problem").min()
+    most = contenders.groupby("problem").agg(lambda own: own.nlargest(2).min())  # that two rules share
+    while True:
+        found = final_standings(runs, finals[place <= finals.problem.map(counts)])
+        behind = found.ranking.set_index(RULE).behind.reindex(contenders.index)
+        contenders = contenders[~behind]
+        more = contenders.groupby("problem").min().reindex(counts.index).clip(upper=most)
+        if not (more > counts).any():
+            return found
+        counts = np.fmax(counts, more)
 
 
 def held_out_winners(results: Results) -> pd.DataFrame:

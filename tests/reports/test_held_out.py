@@ -50,6 +50,17 @@ def test_runs_with_no_validation_curve_are_judged_at_their_end(printed):
     assert "no validation curve" in text and "best checkpoint" not in text and text.startswith("Use steady")
 
 
+def test_contenders_are_compared_on_the_same_deals_of_the_rows():
+    counts, factors = {"a": 40, "b": 20, "poor": 5}, {"a": 1.0, "b": 1.2, "poor": 3.0}
+    results = simulate(
+        [row for rule, count in counts.items() for row in noisy(rule, 1e3, count, family="network")]
+    )
+    curves = results.curves
+    curves["test_loss"] = curves.algorithm.map(factors) * np.where(curves.seed < 20, 1.0, 10.0)  # hard deals
+    (contest,) = statistics.held_out_winners(results).itertuples()
+    assert (contest.winner, contest.other, contest.seeds, round(contest.ratio, 6)) == ("a", "b", 20, 1.2)
+
+
 def test_a_noisy_table_is_judged_where_validation_says(printed):
     data = harness.Data(*noisy_table(), target_error=0.15)
     results = harness.run(["lbfgs", "adam"], [data, "sine"], seeds=3, epochs=400)
