@@ -56,15 +56,18 @@ def _choice(overview: Overview, family: str, problems: list[str]) -> str:
         solved = f"{only.solved} of {counted(len(problems), 'problem')}"
         return f"Only {only.algorithm} was run, so there is no rival to judge it by. It solves {solved}."
     if len(problems) == 1:
-        return _on_one_problem(next(contests.itertuples()), ranking)
+        contest = next(contests.itertuples())
+        is_early = (
+            contest.kind == "held out" and overview.held_out and overview.held_out.validated[contest.problem]
+        )
+        return _on_one_problem(contest, ranking, _criterion(contest) + " when stopped early" * bool(is_early))
     criteria = Counter(map(_criterion, contests.itertuples()))
     by = joined(f"{name} on {count}" if len(criteria) > 1 else name for name, count in criteria.most_common())
     return _over_problems(rules, len(problems), by)
 
 
-def _on_one_problem(contest: Any, ranking: pd.DataFrame) -> str:
-    rules, criterion = ranking.set_index("algorithm"), _criterion(contest)
-    leader, tied = contest.leader, contest.tied
+def _on_one_problem(contest: Any, ranking: pd.DataFrame, criterion: str) -> str:
+    rules, leader, tied = ranking.set_index("algorithm"), contest.leader, contest.tied
     start = "No rule reaches the target. " * (contest.basis == "error")
     if contest.rules == 1:
         return f"{start}Only {leader} can be ranked by {criterion}."
@@ -112,6 +115,8 @@ def _cheapest(overview: Overview, problems: list[str]) -> str:
     won = contests[(contests.basis == "cost") & ~contests.problem.isin(overview.contests.own_measure)].dropna(
         subset="winner"
     )
+    verdicts = overview.cost_verdicts.set_index("problem")  # a win on the training rows only is no advice
+    won = won.loc[[verdicts.loc[cell].clear for cell in zip(won.problem, won.measure, strict=True)]]
     claims = defaultdict(list)
     for cost in (cost for cost in COSTS if cost not in decided):
         counts = won.winner[won.measure == cost].value_counts()

@@ -32,7 +32,7 @@ def test_a_rule_that_only_overfits_is_not_advised(tmp_path, printed):
     assert statistics.held_out_winners(results).winner.tolist() == ["steady"]
     assert statistics.overall(results).algorithm.tolist() == ["steady", "rote"]
     terminal = flat(printed(reports.print_ranking, results))
-    assert terminal.startswith("Use steady")
+    assert terminal.startswith("Use steady") and "rote needs" not in terminal
     for text in (terminal, words(reports.write_report(results, tmp_path)), reports.notebook_html(results)):
         assert "rote overfits" in text and "rises from 0.816 to 47.8" in text
         assert text.index("steady wins") < text.index("rote wins on training only")
