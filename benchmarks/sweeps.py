@@ -37,6 +37,13 @@ def command(*arguments: object, **environment: str) -> float:
     )
 
 
+def script(code: str) -> tuple[float, str]:
+    """Run Python code with nothing watching it. Give its time and its output."""
+    began = time.perf_counter()
+    output = subprocess.check_output([sys.executable, "-c", code], text=True)
+    return time.perf_counter() - began, output
+
+
 def watch(code: str) -> tuple[float, float, str]:
     """Run Python code. Give its time, its and its workers' peak MB less mapped files, and its output."""
     began, peak = time.perf_counter(), 0
@@ -120,28 +127,28 @@ print(times[2] - times[0], whole)
 def second_run(folder: Path) -> Iterator[Row]:
     """A script's second `harness.run`, straight after its first: until a short run is stored, and in all."""
     for what, rule in (("a built-in rule", "'sanger'"), ("the script's own rule", "Mine()")):
-        outputs = [watch(_SECOND_RUN.format(rule=rule))[2].split() for _ in range(3)]
+        outputs = [script(_SECOND_RUN.format(rule=rule))[1].split() for _ in range(3)]
         first, whole = np.median(np.array(outputs, float), axis=0)
         yield f"A second `harness.run`, of {what}", f"{first:.3f} s; {whole:.3f} s in all", "0.1 s"
 
 
-def _small_runs(runs: int, folder: Path) -> tuple[Row, Row]:
-    elapsed, peak, output = watch(
-        f"import harness; r = harness.run({SMALL_RULES}, {SMALL_PROBLEM!r}, seeds={runs // 4}, epochs=5, "
-        f"checkpoints=20, out={str(folder / str(runs))!r}); print(r.runs.seconds.sum(), "
-        "sum(t.memory_usage(deep=True).sum() for t in (r.runs, r.curves, r.components)))"
-    )
-    learning, tables = map(float, output.split())
-    each = f"{(elapsed - learning) / runs * 1e3:.2f} ms"
+def _small_runs(runs: int, folder: Path) -> str:
+    """A script that makes so many runs as `r`, and prints their time on the clock."""
     return (
-        (f"Overhead a run, {runs:,} runs of 20 checkpoints", each, "0.7 ms"),
-        (f"Peak memory, {runs:,} runs", f"{peak:.0f} MB, tables {tables / 1e6:.0f} MB", ""),
+        f"import harness; r = harness.run({SMALL_RULES}, {SMALL_PROBLEM!r}, seeds={runs // 4}, epochs=5, "
+        f"checkpoints=20, out={str(folder / str(runs))!r}); print(r.runs.seconds.sum())"
     )
+
+
+def _overhead(runs: int, elapsed: float, learning: float) -> Row:
+    each = f"{(elapsed - learning) / runs * 1e3:.2f} ms"
+    return f"Overhead a run, {runs:,} runs of 20 checkpoints", each, "0.7 ms"
 
 
 def overhead(folder: Path) -> Iterator[Row]:
     """A whole process's time, less that on the clock, for each of 5,000 small runs into a folder."""
-    yield _small_runs(5000, folder)[0]
+    elapsed, learning = script(_small_runs(5000, folder))
+    yield _overhead(5000, elapsed, float(learning))
 
 
 def learning_share(folder: Path) -> Iterator[Row]:
@@ -179,7 +186,11 @@ def clock(folder: Path) -> Iterator[Row]:
 def many_runs(folder: Path) -> Iterator[Row]:
     """Overhead and memory as the runs grow tenfold, and a report on 10,000 of them."""
     for runs in (10_000, 100_000):
-        yield from _small_runs(runs, folder)
+        sizes = "print(sum(t.memory_usage(deep=True).sum() for t in (r.runs, r.curves, r.components)))"
+        elapsed, peak, output = watch(f"{_small_runs(runs, folder)}; {sizes}")
+        learning, tables = map(float, output.split())
+        yield _overhead(runs, elapsed, learning)
+        yield f"Peak memory, {runs:,} runs", f"{peak:.0f} MB, tables {tables / 1e6:.0f} MB", ""
     yield "`learnbench report`, 10,000 runs", f"{command('report', folder / '10000'):.1f} s", "20 s"
 
 
