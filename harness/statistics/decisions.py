@@ -66,7 +66,7 @@ def decided(pairs: pd.DataFrame) -> pd.DataFrame:
     )
     gap = gap.mask(is_vague & ~(gap > 0), within)
     needed = np.fmin(_seeds_for_gap(found, gap), _seeds_for_success(found))
-    needed = np.maximum(np.ceil(needed), np.minimum(found.seeds, found.seeds_other) + 1)
+    needed = np.maximum(np.ceil(needed), found.effective_seeds + 1)
     needed = needed.mask(found.standard_error.isna() & ~found.machines, LOOKS[0])
     is_broken = found.reached == 0
     needed = needed.mask(found.exact | is_mixed | is_broken).fillna(np.inf)
@@ -89,8 +89,7 @@ def decided(pairs: pd.DataFrame) -> pd.DataFrame:
 
 def _seeds_for_gap(found: pd.DataFrame, gap: pd.Series) -> pd.Series:
     """The seeds at which the interval would reach less far than that, if the spread stayed as it is."""
-    seeds = np.minimum(found.seeds, found.seeds_other)
-    z = special.ndtri(1 - found.level / 2)
+    seeds, z = found.effective_seeds, special.ndtri(1 - found.level / 2)
     return seeds * (z * found.standard_error / gap.where(gap > 0)) ** 2 + z**2 / 2  # Guenther's term for t
 
 

@@ -68,6 +68,9 @@ def differences(outcomes: pd.DataFrame, entry: np.ndarray, first: Any, second: A
         LEAST_SPREAD**2 / np.minimum(own.seeds, other.seeds),
     )
     found["standard_error"] = np.sqrt(np.maximum(variance, floor))
+    # The seeds that the standard error rests on: those of a rule that hardly varies do not matter.
+    effective = (own.variance + other.variance) / (own.variance / own.seeds + other.variance / other.seeds)
+    found["effective_seeds"] = effective.round().fillna(np.minimum(own.seeds, other.seeds))
     found["apart"] = (abs(sweeps[first] - sweeps[second]) > 0).any(axis=1) | (
         abs(own.sweep - other.sweep) > _NOISE
     )

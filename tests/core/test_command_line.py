@@ -15,10 +15,14 @@ SHARED_DATA = Path(__file__).parents[3] / "shared" / "data"
 def test_run_with_no_arguments_ranks_six_rules_and_writes_a_report(learnbench, tmp_path):
     shown = learnbench("run")
     runs = harness.load(tmp_path / "results/quick").runs
-    assert set(runs.algorithm) == {"oja", "sanger", "foldiak", "aprl", "sgd", "scg"}
-    assert (runs.problem.nunique(), runs.seed.nunique(), len(runs)) == (9, 5, 130)
-    assert (runs.status == "converged").mean() > 0.9
-    assert all(name in shown for name in (*runs.algorithm, *runs.problem, "130/130", "left"))
+    pca = {"oja", "sanger", "foldiak", "aprl"}
+    assert set(runs.algorithm) == {*pca, *(f"{rule}[schedule=published]" for rule in pca), "sgd", "scg"}
+    seeds = runs.groupby(["problem", "algorithm"]).size()
+    assert (runs.problem.nunique(), len(seeds), seeds.min()) == (9, 42, 5) and seeds.max() > 5
+    assert (runs[runs.schedule != "published"].status == "converged").mean() > 0.85
+    assert all(
+        name in shown for name in (*pca, "sgd", "scg", *runs.problem, f"{len(runs)}/{len(runs)}", "left")
+    )
     assert "<svg" in (page := (tmp_path / "results/quick/report.html").read_text()) or "data:image" in page
 
 

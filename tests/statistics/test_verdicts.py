@@ -107,6 +107,12 @@ def test_the_seeds_said_to_be_needed_settle_a_contest():
     assert contest(needed + needed % 2).verdict == "wins" and contest(needed // 4 * 2).verdict == "undecided"
 
 
+def test_a_deterministic_rules_few_seeds_do_not_shrink_the_estimate():
+    varied = seeds("a", 1e3 * np.exp(np.resize([0.8, -0.8], 60)), **SHOT)
+    few, many = (winners(varied + seeds("b", [1.15e3] * count, **SHOT)).seeds_needed for count in (5, 60))
+    assert 60 < few["samples"] == pytest.approx(many["samples"], rel=0.05)
+
+
 def test_fewer_misses_win_by_barnards_test():
     rows = noisy("sure", 5e3, 30) + noisy("cheap", 50, 30)
     for row in rows[-8:]:
