@@ -96,7 +96,7 @@ def _plateau(variables: str) -> Diagnosis:
 def _falls_at_once(here: Neighbourhood, amount: float) -> bool:
     """Whether one step down the gradient gains that much. It spares most unfinished fits the other tests."""
     direction = here.sizes**2 * here.gradient
-    return here.at(here.w - 2 * amount / (direction @ here.gradient) * direction)[0] < here.value - amount
+    return here.value_at(here.w - 2 * amount / (direction @ here.gradient) * direction) < here.value - amount
 
 
 def _descent(here: Neighbourhood, sizes: Array, evaluations: int) -> Iterator[tuple[Array, float]]:
@@ -128,7 +128,7 @@ def _network_gains(here: Neighbourhood) -> Iterator[float]:
     yield from (gain for _, gain in _descent(here, here.sizes, 40))
     if len(here.w) <= _MOST_FOR_NEWTON:
         step = _Newton(here).step
-        yield from (here.value - here.at(here.w + share * step)[0] for share in (1, 0.1, 0.01))
+        yield from (here.value - here.value_at(here.w + share * step) for share in (1, 0.1, 0.01))
 
 
 class _Newton:
@@ -180,7 +180,7 @@ def _falls_along(here: Neighbourhood, direction: Array) -> bool:
     """Whether the value truly falls along a direction whose curvature is about −1."""
     floor = here.resolution or 1e-20
     lengths = np.sqrt(floor) * 10.0 ** np.arange(1, 7)
-    return any(here.at(here.w + t * direction)[0] < here.value - floor for t in (*lengths, *-lengths))
+    return any(here.value_at(here.w + t * direction) < here.value - floor for t in (*lengths, *-lengths))
 
 
 def _is_negligible(here: Neighbourhood, step: Array, gain: float, fall: float, roots: Array) -> bool:

@@ -29,6 +29,14 @@ class Neighbourhood:
             value = math.nan
         return (value, gradient) if math.isfinite(value) else (math.nan, np.full(len(w), math.nan))
 
+    def value_at(self, w: Array) -> float:
+        """The value alone, which for a network takes a third of the time."""
+        try:
+            value = self.objective.survey(w[None], False)[0][0]
+        except Exception:
+            return math.nan
+        return value if math.isfinite(value) else math.nan
+
     @functools.cached_property
     def _signs(self) -> Array:
         return np.random.default_rng(0).choice([-1.0, 1.0], len(self.w))
@@ -112,6 +120,7 @@ class Neighbourhood:
             if shortenings and not is_parabola and change > 1e4 * self.resolution:
                 h, shortenings = h / 100, shortenings - 1
                 continue
-            column = sum((gradient - self.gradient) / (t * len(sides)) for t, _, gradient in sides)
+            slopes = [(gradient - self.gradient) / t for t, _, gradient in sides]
+            column = (slopes[0] + slopes[-1]) / 2
             return column, not is_parabola and h > 1e-2 * self.sizes[i]
         return np.zeros(len(w)), bool(w[i] != self.start[i])  # one that never moved may be unused
