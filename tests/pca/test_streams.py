@@ -138,8 +138,10 @@ UNSEEDED = np.random.default_rng(0)
         (lambda rng: [(UNSEEDED.normal(size=(4, 6)), BEFORE)], "from rng"),
         (lambda rng: [(draw(rng, BEFORE, 500) + 3, BEFORE)], "not centred"),
         (lambda rng: [(ROWS[:, :1], [[1]])], "components is 2"),
-        (then(ROWS[0], BEFORE), "Piece 2 must have two dimensions"),
-        (then(ROWS[:0], BEFORE), "Piece 2 has no rows"),
+        (then(ROWS[None], BEFORE), "Piece 2 must have two dimensions"),
+        (then(ROWS[0, :5], BEFORE), "Piece 2 has 5 columns"),
+        (lambda rng: [(ROWS[:0], BEFORE)], "yielded nothing"),
+        (lambda rng: itertools.repeat((ROWS[:0], BEFORE)), "Pieces 1 to 10000 all have no rows"),
         (then(ROWS * np.nan, BEFORE), "Piece 2 has NaN in row 0"),
         (then(ROWS.astype(str), BEFORE), "real numbers"),
         (then(ROWS[:, :5], BEFORE), "Piece 2 has 5 columns"),
@@ -155,6 +157,22 @@ UNSEEDED = np.random.default_rng(0)
 def test_a_bad_piece_is_refused_in_plain_words(pieces, message):
     with pytest.raises(ValueError, match=message):
         measure(Fixed(), stream(pieces).task(0), 0, 1, 1)
+
+
+def test_a_vector_is_one_sample_and_an_empty_piece_is_none():
+    def sample_by_sample(rng):
+        for X, covariance in switch(rng):
+            yield X[:0], np.eye(6)
+            yield from ((x, covariance) for x in X)
+            yield [], np.eye(6)
+
+    whole, cut = stream(switch).task(0), stream(sample_by_sample).task(0)
+    assert cut.rows == 4000
+    assert_array_equal(fed(cut, 4100), fed(whole, 4100))
+    weights, samples = np.tile(top(BEFORE, 2), (4, 1, 1)), np.array([1, 3000, 3001, 4001])
+    assert_allclose(
+        cut.score(weights, samples, Fixed(), 0).errors["subspace_error"], [0, 0, 1, 0], atol=1e-12
+    )
 
 
 def test_a_steady_stream_may_not_change():

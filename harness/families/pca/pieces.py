@@ -75,14 +75,19 @@ class Stream:
         given = self._pieces(rng)
         if not isinstance(given, Iterable):
             raise ValueError(f"pieces must yield (samples, covariance), but it returned {given!r:.60}.")
-        first, checked = None, None
+        first, checked, last_filled = None, None, 0
         for number, item in enumerate(given, 1):
             piece = _checked(item, number, start)
+            if not len(piece.samples):
+                if number - last_filled >= _MOST_PIECES:
+                    raise ValueError(f"Pieces {last_filled + 1} to {number} all have no rows.")
+                continue
+            last_filled = number
             if first is None:
                 first = piece.covariance_at(0)
             elif piece.samples.shape[1] != first.width:
                 found = piece.samples.shape[1]
-                raise ValueError(f"Piece {number} has {found} columns, but piece 1 has {first.width}.")
+                raise ValueError(f"Piece {number} has {found} columns, but the first has {first.width}.")
             elif piece.covariance is not checked or not isinstance(checked, Covariance | np.ndarray):
                 covariance = piece.covariance_at(0)
                 if self.is_steady and not covariance.equals(first):
@@ -94,7 +99,7 @@ class Stream:
             checked, start = piece.covariance, piece.stop
             yield piece
         if first is None:
-            raise ValueError("pieces yielded nothing. It must start the stream afresh at each call.")
+            raise ValueError("pieces yielded nothing to learn. It must start the stream afresh at each call.")
 
     def _check_opening(self) -> int:
         """Refuse a stream that differs from one reading to the next, or is not centred. Give its width."""
@@ -125,6 +130,9 @@ def _checked(item: Any, number: int, start: int) -> StreamPiece:
         )
     label = f"Piece {number}"
     X = numeric(item[0], label)
+    if X.shape[:1] == (0,):
+        return StreamPiece(number, start, X, item[1], None)
+    X = X[None] if X.ndim == 1 else X
     if X.ndim != 2 or not X.size or not -LARGEST_VALUE <= float(X.min()) <= float(X.max()) <= LARGEST_VALUE:
         Rows(X, label).normalise(center=False, scale=False)  # which says what is wrong
     mean = None
