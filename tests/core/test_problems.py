@@ -115,4 +115,4 @@ def test_a_long_stream_needs_no_more_memory_than_a_short_one():
 
     peak(1)
     short, long = peak(1)[0], peak(30)[0]
-    assert short < 3e6 and long - short < 1e6  # further checkpoints, where the samples are 240 MB
+    assert long < 1.2 * short < 3e6  # only the further checkpoints, where the samples are 240 MB

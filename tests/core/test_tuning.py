@@ -114,3 +114,15 @@ def test_ties_and_a_winner_that_fails_on_fresh_seeds_are_said(write):
     assert "5 other trials did as well" in notes[0]
     assert "edge" not in notes[0]
     assert "much worse on fresh seeds: on trap it succeeded in 0% of runs, against 100%" in notes[1]
+
+
+def test_a_stream_is_tuned_by_its_own_measure_beside_other_problems():
+    stream, table = "drifting[n=6,spikes=2,components=2,samples=2000]", "spiked[n=6,components=2,samples=200]"
+    found = harness.tune("sanger[schedule=constant]", [stream, table], trials=3, seeds=2, fresh_seeds=0)
+    runs = found.results.runs
+    assert len(found.trials) == 6
+    on_stream = runs[runs.problem.str.startswith("drifting")]
+    errors = on_stream[on_stream.ranked_by.iloc[0]].fillna(float("inf"))  # the largest rate diverges
+    errors = errors.groupby(on_stream.algorithm).prod() ** 0.5
+    trials = found.trials[found.trials.problem.str.startswith("drifting")].set_index("algorithm")
+    assert trials.value.to_dict() == pytest.approx(errors.to_dict())

@@ -76,8 +76,9 @@ def tune(
 ) -> Tuning:
     """Find each rule's best parameters for these problems together. Other options are `harness.run`'s.
 
-    On each problem a rule's trials are ranked as reports rank rules: by the measure `by`, or else by `cost`.
-    The best mean rank wins, and is tried again on `fresh_seeds` others.
+    On each problem a rule's trials are ranked as reports rank rules: by the measure `by`, or else by `cost`,
+    which by default gives way to a problem's own measure. The best mean rank wins, and is tried again on
+    `fresh_seeds` others.
     """
     if checked("cost", cost, str, Parameter(None)) not in COSTS:
         raise ValueError(f"There is no cost '{cost}'. {suggest(cost, COSTS)}")
@@ -91,8 +92,6 @@ def tune(
     rules = make_plan(algorithms, problems, seeds, None, 1).rules
     tried = {rule.spec: trials_of(rule, trials) for rule in rules}
     candidates = list({trial.spec: trial for each in tried.values() for trial in each}.values())
-    if by is None and cost == COSTS[0] and len(own := {each.ranked_by for each in problems}) == 1:
-        by = own.pop() or None
     results = run(candidates, problems, seeds=range(FIRST_SEED, FIRST_SEED + seeds), by=by, **options)
     tables = [_rank(rule, tried[rule.spec], results, cost) for rule in rules]
     winners = [
@@ -110,7 +109,11 @@ def _ranking(specs: list[str], results: Results, cost: str) -> pd.DataFrame:
     """Those rules' ranking, whose `outcome` is the figure that decides it."""
     runs = results.runs[results.runs.algorithm.isin(specs)].reset_index(drop=True)
     own = dataclasses.replace(results, runs=runs)
-    ranking = statistics.ranking(own, own.by if own.by in statistics.measures(own) else cost)
+    if own.by in statistics.measures(own) or cost != COSTS[0]:
+        ranking = statistics.ranking(own, own.by if own.by in statistics.measures(own) else cost)
+    else:  # a problem that names a measure of its own is ranked by that
+        ranking = statistics.ranking(dataclasses.replace(own, by=None))
+        ranking = ranking[~ranking.measure.isin(COSTS[1:])]
     return ranking.assign(outcome=ranking.value)
 
 
@@ -119,12 +122,8 @@ def _rank(rule: Rule, trials: list[Rule], results: Results, cost: str) -> pd.Dat
     ranking = _ranking(list(values), results, cost)
     if ranking.empty:
         raise ValueError(f"{rule.spec} has no count of {cost} to be tuned by. Choose another cost.")
-    outcome = ["success", "value"] if "expected" not in ranking else ["success", "expected", "error"]
-    table = ranking.reindex(
-        columns=list(
-            dict.fromkeys(["problem", "algorithm", "rank", *outcome, "expected", "error", "outcome"])
-        )
-    )
+    outcome = ["success", "value", "expected", "error"]
+    table = ranking.reindex(columns=["problem", "algorithm", "rank", *outcome, "outcome"])
     # Trials that did equally well share a rank, whatever their names.
     table["rank"] = table.groupby(["problem", *outcome], dropna=False)["rank"].transform("min")
     return table.assign(rule=rule.spec, values=table.algorithm.map(values))
