@@ -86,6 +86,15 @@ def test_lanczos_restarts_where_there_is_no_gap(monkeypatch):
     assert np.abs(vectors[:3] @ axes[3:].T).max() < 1e-11
 
 
+@pytest.mark.parametrize(("unit", "error"), [(1e4, 1e-19), (1e5, 5e-15)])
+def test_a_column_in_far_larger_units_does_not_end_lanczos_early(unit, error):
+    X = np.random.default_rng(0).normal(size=(300, 1100))
+    X[:, :6] *= [unit, 6, 5, 4, 3.5, 3]
+    vectors = lanczos.leading(OfRows(Rows(X)).times, 1100, 5, 60)[1][:5]
+    axes = np.linalg.svd(X, full_matrices=False)[2][:5]
+    assert np.square(vectors - vectors @ axes.T @ axes).sum() / 5 < error
+
+
 def test_a_decomposition_that_cannot_fit_is_refused(monkeypatch):
     monkeypatch.setattr(truths, "available_memory", lambda: 10**6)
     with pytest.raises(ValueError, match="whole decomposition"):

@@ -45,7 +45,7 @@ def leading(times: Callable[[Array], Array], n: int, m: int, passes: int) -> tup
     """
     rng, block, most = np.random.default_rng(0), block_size(m), basis_size(m, n)
     basis, products, projected = np.empty((most, n)), np.empty((most, n)), np.zeros((most, most))
-    fresh, held, was_at_rounding = rng.standard_normal((block, n)), 0, False
+    fresh, held, earlier = rng.standard_normal((block, n)), 0, np.inf
     for _ in range(passes):
         for _ in range(2):
             fresh = np.linalg.qr((fresh - (fresh @ basis[:held].T) @ basis[:held]).T)[0].T
@@ -66,10 +66,16 @@ def leading(times: Callable[[Array], Array], n: int, m: int, passes: int) -> tup
         beyond = shares[wanted] + residuals[wanted]
         if held > block and is_apart(shares[wanted - 1], beyond, 1) and (wanted >= m or beyond <= ROUNDING):
             allowed = _ANGLE * (shares[:wanted] - beyond)  # Davis and Kahan's bound
-            is_at_rounding = bool((residuals[:wanted] <= np.maximum(allowed, ROUNDING)).all())
-            if (residuals[:wanted] <= allowed).all() or (is_at_rounding and was_at_rounding):
+            if (residuals[:wanted] <= allowed).all():
                 return values[:block], vectors
-            was_at_rounding = is_at_rounding
+            if (residuals[:wanted] <= np.maximum(allowed, ROUNDING)).all():
+                # Beside a far larger eigenvalue, a vector may go on improving. Its residual's part along
+                # the basis is that eigenvalue's rounding, and would hide this.
+                outside = fresh[:wanted] - (fresh[:wanted] @ basis[:held].T) @ basis[:held]
+                excess = (np.linalg.norm(outside, axis=1) / allowed).max()
+                if excess <= 1 or excess >= earlier:
+                    return values[:block], vectors
+                earlier = excess
         fresh += 1e-20 / np.sqrt(n) * rng.standard_normal(fresh.shape)  # a residual may be exactly 0
         if held == most:
             kept = block * (most // block // 2)
