@@ -73,20 +73,21 @@ def convergence(
     if not axes.lines:
         return None
     if target > 0:
-        level = max(target, ROUNDING)
-        axes.update_datalim([(1, level)], updatex=False)
-        axes.axhline(level, color="#777777", linewidth=0.9, zorder=1.8)
+        axes.update_datalim([(1, target)], updatex=False)
+        axes.axhline(target, color="#777777", linewidth=0.9, zorder=1.8)
     if floor is not None:
-        _leave_out_depths(axes, bands.assign(x=bands.spent), styles, target or np.inf)
+        _leave_out_depths(axes, bands.assign(x=bands.spent), styles, floor, target or np.inf)
     return figure
 
 
-def _leave_out_depths(axes: Axes, points: pd.DataFrame, styles: Styles, target: float = np.inf) -> None:
+def _leave_out_depths(
+    axes: Axes, points: pd.DataFrame, styles: Styles, floor: float, target: float = np.inf
+) -> None:
     """End the axis above the few rules, such as an exact one, that lie so low as to flatten all the others.
 
     Their lines leave by the bottom edge, and one that is never in view is marked there with its value.
     """
-    lines = [(own["x"], _drawable(own["median"], ROUNDING), style) for own, style in _by_rule(points, styles)]
+    lines = [(own["x"], _drawable(own["median"], floor), style) for own, style in _by_rule(points, styles)]
     lines = sorted(
         (line for line in lines if np.isfinite(line[1]).any()), key=lambda line: -np.nanmin(line[1])
     )
@@ -130,7 +131,7 @@ def mark_ranking(
 ) -> None:
     """Ring the values that rank the rules: each cost on the target's line, or with none each final error."""
     if board[cost].notna().any():
-        x, y = board[cost], np.full(len(board), max(target, ROUNDING))
+        x, y = board[cost], np.full(len(board), target)
     else:
         x, y = (
             board.rule.map(bands.groupby("algorithm").spent.max()),
@@ -211,7 +212,7 @@ def components(errors: pd.DataFrame, styles: Styles) -> Figure | None:
         return None
     last = int(errors.component.max())
     axes.set(xticks=range(1, last + 1, 1 + (last - 1) // 8), xlim=(0.5 - last / 50, 0.5 + 1.02 * last))
-    _leave_out_depths(axes, errors.assign(x=errors.component).sort_values("x"), styles)
+    _leave_out_depths(axes, errors.assign(x=errors.component).sort_values("x"), styles, ROUNDING)
     return figure
 
 

@@ -15,7 +15,7 @@ from harness.reports.section import Plot, Section, Table
 from harness.reports.style import Style, rule_styles
 from harness.reports.text import counted, listed, number, words
 from harness.results import COSTS
-from harness.statistics.attainment import ROUNDING, curve_rows, families_of
+from harness.statistics.attainment import curve_rows, families_of, rounding_floors
 from harness.statistics.summaries import main_machine
 
 MAX_PROBLEMS = 24
@@ -118,7 +118,7 @@ class Gallery:
             "Lines are medians over seeds, bands span the middle 80% of seeds (all of them, up to ten), and "
             "the grey line is the target. A ring is the table's value, in which a miss is charged. A rule "
             "that misses much more often than the best has a dash there. A lone marker is a rule that runs "
-            f"in one shot. Errors under {ROUNDING:g} are drawn at that level."
+            "in one shot. Errors so small as to count as equal are drawn level."
         ]
         if others:
             text.append("For a final measure that ranks the rules, lines are means, as in its table.")
@@ -151,6 +151,7 @@ class Gallery:
         figures: list[tuple[str, Any, str]] = []
         legend, curves = dict(styles), self.results.curves[self.results.curves.problem == problem]
         board = self.overview.board[self.overview.board.problem == problem]
+        rounding = rounding_floors(runs).iloc[0]
         for cost in COSTS:
             ends = [
                 self._until_divergence(run, cost)
@@ -158,7 +159,7 @@ class Gallery:
                 if cost != "seconds" or run.machine == machine
             ]
             figure = charts.convergence(
-                bands[bands.measure == cost], ends, styles, (cost, error), first.target
+                bands[bands.measure == cost], ends, styles, (cost, error), first.target, rounding
             )
             label = self.families[first.family].reference_label
             if figure and cost == "samples" and stream_charts.add_reference(figure, curves, label):

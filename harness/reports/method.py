@@ -5,7 +5,7 @@ import pandas as pd
 
 from harness.columns import LOOKS
 from harness.reports.text import listed, number
-from harness.statistics.attainment import CALL_SECONDS, MISS, ROUNDING
+from harness.statistics.attainment import CALL_SECONDS, MISS, ROUNDING, WHOLE_CALL_SECONDS
 from harness.statistics.decisions import BUSY, DRIFT, EQUAL, TIME_MARGIN, WIN_LEVEL
 from harness.statistics.inference import LEAST_SPREAD
 from harness.statistics.means import RELIABLE
@@ -22,7 +22,8 @@ STATISTICS = [
     "the problem. Success rates have exact binomial intervals.",
     "Rules are ranked by the geometric mean of their costs. A rule that succeeds less than "
     f"{RELIABLE:.0%} as often as the most reliable has no figure, and follows by success and then by final "
-    f"error. Where no rule reaches the target, final error decides. Errors under {ROUNDING:g} are equal.",
+    f"error. Where no rule reaches the target, final error decides. Errors under {ROUNDING:g} are equal, "
+    "or under a hundredth of the target if that is less.",
     "The leader is compared with each rival by Student's t on log costs, paired on the seeds that both ran, "
     f"with a spread of at least {LEAST_SPREAD:.0%}. Where there are misses, Barnard's test of the successes "
     "is made too, and each test has half the level. To win, the leader must beat every rival, which needs "
@@ -30,7 +31,8 @@ STATISTICS = [
     f"For a rule that was given more seeds automatically, the level is divided among {len(LOOKS)} looks, "
     f"at {listed(LOOKS)} seeds, and intervals are wider to match.",
     f"To win on seconds, a rule must measure over {TIME_MARGIN:.0%} faster, and lead clearly by more than "
-    f"{CALL_SECONDS * 1e6:g} µs for each checkpoint that its rival passed. Between runs of different "
+    f"{CALL_SECONDS * 1e6:g} µs for each checkpoint that its rival passed "
+    f"({WHOLE_CALL_SECONDS * 1e6:g} µs in runs that an earlier version timed). Between runs of different "
     f"commands it must be a further {DRIFT:.0%} faster. "
     f"A run on a busy machine is allowed to have been {BUSY} times too slow.",
 ]

@@ -20,11 +20,13 @@ from harness.results import COSTS, KEYS, Results
 from harness.statistics.means import expected_of
 
 ROUNDING = 1e-14
-"""Errors under this are rounding, and count as equal."""
+"""Errors under this are rounding, unless the problem's scale says otherwise: see `rounding_floors`."""
 MISS = 2
 """A run that misses its target is charged this many budgets."""
-CALL_SECONDS = 1e-6
-"""How far off a time may be for each checkpoint passed: the interpreter's part is only estimated."""
+CALL_SECONDS = 0.3e-6
+"""How far off a time may be for each checkpoint passed, once the interpreter's part has been taken off."""
+WHOLE_CALL_SECONDS = 1e-6
+"""The same where it has not been: in format 1, and in a run that timed out."""
 
 
 def counted_status(runs: pd.DataFrame) -> pd.Series:
@@ -35,6 +37,18 @@ def counted_status(runs: pd.DataFrame) -> pd.Series:
 def is_sound(runs: pd.DataFrame) -> pd.Series:
     """Whether each run has a result that counts."""
     return counted_status(runs).isin(SOUND)
+
+
+def rounding_floors(runs: pd.DataFrame) -> pd.Series:
+    """For each run, the error under which all count as equal on its problem.
+
+    It lies well under the target, however small the problem's units. An error that is measured from the best
+    value found is also no finer than that value's last digits.
+    """
+    scales = runs.reindex(columns=["target", "best_found"]).astype(float).groupby(runs.problem)
+    target, best = (scales[column].transform("min") for column in ("target", "best_found"))
+    target = target.where(target > 0)
+    return np.fmax(np.fmin(ROUNDING, target / 100), np.minimum(1e-15 * best.abs(), target / 10))
 
 
 def families_of(results: Results) -> dict[str, Description]:
@@ -86,6 +100,9 @@ def _costs(results: Results, rows: tuple[np.ndarray, np.ndarray], factor: float 
     rule, machine = _groups(problem, runs.algorithm), _groups(runs.machine)
     paces = {cost: _pace(runs, cost, _groups(rule, machine * (cost == "seconds")), sound) for cost in COSTS}
     budget, has_run = _budget(runs, problem, paces["seconds"]), sound | (runs.samples.to_numpy(float) > 0)
+    # Only a run that was brought to its end in today's format says whether it stopped early.
+    is_net = runs.reindex(columns=["stopped_early"]).stopped_early.notna().to_numpy()[reached]
+    calls = (hit - first + 1) * np.where(is_net, CALL_SECONDS, WHOLE_CALL_SECONDS)
     frames = []
     for cost in COSTS:
         value, lower, overhead = np.zeros((3, len(runs)))
@@ -95,7 +112,7 @@ def _costs(results: Results, rows: tuple[np.ndarray, np.ndarray], factor: float 
             pace = paces[cost][reached]
             at, before = (np.where(np.isnan(spent[i]), pace * samples[i], spent[i]) for i in (hit, hit - 1))
             value[reached], lower[reached] = at, np.where(exact, at, np.where(hit > first, before, 0.0))
-            overhead[reached] = (hit - first + 1) * CALL_SECONDS * (cost == "seconds")
+            overhead[reached] = calls * (cost == "seconds")
         dearest = _within(
             np.fmax, _groups(problem, machine * (cost == "seconds")), np.where(reached, value, np.nan)
         )
@@ -146,7 +163,7 @@ def _pace(runs: pd.DataFrame, cost: str, group: np.ndarray, sound: np.ndarray) -
 
 def final_errors(runs: pd.DataFrame) -> pd.DataFrame:
     """Outcomes for the final error. A run with none has not `reached`, and is charged its problem's worst."""
-    error = runs.error.where(is_sound(runs)).clip(lower=ROUNDING)
+    error = runs.error.where(is_sound(runs)).clip(lower=rounding_floors(runs))
     value = error.fillna(error.groupby(runs.problem).transform("max"))
     return outcomes(runs, "error", reached=error.notna(), value=value, lower=value)
 

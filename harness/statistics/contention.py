@@ -5,7 +5,7 @@ import dataclasses
 import numpy as np
 import pandas as pd
 
-from harness.columns import COSTS
+from harness.columns import COSTS, LOOKS
 from harness.reaching import curve_rows
 from harness.results import Results
 from harness.statistics.finals import chosen_measure, deciding_outcomes
@@ -18,14 +18,15 @@ _UNCOUNTED_A_STEP, _UNCOUNTED_A_WEIGHT = 20_000, 30
 """What a rule with no count, which is seldom compiled, is taken to spend a step, and a weight and sample."""
 
 
-def in_contention(results: Results, seeds: int, most_flops: float) -> set[tuple[str, str]]:
-    """The problems and rules to bring up to that many seeds: leaders, and the rivals still in doubt.
+def in_contention(results: Results, seeds: int, most_flops: float) -> dict[tuple[str, str], int]:
+    """By problem and rule, the seeds to go on to, up to that many: for leaders, and rivals still in doubt.
 
-    A contest gets none if no number of seeds would decide it, or if they would take a rule that needs them
-    past `most_flops` on the problem.
+    A contest gets none if no number of seeds would decide it. It stops at the last look that takes none of
+    the rules that need them past `most_flops` on the problem.
     """
     results = dataclasses.replace(results, runs=results.runs.assign(auto_seeds=True))
-    is_dear, wanted = _work_a_run(results) * seeds > most_flops, set()
+    work, done = _work_a_run(results).rename("work"), results.runs.groupby(RULE).size().to_dict()
+    wanted: dict[tuple[str, str], int] = {}
     for found, in_step in _followed(results):
         open_contests = found.winners.loc[found.winners.seeds_needed < np.inf, CONTEST]
         pairs = found.comparisons.merge(open_contests)
@@ -33,10 +34,12 @@ def in_contention(results: Results, seeds: int, most_flops: float) -> set[tuple[
         entries = pd.concat([pairs[ENTRY], pairs[CONTEST].assign(algorithm=pairs.other)])
         if in_step:
             entries = found.ranking.loc[~found.ranking.behind, ENTRY].merge(open_contests)
-        entries = entries.merge(found.ranking.loc[~found.ranking.deterministic, ENTRY])
-        entries = entries.join(is_dear.rename("dear"), on=RULE)
-        entries = entries[~entries.groupby(CONTEST).dear.transform("any").astype(bool)]
-        wanted |= set(entries[RULE].itertuples(index=False, name=None))
+        entries = entries.merge(found.ranking.loc[~found.ranking.deterministic, ENTRY]).join(work, on=RULE)
+        dearest = entries.groupby(CONTEST).work.transform("max")
+        for rule, each in zip(entries[RULE].itertuples(index=False, name=None), dearest, strict=True):
+            count = max((look for look in LOOKS if look <= seeds and not each * look > most_flops), default=0)
+            if count > wanted.get(rule, done[rule]):
+                wanted[rule] = count
     return wanted
 
 

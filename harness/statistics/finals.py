@@ -5,7 +5,7 @@ import pandas as pd
 
 from harness.columns import COSTS, RESERVED
 from harness.results import Results
-from harness.statistics.attainment import ROUNDING, SOUND, families_of, is_sound, outcomes
+from harness.statistics.attainment import SOUND, families_of, is_sound, outcomes, rounding_floors
 
 
 def measures(results: Results) -> list[str]:
@@ -65,7 +65,7 @@ def final_outcomes(results: Results, measure: str, values: pd.Series | None = No
         {name: -1 if measure in each.higher_is_better else 1 for name, each in families.items()}
     )
     is_main = runs.family.isin([name for name, each in families.items() if measure in ("error", each.error)])
-    values = (sign * values).mask(is_main, values.clip(lower=ROUNDING))
+    values = (sign * values).mask(is_main, values.clip(lower=rounding_floors(runs)))
     finite = values.where(np.isfinite(values)).groupby(problems)
     least, most = finite.transform("min"), finite.transform("max")
     value = values.where(values < np.inf, most).mask(values == -np.inf, least)

@@ -1,6 +1,7 @@
 """`seeds="auto"`: further rounds of a sweep, for the rules that are still in contention."""
 
 import dataclasses
+import itertools
 from typing import TYPE_CHECKING
 
 from harness.columns import LOOKS
@@ -23,10 +24,11 @@ def add_seeds(sweep: Sweep, cells: Cells, by: str | None, most_flops: float) -> 
     # Results list the cells in the order in which they were asked for, under names that can be stored.
     names = results.runs[["problem", "algorithm"]].drop_duplicates().itertuples(index=False, name=None)
     pairs = dict(zip(names, cells, strict=True))
-    for seeds in LOOKS[1:]:
+    # The last round may put back in doubt a rule that was dropped earlier, which then catches up.
+    for seeds in itertools.chain(LOOKS[1:], itertools.repeat(LOOKS[-1])):
         wanted = in_contention(dataclasses.replace(results, by=by), seeds, most_flops)
-        if not wanted or len(results.runs) + seeds * len(wanted) > MAX_RUNS:
+        if not wanted or len(results.runs) + sum(wanted.values()) > MAX_RUNS:
             break
-        sweep.measure({pair: range(seeds) for name, pair in pairs.items() if name in wanted})
+        sweep.measure({pair: range(wanted[name]) for name, pair in pairs.items() if name in wanted})
         results = sweep.results()
     return results
