@@ -54,7 +54,7 @@ def write_report(
 
 
 def _content(overview: Overview, extra: Sequence[Section]) -> tuple[list[Section], list[str]]:
-    from harness.reports.gallery import Gallery
+    from harness.reports.gallery import gallery
 
     results, found = overview.results, overview.costs
     if overview.finals:
@@ -68,7 +68,7 @@ def _content(overview: Overview, extra: Sequence[Section]) -> tuple[list[Section
         *([tables.seconds_by_machine(expected, results.runs)] if results.runs.machine.nunique() > 1 else []),
     ]
     with house_style():
-        drawn = Gallery(overview).sections()
+        drawn = gallery(overview)
     opening, rest = (
         [_exporting_specs(section, overview.labels) for section in sections]
         for sections in (_opening(overview, spacing), [*drawn, Section("Statistics", tables=details)])

@@ -15,8 +15,9 @@ from matplotlib.backends.backend_agg import FigureCanvasAgg
 from harness import reports
 from harness.reports import Plot, Section, Table
 from harness.reports.axes import fixed_axes
-from harness.reports.gallery import MAX_RULES, Gallery
+from harness.reports.gallery import gallery
 from harness.reports.overview import Overview
+from harness.reports.selection import MAX_RULES
 from harness.reports.style import house_style
 from harness.results import Results
 from tests.statistics.simulated import BUDGET, noisy, run, simulate
@@ -29,7 +30,7 @@ def words(path):
 def drawn(results):
     """Each figure of the report by name, with its legend."""
     with house_style():
-        sections = Gallery(Overview(results)).sections()
+        sections = gallery(Overview(results))
     parts = [part for section in sections for part in section.subsections]
     return {plot.name: (plot.figure, part.legend) for part in parts for plot in part.figures}
 

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from harness import statistics
-from harness.reports.gallery import Gallery
+from harness.reports.gallery import gallery
 from harness.reports.overview import Overview
 from harness.statistics.contention import in_contention
 from tests.statistics.simulated import noisy, simulate
@@ -29,7 +29,7 @@ def test_small_units_change_no_verdict(cost, by):
 
 def test_figures_keep_small_units():
     results = scaled(simulate(noisy("b", 5e3) + noisy("a", 2e4)), 1e-14)
-    axes = Gallery(Overview(results)).convergence().subsections[0].figures[0].figure.axes[0]
+    axes = gallery(Overview(results))[0].subsections[0].figures[0].figure.axes[0]
     lowest = sorted(np.nanmin(line.get_ydata()) for line in axes.lines)
     np.testing.assert_allclose(lowest, [5e-19, 2e-18, 1e-17], rtol=0.2)
 
