@@ -95,6 +95,19 @@ def test_a_column_in_far_larger_units_does_not_end_lanczos_early(unit, error):
     assert np.square(vectors - vectors @ axes.T @ axes).sum() / 5 < error
 
 
+@pytest.mark.parametrize("unit", [1e4, 1e6, 1e8, 1e9])
+@pytest.mark.parametrize("column", [0, 25])
+def test_a_column_in_far_larger_units_hides_no_other_component(column, unit):
+    X, _ = with_spectrum(0.8 ** np.arange(40), 300, 40)
+    large = X[:, column] / np.linalg.norm(X[:, column])
+    others = np.delete(X, column, 1)
+    others -= np.outer(large, large @ others)  # so that the large column is a component by itself
+    axes = np.insert(np.linalg.svd(others)[2], column, 0, axis=1)
+    truth = Truth.of(Rows(np.insert(others, column, unit * X[:, column], axis=1)), 3)
+    right, wrong = (np.vstack([np.eye(40)[column], axes[pair]]) for pair in ([0, 1], [2, 3]))
+    assert_allclose(errors.subspace_error(np.stack([right, wrong]), truth), [0, 2 / 3], atol=1e-14)
+
+
 def test_a_decomposition_that_cannot_fit_is_refused(monkeypatch):
     monkeypatch.setattr(truths, "available_memory", lambda: 10**6)
     with pytest.raises(ValueError, match="whole decomposition"):

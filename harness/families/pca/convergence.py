@@ -6,7 +6,7 @@ import numpy as np
 
 from algorithms.contract import Array
 from harness.families.pca import errors
-from harness.families.pca.truth import Truth
+from harness.families.pca.truth import Truth, svd_of_rows
 from harness.measuring.rows import Rows
 
 _RESOLVED = 1e-11
@@ -36,13 +36,10 @@ class Spectrum:
 
 def _from_rows(data: Rows, m: int) -> Array:
     """The eigenvalues by an SVD. One is zero if it is mere rounding in the columns that its vector mixes."""
-    triangle = np.empty((0, data.width))
-    for block in data.blocks(max(8 << 20, 16 * data.width**2)):
-        triangle = np.asarray(np.linalg.qr(np.vstack([triangle, block]), "r"))
-    _, roots, axes = np.linalg.svd(triangle, full_matrices=False)
-    rounding = 1e-12 * (axes[:m] ** 2 @ errors.squares(triangle.T)) + 1e-26 * roots[0] ** 2
-    found = np.sort(np.where(roots[:m] ** 2 > rounding, roots[:m] ** 2, 0))[::-1]
-    return np.pad(found, (0, m - len(found))) / data.count
+    values, _, mixed = svd_of_rows(data)
+    rounding = 1e-12 * mixed[:m] + 1e-26 * values[0]
+    found = np.sort(np.where(values[:m] > rounding, values[:m], 0))[::-1]
+    return np.pad(found, (0, m - len(found)))
 
 
 @dataclass(frozen=True)

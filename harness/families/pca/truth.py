@@ -17,6 +17,8 @@ _MOST_HELD = 8000
 """A tall table's covariance is formed up to this size, as it is then quicker to use than the table."""
 _NEXT = 5
 """The directions that are kept beyond those asked for."""
+_WEAK = 1e-8
+"""Below this share of the largest eigenvalue, a covariance matrix blurs an eigenvector. The rows do not."""
 _NEGATIVE = 1e-5
 """An eigenvalue below minus this share of the largest is no error of rounding, even in float32."""
 
@@ -40,11 +42,21 @@ class Truth:
     """A covariance, with its leading m eigenpairs."""
 
     def __init__(
-        self, covariance: Covariance | Matrix | OfRows, values: Array, vectors: Array, m: int, rest: float = 0
+        self,
+        covariance: Covariance | Matrix | OfRows,
+        values: Array,
+        vectors: Array,
+        m: int,
+        rest: float = 0,
+        scales: Array | None = None,
     ) -> None:
-        """From eigenpairs, largest first, that go past any tie with the first m, or down to `rest`."""
+        """From eigenpairs, largest first, that go past any tie with the first m, or down to `rest`.
+
+        Each eigenvalue's rounding is a share of its entry in `scales`, by default the largest eigenvalue.
+        """
         spectrum = values.tolist()
-        rank = sum(is_apart(value, rest, spectrum[0]) for value in spectrum)
+        scale = spectrum[:1] * len(spectrum) if scales is None else scales.tolist()
+        rank = next((i for i, x in enumerate(spectrum) if not is_apart(x, rest, scale[i])), len(spectrum))
         self.covariance, self.total = covariance, covariance.trace
         self.values, self.vectors = np.full(m, float(rest)), np.zeros((m, covariance.width))
         self.values[:rank], self.vectors[:rank] = values[: min(m, rank)], vectors[: min(m, rank)]
@@ -53,7 +65,7 @@ class Truth:
         self.ties = []
         start = 0
         for stop in range(1, rank + 1):
-            if start < m and (stop == rank or is_apart(spectrum[stop - 1], spectrum[stop], spectrum[0])):
+            if start < m and (stop == rank or is_apart(spectrum[stop - 1], spectrum[stop], scale[stop])):
                 if stop - start > 1:
                     self.ties.append(Eigenspace(slice(start, min(stop, m)), vectors[start:stop], False))
                 start = stop
@@ -65,7 +77,9 @@ class Truth:
         """The truth for centred rows."""
         size, covariance = min(data.count, data.width), OfRows(data)
         if _forms_covariance(data.count, data.width):
-            return cls.of_covariance(_covariance(data), m)
+            truth = cls.of_covariance(_covariance(data), m)
+            is_blurred = size <= _SMALL and truth.values[-1] < _WEAK * truth.values[0]
+            return cls._of_mixed_scales(data, m) if is_blurred else truth
         if found := _iterated(covariance, size, m):
             return cls(covariance, *found, m)
         _check_room(size, 5 * size**2)
@@ -85,11 +99,27 @@ class Truth:
         return cls._decomposed(covariance, m)
 
     @classmethod
+    def _of_mixed_scales(cls, data: Rows, m: int) -> "Truth":
+        """An eigenvalue is mere rounding only beside the columns that its vector mixes."""
+        values, vectors, mixed = svd_of_rows(data)
+        scales = np.clip(data.width * mixed, _WEAK * values[0], values[0])
+        return cls(Covariance.of_eigenpairs(values, vectors), values, vectors, m, scales=scales)
+
+    @classmethod
     def _decomposed(cls, matrix: Matrix, m: int) -> "Truth":
         values, vectors = np.linalg.eigh(matrix.entries)
         if values[0] < -_NEGATIVE * values[-1]:
             raise ValueError(f"A covariance cannot have a negative eigenvalue, but one has {values[0]:.3g}.")
         return cls.of_covariance(Covariance.of_eigenpairs(values[::-1], vectors.T[::-1]), m)
+
+
+def svd_of_rows(data: Rows) -> tuple[Array, Array, Array]:
+    """The eigenpairs, found with no covariance; and the mean variance of the columns that each mixes."""
+    triangle = np.empty((0, data.width))
+    for block in data.blocks(max(8 << 20, 16 * data.width**2)):
+        triangle = np.asarray(np.linalg.qr(np.vstack([triangle, block]), "r"))
+    _, roots, axes = np.linalg.svd(triangle, full_matrices=False)
+    return roots**2 / data.count, axes, axes**2 @ np.vecdot(triangle.T, triangle.T) / data.count
 
 
 def passes_over_rows(rows: int, n: int) -> bool:
