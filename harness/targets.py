@@ -5,7 +5,7 @@ import numpy as np
 HOLD = 1.5
 """The error must stay at the target until the samples have grown by more than this factor.
 
-The default ladder has no longer step, so a checkpoint that only the budget placed never confirms a run.
+Default checkpoints are no further apart, so one that only the budget placed never confirms a run.
 """
 _ENDING = 0.9
 

@@ -175,14 +175,14 @@ def expected_costs(results: Results, factors: Sequence[float] | None = None) -> 
     """
     if factors is None:
         own = {name: dict.fromkeys(each.target_factors) for name, each in families_of(results).items()}
-        rungs = (dict(zip(own, rung, strict=True)) for rung in itertools.zip_longest(*own.values()))
-        ladder = [results.runs.family.map(rung).to_numpy(float) for rung in rungs]
+        levels = (dict(zip(own, level, strict=True)) for level in itertools.zip_longest(*own.values()))
+        multiples = [results.runs.family.map(level).to_numpy(float) for level in levels]
     elif not len(factors) or not all(0 < factor < np.inf for factor in factors):
         raise ValueError(f"factors must be one or more positive numbers, such as (10, 1), not {factors!r}.")
     else:
-        ladder = [np.array(factor) for factor in dict.fromkeys(factors)]
+        multiples = [np.array(factor) for factor in dict.fromkeys(factors)]
     rows = curve_rows(results)
-    costs = pd.concat([_costs(results, rows, factor) for factor in ladder]).dropna(subset="target")
+    costs = pd.concat([_costs(results, rows, factor) for factor in multiples]).dropna(subset="target")
     return expected_of(costs, ["problem", "algorithm", "target", "measure", "machine"]).drop(columns="mean")
 
 
