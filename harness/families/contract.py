@@ -60,6 +60,11 @@ class Problem(Configurable):
         """Whether the problem defines `measures`."""
         return type(self).measures is not Problem.measures
 
+    @property
+    def truth_moves(self) -> bool:
+        """Whether what is to be learned changes during a run."""
+        return False
+
     def shape(self) -> tuple[int, int] | None:
         """Rows and columns, where they are known without making the data, for checks before a sweep."""
         return None

@@ -24,12 +24,12 @@ from harness.measuring.task import Task
 from harness.measuring.trial import begin, until_compiled, warm_up
 
 Checkpoints = int | tuple[float, ...] | None
-"""How many, or the epochs at which they fall, or None for the default ladder."""
+"""How many, or the epochs at which they fall, or None for the default checkpoints."""
 
 _FIRST, _STEP = 100, 1.07
-"""The ladder starts at this many samples, or at one epoch if that is less, and climbs by this factor."""
+"""Default checkpoints start at this many samples, or one epoch if that is less, and grow by this factor."""
 _EARLY_STEP = math.sqrt(2)
-"""Below its start it has a few longer steps, since each checkpoint adds a little to a run's seconds."""
+"""Below that start there are a few longer steps, since each checkpoint adds a little to a run's seconds."""
 _SPAN = 1000
 """The budget over the first checkpoint, where their number is given."""
 _OVERRUN = 1.1
@@ -55,9 +55,9 @@ def checkpoint_samples(epochs: float, rows: int, checkpoints: Checkpoints) -> Se
     budget = budget_of(epochs, rows)
     if checkpoints is None:  # the same for any budget, so that a cost to target does not depend on it
         first = min(_FIRST, rows)
-        rungs = (round(first * _STEP**k) for k in range(math.ceil(math.log(budget / first, _STEP))))
+        later = (round(first * _STEP**k) for k in range(math.ceil(math.log(budget / first, _STEP))))
         early = (round(first / _EARLY_STEP**k) for k in range(math.ceil(math.log(first, _EARLY_STEP)) + 1))
-        return sorted({budget, *(min(rung, budget) for rung in (*early, *rungs))})
+        return sorted({budget, *(min(mark, budget) for mark in (*early, *later))})
     if isinstance(checkpoints, tuple):
         return sorted({budget, *(min(budget_of(epoch, rows), budget) for epoch in checkpoints)})
     count = min(checkpoints, budget)
@@ -210,6 +210,11 @@ class _Run:
         if divergence:
             row |= {"status": "diverged", "message": divergence}
             return Measurement(row | dict(zip(COSTS, map(float, costs), strict=True)), list(curve), table)
+        seen = curve["samples"][-1]
+        if not trial.task.is_steady and seen < trial.budget and trial.seconds >= self._seconds:
+            # Its errors are of an earlier stretch than its rivals', which may be an easier one.
+            message = f"It did not reach the end of the stream within the budget of {self._seconds:g} s."
+            return Measurement(row | {"status": "timeout", "message": message}, list(curve), table)
         row |= dict(zip(curve, table[:, -1].tolist(), strict=True))
         has_room = row["samples"] == trial.samples < trial.budget and trial.seconds < self._seconds
         row |= {"status": "unconverged", "stopped_early": has_room and trial.finished}

@@ -49,8 +49,8 @@ class Plan:
         return list({rule.spec: rule for _, accepted in self.pairings for rule in accepted}.values())
 
     def epochs_of(self, problem: Problem) -> float:
-        """The problem's budget. One in seconds replaces its own."""
-        if self.seconds and self.epochs is None:
+        """The problem's budget. One in seconds replaces its own, unless all must see the same changes."""
+        if self.seconds and self.epochs is None and not problem.truth_moves:
             return float(MOST_EPOCHS)
         return float(problem.epochs if self.epochs is None else self.epochs)
 

@@ -4,6 +4,7 @@ import dataclasses
 import io
 import itertools
 import re
+import time
 
 import numpy as np
 import pytest
@@ -291,3 +292,32 @@ def test_worse_tracking_is_a_regression(sweep):
     worse = dataclasses.replace(sweep, runs=sweep.runs.assign(tracking_error=3 * sweep.runs.tracking_error))
     found = statistics.changes(sweep, worse).query("verdict == 'worse'")
     assert found.measure.tolist() == ["final tracking_error"] * 2
+
+
+def test_a_slow_rule_gains_nothing_by_missing_the_change_under_a_budget_in_seconds():
+    class Slow(PCARule):
+        def advance(self, W, X):
+            time.sleep(1e-3 * len(X))
+            W[:] = np.eye(2, 6)
+
+    results = harness.run([Slow(), "ccipca"], stream(switch), seeds=1, seconds=0.3)
+    runs = results.runs.set_index("algorithm")
+    assert runs.status["Slow"] == "timeout" and "end of the stream" in runs.message["Slow"]
+    assert runs.samples["ccipca"] == 4000
+    assert (
+        results.curves.query("algorithm == 'Slow'").tracking_error.max()
+        < 1e-9
+        < runs.tracking_error["ccipca"]
+    )
+    assert statistics.winners(results).leader.tolist() == ["ccipca"]
+
+
+def test_tuning_ranks_each_problem_as_its_report_does():
+    chosen = [stream(switch), "spiked[n=8,target=0.01]"]
+    tuning = harness.tune("ccipca", chosen, trials=3, seeds=1, fresh_seeds=0)
+    both = tuning.trials.merge(tuning.results.runs, on=["problem", "algorithm"])
+    changing, steady = both[both.truth_moves], both[~both.truth_moves & (both.status == "converged")]
+    assert len(both) == 6 and len(changing) == 3 and len(steady)
+    assert_allclose(changing.outcome, changing.tracking_error)
+    assert_array_equal(changing["rank"], changing.tracking_error.rank(method="min"))
+    assert_allclose(steady.outcome, steady.samples_to_target)

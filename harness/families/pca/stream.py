@@ -26,6 +26,10 @@ class PCAStream(ComponentsProblem):
         raise ValueError(f"{self.name} must define pieces(self, rng), which yields (samples, covariance).")
 
     @property
+    def truth_moves(self) -> bool:
+        return not self.steady
+
+    @property
     def ranked_by(self) -> str:  # type: ignore[override]
         return "" if self.steady else "tracking_error"
 
