@@ -11,6 +11,8 @@ from harness.memory import available_memory
 
 FEWEST = 256
 """A library may refuse fewer samples than this."""
+MOST_BYTES = 256 << 20
+"""Of samples held under a budget in seconds, in which a quick rule would otherwise fill the memory."""
 
 
 class RefittingTrial(OneShotTrial):
@@ -47,6 +49,10 @@ class RefittingTrial(OneShotTrial):
                 )
 
     def run(self, marks: Sequence[int], record: Record, seconds: float = np.inf) -> None:
+        if seconds < np.inf and self.task.is_steady:
+            self._draw(1)
+            most = MOST_BYTES * self._count // self._bytes
+            marks = [mark for mark in marks if mark <= most] or marks[:1]
         Trial.run(self, marks, record, seconds)
 
     def _advance_within(self, mark: int, seconds: float) -> None:

@@ -321,3 +321,13 @@ def test_tuning_ranks_each_problem_as_its_report_does():
     assert_allclose(changing.outcome, changing.tracking_error)
     assert_array_equal(changing["rank"], changing.tracking_error.rank(method="min"))
     assert_allclose(steady.outcome, steady.samples_to_target)
+
+
+def test_a_one_shot_rule_holds_few_samples_under_a_budget_in_seconds(monkeypatch):
+    monkeypatch.setattr("harness.measuring.refitting.MOST_BYTES", 8 * 6 * 2000)
+    task = stream(lambda rng: [(draw(rng, BEFORE, 1000), BEFORE)], steady=True).task(0)
+    row = measure(rules["exact_pca"](), task, 0, 100, None, seconds=60).row
+    assert 2000 / 1.08 < row["samples"] <= 2000
+    assert row["error"] == pytest.approx(
+        sines(top(np.cov(fed(task, int(row["samples"])).T), 2), top(BEFORE, 2)), rel=0.1
+    )
