@@ -96,9 +96,11 @@ def test_checkpoints_are_distinct_and_end_at_the_budget(epochs, rows, count):
     assert (marks[0] >= 1, marks[-1]) == (True, epochs * rows)
 
 
-def test_compilation_that_the_warm_up_missed_is_kept_off_the_clock():
+def test_compilation_that_the_warm_up_missed_is_kept_off_the_clock(monkeypatch):
     import numba
 
+    # Measuring what a call costs starts the rule further times, which would pass for the run that counts.
+    monkeypatch.setattr("harness.measuring.interruptions._cost_of_a_call", lambda *_: 0.0)
     late = numba.njit(lambda X: X.sum())
     starts = []
 
