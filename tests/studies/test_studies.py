@@ -93,7 +93,7 @@ def test_aprl_agrees_with_theory(tmp_path):
     captured = table("drift").set_index("rule")["captured, at the end"]
     assert captured["frozen APRL"] < 0.1 and min(captured["growing APRL"], captured["APEX"]) > 0.85
     steps = {name: set(table(name).steps) for name in ("cost", "drift", "alignment", "laterals")}
-    assert list(steps.values()) == [{"constant"}, {"adaptive"}, {"adaptive"}, {"published"}]
+    assert list(steps.values()) == [{"constant"}, {"adaptive"}, {"adaptive", "decaying"}, {"published"}]
     least = table("alignment").set_index("rule")["least alignment"]
     assert least["Földiák"] < 0.9 < 0.99 < least["Sanger"]
 

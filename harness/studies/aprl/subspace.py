@@ -11,8 +11,13 @@ from harness.studies.evidence import Claim, estimate, reliably, tally, verdict
 from harness.studies.reading import Runs
 from harness.studies.study import Findings, Measured, Sweep
 
-UNITS, SWEEPS, SPANS, ALIGNED = 5, 100, 1e-3, 0.9
-RULES = {"APRL": "aprl", "Sanger": "sanger", "Földiák": "foldiak"}
+UNITS, SWEEPS, SPANS, ALIGNED = 5, 300, 1e-3, 0.9
+RULES = {
+    "APRL": "aprl",
+    "Sanger": "sanger[rate=0.02,decay=10000]",
+    # Not the adaptive schedule, whose safeguards turn the rows towards the eigenvectors.
+    "Földiák": "foldiak[rate=0.02,lateral_rate=0.04,decay=10000]",
+}
 SWEEP = Sweep("subspace", tuple(RULES.values()), (gaussian(UNITS),), SWEEPS)
 
 
@@ -41,9 +46,10 @@ def analyse(measured: Measured) -> Findings:
         for name in RULES
     )
     text = (
-        f"Each rule learns five components for {SWEEPS} sweeps on its default schedule. A row's alignment "
-        "is its largest cos² with any of the five eigenvectors, taken as learned, so order and sign do not "
-        "matter."
+        f"Each rule learns five components for {SWEEPS} sweeps. Sanger's and Földiák's run as written, with "
+        "β = 0.02/(1 + t/10,000). Földiák's has α = 2β, since with α = β most runs lose a component. A row's "
+        "alignment is its largest cos² with any of the five eigenvectors, taken as learned, so order and "
+        "sign do not matter."
     )
     series = {runs[name].label(name): values for name, values in alignments.items()}
     figure = medians(range(1, UNITS + 1), series, "rows, least aligned first", "alignment", "", worst=0)
