@@ -96,15 +96,17 @@ def test_a_column_in_far_larger_units_does_not_end_lanczos_early(unit, error):
 
 
 @pytest.mark.parametrize("unit", [1e4, 1e6, 1e8, 1e9])
-@pytest.mark.parametrize("column", [0, 25])
-def test_a_column_in_far_larger_units_hides_no_other_component(column, unit):
-    X, _ = with_spectrum(0.8 ** np.arange(40), 300, 40)
+@pytest.mark.parametrize(
+    ("column", "count", "width"), [(0, 300, 40), (25, 300, 40), (25, 60, 1200), (0, 400, 380), (7, 800, 380)]
+)
+def test_a_column_in_far_larger_units_hides_no_other_component(column, count, width, unit):
+    X, _ = with_spectrum(0.8 ** np.arange(40), count, width)
     large = X[:, column] / np.linalg.norm(X[:, column])
     others = np.delete(X, column, 1)
     others -= np.outer(large, large @ others)  # so that the large column is a component by itself
-    axes = np.insert(np.linalg.svd(others)[2], column, 0, axis=1)
+    axes = np.insert(np.linalg.svd(others, full_matrices=False)[2], column, 0, axis=1)
     truth = Truth.of(Rows(np.insert(others, column, unit * X[:, column], axis=1)), 3)
-    right, wrong = (np.vstack([np.eye(40)[column], axes[pair]]) for pair in ([0, 1], [2, 3]))
+    right, wrong = (np.vstack([np.eye(width)[column], axes[pair]]) for pair in ([0, 1], [2, 3]))
     assert_allclose(errors.subspace_error(np.stack([right, wrong]), truth), [0, 2 / 3], atol=1e-14)
 
 

@@ -75,11 +75,17 @@ class Truth:
     @classmethod
     def of(cls, data: Rows, m: int) -> "Truth":
         """The truth for centred rows."""
+        truth = cls._of_products(data, m)
+        is_blurred = truth.values[-1] < _WEAK * truth.values[0]
+        is_cheap = data.width <= min(data.count, _SMALL)
+        return cls._of_mixed_scales(data, m) if is_blurred and (is_cheap or _mixes_scales(data)) else truth
+
+    @classmethod
+    def _of_products(cls, data: Rows, m: int) -> "Truth":
+        """From XᵀX or XXᵀ, formed or not."""
         size, covariance = min(data.count, data.width), OfRows(data)
         if _forms_covariance(data.count, data.width):
-            truth = cls.of_covariance(_covariance(data), m)
-            is_blurred = size <= _SMALL and truth.values[-1] < _WEAK * truth.values[0]
-            return cls._of_mixed_scales(data, m) if is_blurred else truth
+            return cls.of_covariance(_covariance(data), m)
         if found := _iterated(covariance, size, m):
             return cls(covariance, *found, m)
         _check_room(size, 5 * size**2)
@@ -101,6 +107,8 @@ class Truth:
     @classmethod
     def _of_mixed_scales(cls, data: Rows, m: int) -> "Truth":
         """An eigenvalue is mere rounding only beside the columns that its vector mixes."""
+        need = "The columns differ so in scale that the true components need a whole decomposition."
+        _check_room(data.width, 6 * min(data.count, 3 * data.width) * data.width, need, "Rescale the columns")
         values, vectors, mixed = svd_of_rows(data)
         scales = np.clip(data.width * mixed, _WEAK * values[0], values[0])
         return cls(Covariance.of_eigenpairs(values, vectors), values, vectors, m, scales=scales)
@@ -151,12 +159,22 @@ def _iterated(covariance: Matrix | OfRows, size: int, m: int) -> tuple[Array, Ar
     return lanczos.leading(covariance.times, covariance.width, m, size // lanczos.block_size(m))
 
 
-def _check_room(size: int, values: int) -> None:
+def _mixes_scales(data: Rows) -> bool:
+    """Whether some column varies too little to show in a covariance beside the largest."""
+    squares = sum((np.vecdot(block.T, block.T) for block in data.blocks()), np.zeros(data.width))
+    return bool(((squares > 0) & (squares < _WEAK * squares.max())).any())
+
+
+def _check_room(
+    size: int,
+    values: int,
+    need: str = "The true components need a whole decomposition here, as many eigenvalues are wanted or tie.",
+    remedy: str = "Ask for fewer components",
+) -> None:
     if size > _SMALL and 8 * values > (free := available_memory()):
         raise ValueError(
-            f"The true components need a whole decomposition here, as many eigenvalues are wanted or tie. "
-            f"It takes {8 * values / 1e9:,.1f} GB of memory, and {free / 1e9:,.1f} GB is free. Ask for "
-            "fewer components, or use fewer rows or columns."
+            f"{need} It takes {8 * values / 1e9:,.1f} GB of memory, and {free / 1e9:,.1f} GB is free. "
+            f"{remedy}, or use fewer rows or columns."
         )
 
 
