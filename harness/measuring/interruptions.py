@@ -13,7 +13,7 @@ from harness.measuring.stepping import BatchTrial, StreamTrial, Trial
 from harness.measuring.task import Task
 from harness.measuring.trial import begin, identity, step_of
 
-_MARKS, _REPEATS = 24, 5
+_FEWEST, _MARKS, _REPEATS = 4, 24, 5
 _MATTERS = 20e-6
 """Where calls take longer than this on average, the interpreter's part in them is too small to measure."""
 _LEAST_SHARE = 0.1
@@ -39,15 +39,18 @@ def rehearse(rule: Rule, task: Task, seed: int) -> None:
 
 
 def net_seconds(trial: Trial, marks: Sequence[int], seconds: Array, calls: Sequence[int]) -> Array:
-    """The seconds at each checkpoint, less the cost of all but one of the calls of `advance` so far."""
+    """The seconds at each checkpoint, less the cost of all but one of the calls of `advance` so far.
+
+    That cost is measured at the first of `marks`, which must lie close, or noise would hide it.
+    """
     is_stepped = isinstance(trial, StreamTrial | BatchTrial) and not trial.rule.one_shot
     if not is_stepped or trial.charges_read_outs:
         return seconds
     early = min(_MARKS, len(seconds)) - 1
-    if calls[early] < 4 or seconds[early] > _MATTERS * calls[early]:
+    if calls[early] < _FEWEST or seconds[early] > _MATTERS * calls[early]:
         return seconds
     if (key := _key(trial.rule, trial.task)) not in _known:
-        _known[key] = _cost_of_a_call(trial, marks, calls[early])
+        _known[key] = _cost_of_a_call(trial, marks, min(calls[early], _MARKS))
     net = seconds - _known[key] * np.maximum(np.array(calls[: len(seconds)]) - 1, 0)
     return np.maximum.accumulate(np.maximum(net, _LEAST_SHARE * seconds))
 
@@ -67,4 +70,5 @@ def _cost_of_a_call(like: Trial, marks: Sequence[int], calls: int) -> float:
         at_once.advance_to(mark)
         cut.append(trial.seconds)
         whole.append(at_once.seconds)
-    return max(min(cut) - min(whole), 0.0) / max(trial.calls - at_once.calls, 1)
+    further = trial.calls - at_once.calls
+    return max(min(cut) - min(whole), 0.0) / further if further >= _FEWEST - 1 else 0.0

@@ -142,7 +142,7 @@ class _Run:
         others = off_clock.background_seconds()
         self._seconds, self._divergence, self._has_moved = seconds, "", False
         self._read_outs: list[float] = []
-        self._marks, self._calls = marks, list[int]()
+        self._calls: list[int] = []
         self._threads_before = self._most_threads = threading.active_count()
         rehearse(rule, task, seed)
         self.trial = trial = begin(rule, task, seed, marks[-1])
@@ -205,7 +205,8 @@ class _Run:
                 break
         self._refuse_impossible_costs()
         if not divergence:
-            curve["seconds"] = net_seconds(trial, self._marks, curve["seconds"], self._calls)
+            close = checkpoint_samples(trial.budget / trial.task.rows, trial.task.rows, None)
+            curve["seconds"] = net_seconds(trial, close, curve["seconds"], self._calls)
         table, row = np.array(list(curve.values())), self._remarks()
         if divergence:
             row |= {"status": "diverged", "message": divergence}

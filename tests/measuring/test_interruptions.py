@@ -5,7 +5,7 @@ import pytest
 
 from algorithms import PCARule
 from harness.families.pca.catalogue.gaussian import Spiked
-from harness.measuring import interruptions, trial
+from harness.measuring import interruptions, measure, trial
 from harness.measuring.measure import checkpoint_samples
 
 
@@ -27,3 +27,27 @@ def test_what_is_left_is_the_learning_and_one_call(monkeypatch, call, sample, is
     seconds, calls = map(np.array, zip(*rows, strict=True))
     expected = call + sample * np.array(marks) if is_net else seconds
     np.testing.assert_allclose(interruptions.net_seconds(run, marks, seconds, calls), expected, rtol=1e-6)
+
+
+@pytest.mark.parametrize("checkpoints", [1, 3, 50, None])
+def test_a_calls_cost_is_not_mistaken_for_the_noise_of_a_long_run(monkeypatch, checkpoints):
+    now, starts, call, sample = [0.0], [], 2e-7, 1e-8
+
+    class Uneven(PCARule):
+        def start(self, setup):
+            starts.append(1 + 0.05 * (len(starts) % 2))  # every other run is 5% slower
+            return setup.weights
+
+        def advance(self, W, X):
+            now[0] += call + sample * starts[-1] * len(X)
+
+    def begin(*arguments):
+        return trial.begin(*arguments, clock=lambda: now[0])
+
+    for module in (interruptions, measure):
+        monkeypatch.setattr(module, "begin", begin)
+    for parity in (0, 0, 1):  # the first also warms up
+        interruptions.forget_call_costs()
+        starts[:] = [1] * parity
+        row = measure.measure(Uneven(), Spiked(n=64, samples=1000).task(0), 0, 40, checkpoints).row
+        assert row["seconds"] == pytest.approx(sample * 40_000, rel=0.06)
