@@ -16,7 +16,8 @@ from harness.sweeps.plan import expand_problems
 from .plugins import load_plugins
 from .process import python
 
-_PROBLEMS = {"pca": "brownian", "network": "parity"}  # their data need no kernel that a rule might share
+_PROBLEMS = {"pca": ["brownian"], "network": ["parity", "sine"]}
+"""A rule gets the first that it can run on. Their data need no kernel that a rule might share."""
 
 
 def compile_seconds(name: str) -> float:
@@ -31,7 +32,7 @@ def _first_use(name: str) -> float:
     load_plugins()
     rule = rules[name]()
     import_requirements(rule)
-    task = expand_problems(_PROBLEMS[rule.family])[0].task(0)
+    task = next(each for each in expand_problems(_PROBLEMS[rule.family]) if each.accepts(rule)).task(0)
     initial = np.eye(task.sizes["components"], task.sizes["n"]) if rule.family == "pca" else None
     numba.njit(lambda: 0)()  # Numba's own start-up is no part of the rule's
     began = time.process_time()
