@@ -1,4 +1,11 @@
-"""The names of the tables' columns. docs/results.md says what each means."""
+"""The tables' columns, each declared once with its type and default. docs/results.md says what each means."""
+
+import math
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 KEYS = ["algorithm", "problem", "seed"]
 COSTS = ["samples", "flops", "seconds"]
@@ -10,32 +17,93 @@ SOUND = ["converged", "unconverged"]
 """The statuses of runs that went their whole course."""
 UNMEASURED = ["failed", "timeout"]
 """The statuses of runs that have no costs and no final error."""
-RUN_COLUMNS = (
-    *(*KEYS, "status", "message", *COSTS, "compile_seconds", "error", "target"),
-    *(f"{cost}_to_target" for cost in COSTS),
-    "failed_attempts",
-)
-SIZES = ("n", "rows", "components", "hidden", "outputs", "parameters", "validation_rows", "test_rows")
-SETTING_COLUMNS = (
-    *("family", "epochs", "budget", "budget_seconds", *SIZES),
-    *(
-        "ranked_by",
-        "stopped_early",
-        "truth_moves",
-        "auto_seeds",
-        "caveat",
-        "schedule",
-        "ritz",
-        "one_shot",
-        "flops_lower_bound",
-        "busy",
-        "source",
-        "sweep",
-        "machine",
-    ),
-)
-RESERVED = frozenset((*RUN_COLUMNS, *SETTING_COLUMNS, "start_value", "relative_target", "best_found"))
+
+
+class Column(NamedTuple):
+    """A column's pandas type, and its value in a row that does not give one."""
+
+    dtype: str
+    default: Any
+
+
+TEXT = Column("str", "")
+FLAG = Column("bool", False)
+REAL = Column("float64", math.nan)
+WHOLE = Column("int64", math.nan)
+"""It is float64 in a table where some row has no value."""
+
+OUTCOME_COLUMNS = {
+    "algorithm": TEXT,
+    "problem": TEXT,
+    "seed": WHOLE,
+    "status": TEXT,
+    "message": TEXT,
+    "samples": WHOLE,
+    "flops": REAL,
+    "seconds": REAL,
+    "cpu_seconds": REAL,
+    "compile_seconds": REAL,
+    "error": REAL,
+    "target": REAL,
+    "samples_to_target": REAL,
+    "flops_to_target": REAL,
+    "seconds_to_target": REAL,
+    "failed_attempts": Column("int64", 0),
+}
+SETTING_COLUMNS = {
+    "family": TEXT,
+    "epochs": REAL,
+    "budget": WHOLE,
+    "budget_seconds": REAL,
+    "n": WHOLE,
+    "rows": WHOLE,
+    "components": WHOLE,
+    "hidden": WHOLE,
+    "outputs": WHOLE,
+    "parameters": WHOLE,
+    "validation_rows": WHOLE,
+    "test_rows": WHOLE,
+    "start_value": REAL,
+    "best_found": REAL,
+    "relative_target": FLAG,
+    "ranked_by": TEXT,
+    "stopped_early": FLAG,
+    "truth_moves": FLAG,
+    "auto_seeds": FLAG,
+    "caveat": TEXT,
+    "schedule": TEXT,
+    "ritz": FLAG,
+    "one_shot": FLAG,
+    "flops_lower_bound": FLAG,
+    "busy": FLAG,
+    "source": TEXT,
+    "data_hash": TEXT,
+    "sweep": WHOLE,
+    "machine": TEXT,
+}
+RUN_COLUMNS = OUTCOME_COLUMNS | SETTING_COLUMNS
+RESERVED = frozenset(RUN_COLUMNS)
 COMPONENT_COLUMNS = (
-    *("eigenvalue", "learned_eigenvalue", "eigenvalue_error", "absolute_eigenvalue_error"),
-    *("weight_error", "alignment"),
+    "eigenvalue",
+    "learned_eigenvalue",
+    "eigenvalue_error",
+    "absolute_eigenvalue_error",
+    "weight_error",
+    "alignment",
 )
+
+
+def conformed(runs: "pd.DataFrame", errors: Iterable[str] = ()) -> "pd.DataFrame":
+    """The runs with every declared column, filled and typed, and with these errors after the costs."""
+    import pandas as pd
+
+    declared = OUTCOME_COLUMNS | {name: REAL for name in errors if name not in RESERVED} | SETTING_COLUMNS
+    table = {}
+    for name, column in declared.items():
+        values = runs[name] if name in runs else pd.Series(column.default, runs.index)
+        if column in (REAL, WHOLE):
+            table[name] = values.to_numpy("float64" if values.hasnans else column.dtype)
+        else:
+            table[name] = values.where(values.notna(), column.default).astype(column.dtype)
+    table |= {name: runs[name] for name in runs if name not in declared}
+    return pd.DataFrame(table, runs.index)

@@ -8,6 +8,7 @@ import pandas as pd
 from harness import notebook
 from harness.columns import COSTS as COSTS
 from harness.columns import KEYS as KEYS
+from harness.columns import RESERVED, conformed
 from harness.description import Description
 
 
@@ -35,6 +36,12 @@ class Results:
     """The measure that statistics and reports rank by unless told otherwise; None is the costs to target."""
     names: Mapping[str, str] = field(default_factory=dict)
     """Display names by spec, for reports."""
+    reused: int = 0
+    """The runs that `harness.run` took from its folder and did not do again."""
+
+    def __post_init__(self) -> None:
+        if not RESERVED.issubset(self.runs.columns):
+            object.__setattr__(self, "runs", conformed(self.runs))
 
     def __repr__(self) -> str:
         counts = ", ".join(f"{count} {status}" for status, count in self.runs.status.value_counts().items())

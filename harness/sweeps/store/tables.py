@@ -24,7 +24,6 @@ from harness.sweeps.store.schema import FILE_NAME, connect
 from harness.sweeps.store.selection import Selection, select
 
 _BATCH = 1000
-_WHOLE_NUMBERS = ("failed_attempts", "seed", "samples", "budget", *columns.SIZES)
 _ORIGIN = [
     "sweep",
     "machine",
@@ -154,15 +153,7 @@ class _Tables:
             name for family in dict.fromkeys(runs.get("family", ())) for name in families[family].errors
         ]
         self._always = {*columns.COSTS, "error", *errors}
-        runs = runs.reindex(
-            columns=list(dict.fromkeys([*columns.RUN_COLUMNS, *errors, *columns.SETTING_COLUMNS, *runs]))
-        )
-        runs["busy"] = runs.busy.eq(True)  # older stores and failed runs do not say
-        runs["target"] = runs.target.astype(float)  # a run that failed early may have none
-        text = dict.fromkeys(
-            ("algorithm", "problem", "status", "message", "family", "source", "machine"), "str"
-        )
-        return runs.astype(text | {name: "int64" for name in _WHOLE_NUMBERS if runs[name].notna().all()})
+        return columns.conformed(runs, errors)
 
     def curves(self, runs: pd.DataFrame) -> pd.DataFrame:
         values = {name: self._curves[name] for name in runs if name in self._curves or name in self._always}
