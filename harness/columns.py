@@ -83,6 +83,21 @@ SETTING_COLUMNS = {
 }
 RUN_COLUMNS = OUTCOME_COLUMNS | SETTING_COLUMNS
 RESERVED = frozenset(RUN_COLUMNS)
+ORIGIN_COLUMNS = [
+    "sweep",
+    "machine",
+    "host",
+    "processor",
+    "platform",
+    "versions",
+    "commit",
+    "user_repository",
+    "user_commit",
+    "jobs",
+    "started",
+    "command",
+    "notes",
+]
 COMPONENT_COLUMNS = (
     "eigenvalue",
     "learned_eigenvalue",

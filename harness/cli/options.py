@@ -60,6 +60,7 @@ By = Annotated[
 Names = Annotated[
     list[str] | None, typer.Option("--name", metavar="SPEC=NAME", help="A rule's display name. Repeatable.")
 ]
+Fresh = Annotated[bool, typer.Option("--fresh", help="Do every run again, and reuse none from the folder.")]
 NoReport = Annotated[bool, typer.Option("--no-report", help="Do not write report.html.")]
 Scheduler = Annotated[str | None, typer.Option(metavar="ADDRESS", help="Run on this Dask scheduler.")]
 
@@ -158,6 +159,12 @@ def sweeping(out: Path) -> Iterator[Callable[[int, int], None]]:
     finally:
         if bar.live.is_started:
             bar.stop()
+
+
+def say_reused(*sweeps: "Results") -> None:
+    """Say how many of the runs came from the folder."""
+    reused, total = sum(each.reused for each in sweeps), sum(len(each.runs) for each in sweeps)
+    typer.echo(f"Reused {reused:,} of {total:,} runs.{' --fresh reuses none.' if reused else ''}")
 
 
 def exit_if_unmeasured(*sweeps: "Results") -> None:

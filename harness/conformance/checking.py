@@ -17,10 +17,11 @@ from harness.conformance.runs import runs_whole
 from harness.conformance.speed import speed
 from harness.measuring.measurement import Measurement
 from harness.plugins import load_plugin, plugin_files
-from harness.sweeps.workers.fingerprint import Fingerprint
+from harness.sweeps.workers.hashing import Code
 from harness.sweeps.workers.payload import Payload
-from harness.sweeps.workers.protocol import Call
-from harness.sweeps.workers.runner import Runner, Settings
+from harness.sweeps.workers.protocol import Job, Settings
+from harness.sweeps.workers.runner import Runner
+from harness.sweeps.workers.worker import version
 
 TIMEOUT = 30.0
 Plugins = Iterable[str | os.PathLike[str]]
@@ -60,11 +61,11 @@ def findings(algorithms: Any = None, *, plugins: Plugins = (), timeout: float = 
         raise ValueError('The plug-ins register no rule. Put @register("name") above the class of each.')
     rules = named or specs.expand(added or list(registry), registry)
     payload = Payload(is_local=True)
-    indices = [payload.add(rule, Fingerprint(rule, type(rule).__module__)) for rule in rules]
+    indices = [payload.add(rule, Code(rule, type(rule).__module__)) for rule in rules]
     families = [packed_family(rule, payload) for rule in rules]
-    with contextlib.closing(Runner(Settings(payload, None, count_flops=True))) as runner:
+    with contextlib.closing(Runner(Settings(payload, timeout, True, version()))) as runner:
         for rule, index, family in zip(rules, indices, families, strict=True):
-            yield from _Examination(rule, index, family, runner, timeout)
+            yield from _Examination(rule, index, family, runner)
 
 
 class _Broke(Exception):
@@ -72,9 +73,8 @@ class _Broke(Exception):
 
 
 class _Examination:
-    def __init__(self, rule: Rule, index: int, family: bytes, runner: Runner, timeout: float) -> None:
-        self._rule, self._index, self._runner, self._timeout = rule, index, runner, timeout
-        self._family = family
+    def __init__(self, rule: Rule, index: int, family: bytes, runner: Runner) -> None:
+        self._rule, self._index, self._family, self._runner = rule, index, family, runner
 
     def __iter__(self) -> Iterator[Finding]:
         failed, can_run = set(), True
@@ -103,8 +103,8 @@ class _Examination:
 
     def _ask(self, function: Callable[[Rule], Any], counting: bool) -> Any:
         call = functools.partial(with_family, self._family, function)
-        answer = self._runner.ask(Call(call, self._index, self._timeout), counting)
+        [(_, answer)] = self._runner.answers([Job("call", rule=self._index, function=call)], counting)
         if isinstance(answer, Measurement):
-            hint = " If it is only slow, raise the time-out." * (answer.row["status"] == "timeout")
+            hint = " If it is only slow, raise the time-out." if answer.row["status"] == "timeout" else ""
             raise _Broke(answer.row["message"] + hint)
         return answer

@@ -6,9 +6,9 @@ from collections.abc import Iterator
 
 from algorithms.contract import Optimiser, Rule
 from harness.conformance.finding import PASSED, Verdict
+from harness.conformance.off_clock import work_off_the_clock
 from harness.conformance.problems import checks_of
 from harness.conformance.runs import RAGGED, Run, budgets, short_run
-from harness.measuring import off_clock
 from harness.measuring.measure import measure
 from harness.measuring.task import Task
 from harness.measuring.trial import owns_loop, warm_up
@@ -116,9 +116,9 @@ def clock(rule: Rule) -> Verdict:
     chosen = checks_of(rule)
     for problem in (chosen.easy[0], chosen.sized[-1]):
         warm_up(rule, task := problem.task(0), 0, each_shape=True)
-        if found := off_clock.investigate(rule, task):
+        if found := work_off_the_clock(rule, task):
             return "failed", (
-                f"It learns off the clock. {found.value} Only start and advance are timed, so finish all the "
+                f"It learns off the clock. {found} Only start and advance are timed, so finish all the "
                 "work in them. Wait there for threads, and for a library that computes asynchronously."
             )
     return PASSED

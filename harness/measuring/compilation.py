@@ -5,6 +5,7 @@ import sys
 import threading
 import time
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any
 
 from numba.core import event
@@ -13,16 +14,23 @@ _JAX_COMPILING = "/jax/core/compile/"
 """How the names of JAX's events for tracing, lowering and compiling begin."""
 
 
-class _Compiler(threading.local):
-    """What compilers have done in this thread, loading from a cache included."""
+@dataclass
+class CompileTotals:
+    """What compilers have done in one thread, loading from a cache included."""
 
-    seconds = 0.0
-    kernels = 0
+    seconds: float = 0.0
+    kernels: int = 0
     """How often it was Numba's."""
+
+
+class _Compiler(threading.local):
     depth = 0
     since = 0.0
     on_change: Callable[[bool], None] | None = None
     """Told when compilation starts (True) and ends (False)."""
+
+    def __init__(self) -> None:
+        self.totals = CompileTotals()
 
     def enter(self) -> None:
         self.depth += 1
@@ -34,14 +42,14 @@ class _Compiler(threading.local):
     def leave(self) -> None:
         self.depth -= 1
         if self.depth == 0:
-            self.seconds += time.perf_counter() - self.since
+            self.totals.seconds += time.perf_counter() - self.since
             if self.on_change:
                 self.on_change(False)
 
 
 class _NumbaListener(event.Listener):
     def on_start(self, _: Any) -> None:
-        compiler.kernels += 1
+        compiler.totals.kernels += 1
         compiler.enter()
 
     def on_end(self, _: Any) -> None:

@@ -2,7 +2,6 @@
 
 import functools
 import math
-import threading
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import IO, Any
@@ -11,17 +10,17 @@ import numpy as np
 
 from algorithms.contract import Optimiser, Rule
 from algorithms.parameters import Parameter, checked
-from algorithms.sources import is_own
 from harness.columns import COSTS, MOST_EPOCHS
-from harness.measuring import off_clock
-from harness.measuring.busy import retimer
+from harness.measuring import busy
+from harness.measuring.call_cost import net_seconds, warm_caches
 from harness.measuring.curve import Curve
-from harness.measuring.interruptions import net_seconds, rehearse
 from harness.measuring.measurement import Measurement
-from harness.measuring.off_clock import OffClock
 from harness.measuring.returned import declared
 from harness.measuring.task import Task
 from harness.measuring.trial import begin, until_compiled, warm_up
+
+MEASUREMENT_VERSION = 2
+"""Raise it with any change to what a run or a built-in problem gives. tests/core/test_golden.py shows one."""
 
 Checkpoints = int | tuple[float, ...] | None
 """How many, or the epochs at which they fall, or None for the default checkpoints."""
@@ -34,7 +33,8 @@ _SPAN = 1000
 """The budget over the first checkpoint, where their number is given."""
 _OVERRUN = 1.1
 """A checkpoint counts if it took at most this many times the budget in seconds."""
-_READ_OUTS = ("weights", "finished", "diagnostics")
+_ATTEMPTS, _SHORT_SECONDS = 3, 0.05
+"""A disturbed run this short is timed again at once, since one passing interruption is enough to spoil it."""
 _FASTEST = 1e15
 """More flops a second than any processor executes."""
 
@@ -92,33 +92,35 @@ def measure(
     checkpoints: Checkpoints,
     seconds: float | None = None,
     watch: Watch | None = None,
+    until: int | None = None,
 ) -> Measurement:
-    """Run a rule in this process, until the epochs or the seconds are spent. What it raises is passed on."""
+    """Run a rule in this process, until the epochs or the seconds are spent. What it raises is passed on.
+
+    With `until`, do only the start of that run: to the checkpoint at so many samples, however slow.
+    """
     asked, watch = checkpoint_samples(epochs, task.rows, checkpoints), watch or Watch()
-    marks = sorted({*asked, *probes}) if (probes := task.probes(asked[-1])) else asked
+    probes = task.probes(asked[-1])
+    marks = sorted({*asked, *probes}) if probes else asked
+    if until and seconds:  # the clock may have placed that checkpoint
+        marks, seconds = sorted({*marks, until}), None
 
-    def once() -> _Run:
-        return until_compiled(lambda: _Run(rule, task, seed, marks, seconds or math.inf, watch))
-
-    def attempt() -> _Run:
-        run = once()
-        return once() if run.was_disturbed else run
+    def attempt() -> _Attempt:
+        return _Attempt(rule, task, seed, marks, seconds or math.inf, until or math.inf, watch)
 
     declared(rule)
     warm_up(rule, task, seed, each_shape=not rule.one_shot)
     with np.errstate(all="ignore"):  # divergence is a result
-        run, is_busy = retimer.undisturbed(attempt)
-        if run.is_suspect():
-            watch.restart()
-            if off_clock.investigate(rule, task):
-                run, is_busy = retimer.undisturbed(attempt)
+        run = until_compiled(attempt)
+        for _ in range(_ATTEMPTS - 1):
+            # Another library's compiling is left out of the time, but its loading and first calls are not.
+            if run.trial.compile_seconds or (run.is_busy and run.trial.cpu_seconds < _SHORT_SECONDS):
+                del run  # or its memory would be held beside the next one's
+                run = until_compiled(attempt)
         measurement = run.conclude()
     if probes and checkpoints is not None and measurement.curves.size:
         samples = measurement.curve("samples")
         measurement.curves = measurement.curves[:, np.isin(samples, [*asked, samples[-1]])]
-    measurement.row |= {"target": task.target, "busy": is_busy}
-    measurement.row["truth_moves"] = not task.is_steady
-    measurement.set_costs_to_target()
+    measurement.row |= describe(task, epochs) | {"busy": run.is_busy}
     return measurement
 
 
@@ -129,66 +131,44 @@ def recover(rule: Rule, task: Task, seed: int, journal: IO[bytes]) -> Measuremen
     return Measurement({}, list(columns), np.array(list(columns.values())))
 
 
-class _Run:
+class _Attempt:
     """One attempt at a run, done by the time that it is made."""
 
     def __init__(
-        self, rule: Rule, task: Task, seed: int, marks: Sequence[int], seconds: float, watch: Watch
+        self,
+        rule: Rule,
+        task: Task,
+        seed: int,
+        marks: Sequence[int],
+        seconds: float,
+        until: float,
+        watch: Watch,
     ) -> None:
-        self._off_clock = off_clock.known(rule, task)
-        if self._off_clock is OffClock.THREAD:
-            raise RuntimeError(f"{rule.name} cannot be timed. {self._off_clock.value}")
-        watch.restart()
-        others = off_clock.background_seconds()
-        self._seconds, self._divergence, self._has_moved = seconds, "", False
-        self._read_outs: list[float] = []
+        self._seconds, self._until, self._divergence, self._has_moved = seconds, until, "", False
         self._calls: list[int] = []
-        self._threads_before = self._most_threads = threading.active_count()
-        rehearse(rule, task, seed)
+        self._cpu_seconds = 0.0
+        watch.restart()
+        waits = busy.waits()
+        warm_caches(rule, task, seed)
         self.trial = trial = begin(rule, task, seed, marks[-1])
-        trial.charges_read_outs, trial.on_rerun = self._off_clock is OffClock.DEFERRED, watch.restart
+        trial.on_rerun = watch.restart
         self._curve = Curve(rule, task, seed, trial.initial, len(marks), watch.journal)
         trial.run(marks, self._record, seconds)
-        self._background = off_clock.background_seconds() - others if self._most_threads > 1 else 0.0
-        self.was_disturbed = trial.compile_seconds > 0
-        """Another library compiled. Its time is left out, but not that of loading and first calls."""
+        self.is_busy = busy.was_disturbed(trial.wall_seconds, trial.lost_seconds, waits)
 
     def _record(self) -> bool:
-        trial, curve = self.trial, self._curve
-        self._most_threads = max(self._most_threads, threading.active_count())
-        weights, before = curve.next_weights, trial.read_out_seconds
+        trial, weights = self.trial, self._curve.next_weights
         if divergence := trial.read_out(weights):
             self._divergence = divergence
             return False
-        heavy = trial.read_out_seconds - before if self._off_clock is OffClock.HEAVY else 0.0
-        diagnostics = trial.diagnostics()
-        if trial.seconds + heavy > _OVERRUN * self._seconds:
+        if trial.seconds > _OVERRUN * self._seconds:
             return False
-        self._read_outs.append(trial.read_out_seconds - before)
         if not self._has_moved and (trial.flops < trial.samples or not trial.samples):
             self._has_moved = not np.array_equal(weights, trial.initial)
         self._calls.append(trial.calls)
-        curve.add((trial.samples, trial.flops, trial.seconds + heavy), diagnostics)
-        return True
-
-    def is_suspect(self) -> bool:
-        """Whether so much went on off the clock that it is worth finding out what."""
-        trial = self.trial
-        if self._off_clock or self._divergence or not self._curve.costs:
-            return False
-        if self._most_threads > self._threads_before or self._background > 1e-4:
-            return True
-        if all(is_own(getattr(getattr(trial.rule, name), "__module__", None) or "") for name in _READ_OUTS):
-            return False  # these are known not to learn
-        spent = trial.read_out_seconds
-        trial.weights()
-        idle = trial.read_out_seconds - spent
-        trial.diagnostics()
-        usual = min(*self._read_outs, trial.read_out_seconds - spent)
-        if min(self._read_outs[-4:-1], default=0) > 2 * usual + 2e-6:  # they grew with the steps between them
-            return True
-        unexplained = spent - 3 * usual * len(self._curve.costs)
-        return unexplained > trial.seconds / 10 + 5e-5 or idle > off_clock.read_out_allowance(trial.initial)
+        self._cpu_seconds = trial.cpu_seconds
+        self._curve.add((trial.samples, trial.flops, trial.seconds), trial.diagnostics())
+        return trial.samples < self._until
 
     def conclude(self) -> Measurement:
         """The run's row and curve."""
@@ -204,13 +184,14 @@ class _Run:
                 curve = {name: values[:i] for name, values in curve.items()}
                 break
         self._refuse_impossible_costs()
-        if not divergence:
-            close = checkpoint_samples(trial.budget / trial.task.rows, trial.task.rows, None)
-            curve["seconds"] = net_seconds(trial, close, curve["seconds"], self._calls)
-        table, row = np.array(list(curve.values())), self._remarks()
+        row = self._remarks()
         if divergence:
-            row |= {"status": "diverged", "message": divergence}
-            return Measurement(row | dict(zip(COSTS, map(float, costs), strict=True)), list(curve), table)
+            row |= {"status": "diverged", "message": divergence, "cpu_seconds": trial.cpu_seconds}
+            row |= dict(zip(COSTS, map(float, costs), strict=True))
+            return Measurement(row, list(curve), np.array(list(curve.values())))
+        close = checkpoint_samples(trial.budget / trial.task.rows, trial.task.rows, None)
+        gross, curve["seconds"] = curve["seconds"], net_seconds(trial, close, curve["seconds"], self._calls)
+        table = np.array(list(curve.values()))
         seen = curve["samples"][-1]
         if not trial.task.is_steady and seen < trial.budget and trial.seconds >= self._seconds:
             # Its errors are of an earlier stretch than its rivals', which may be an easier one.
@@ -218,6 +199,8 @@ class _Run:
             return Measurement(row | {"status": "timeout", "message": message}, list(curve), table)
         row |= dict(zip(curve, table[:, -1].tolist(), strict=True))
         has_room = row["samples"] == trial.samples < trial.budget and trial.seconds < self._seconds
+        row["cpu_seconds"] = max(self._cpu_seconds - (gross[-1] - row["seconds"]), 0.0)
+        # Whether it converged is worked out from its curve, as it is read.
         row |= {"status": "unconverged", "stopped_early": has_room and trial.finished}
         last = self._curve.scores[-1]
         return Measurement(row, list(curve), table, last.components, last.pictures)
@@ -226,7 +209,7 @@ class _Run:
         """The columns that say how to read the costs."""
         trial = self.trial
         row: dict[str, Any] = {
-            "message": f"{self._off_clock.value} That time is counted." if self._off_clock else "",
+            "message": "",
             "flops_lower_bound": trial.flops_lower_bound and not math.isnan(trial.flops),
         }
         if trial.rule.one_shot:

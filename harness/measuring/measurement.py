@@ -7,10 +7,9 @@ from typing import Any
 import numpy as np
 
 from algorithms.contract import Array
-from harness.columns import COSTS, SOUND
-from harness.targets import checkpoint_at_target
 
 _LONGEST = 2000
+"""Characters of a message: a page of text."""
 
 
 @dataclass
@@ -23,11 +22,13 @@ class Measurement:
     """For each of `curve_columns`, its value at every checkpoint."""
     components: Array | None = None
     pictures: dict[str, Array] = field(default_factory=dict)
+    is_blamed: bool = False
+    """It failed through the rule's fault, which stays on record whatever a retry gives."""
 
     @classmethod
-    def failure(cls, message: str, status: str = "failed") -> "Measurement":
+    def failure(cls, message: str, status: str = "failed", is_blamed: bool = False) -> "Measurement":
         """A run that could not be measured."""
-        failure = cls({"status": status, "message": ""})
+        failure = cls({"status": status, "message": ""}, is_blamed=is_blamed)
         failure.add_message(message)
         return failure
 
@@ -41,20 +42,6 @@ class Measurement:
         """One column's value at every checkpoint."""
         return self.curves[self.curve_columns.index(column)]
 
-    def set_costs_to_target(self) -> None:
-        """Record whether a run that went its whole course has converged, and at what costs."""
-        row, costs = self.row, [math.nan] * len(COSTS)
-        if row["status"] in SOUND:
-            errors = self.curve("error")
-            stays_put = row.get("stopped_early", False) or len(errors) == 1
-            at = checkpoint_at_target(
-                self.curve("samples"), errors, row["target"], stays_put, row.get("truth_moves", False)
-            )
-            row["status"] = "converged" if at < len(errors) else "unconverged"
-            if at < len(errors):
-                costs = self.curves[: len(COSTS), at].tolist()
-        row |= {f"{name}_to_target": cost for name, cost in zip(COSTS, costs, strict=True)}
-
     def lacks_flops(self) -> bool:
         """Whether the run was measured, but has no count of flops."""
         return math.isnan(self.row.get("flops", 0.0))
@@ -64,4 +51,3 @@ class Measurement:
         self.row["flops"] = float(np.interp(self.row["samples"], samples, flops, right=math.nan))
         if self.curve_columns:
             self.curve("flops")[:] = np.interp(self.curve("samples"), samples, flops, right=math.nan)
-        self.set_costs_to_target()

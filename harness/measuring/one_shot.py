@@ -1,7 +1,6 @@
 """A rule that cannot stop and go on. Its curve comes from running it afresh at growing budgets."""
 
 import math
-import time
 from collections.abc import Sequence
 from typing import Any
 
@@ -10,6 +9,11 @@ import numpy as np
 from algorithms.contract import Optimiser, Rule, Setup
 from harness.measuring import returned
 from harness.measuring.stepping import BatchTrial, CompiledOnTheClock, Record
+
+_RETRY_GROWTH = 1.25
+"""A budget that a library refuses grows by this factor, so that few are tried."""
+_FAR_WITHIN = 4
+"""A rule that stops within this fraction of its budget will stop there again, so the next budget doubles."""
 
 
 class _WatchedSetup(Setup):
@@ -53,12 +57,15 @@ class OneShotTrial(BatchTrial):
 
     def _take_answer(self) -> None:
         """The weights are read once, as part of the run. A count of flops leaves read-outs out."""
-        began = time.perf_counter()
-        answer, weights = np.empty(self.initial.shape), self._weights(self.state)
-        if self._tells_time:
-            self.seconds += time.perf_counter() - began
+        answer = np.empty(self.initial.shape)
+        weights = self._timed(self._converted_weights) if self._tells_time else self._converted_weights()
         returned.copy_weights(weights, answer, f"{self.rule.name}.weights must return")
         self._answer = answer.astype(np.result_type(np.asarray(weights).dtype, np.float32), copy=False)
+
+    def _converted_weights(self) -> Any:
+        """Another library's array may put off its work until it is converted."""
+        weights = self.rule.weights(self.state)
+        return np.asarray(weights) if hasattr(weights, "__array__") else weights
 
     def run(self, marks: Sequence[int], record: Record, seconds: float = math.inf) -> None:
         rows, recorded, next_worth_trying = self.task.rows, 0, 0
@@ -72,7 +79,7 @@ class OneShotTrial(BatchTrial):
             except Exception:
                 if is_last or recorded:
                     raise
-                next_worth_trying = mark + mark // 4
+                next_worth_trying = int(_RETRY_GROWTH * mark)
                 continue  # a library may refuse a very small budget
             if self.compiled:
                 raise CompiledOnTheClock
@@ -80,7 +87,7 @@ class OneShotTrial(BatchTrial):
             if self.samples > recorded or (is_last and not recorded):
                 recorded = self.samples
                 is_last |= not record()
-            elif 0 < 4 * self.samples < mark:  # it stops by itself, far within its budget
+            elif 0 < _FAR_WITHIN * self.samples < mark:
                 next_worth_trying = 2 * mark
             if is_last:
                 return
@@ -91,6 +98,3 @@ class OneShotTrial(BatchTrial):
 
     def weights(self) -> Any:
         return self._answer
-
-    def diagnostics(self) -> dict[str, float]:
-        return returned.checked_diagnostics(self.rule, self.rule.diagnostics(self.state))

@@ -13,6 +13,8 @@ FEWEST = 256
 """A library may refuse fewer samples than this."""
 MOST_BYTES = 256 << 20
 """Of samples held under a budget in seconds, in which a quick rule would otherwise fill the memory."""
+_PIECES_A_CHECK = 256
+"""Free memory is slow to read, and so many pieces add only 64 MB."""
 
 
 class RefittingTrial(OneShotTrial):
@@ -42,7 +44,7 @@ class RefittingTrial(OneShotTrial):
             self._drawn.append([array.copy() for array in next(self._pieces)])
             self._count += len(self._drawn[-1][0])
             self._bytes += sum(array.nbytes for array in self._drawn[-1])
-            if len(self._drawn) % 256 == 0 and 2 * self._bytes > available_memory():
+            if len(self._drawn) % _PIECES_A_CHECK == 0 and 2 * self._bytes > available_memory():
                 raise ValueError(
                     f"{self.rule.name} takes all its samples at once, and {samples:,} do not fit in memory. "
                     "Give it fewer epochs."

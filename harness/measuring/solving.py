@@ -2,6 +2,7 @@
 
 import math
 import sys
+import threading
 import time
 import traceback
 from collections.abc import Callable, Sequence
@@ -12,7 +13,6 @@ import numpy as np
 
 from algorithms.contract import Array, Solver, Training
 from harness.measuring import returned
-from harness.measuring.compilation import compiler
 from harness.measuring.stepping import CompiledOnTheClock, Record, Trial
 
 
@@ -27,6 +27,7 @@ class SolverTrial(Trial):
         self.flops_lower_bound = isinstance(self.rule, Solver)
         self._iterate, self._iterations, self._returned = self.initial.copy(), 0, False
         self._least = math.inf
+        self._lock = threading.RLock()  # the solver may call from several threads
 
     def advance_to(self, samples: int) -> None:
         """Solve from the start, with that budget."""
@@ -72,26 +73,29 @@ class SolverTrial(Trial):
             assert self.task.network
             X, T = self.task.whole(self.seed)
             return math.nan, Training(self.task.network, X, T, self._count_pass)
-        objective, count = self.task.objective(), self._count_pass
+        objective = self.task.objective()
 
         def evaluate(w: Any) -> tuple[float, Array]:
-            count()
-            value, gradient = objective(w)
-            if not self._iterations and value < self._least:
-                self._interrupt(self._keep_best, w, value)
-            return value, gradient
+            with self._lock:
+                self._count_pass()
+                value, gradient = objective(w)
+                if not self._iterations and value < self._least:
+                    self._interrupt(self._keep_best, w, value)
+                return value, gradient
 
         return math.nan if objective.flops is None else objective.flops, evaluate
 
     def _count_pass(self) -> None:
-        if self._is_over or self._passes == self._due[-1]:
-            self._interrupt(self._reach_mark)
-        elif self._limit < math.inf and self._clock() - self._began + self.seconds >= self._limit:
-            self._interrupt(lambda: self.seconds < self._limit or self._end())
-        self._passes += 1
+        with self._lock:
+            if self._is_over or self._passes == self._due[-1]:
+                self._interrupt(self._reach_mark)
+            elif self._limit < math.inf and self._clock() - self._began + self.seconds >= self._limit:
+                self._interrupt(lambda: self.seconds < self._limit or self._end())
+            self._passes += 1
 
     def _report(self, w: Any, *_: Any) -> None:
-        self._interrupt(self._keep, w)
+        with self._lock:
+            self._interrupt(self._keep, w)
 
     def _interrupt(self, work: Callable[..., bool], *arguments: Any) -> None:
         """Do the harness's work with the clock stopped. It says whether the solver may go on."""
@@ -130,7 +134,7 @@ class SolverTrial(Trial):
         return self._record()
 
     def _resume(self) -> None:
-        self._totals = time.process_time(), compiler.seconds, compiler.kernels
+        self._totals = time.process_time(), self._compiler.seconds, self._compiler.kernels
         self._began = self._clock()
 
     def _pause(self) -> None:

@@ -1,6 +1,7 @@
 """One rule at work on one task, with the clock running only inside its `start` and `advance`."""
 
 import math
+import sys
 import time
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -19,6 +20,10 @@ Record = Callable[[], bool]
 
 BLOW_UP = 1e6
 """A run has diverged when its weight norm or loss is this many times its start, or than 1 if that is more."""
+_MOST_GROWTH = 4
+"""Under a budget in seconds, a step is at most this many times the samples so far, whose pace may mislead."""
+_FLOPS_A_CALL, _FEWEST_A_CALL, _UNKNOWN_FLOPS = 2e9, 8, 1e5
+"""A call of an optimiser is kept to about a second, so that Ctrl-C is seen, but leaves room to iterate."""
 
 
 class CompiledOnTheClock(RuntimeError):
@@ -35,20 +40,18 @@ class Trial:
     def __init__(self, rule: Rule, task: Task, initial: Array, seed: int, budget: int, clock: Clock) -> None:
         self.rule, self.task, self.initial, self.seed, self.budget = rule, task, initial, seed, budget
         self.samples, self.flops, self.seconds = 0, 0.0, 0.0
+        self.cpu_seconds = 0.0
         self.calls = 0
         """Of the rule's `advance`."""
         self.compiled = False
         """Whether Numba has compiled on the clock."""
         self.compile_seconds = 0.0
         """What any compiler took while the clock ran. It is left out of `seconds`."""
-        self.wall_seconds = self.processor_seconds = 0.0
-        """Both kinds of time over all the calls that were timed, with nothing left out."""
-        self.read_out_seconds = 0.0
-        """The time spent in the rule's `weights`, `finished` and `diagnostics`."""
-        self.charges_read_outs = False
-        """Whether that time is added to `seconds` too."""
+        self.wall_seconds = self.lost_seconds = 0.0
+        """All the time on the clock, reruns included, and the part of it that was not processor time."""
         self.on_rerun: Callable[[], None] = lambda: None
         """Called whenever a rule that cannot go on is run again from its start."""
+        self._compiler = compiler.totals  # this thread's, though a solver may stop the clock from another
         self._advance: Any = getattr(rule, "advance", None)
         self._clock, self._tells_time = clock, clock is time.perf_counter
         self._norm_limit = BLOW_UP**2 * max(float(np.vdot(initial, initial)), 1.0)
@@ -65,7 +68,8 @@ class Trial:
         )
 
     def _start(self, setup: Setup) -> None:
-        self.samples, self.flops, self.seconds = 0, 0.0, 0.0
+        self.samples, self.flops = 0, 0.0
+        self.seconds = self.cpu_seconds = 0.0
         # A count of flops is that of `advance` alone, as a declared one is.
         self.state = self._timed(self.rule.start, setup) if self._tells_time else self.rule.start(setup)
 
@@ -94,28 +98,23 @@ class Trial:
         """Advance in steps that the pace so far would fit into the time that is left."""
         offered = self.samples
         while offered < mark and self.seconds < seconds and not self.finished:
-            affordable = self.samples * (seconds - self.seconds) / max(self.seconds, 1e-9)
+            affordable = self.samples * (seconds - self.seconds) / (self.seconds or sys.float_info.epsilon)
             unspent = offered - self.samples
-            offered = min(offered + max(int(min(affordable, 4 * self.samples)), unspent, 1), mark)
+            offered = min(offered + max(int(min(affordable, _MOST_GROWTH * self.samples)), unspent, 1), mark)
             self.advance_to(offered)
 
     @property
     def finished(self) -> bool:
         """Whether the run can end within its budget."""
-        return self.task.is_steady and bool(self._untimed(self.rule.finished))
+        return self.task.is_steady and bool(self.rule.finished(self.state))
 
     def diagnostics(self) -> dict[str, float]:
         """The rule's own numbers."""
-        return returned.checked_diagnostics(self.rule, self._untimed(self.rule.diagnostics))
+        return returned.checked_diagnostics(self.rule, self.rule.diagnostics(self.state))
 
     def weights(self) -> Any:
         """The weights as the rule gives them, unchecked."""
-        return self._untimed(self._weights)
-
-    def _weights(self, state: Any) -> Any:
-        """Another library's array may put off its work until it is converted, so that is done here."""
-        weights = self.rule.weights(state)
-        return np.asarray(weights) if hasattr(weights, "__array__") else weights
+        return self.rule.weights(self.state)
 
     def read_out(self, out: Array) -> str:
         """Copy the weights to `out`. If they show divergence, say how."""
@@ -137,7 +136,7 @@ class Trial:
         return f"The {name} {how} after {samples:,.0f} samples."
 
     def _timed(self, operation: Callable[..., Any], *arguments: Any) -> Any:
-        clock, compiling, kernels = self._clock, compiler.seconds, compiler.kernels
+        clock, compiling, kernels = self._clock, self._compiler.seconds, self._compiler.kernels
         used = time.process_time()
         began = clock()
         try:
@@ -148,22 +147,15 @@ class Trial:
 
     def _charge(self, elapsed: float, used: float, compiling: float, kernels: int) -> None:
         """Add a span of the clock, at whose start the processor's and compiler's totals were those."""
-        self.processor_seconds += time.process_time() - used
+        used = time.process_time() - used
         self.wall_seconds += elapsed
-        if pause := compiler.seconds - compiling:
-            elapsed = max(elapsed - pause, 0.0)
+        self.lost_seconds += elapsed - used
+        if pause := self._compiler.seconds - compiling:
+            elapsed, used = max(elapsed - pause, 0.0), max(used - pause, 0.0)
             self.compile_seconds += pause
-            self.compiled |= compiler.kernels != kernels
+            self.compiled |= self._compiler.kernels != kernels
         self.seconds += elapsed
-
-    def _untimed(self, read: Callable[[Any], Any]) -> Any:
-        began = time.perf_counter() - compiler.seconds
-        result = read(self.state)
-        elapsed = time.perf_counter() - compiler.seconds - began
-        self.read_out_seconds += elapsed
-        if self.charges_read_outs:
-            self.seconds += elapsed
-        return result
+        self.cpu_seconds += used
 
     def _learn(self, *work: Any) -> None:
         self.calls += 1
@@ -200,12 +192,10 @@ class StreamTrial(Trial):
 class BatchTrial(Trial):
     """An optimiser that is offered evaluations of the objective."""
 
-    _FLOPS_A_CALL = 2e9  # so that Ctrl-C is seen soon
-
     def _prepare(self) -> None:
         super()._prepare()
         self._objective = self.task.objective()
-        self._most = max(int(self._FLOPS_A_CALL / (self._objective.flops or 1e5)), 8)
+        self._most = max(int(_FLOPS_A_CALL / (self._objective.flops or _UNKNOWN_FLOPS)), _FEWEST_A_CALL)
 
     def advance_to(self, samples: int) -> None:
         rows = self.task.rows
@@ -227,13 +217,3 @@ class BatchTrial(Trial):
         self.samples += spent * self.task.rows
         self.flops += objective.flops_since(tally)
         return spent
-
-    def _untimed(self, read: Callable[[Any], Any]) -> Any:
-        before = self._objective.evaluations
-        result = super()._untimed(read)
-        if self._objective.evaluations != before and (self.charges_read_outs or read == self._weights):
-            raise RuntimeError(
-                f"{self.rule.name} evaluates the objective off the clock, in {read.__name__.lstrip('_')}. "
-                "Learn in advance alone."
-            )
-        return result

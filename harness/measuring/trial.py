@@ -16,6 +16,10 @@ from harness.measuring.stepping import BatchTrial, Clock, CompiledOnTheClock, St
 from harness.measuring.task import Task
 
 Outcome = TypeVar("Outcome")
+_WARM_UP_STEPS = 4
+"""Enough for an optimiser's first whole iteration."""
+_MOST_RESTARTS = 8
+"""More than a rule has kernels that only a longer run calls."""
 
 
 def owns_loop(rule: Rule) -> bool:
@@ -75,7 +79,7 @@ def warm_up(
     shape = identity(rule, task)
     if (shape if each_shape else shape[:3]) in _warm:
         return False
-    budget = 4 * step_of(rule, task)
+    budget = _WARM_UP_STEPS * step_of(rule, task)
     with np.errstate(all="ignore"):
         trial = begin(rule, task, seed, budget, initial)
         trial.advance_to(budget)
@@ -87,7 +91,7 @@ def warm_up(
 
 def until_compiled(attempt: Callable[[], Outcome]) -> Outcome:
     """Start again whenever `attempt` finds that something that the warm-up missed has been compiled."""
-    for _ in range(8):
+    for _ in range(_MOST_RESTARTS):
         try:
             return attempt()
         except CompiledOnTheClock:

@@ -5,7 +5,7 @@ import itertools
 from typing import TYPE_CHECKING
 
 from harness.columns import LOOKS
-from harness.sweeps.identity import Cells
+from harness.sweeps.identity import Pair
 from harness.sweeps.plan import MAX_RUNS
 from harness.sweeps.sweep import Sweep
 
@@ -16,14 +16,14 @@ SEED_FLOPS = 1e11
 """The most that one rule's seeds may take on one problem: about ten seconds of compiled code."""
 
 
-def add_seeds(sweep: Sweep, cells: Cells, by: str | None, most_flops: float) -> "Results":
+def add_seeds(sweep: Sweep, asked: list[Pair], by: str | None, most_flops: float) -> "Results":
     """Go on from the first look until no contest can gain by more seeds, and give all the runs."""
     from harness.statistics.contention import in_contention
 
     results = sweep.results()
     # Results list the cells in the order in which they were asked for, under names that can be stored.
     names = results.runs[["problem", "algorithm"]].drop_duplicates().itertuples(index=False, name=None)
-    pairs = dict(zip(names, cells, strict=True))
+    pairs = dict(zip(names, asked, strict=True))
     # The last round may put back in doubt a rule that was dropped earlier, which then catches up.
     for seeds in itertools.chain(LOOKS[1:], itertools.repeat(LOOKS[-1])):
         wanted = in_contention(dataclasses.replace(results, by=by), seeds, most_flops)

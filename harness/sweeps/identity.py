@@ -1,115 +1,86 @@
-"""What a run is known by: the hashes of its rule, its problem and the harness."""
+"""What a cell is known by: its rule's code, its problem's data, and how it is measured."""
 
 import hashlib
-import pkgutil
-import secrets
-from dataclasses import dataclass
-from typing import Any
-
-import numba
-import numpy as np
+import json
+from typing import NamedTuple
 
 from algorithms.contract import Rule
 from algorithms.parameters import Configurable
-from algorithms.sources import digest
+from algorithms.sources import is_own
 from harness import specs
 from harness.families.contract import Problem, cell_details
-from harness.measuring import flops
+from harness.measuring.measure import MEASUREMENT_VERSION
 from harness.sweeps.plan import Plan
-from harness.sweeps.store.schema import Cell, Origin, Versions
-from harness.sweeps.workers.fingerprint import Fingerprint, module_files
+from harness.sweeps.store.schema import Cell, Origin, data_version
+from harness.sweeps.workers.hashing import Code, value_hash
 from harness.sweeps.workers.payload import Payload
 
 Pair = tuple[int, int]
 """A problem and a rule, by their indices in the payload."""
 
 
-def _hash(*parts: Any) -> str:
-    return hashlib.sha256(ascii(parts).encode()).hexdigest()[:16]
-
-
-def measuring_hash() -> str:
-    """A hash of the code that measures a run and counts its flops, and of what compiles and does the work."""
-    counter = (module.name for module in pkgutil.iter_modules(flops.__path__, f"{flops.__name__}."))
-    return _hash(
-        digest(module_files("harness.measuring.measure", *counter)), numba.__version__, np.__version__
-    )
-
-
-@dataclass(frozen=True)
-class _Entry:
-    """A rule or a problem, once it is in the payload."""
-
-    index: int
+class _Hashes(NamedTuple):
     code: str
-    """The hash of its class."""
+    """Of the class."""
     held: str
-    """The hash of what the instance holds beyond its spec; empty if that is nothing."""
-    state: str
-    unique: str
-    """New in every sweep if something was not seen, and otherwise empty."""
-
-    @property
-    def source(self) -> str:
-        return _hash(self.code, self.held) if self.held else self.code
+    """Of what the instance holds beyond its spec, such as a user's data; empty if that is nothing."""
+    libraries: str
 
 
-class Cells(dict[Pair, Cell]):
-    """The store's cell for each problem and rule of a plan. Making them fills the payload."""
+class Entries:
+    """A plan's rules and problems, hashed and packed for workers."""
 
     def __init__(self, plan: Plan, payload: Payload) -> None:
-        self.unseen: dict[str, str] = {}
-        """The names of the rules and problems whose runs cannot be reused, each with the reason."""
-        self._payload = payload
-        self._entries: dict[int, _Entry] = {}
-        self._classes: dict[type, Fingerprint] = {}
-        measuring = measuring_hash()
+        self.problems: dict[int, Problem] = {}
+        self.rules: dict[int, Rule] = {}
+        self.pairs: list[Pair] = []
+        self._plan, self._payload = plan, payload
+        self._classes: dict[type, Code] = {}
+        self._hashes: dict[int, _Hashes] = {}
+        indices = {rule.spec: self._add(rule) for rule in plan.rules}
         for problem, rules in plan.pairings:
-            index = self._entry(problem).index
-            for rule in rules:
-                self[index, self._entry(rule).index] = self._cell(plan, problem, rule, measuring)
+            self.problems[index := self._add(problem)] = problem
+            self.rules |= {indices[rule.spec]: rule for rule in rules}
+            self.pairs += [(index, indices[rule.spec]) for rule in rules]
 
-    def _cell(self, plan: Plan, problem: Problem, rule: Rule, measuring: str) -> Cell:
-        of_problem, of_rule, epochs = self._entry(problem), self._entry(rule), plan.epochs_of(problem)
-        in_time = {"budget_seconds": plan.seconds} if plan.seconds else {}
-        data, context = (
-            _hash(of_problem.held, epochs, *in_time.values()),
-            _hash(measuring, of_problem.code, of_problem.state),
+    def _add(self, entry: Configurable) -> int:
+        cls, held = type(entry), specs.unspecified(entry)
+        if cls not in self._classes:
+            self._classes[cls] = Code(cls, cls.__module__, getattr(cls, "requires", ()))
+        codes = [self._classes[cls], *(Code(value, cls.__module__) for value in held.values())]
+        index = self._payload.add(entry, *codes)
+        content = value_hash(list(held), [code.hash for code in codes[1:]]) if held else ""
+        self._hashes[index] = _Hashes(codes[0].hash, content, value_hash([code.libraries for code in codes]))
+        return index
+
+    def makes_own_data(self, problem: int) -> bool:
+        """Whether a user's code makes the problem's data, which must then be observed."""
+        return not is_own(type(self.problems[problem]).__module__)
+
+    def runs_users_code(self, pair: Pair) -> bool:
+        """Whether the pair's runs may depend on something that no hash has seen."""
+        return self.makes_own_data(pair[0]) or bool(self._payload.entries[pair[1]].owner)
+
+    def cell(self, pair: Pair, observed: str) -> Cell:
+        """The pair's cell. `observed` is a hash of what a user's problem made."""
+        plan, problem, rule = self._plan, self.problems[pair[0]], self.rules[pair[1]]
+        of_problem, of_rule, epochs = self._hashes[pair[0]], self._hashes[pair[1]], plan.epochs_of(problem)
+        data = data_version(observed or of_problem.held, epochs, plan.seconds)
+        key = value_hash(
+            rule.spec, problem.spec, of_rule, of_problem, data, plan.checkpoints, MEASUREMENT_VERSION
         )
-        versions = Versions(
-            code=of_rule.code,
-            state=of_rule.state + of_rule.unique,
-            data=data,
-            context=context + of_problem.unique,
-            seen=_hash(of_rule.source, of_rule.state, data, context),
+        details = cell_details(problem, rule) | {"epochs": epochs, "budget_seconds": plan.seconds}
+        details["source"] = value_hash(of_rule.code, of_rule.held) if of_rule.held else of_rule.code
+        return Cell(
+            rule.spec, problem.spec, of_rule.code, data, str(MEASUREMENT_VERSION), key, json.dumps(details)
         )
-        conditions = _hash(versions.state, data, versions.context, plan.checkpoints)
-        details = cell_details(problem, rule) | {"epochs": epochs, **in_time}
-        origin = _origin(problem, of_problem.held)
-        return Cell(rule.spec, problem.spec, of_rule.source, conditions, versions, origin, details)
 
-    def _entry(self, entry: Configurable) -> _Entry:
-        if id(entry) not in self._entries:
-            cls = type(entry)
-            if cls not in self._classes:
-                self._classes[cls] = Fingerprint(cls, cls.__module__, getattr(cls, "requires", ()))
-            held = specs.unspecified(entry)
-            found = [self._classes[cls], *([Fingerprint(held, cls.__module__)] if held else [])]
-            if unseen := [reason for each in found for reason in each.unseen]:
-                self.unseen.setdefault(entry.name, unseen[0])
-            self._entries[id(entry)] = _Entry(
-                self._payload.add(entry, *found),
-                found[0].hash,
-                found[1].hash if held else "",
-                _hash(*(each.state for each in found)),
-                secrets.token_hex(8) if unseen else "",
-            )
-        return self._entries[id(entry)]
-
-
-def _origin(problem: Problem, content: str) -> Origin:
-    """Data with neither a file nor a name of their own can be told apart only by their content."""
-    file, options = getattr(problem, "file", None), getattr(problem, "options", {})
-    if not hasattr(problem, "contents"):
-        return Origin()
-    return Origin(file or "", _hash(sorted(options.items())) if file or "name" in options else content)
+    def origin(self, index: int) -> Origin:
+        """Data with neither a file nor a name of their own can be told apart only by their content."""
+        problem = self.problems[index]
+        if not hasattr(problem, "contents"):
+            return Origin()
+        file, options = getattr(problem, "file", None), getattr(problem, "options", {})
+        if not (file or "name" in options):
+            return Origin("", self._hashes[index].held)
+        return Origin(file or "", hashlib.sha256(ascii((sorted(options.items()),)).encode()).hexdigest()[:16])

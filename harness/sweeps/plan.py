@@ -10,6 +10,7 @@ from typing import Any
 from algorithms.contract import NetworkSolver, Rule
 from algorithms.parameters import Parameter, checked
 from algorithms.registry import rules as rule_registry
+from algorithms.sources import is_own
 from harness import specs
 from harness.arguments import is_several
 from harness.columns import LOOKS, MOST_EPOCHS
@@ -22,9 +23,12 @@ from harness.memory import available_memory
 MAX_RUNS = 1_000_000
 MAX_CHECKPOINTS = 100_000
 MAX_JOBS = 1024
-_WORKER_BYTES = 300e6
-_CHECKPOINT_BYTES = 140
-_RUN_BYTES = 1500
+_WORKER_BYTES, _CHILD_BYTES = 300e6, 100e6
+"""What Python and Numba take in a worker, and in each process that it starts for a user's rule."""
+_RUN_BYTES, _CHECKPOINT_BYTES = 1500, 140
+"""Of a row of `runs`, and of `curves`."""
+_UNKNOWN_ROWS = 1000
+"""For estimates, where a problem does not say: ten times as many would add only 34 checkpoints."""
 
 
 @dataclass(frozen=True)
@@ -55,7 +59,7 @@ class Plan:
         return float(problem.epochs if self.epochs is None else self.epochs)
 
     def _table_bytes(self, problem: Problem) -> int:
-        rows = (problem.shape() or (1000,))[0]
+        rows = (problem.shape() or (_UNKNOWN_ROWS,))[0]
         return _RUN_BYTES + _CHECKPOINT_BYTES * len(
             checkpoint_samples(self.epochs_of(problem), rows, self.checkpoints)
         )
@@ -79,7 +83,11 @@ class Plan:
 def _bytes_needed(problem: Problem, rules: list[Rule]) -> float:
     rows, n = problem.shape() or (0, 0)
     copies_data = any(rule.one_shot or isinstance(rule, NetworkSolver) for rule in rules)
-    return _WORKER_BYTES + problem.memory() + 16 * rows * n * copies_data
+    children = len({type(rule) for rule in rules if not is_own(type(rule).__module__)})
+    processes = children + any(is_own(type(rule).__module__) for rule in rules)  # each makes its own data
+    return (
+        _WORKER_BYTES + children * _CHILD_BYTES + processes * problem.memory() + 16 * rows * n * copies_data
+    )
 
 
 def _gigabytes(size: float) -> str:

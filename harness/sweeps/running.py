@@ -41,6 +41,7 @@ def run(
     scheduler: Any = None,
     plugins: Iterable[str | os.PathLike[str]] | None = None,
     count_flops: bool = False,
+    fresh: bool = False,
     by: str | None = None,
     names: Names | None = None,
     progress: Progress | None = None,
@@ -53,7 +54,8 @@ def run(
     until each contest is decided, up to 100, while a rule's runs on a problem take at most `seed_flops`.
     `checkpoints` is a number of them or their epochs. With no
     `epochs`, each problem has its own budget. Runs are kept in the folder `out`, and those already there
-    are not done again. `scheduler` is a Dask address or client. `progress(done, total)` hears of each new
+    are not done again, unless it is `fresh`.
+    `scheduler` is a Dask address or client. `progress(done, total)` hears of each new
     run, and `command` is recorded as the way to repeat the sweep. The results are ranked `by` a measure,
     and shown with the display `names` given for specs. `seconds` is a budget in time on each run's clock:
     with it, only `epochs` that are given limit a run too. `suite` is the file that the settings came from,
@@ -66,13 +68,15 @@ def run(
     from harness.names import matched
     from harness.plugins import load_plugin, plugin_files
     from harness.sweeps.auto_seeds import SEED_FLOPS, add_seeds
-    from harness.sweeps.identity import Cells
+    from harness.sweeps.identity import Entries
     from harness.sweeps.plan import MAX_JOBS, make_plan, whole_number
     from harness.sweeps.store.writer import open_sweep
     from harness.sweeps.sweep import Sweep
     from harness.sweeps.workers import cluster
+    from harness.sweeps.workers.local import LocalWorkers
     from harness.sweeps.workers.payload import Payload
-    from harness.sweeps.workers.runner import Settings
+    from harness.sweeps.workers.protocol import Settings
+    from harness.sweeps.workers.worker import version
 
     folder = None if out is None else checked_path("out", out, "a folder")
     suite = None if suite is None else checked_path("suite", suite, "a suite file")
@@ -80,6 +84,7 @@ def run(
     timeout = checked("timeout", timeout, float | None, Parameter(None, above=0, most=10**8))
     seed_flops = checked("seed_flops", seed_flops, float | None, Parameter(None, above=0))
     count_flops = checked("count_flops", count_flops, Literal[True, False], Parameter(None))
+    fresh = checked("fresh", fresh, Literal[True, False], Parameter(None))
     by = checked("by", by, str | None, Parameter(None))
     command = checked("command", command, str | None, Parameter(None))
     if not (progress is None or callable(progress)):
@@ -95,21 +100,31 @@ def run(
         check_measure(by, plan, functools.partial(run, timeout=timeout, scheduler=scheduler))
     extras = {"jobs": jobs, "timeout": timeout, "plugins": plugins, "count_flops": count_flops}
     extras |= {"seed_flops": seed_flops, "by": by} if plan.auto_seeds else {}
-    settings = Settings(Payload(is_local=scheduler is None), timeout, count_flops)
-    cells = Cells(plan, settings.payload)
-    if notes := _notes(plan, cells.unseen if folder else {}):
+    settings = Settings(Payload(is_local=scheduler is None), timeout, count_flops, version())
+    entries = Entries(plan, settings.payload)
+    notes = "\n".join(
+        f"{each.name}: {note}" for each, _ in plan.pairings for note in getattr(each, "notes", ())
+    )
+    if notes:
         logging.getLogger("learnbench").warning("%s", notes)
     with contextlib.ExitStack() as stack:
-        client = None if scheduler is None else stack.enter_context(cluster.connect(scheduler))
-        writer = stack.enter_context(open_sweep(folder, command or _python_call(plan, extras), notes))
+        workers: LocalWorkers | cluster.ClusterWorkers
+        if scheduler is None:
+            workers = LocalWorkers(settings, jobs)
+        else:
+            workers = cluster.ClusterWorkers(settings, stack.enter_context(cluster.connect(scheduler)))
+        stack.callback(workers.close)
+        writer = stack.enter_context(
+            open_sweep(folder, settings, command or _python_call(plan, extras), notes)
+        )
         writer.repositories = describe_repositories(_users_files(plan, [*plugins, suite or ""]))
-        sweep = Sweep(plan, cells, settings, writer, jobs, client, progress or (lambda done, total: None))
-        with contextlib.closing(sweep):
-            sweep.measure(dict.fromkeys(cells, plan.seeds))
-            results = (
-                add_seeds(sweep, cells, by, seed_flops or SEED_FLOPS) if plan.auto_seeds else sweep.results()
-            )
-        return dataclasses.replace(results, by=by, names=names)
+        sweep = Sweep(plan, entries, writer, workers, progress or (lambda done, total: None), fresh)
+        sweep.measure(dict.fromkeys(entries.pairs, plan.seeds))
+        if plan.auto_seeds:
+            results = add_seeds(sweep, entries.pairs, by, seed_flops or SEED_FLOPS)
+        else:
+            results = sweep.results()
+    return dataclasses.replace(results, by=by, names=names)
 
 
 def _users_files(plan: Plan, given: list[Any]) -> list[Any]:
@@ -121,16 +136,6 @@ def _users_files(plan: Plan, given: list[Any]) -> list[Any]:
     sources = (getattr(sys.modules.get(name), "__file__", None) or "" for name in modules)
     files = [*map(os.path.expanduser, given), *(file for file in sources if file.endswith(".py"))]
     return [file for file in files if Path(file).is_file() and is_users(file)]
-
-
-def _notes(plan: Plan, unseen: dict[str, str]) -> str:
-    """What was read from users' files, and whose runs cannot be reused."""
-    notes = [f"{each.name}: {note}" for each, _ in plan.pairings for note in getattr(each, "notes", ())]
-    notes += [
-        f"{name}: its runs are never reused, since {reason}, and a change there could not be seen."
-        for name, reason in unseen.items()
-    ]
-    return "\n".join(notes)
 
 
 def _python_call(plan: Plan, extras: dict[str, Any]) -> str:

@@ -1,114 +1,116 @@
 """A sweep under way: find what the store lacks, have workers measure it, and store each run as it ends."""
 
 import contextlib
-import itertools
-import queue
-from collections.abc import Callable, Iterator, Mapping, Sequence
+import dataclasses
+import logging
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
-from harness.sweeps.identity import Cells, Pair
+from harness.sweeps import replay
+from harness.sweeps.identity import Entries, Pair
 from harness.sweeps.plan import Plan
 from harness.sweeps.store.writer import Writer
-from harness.sweeps.workers import cluster
-from harness.sweeps.workers.local import Outcome, run_locally
-from harness.sweeps.workers.protocol import Job
-from harness.sweeps.workers.runner import Settings
+from harness.sweeps.workers.cluster import ClusterWorkers
+from harness.sweeps.workers.local import LocalWorkers, Outcome
+from harness.sweeps.workers.protocol import NOTHING, Job
 
 if TYPE_CHECKING:
     from harness.results import Results
 
 Progress = Callable[[int, int], None]
-Outcomes = Iterator[Outcome | None]
-_JOBS_AT_ONCE = 64
+_NOT_MADE = "not made"
+"""In place of the hash of data that could not be made."""
 
 
 class Sweep:
-    """One command's runs, which may be asked for in several rounds. Close it to end its workers."""
+    """One command's runs, which may be asked for in several rounds."""
 
     def __init__(
         self,
         plan: Plan,
-        cells: Cells,
-        settings: Settings,
+        entries: Entries,
         writer: Writer,
-        workers: int,
-        client: Any,
+        workers: LocalWorkers | ClusterWorkers,
         progress: Progress,
+        fresh: bool,
     ) -> None:
-        """The runs are done on the Dask `client`'s cluster, or with None by so many local `workers`."""
-        self._plan, self._cells, self._settings, self._writer = plan, cells, settings, writer
-        self._workers, self._client, self._progress = workers, client, progress
-        self._asked: dict[Pair, set[int]] = {pair: set() for pair in cells}
+        self._plan, self._entries, self._writer = plan, entries, writer
+        self._workers, self._progress, self._fresh = workers, progress, fresh
+        self._asked: dict[Pair, set[int]] = {pair: set() for pair in entries.pairs}
+        self._cells: dict[Pair, int] = {}
+        self._observed: dict[tuple[int, int], tuple[str, str]] = {}
+        """By user's problem and seed, the hashes of its data and of its measures."""
         self._done = self._total = 0
-        self._rounds: queue.SimpleQueue[Iterator[list[Job]] | None] = queue.SimpleQueue()
-        self._local: Any = None
 
     def measure(self, wanted: Mapping[Pair, Sequence[int]]) -> None:
         """Ask for these seeds of each cell, and measure and store those that the store lacks."""
-        settings, numbers, lacking = self._settings, {}, {}
+        self._observe(wanted)
+        self._cells = self._cells or self._find_cells()
+        lacking: dict[int, list[Pair]] = defaultdict(list)
         for pair, seeds in wanted.items():
-            new = [seed for seed in seeds if seed not in self._asked[pair]]
+            new = {seed: self._data_hash(pair[0], seed) for seed in seeds if seed not in self._asked[pair]}
             self._asked[pair].update(new)
-            numbers[pair], lacking[pair] = self._writer.request(
-                self._cells[pair], new, settings.timeout, settings.count_flops
-            )
+            for seed in self._writer.request(self._cells[pair], new, self._entries.origin(pair[0])):
+                lacking[seed].append(pair)
         self._writer.commit()
-        count = sum(map(len, lacking.values()))
-        self._total += count
+        self._total += (count := sum(map(len, lacking.values())))
         self._progress(self._done, self._total)
-        if not count:
-            return
-        with self._start(lacking, count) as outcomes:
-            for outcome in outcomes:
-                if outcome:
-                    self._store(numbers[outcome.job.problem, outcome.rule], outcome)
-                    self._done += 1
-                    self._progress(self._done, self._total)
-                self._writer.commit(now=False)
-                if self._done == self._total:
-                    break
+        # Seed by seed, so that an unfinished sweep is balanced and the time left can be foreseen.
+        jobs = (self._job("measure", *pair, seed) for seed in sorted(lacking) for pair in lacking[seed])
+        for outcome in self._outcomes(jobs, count):
+            self._writer.add(self._cells[outcome.job.problem, outcome.job.rule], outcome)
+            self._done += 1
+            self._progress(self._done, self._total)
         self._writer.commit()
 
-    def _store(self, cell: int, outcome: Outcome) -> None:
-        settings = self._settings.timeout, self._settings.count_flops
-        self._writer.add(
-            cell, outcome.job.seed, outcome.measurement, *settings, outcome.machine, outcome.workers
-        )
+    def _data_hash(self, problem: int, seed: int) -> str:
+        return self._observed.get((problem, seed), ("",))[0]
 
-    def _start(
-        self, lacking: dict[Pair, list[int]], count: int
-    ) -> contextlib.AbstractContextManager[Outcomes]:
-        """Hand the runs to workers, and give their outcomes."""
-        if self._client is not None:  # runs that are compared stay together, on one machine
-            outcomes: Any = cluster.run_on_cluster(self._jobs(lacking, count), self._settings, self._client)
-            return contextlib.closing(outcomes)
-        workers = min(self._workers, count)
-        if self._local is None:  # they wait for further rounds, and so keep what they have compiled
-            batches = itertools.chain.from_iterable(iter(self._rounds.get, None))
-            self._local = run_locally(batches, self._settings, workers)
-        size = max(count // (16 * workers), 1) if workers > 1 else count  # small jobs balance the load
-        jobs, at_once = self._jobs(lacking, size), _JOBS_AT_ONCE if workers == 1 else 1
-        self._rounds.put(iter(lambda: list(itertools.islice(jobs, at_once)), []))
-        return contextlib.nullcontext(self._local)
+    def _job(self, action: Any, problem: int, rule: int, seed: int) -> Job:
+        plan, data_hash = self._plan, self._data_hash(problem, seed)
+        epochs = plan.epochs_of(self._entries.problems[problem])
+        return Job(action, problem, rule, seed, epochs, plan.checkpoints, plan.seconds, data_hash)
 
-    def _jobs(self, lacking: dict[Pair, list[int]], size: int) -> Iterator[Job]:
-        """Seed by seed, so that an unfinished sweep is balanced and the time left can be foreseen."""
-        rules: dict[int, dict[int, list[int]]] = {}
-        for (problem, rule), seeds in lacking.items():
-            for seed in seeds:
-                rules.setdefault(seed, {}).setdefault(problem, []).append(rule)
-        for seed in sorted(rules):
-            for problem, left in rules.pop(seed).items():
-                epochs = self._cells[problem, left[0]].details["epochs"]
-                for start in range(0, len(left), size):
-                    yield Job(
-                        problem,
-                        seed,
-                        tuple(left[start : start + size]),
-                        epochs,
-                        self._plan.checkpoints,
-                        self._plan.seconds,
-                    )
+    def _outcomes(self, jobs: Iterable[Job], count: int) -> Iterator[Outcome]:
+        if count:
+            with contextlib.closing(self._workers.run(iter(jobs), count)) as outcomes:
+                for outcome in outcomes:
+                    if outcome:
+                        yield outcome
+                    self._writer.commit(now=False)
+
+    def _observe(self, wanted: Mapping[Pair, Sequence[int]]) -> None:
+        """Have users' problems make their data, which every run must then get. Seed 0 names a version."""
+        own = [pair for pair in wanted if self._entries.makes_own_data(pair[0])]
+        new = {(pair[0], seed) for pair in own for seed in (0, *wanted[pair])} - self._observed.keys()
+        jobs = [self._job("observe", problem, NOTHING, seed) for problem, seed in sorted(new)]
+        for job, answer, *_ in self._outcomes(jobs, len(jobs)):
+            self._observed[job.problem, job.seed] = answer if isinstance(answer, tuple) else (_NOT_MADE, "")
+
+    def _find_cells(self) -> dict[Pair, int]:
+        """Each pair's cell: the stored one, unless its runs would not come out the same."""
+        entries, writer = self._entries, self._writer
+        cells = {
+            pair: entries.cell(pair, "".join(self._observed.get((pair[0], 0), ()))) for pair in entries.pairs
+        }
+        found = {pair: None if self._fresh else writer.find_cell(cell) for pair, cell in cells.items()}
+        jobs, stored = [], {}
+        for pair, number in found.items():
+            if number and entries.runs_users_code(pair) and (run := writer.first_run(number)):
+                stored[pair] = run
+                jobs.append(
+                    self._job("replay", *pair, run.row["seed"])._replace(until=replay.replay_until(run))
+                )
+        for job, replayed, *_ in self._outcomes(jobs, len(jobs)):
+            if column := replay.difference(stored[pair := (job.problem, job.rule)], replayed):
+                logging.getLogger("learnbench").warning(
+                    "%s on %s is run afresh: a replay of a stored run differed in its %s.",
+                    *cells[pair][:2],
+                    column,
+                )
+                found[pair] = None
+        return {pair: found[pair] or writer.add_cell(cell) for pair, cell in cells.items()}
 
     def results(self) -> "Results":
         """Every run that has been asked for so far."""
@@ -118,14 +120,4 @@ class Sweep:
         asked, found = sum(map(len, self._asked.values())), len(results.runs)
         if found != asked or results.missing:
             raise AssertionError(f"The sweep asked for {asked:,} runs, and the store gave {found:,}.")
-        return results
-
-    def close(self) -> None:
-        """Let the workers go, or kill them if they still have runs to do."""
-        if self._local is not None:
-            if self._done < self._total:
-                self._local.close()
-            self._rounds.put(None)
-            with contextlib.closing(self._local):
-                for _ in self._local:
-                    pass
+        return dataclasses.replace(results, reused=asked - self._total)

@@ -9,13 +9,13 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from harness.sweeps.workers.fingerprint import Fingerprint
 
 import algorithms
 import harness
 from algorithms import sources
 from harness.families.contract import problems
 from harness.sweeps import identity
-from harness.sweeps.workers.fingerprint import Fingerprint
 from harness.sweeps.workers.payload import Payload
 
 SMALL = "spiked[n=6,samples=40,components=1]"

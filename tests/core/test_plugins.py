@@ -3,11 +3,11 @@ import subprocess
 import sys
 
 import pytest
+from harness.sweeps.workers.fingerprint import Fingerprint
 
 import algorithms
 import harness
 from harness.measuring.measure import measure
-from harness.sweeps.workers.fingerprint import Fingerprint
 
 SMALL = "spiked[n=6,samples=40,components=1]"
 RULE = """

@@ -31,6 +31,7 @@ def command(
     count_flops: Annotated[
         bool, typer.Option("--count-flops", help="Measure the flops of Numba rules that declare none.")
     ] = False,
+    fresh: options.Fresh = False,
     no_report: options.NoReport = False,
 ) -> None:
     """Run algorithms on problems, rank them and write a report.
@@ -64,6 +65,7 @@ def command(
             jobs=jobs,
             scheduler=scheduler,
             count_flops=count_flops,
+            fresh=fresh,
             progress=progress,
             command=options.command_line(),
             suite=suite,
@@ -72,9 +74,10 @@ def command(
     from harness import reports
 
     reports.print_ranking(dataclasses.replace(results, names=chosen.names), Console())
+    options.say_reused(results)
     if results.superseded:
         typer.echo(
-            f"{results.superseded:,} earlier runs had other source, data or budget. They are kept, and "
+            f"{results.superseded:,} earlier runs are superseded. They are kept, and "
             f"harness.load({str(out)!r}, sweep=N) shows the folder as it was after its Nth command."
         )
     typer.echo(f"Results: {out}")

@@ -29,6 +29,7 @@ def command(
     jobs: options.Jobs = 1,
     timeout: options.Timeout = None,
     scheduler: options.Scheduler = None,
+    fresh: options.Fresh = False,
     no_report: options.NoReport = False,
 ) -> None:
     """Tune each rule with the same number of trials, then compare the winners on other seeds.
@@ -53,6 +54,7 @@ def command(
     if chosen.seeds is not None and max(checked_seeds(chosen.seeds)) >= tuning.FIRST_SEED:
         raise ValueError(f"Seeds from {tuning.FIRST_SEED} up are kept for tuning. Report on smaller ones.")
     shared = {"jobs": jobs, "scheduler": scheduler, "command": options.command_line(), **chosen.settings()}
+    shared["fresh"] = fresh
     search: dict[str, Any] = shared | {
         "trials": tuning.TRIALS if trials is None else trials,
         "seeds": tuning.TUNING_SEEDS if tuning_seeds is None else tuning_seeds,
@@ -83,6 +85,7 @@ def command(
     for winner in found.winners.itertuples():
         best = labels[winner.best]
         typer.echo(f"{winner.rule}: the best of {winner.trials} is {best}. {winner.note}".rstrip())
+    options.say_reused(found.results, results)
     typer.echo(f"Suite: {out / 'tuned.toml'}")
     if not no_report:
         page = reports.write_report(results, out, title="Tuned rules compared", sections=[section(found)])

@@ -1,165 +1,158 @@
 """Which stored runs a folder shows, and under which names.
 
-A later command supersedes only an earlier version of the same thing, and only once it has finished with it.
-Runs that are neither superseded nor comparable with the latest are shown under names of their own.
+It shows the latest finished cell of each rule and problem. Other runs that are not superseded, and cannot be
+compared with the latest, are shown under names of their own.
 """
 
-import itertools
 import json
 import sqlite3
 from collections import Counter, defaultdict
-from collections.abc import Callable, Hashable, Iterable
-from dataclasses import dataclass
+from collections.abc import Callable, Hashable
 from pathlib import PureWindowsPath
 from typing import Any, NamedTuple
 
-from harness.columns import UNMEASURED
-from harness.sweeps.store.schema import Origin, Versions
+from harness.sweeps.store.schema import BEST_LAST, Cell, Origin
 
 
-class Run(NamedTuple):
+class StoredRun(NamedTuple):
     """One attempt at a cell and seed."""
 
     id: int
     cell: int
     seed: int
+    data_hash: str
     checkpoints: int
     status: str
-    crashed: bool
-    """It failed after its problem had been made, and so through the rule's fault."""
+    blamed: bool
 
 
-@dataclass
-class _Request:
+class _Request(NamedTuple):
     sweep: int
-    cell: int
-    algorithm: str
-    problem: str
-    source: str
-    details: str
-    versions: Versions
+    number: int
+    cell: Cell
     origin: Origin
-    seeds: set[int]
+    seeds: dict[int, str]
+    """Each with the hash of its data, if the problem is a user's."""
     is_finished: bool
 
+    @property
+    def problem(self) -> Hashable:
+        """Runs can be compared if they share this."""
+        return self.cell.problem, self.cell.data, self.cell.measurement
 
-@dataclass(frozen=True)
-class Selection:
+
+class Selection(NamedTuple):
     """The runs to show, in order."""
 
-    runs: list[Run]
-    cells: dict[int, dict[str, Any]]
-    """For each cell, the last `sweep` that asked for it and the `row` that its runs share."""
-    crashes: dict[int, list[int]]
-    """For the id of a run, those of the other attempts at it that crashed."""
+    runs: list[StoredRun]
+    rows: dict[int, dict[str, Any]]
+    """For each cell, the columns that its runs share. The cell that was asked for last comes last."""
+    failures: dict[tuple[int, int], list[int]]
+    """For a cell and seed, the ids of the attempts that failed through the rule's fault."""
     missing: int
     superseded: int
 
 
 _Key = Callable[[_Request], Hashable]
-_RULE_VERSIONS: list[tuple[_Key, _Key]] = [
-    (lambda r: r.algorithm.partition("[")[0], lambda r: r.versions.code),
-    (lambda r: r.algorithm, lambda r: r.source),
-]
-_VERSIONS: list[tuple[_Key, _Key]] = [
-    *_RULE_VERSIONS,
-    (lambda r: (r.problem, r.origin, r.versions.context), lambda r: r.versions.data),
-    (lambda r: (r.algorithm, r.problem, r.origin), lambda r: (r.versions.state, r.versions.context)),
-]
-"""Each is a thing, and its version. A new version of a thing supersedes the old."""
+_RULE: tuple[_Key, _Key] = (lambda r: r.cell.algorithm.partition("[")[0], lambda r: r.cell.source)
+_DATA: tuple[_Key, _Key] = (lambda r: (r.cell.problem, r.origin, r.cell.measurement), lambda r: r.cell.data)
+_CELL: tuple[_Key, _Key] = (lambda r: (r.cell.algorithm, r.cell.problem, r.origin), lambda r: r.number)
+"""Each is a key and a version. Among requests with one key, a later version supersedes an earlier."""
 
 
 def select(connection: sqlite3.Connection, sweep: int, only_requested: bool) -> Selection:
     """What the folder showed after that sweep, or only what the sweep asked for."""
-    query = """SELECT id, cell, seed, checkpoints, status,
-        status = 'failed' AND instr(row, '"budget": ') FROM runs WHERE sweep <= ? ORDER BY id"""
-    attempts = list(map(Run._make, connection.execute(query, (sweep,))))
-    stored: dict[int, dict[int, Run]] = defaultdict(dict)
-    for run in attempts:
-        _keep_better(stored[run.cell], run)
-    everything = list(_requests(connection, sweep, stored))
-    requests = _not_superseded(everything)
-    names = _names([request for request in requests if stored[request.cell]])
-    runs, missing = _gather(requests, stored, names)
-    superseded = sum(map(len, stored.values())) - len(runs)
+    query = f"SELECT {', '.join(StoredRun._fields)} FROM runs WHERE sweep <= ? ORDER BY {BEST_LAST}"
+    stored, failures = {}, defaultdict(list)
+    for run in map(StoredRun._make, connection.execute(query, (sweep,))):
+        stored[run.cell, run.seed, run.data_hash] = run
+        if run.blamed:
+            failures[run.cell, run.seed].append(run.id)
+    everything = _requests(connection, sweep, stored)
+    requests = everything
+    for key, version in (_RULE, _DATA, _CELL):
+        current = _current(everything, key, version)
+        requests = [r for r in requests if (key(r), version(r)) in current]
+    runs = _runs(requests, stored)
+    superseded = len(stored) - sum(map(bool, runs))
+    begun = {cell for cell, _, _ in stored}
+    names = _names([request for request in requests if request.number in begun])
     if only_requested:
         requests, names = [request for request in everything if request.sweep == sweep], {}
-        runs, missing = _gather(requests, stored, names)
-    rounds = Counter((request.cell, request.sweep) for request in requests)
-    extended = {cell for (cell, _), count in rounds.items() if count > 1}
-    cells = {}
-    for request in {request.cell: request for request in requests}.values():
-        algorithm, problem = names.get(request.cell, (request.algorithm, request.problem))
-        row: dict[str, Any] = {"algorithm": algorithm, "problem": problem, "source": request.source}
-        row["auto_seeds"] = request.cell in extended
-        cells[request.cell] = {"sweep": request.sweep, "row": row | json.loads(request.details)}
-    return Selection(runs, cells, _crashes(runs, attempts, everything), missing, superseded)
+        runs = _runs(requests, stored)
+    rows = _rows(requests, names)
+    problems = {
+        name: place for place, name in enumerate(dict.fromkeys(rows[r.number]["problem"] for r in requests))
+    }
+    shown = sorted(filter(None, runs), key=lambda run: problems[rows[run.cell]["problem"]])
+    return Selection(shown, rows, failures, len(runs) - len(shown), superseded)
 
 
-def _keep_better(by_seed: dict[int, Run], later: Run) -> None:
-    """The later run counts, unless only the earlier was measured."""
-    earlier = by_seed.get(later.seed)
-    if earlier is None or earlier.status in UNMEASURED or later.status not in UNMEASURED:
-        by_seed[later.seed] = later
-
-
-def _requests(
-    connection: sqlite3.Connection, sweep: int, stored: dict[int, dict[int, Run]]
-) -> Iterable[_Request]:
-    query = """SELECT sweep, cell, algorithm, problem, source, details, versions, origin, seeds
+def _requests(connection: sqlite3.Connection, sweep: int, stored: dict[Any, StoredRun]) -> list[_Request]:
+    query = f"""SELECT sweep, cell, seeds, origin, {", ".join(Cell._fields)}
         FROM requests JOIN cells ON cell = cells.id WHERE sweep <= ? ORDER BY requests.id"""
-    for asked, cell, algorithm, problem, source, details, *encoded in connection.execute(query, (sweep,)):
-        versions, origin, seeds = map(json.loads, encoded)
-        yield _Request(
-            *(asked, cell, algorithm, problem, source, details),
-            versions=Versions(**versions),
-            origin=Origin(**origin),
-            seeds=set(seeds),
-            is_finished=stored[cell].keys() >= set(seeds),
+    requests = []
+    for asked, number, encoded, origin, *cell in connection.execute(query, (sweep,)):
+        seeds = dict(json.loads(encoded))
+        runs = (stored.get((number, *seed)) for seed in seeds.items())
+        is_finished = all(run and (run.status != "failed" or run.blamed) for run in runs)
+        requests.append(
+            _Request(asked, number, Cell(*cell), Origin(**json.loads(origin)), seeds, is_finished)
         )
+    return requests
 
 
-def _not_superseded(requests: list[_Request]) -> list[_Request]:
-    kept = requests
-    for thing, version in _VERSIONS:
-        unfinished = {(thing(r), r.sweep) for r in requests if not r.is_finished}
-        last_finished = {thing(r): r.sweep for r in requests if (thing(r), r.sweep) not in unfinished}
-        current = {(thing(r), version(r)) for r in requests if r.sweep >= last_finished.get(thing(r), 0)}
-        kept = [r for r in kept if (thing(r), version(r)) in current]
-    return kept
+def _current(requests: list[_Request], key: _Key, version: _Key) -> set[tuple[Hashable, Hashable]]:
+    """For each key, the version of the last sweep that finished with it, and any asked for since."""
+    unfinished = {(key(r), r.sweep) for r in requests if not r.is_finished}
+    last_finished = {key(r): r.sweep for r in requests if (key(r), r.sweep) not in unfinished}
+    return {(key(r), version(r)) for r in requests if r.sweep >= last_finished.get(key(r), 0)}
 
 
-def _outdated(requests: list[_Request], thing: _Key, version: _Key) -> set[int]:
-    """The cells whose version of the thing is not one that was asked for last."""
-    last = {thing(r): r.sweep for r in requests}
-    latest = {(thing(r), version(r)) for r in requests if r.sweep == last[thing(r)]}
-    return {r.cell for r in requests if (thing(r), version(r)) not in latest}
+def _runs(requests: list[_Request], stored: dict[Any, StoredRun]) -> list[StoredRun | None]:
+    """By cell and seed, each run on the data that its seed last had; None where it has not been done."""
+    latest = {(r.problem, seed): data for r in requests for seed, data in r.seeds.items() if data}
+    asked: dict[int, dict[int, str]] = defaultdict(dict)
+    for r in requests:
+        asked[r.number] |= {
+            seed: data for seed, data in r.seeds.items() if data in ("", latest.get((r.problem, seed)))
+        }
+    return [stored.get((cell, *seed)) for cell, seeds in asked.items() for seed in sorted(seeds.items())]
 
 
-def _names(requests: list[_Request]) -> dict[int, tuple[str, str]]:
+def _rows(requests: list[_Request], names: dict[int, dict[str, str]]) -> dict[int, dict[str, Any]]:
+    rounds = Counter((request.number, request.sweep) for request in requests)
+    extended = {number for (number, _), count in rounds.items() if count > 1}
+    rows = {}
+    for r in sorted({request.number: request for request in requests}.values(), key=lambda r: r.sweep):
+        row = {"algorithm": r.cell.algorithm, "problem": r.cell.problem, "auto_seeds": r.number in extended}
+        rows[r.number] = row | json.loads(r.cell.details) | names.get(r.number, {})
+    return rows
+
+
+def _outdated(requests: list[_Request], key: _Key, version: _Key) -> set[int]:
+    """The cells whose version is not one that was asked for last."""
+    last = {key(r): r.sweep for r in requests}
+    latest = {(key(r), version(r)) for r in requests if r.sweep == last[key(r)]}
+    return {r.number for r in requests if (key(r), version(r)) not in latest}
+
+
+def _names(requests: list[_Request]) -> dict[int, dict[str, str]]:
     """Name each cell's rule and problem, so that different ones never share a name."""
-
-    def of_problem(request: _Request) -> Hashable:
-        return request.problem, request.versions.data, request.versions.context
-
-    def of_rule(request: _Request) -> Hashable:
-        return request.algorithm, request.source, request.versions.state
-
-    problems, rules = {of_problem(r): r for r in requests}, {of_rule(r): r for r in requests}
-    files = defaultdict(set)
-    for request in problems.values():
-        files[request.problem].add(request.origin.file)
-    titles = {key: _folders(r.origin.file, files[r.problem]) + r.problem for key, r in problems.items()}
-    old_problems = _outdated(requests, lambda r: titles[of_problem(r)], of_problem)
-    old_rules = _outdated(requests, lambda r: (r.algorithm, of_problem(r)), of_rule)
-    old_rules = old_rules.union(*(_outdated(requests, *pair) for pair in _RULE_VERSIONS))
+    last, files = {r.problem: r for r in requests}, defaultdict(set)
+    for r in last.values():
+        files[r.cell.problem].add(r.origin.file)
+    titles = {key: _folders(r.origin.file, files[r.cell.problem]) + r.cell.problem for key, r in last.items()}
+    old_problems = _outdated(requests, lambda r: titles[r.problem], lambda r: r.problem)
+    old_rules = _outdated(requests, lambda r: (r.cell.algorithm, r.problem), lambda r: r.number)
+    old_rules |= _outdated(requests, *_RULE)
     names = {}
     for r in requests:
-        title = titles[of_problem(r)]
-        names[r.cell] = (
-            _dated(r.algorithm, rules[of_rule(r)].sweep) if r.cell in old_rules else r.algorithm,
-            _dated(title, problems[of_problem(r)].sweep) if r.cell in old_problems else title,
-        )
+        rule, problem = r.cell.algorithm, titles[r.problem]
+        names[r.number] = {
+            "algorithm": _dated(rule, r.sweep) if r.number in old_rules else rule,
+            "problem": _dated(problem, last[r.problem].sweep) if r.number in old_problems else problem,
+        }
     return names
 
 
@@ -175,33 +168,3 @@ def _folders(file: str, namesakes: set[str]) -> str:
         if all(other[-count:] != own[-count:] for other in others):
             return "".join(f"{folder}/" for folder in own[-count:]).replace("\\", "")
     return ""
-
-
-def _gather(
-    requests: list[_Request], stored: dict[int, dict[int, Run]], names: dict[int, tuple[str, str]]
-) -> tuple[list[Run], int]:
-    """A run for each rule, problem and seed, by problem; and the number that were asked for and not done."""
-    runs: dict[str, dict[str, dict[int, Run]]] = defaultdict(lambda: defaultdict(dict))
-    asked: dict[Hashable, set[int]] = defaultdict(set)
-    held: dict[Hashable, set[int]] = defaultdict(set)
-    for request in requests:
-        algorithm, problem = names.get(request.cell, (request.algorithm, request.problem))
-        by_seed, done = runs[problem][algorithm], stored[request.cell]
-        for seed in request.seeds & done.keys():
-            _keep_better(by_seed, done[seed])
-        version = request.algorithm, request.problem, request.source, request.versions
-        asked[version] |= request.seeds
-        held[version] |= done.keys()
-    missing = sum(len(seeds - held[version]) for version, seeds in asked.items())
-    groups = itertools.chain.from_iterable(by_rule.values() for by_rule in runs.values())
-    return [by_seed[seed] for by_seed in groups for seed in sorted(by_seed)], missing
-
-
-def _crashes(shown: list[Run], attempts: list[Run], requests: list[_Request]) -> dict[int, list[int]]:
-    alike = {r.cell: (r.algorithm, r.problem, r.versions.seen) for r in requests}
-    crashed = defaultdict(list)
-    for run in attempts:
-        if run.crashed:
-            crashed[alike[run.cell], run.seed].append(run.id)
-    others = {run.id: crashed.get((alike[run.cell], run.seed), ()) for run in shown if crashed}
-    return {own: [each for each in ids if each != own] for own, ids in others.items() if ids}

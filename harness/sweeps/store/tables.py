@@ -17,27 +17,14 @@ from harness import columns
 from harness.arguments import checked_path
 from harness.best_found import best_values, has_unknown_minimum, measured_from
 from harness.description import Description
-from harness.families.family import described
 from harness.reaching import with_costs_to_target
 from harness.results import Results
-from harness.sweeps.store.schema import FILE_NAME, connect
+from harness.sweeps.store.connection import connect
+from harness.sweeps.store.schema import FILE_NAME
 from harness.sweeps.store.selection import Selection, select
 
 _BATCH = 1000
-_ORIGIN = [
-    "sweep",
-    "machine",
-    "processor",
-    "platform",
-    "versions",
-    "commit",
-    "user_repository",
-    "user_commit",
-    "jobs",
-    "started",
-    "command",
-    "notes",
-]
+"""Runs read at a time: a few megabytes."""
 
 
 def load(folder: str | os.PathLike[str], sweep: int | None = None) -> Results:
@@ -65,7 +52,8 @@ def _as_stored(folder: Path, sweep: int | None, only_requested: bool) -> Results
         if sweep is not None and sweep not in range(1, latest + 1):
             raise ValueError(f"'{folder}' holds sweeps 1 to {latest}, not {sweep}.")
         chosen = select(connection, int(sweep or latest), only_requested)
-        families = _take_families(chosen.cells)
+        descriptions = {row["family"]: row.pop("description") for row in chosen.rows.values()}
+        families = {name: Description.from_json(values) for name, values in descriptions.items()}
         tables = _Tables(connection, chosen)
         runs = tables.runs(families)
         results = Results(
@@ -79,14 +67,6 @@ def _as_stored(folder: Path, sweep: int | None, only_requested: bool) -> Results
             families,
         )
         return with_costs_to_target(results, tables.curve_rows)
-
-
-def _take_families(cells: dict[int, dict[str, Any]]) -> dict[str, Description]:
-    """Move the families' descriptions out of the cells' rows. The latest of each counts."""
-    rows = [cell["row"] for cell in sorted(cells.values(), key=lambda cell: cell["sweep"])]
-    latest = {row["family"]: row.pop("description") for row in rows if "description" in row}
-    stored = {name: Description.from_json(values) for name, values in latest.items()}
-    return described((cell["row"]["family"] for cell in cells.values()), stored)
 
 
 class _Tables:
@@ -113,9 +93,9 @@ class _Tables:
     def _add(self, first: int, batch: Iterable[sqlite3.Row]) -> None:
         rows, layouts = [], defaultdict(list)
         for index, run in enumerate(batch, first):
-            row = self._selection.cells[run["cell"]]["row"] | json.loads(run["row"])
-            row |= self._other_attempts(run["id"], row)
-            rows.append(row | {name: run[name] for name in ("seed", "sweep", "machine")})
+            row = self._selection.rows[run["cell"]] | json.loads(run["row"])
+            row |= self._other_attempts(run, row)
+            rows.append(row | {name: run[name] for name in ("seed", "data_hash", "sweep", "machine")})
             if run["checkpoints"]:
                 curves = np.frombuffer(run["curves"], "<f8").reshape(-1, run["checkpoints"])
                 layouts[run["curve_columns"]].append((index, curves))
@@ -136,9 +116,10 @@ class _Tables:
             for name, values in zip(json.loads(names), np.hstack(blocks), strict=True):
                 self._curves[name][where] = values
 
-    def _other_attempts(self, run: int, row: dict[str, Any]) -> dict[str, Any]:
+    def _other_attempts(self, run: sqlite3.Row, row: dict[str, Any]) -> dict[str, Any]:
         """The columns that keep a run's crashes on record after it has been tried again."""
-        crashes = self._selection.crashes.get(run, [])
+        failures = self._selection.failures.get((run["cell"], run["seed"]), ())
+        crashes = [each for each in failures if each != run["id"]]
         if not crashes or row["status"] == "failed":
             return {"failed_attempts": len(crashes)}
         sweep, crash = self._connection.execute(
@@ -183,9 +164,7 @@ def _origin(connection: sqlite3.Connection, runs: pd.DataFrame) -> pd.DataFrame:
     used = set(runs[["sweep", "machine"]].drop_duplicates().itertuples(index=False, name=None))
     query = """SELECT sweep, machine, details, jobs, started, command, notes
         FROM machines JOIN sweeps ON sweep = sweeps.id ORDER BY sweep, machine"""
-    rows = [
-        json.loads(details) | {"sweep": sweep, **dict(zip(_ORIGIN[-4:], rest, strict=True))}
-        for sweep, machine, details, *rest in connection.execute(query)
-        if (sweep, machine) in used
-    ]
-    return pd.DataFrame(rows, columns=_ORIGIN)
+    found = connection.execute(query)
+    found.row_factory = sqlite3.Row
+    rows = [json.loads(row["details"]) | dict(row) for row in found if row[:2] in used]
+    return pd.DataFrame(rows, columns=list(columns.ORIGIN_COLUMNS))

@@ -7,23 +7,30 @@ import logging
 import sqlite3
 import tempfile
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from pathlib import Path
 
 import filelock
 import numpy as np
 
 from harness.measuring.measurement import Measurement
-from harness.sweeps.store.schema import Cell, connect
+from harness.sweeps.store.connection import connect
+from harness.sweeps.store.schema import BEST_LAST, Cell, Origin
+from harness.sweeps.workers.local import Outcome
+from harness.sweeps.workers.protocol import Settings
 
 _COMMIT_SECONDS = 0.2
+"""The most work that a kill may lose. Each commit waits for the disk."""
 
 
 class Writer:
     """One sweep's use of a store."""
 
-    def __init__(self, folder: Path, connection: sqlite3.Connection, command: str, notes: str) -> None:
+    def __init__(
+        self, folder: Path, connection: sqlite3.Connection, settings: Settings, command: str, notes: str
+    ) -> None:
         self.folder, self._connection, self._committed = folder, connection, time.monotonic()
+        self._timeout, self._count_flops = settings.timeout, settings.count_flops
         self.repositories: dict[str, str] = {}
         """The user's own commits, which are kept with each machine's details."""
         self._machines: set[tuple[str, int]] = set()
@@ -31,38 +38,43 @@ class Writer:
         row = started, _encodable(command), _encodable(notes)
         self.sweep = connection.execute("INSERT INTO sweeps VALUES (NULL, ?, ?, ?)", row).lastrowid
 
-    def request(
-        self, cell: Cell, seeds: Sequence[int], timeout: float | None, count_flops: bool
-    ) -> tuple[int, list[int]]:
-        """Record that these runs are wanted. Give the cell's number, and the seeds that need work.
+    def find_cell(self, cell: Cell) -> int | None:
+        """The number of the latest stored cell that has this one's key."""
+        query = "SELECT max(id) FROM cells WHERE cache_key = ?"
+        return self._connection.execute(query, (cell.cache_key,)).fetchone()[0]
 
-        A sweep may ask for more seeds of a cell later. A run that failed is tried again, as is one that timed
-        out if it now has longer, and one with no flops if they are now to be counted.
+    def add_cell(self, cell: Cell) -> int:
+        """Store a new cell, and give its number."""
+        statement = f"INSERT INTO cells VALUES (NULL{', ?' * len(cell)})"
+        return self._connection.execute(statement, list(map(_encodable, cell))).lastrowid or 0
+
+    def first_run(self, cell: int) -> Measurement | None:
+        """The status, seed and curve of a run in the cell that did not fail; if possible, of a whole one."""
+        query = """SELECT status, seed, curve_columns, curves, checkpoints FROM runs WHERE cell = ?
+            AND status != 'failed' ORDER BY status = 'timeout', checkpoints = 0, seed, id DESC LIMIT 1"""
+        for status, seed, names, curves, count in self._connection.execute(query, (cell,)):
+            table = np.frombuffer(curves, "<f8").reshape(len(columns := json.loads(names)), count)
+            return Measurement({"status": status, "seed": seed}, columns, table)
+        return None
+
+    def request(self, cell: int, seeds: dict[int, str], origin: Origin) -> list[int]:
+        """Record that these seeds are wanted, each on the data with that hash. Give those that need work.
+
+        A run is done again if it failed or was disturbed, if it timed out and now has longer, or if it has no
+        flops and they are now to be counted.
         """
-        execute = self._connection.execute
-        key = _encodable(cell.algorithm), _encodable(cell.problem), cell.source, cell.conditions
-        row = *key, json.dumps(cell.details), json.dumps(cell.versions._asdict())
-        execute("INSERT OR IGNORE INTO cells VALUES (NULL, ?, ?, ?, ?, ?, ?)", row)
-        query = "SELECT id FROM cells WHERE (algorithm, problem, source, conditions) = (?, ?, ?, ?)"
-        (number,) = execute(query, key).fetchone()
-        request = self.sweep, number, json.dumps(list(seeds)), json.dumps(cell.origin._asdict())
-        execute("INSERT INTO requests VALUES (NULL, ?, ?, ?, ?)", request)
-        query = """SELECT seed FROM runs WHERE cell = ? AND status != 'failed'
-            AND (status != 'timeout' OR timeout >= ?) AND NOT (needs_count AND ?)"""
-        stored = {seed for (seed,) in execute(query, (number, timeout, count_flops))}
-        return number, [seed for seed in seeds if seed not in stored]
+        request = self.sweep, cell, json.dumps(list(seeds.items())), json.dumps(origin._asdict())
+        self._connection.execute("INSERT INTO requests VALUES (NULL, ?, ?, ?, ?)", request)
+        query = f"""SELECT seed, data_hash, status != 'failed' AND NOT busy AND NOT (needs_count AND ?)
+            AND (status != 'timeout' OR timeout >= ?)
+            FROM runs WHERE cell = ? ORDER BY {BEST_LAST}"""
+        attempts = self._connection.execute(query, (self._count_flops, self._timeout, cell))
+        is_reusable = {(seed, data_hash): verdict for seed, data_hash, verdict in attempts}
+        return [seed for seed, data_hash in seeds.items() if not is_reusable.get((seed, data_hash))]
 
-    def add(
-        self,
-        cell: int,
-        seed: int,
-        run: Measurement,
-        timeout: float | None,
-        count_flops: bool,
-        machine: dict[str, str],
-        jobs: int,
-    ) -> None:
+    def add(self, cell: int, outcome: Outcome) -> None:
         """Store a run. It is safe once `commit` has been called."""
+        job, run, machine, jobs = outcome
         name = machine["machine"]
         if (name, jobs) not in self._machines:  # a cluster may grow
             self._machines.add((name, jobs))
@@ -70,8 +82,9 @@ class Writer:
             self._connection.execute("INSERT OR REPLACE INTO machines VALUES (?, ?, ?, ?)", details)
         shapes = {title: picture.shape for title, picture in run.pictures.items()}
         values = (
-            run.lacks_flops() and not count_flops,
-            *(cell, seed, self.sweep, name, run.row["status"], timeout, run.curves.shape[-1]),
+            *(cell, job.seed, job.data_hash, self.sweep, name, run.row["status"], run.is_blamed),
+            *(run.row.get("busy", False), run.lacks_flops() and not self._count_flops),
+            *(self._timeout, run.curves.shape[-1]),
             *(json.dumps(run.row), json.dumps(run.curve_columns), _doubles(run.curves)),
             None if run.components is None else _doubles(run.components),
             *((json.dumps(shapes), _doubles(*run.pictures.values())) if shapes else (None, None)),
@@ -95,7 +108,7 @@ def _doubles(*arrays: np.ndarray) -> bytes:
 
 
 @contextlib.contextmanager
-def open_sweep(folder: Path | None, command: str, notes: str) -> Iterator[Writer]:
+def open_sweep(folder: Path | None, settings: Settings, command: str, notes: str) -> Iterator[Writer]:
     """Start a sweep in a folder, after any other that is at work there; with None, in a temporary one."""
     with contextlib.ExitStack() as stack:
         if folder:
@@ -103,7 +116,7 @@ def open_sweep(folder: Path | None, command: str, notes: str) -> Iterator[Writer
         else:
             place = Path(stack.enter_context(tempfile.TemporaryDirectory()))
         connection = stack.enter_context(connect(place, writing=True, is_temporary=not folder))
-        writer = Writer(place, connection, command, notes)
+        writer = Writer(place, connection, settings, command, notes)
         stack.callback(writer.commit)
         yield writer
 

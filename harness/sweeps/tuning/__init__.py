@@ -22,7 +22,9 @@ FIRST_SEED = 2**32
 """Tuning's seeds start here, far from any that `seeds=N` gives."""
 FRESH_SEEDS = 5
 _TIE = 0.02  # trials whose outcomes differ by less than this share did equally well
-_MUCH_WORSE = 2.0
+_MUCH_WORSE, _MUCH_RARER = 2.0, 1 / 3
+"""A factor in the outcome, and a fall in the share of successes, that a few seeds' luck seldom explains."""
+MAX_SEEDS = 1000
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,7 +57,7 @@ class Tuning:
 
 
 def _fall(row: dict[str, Any]) -> str:
-    if row["success"] - row["success_fresh"] > 1 / 3:
+    if row["success"] - row["success_fresh"] > _MUCH_RARER:
         shares = f"{row['success_fresh']:.0%} of runs, against {row['success']:.0%}"
         return f"on {row['problem']} it succeeded in {shares}"
     if row["outcome"] > 0 and _MUCH_WORSE * row["outcome"] < row["outcome_fresh"] < math.inf:
@@ -84,8 +86,8 @@ def tune(
         raise ValueError(f"There is no cost '{cost}'. {suggest(cost, COSTS)}")
     cost = by if isinstance(by, str) and by in COSTS else cost
     trials = whole_number("trials", trials, 2, MAX_TRIALS)
-    seeds = whole_number("The tuning seeds", seeds, 1, 1000)
-    fresh_seeds = whole_number("fresh_seeds", fresh_seeds, 0, 1000)
+    seeds = whole_number("The tuning seeds", seeds, 1, MAX_SEEDS)
+    fresh_seeds = whole_number("fresh_seeds", fresh_seeds, 0, MAX_SEEDS)
     for plugin in plugin_files(options.get("plugins")):
         load_plugin(plugin)
     problems = expand_problems(problems)
@@ -102,6 +104,7 @@ def tune(
         return found
     best = [trial for trial in candidates if trial.spec in set(found.winners.best)]
     others = range(FIRST_SEED + seeds, FIRST_SEED + seeds + fresh_seeds)
+    options.pop("fresh", None)  # these runs join the trials' cells
     return found.checked_against(run(best, problems, seeds=others, by=by, **options))
 
 
@@ -123,7 +126,7 @@ def _rank(rule: Rule, trials: list[Rule], results: Results, cost: str) -> pd.Dat
     if ranking.empty:
         raise ValueError(f"{rule.spec} has no count of {cost} to be tuned by. Choose another cost.")
     outcome = ["success", "value", "expected", "error"]
-    table = ranking.reindex(columns=["problem", "algorithm", "rank", *outcome, "outcome"])
+    table = ranking.reindex(columns=["problem", "measure", "algorithm", "rank", *outcome, "outcome"])
     # Trials that did equally well share a rank, whatever their names.
     table["rank"] = table.groupby(["problem", *outcome], dropna=False)["rank"].transform("min")
     return table.assign(rule=rule.spec, values=table.algorithm.map(values))
@@ -140,7 +143,9 @@ def _winner(rule: Rule, trials: list[Rule], table: pd.DataFrame, results: Result
         if all(getattr(trial, name) == getattr(best, name) for trial in tied)
     ]
     if tied:
-        notes.append(f"{len(tied)} other trial{'s' * (len(tied) > 1)} did as well, such as {tied[0].spec}.")
+        notes.append(
+            f"{len(tied)} other trial{'s' if len(tied) > 1 else ''} did as well, such as {tied[0].spec}."
+        )
     if not space:
         notes.append("It has nothing to tune.")
     runs = results.runs[results.runs.algorithm.isin(means.index)]
@@ -148,6 +153,8 @@ def _winner(rule: Rule, trials: list[Rule], table: pd.DataFrame, results: Result
         notes.append(
             f"{len(broken)} of {len(runs)} trial runs failed or timed out. The first: {broken.iloc[0]}"
         )
+    if disturbed := runs.busy[runs.budget_seconds.notna() | table.measure.eq("seconds").any()].sum():
+        notes.append(f"The machine was busy during {disturbed} trial run(s). Repeat the command.")
     if not table.success.any():
         notes.append("No trial reached a target, so final errors decided.")
     return {

@@ -1,7 +1,6 @@
-"""Workers on a Dask cluster. Dask only schedules each job: an ordinary runner does it there."""
+"""Workers on a Dask cluster. Dask only schedules the jobs: an ordinary runner does them there."""
 
 import contextlib
-import dataclasses
 import itertools
 import logging
 import pickle
@@ -9,18 +8,20 @@ import queue
 import threading
 import uuid
 import warnings
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from typing import Any
 
 from harness.measuring.measurement import Measurement
 from harness.origin import describe_machine
 from harness.sweeps.workers.local import PULSE, Outcome
-from harness.sweeps.workers.protocol import Job
-from harness.sweeps.workers.runner import Runner, Settings
+from harness.sweeps.workers.protocol import Job, Settings
+from harness.sweeps.workers.runner import Runner
 
 CONNECT_SECONDS = 10
 _IDLE_SECONDS = 60
 """A runner with nothing to do for this long is closed, in case its client has been killed."""
+_TASKS_AHEAD = 4
+"""For each worker, so that none waits for the next."""
 
 _lock = threading.Lock()
 _idle: dict[tuple[str, int], tuple[Runner, threading.Timer]] = {}
@@ -28,8 +29,8 @@ _busy: dict[tuple[str, int], Runner] = {}
 _ended: set[str] = set()
 
 
-def _run_job(sweep: str, settings: bytes, job: Job) -> list[Outcome]:
-    """On a Dask worker: do a job with this thread's runner."""
+def _run_jobs(sweep: str, settings: bytes, jobs: list[Job]) -> list[Outcome]:
+    """On a Dask worker: do the jobs with this thread's runner."""
     key = sweep, threading.get_ident()
     with _lock:
         if sweep in _ended:
@@ -39,7 +40,7 @@ def _run_job(sweep: str, settings: bytes, job: Job) -> list[Outcome]:
     if timer:
         timer.cancel()
     try:
-        return [Outcome(*run, describe_machine()) for run in runner.run([job])]
+        return [Outcome(*run, describe_machine()) for run in runner.run(jobs)]
     finally:
         timer = threading.Timer(0 if runner.is_stopped else _IDLE_SECONDS, _close_idle, [key])
         timer.daemon = True
@@ -89,28 +90,29 @@ def connect(scheduler: Any) -> Iterator[Any]:
         yield client
 
 
-def _count_workers(client: Any) -> int:
-    """The runs that the cluster does at once."""
-    return sum(client.nthreads().values())
+class ClusterWorkers:
+    """As `LocalWorkers`. Jobs whose Dask worker dies are done again on another."""
 
+    def __init__(self, settings: Settings, client: Any) -> None:
+        self._client, self._sweep = client, uuid.uuid4().hex
+        self._running: dict[Any, list[Job]] = {}
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Sending large graph")
+            # As a task, unlike scattered data, it outlives any worker.
+            self._settings = client.submit(bytes, pickle.dumps(settings), key=f"learnbench-{self._sweep}")
 
-def run_on_cluster(jobs: Iterator[Job], settings: Settings, client: Any) -> Iterator[Outcome | None]:
-    """As `run_locally`. A job whose Dask worker dies is done again on another."""
-    sweep = uuid.uuid4().hex
-    running: dict[Any, Job] = {}
-    ended: queue.SimpleQueue[Any] = queue.SimpleQueue()
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Sending large graph")
-        # As a task, unlike scattered data, it outlives any worker.
-        payload = client.submit(bytes, pickle.dumps(settings), key=f"learnbench-payload-{sweep}")
-    # Jobs are submitted even to no workers, since they are what makes an adaptive cluster start its workers.
-    if not (most := _count_workers(client)):
-        logging.getLogger("learnbench").warning("Waiting for a worker to join the cluster.")
-    try:
+    def run(self, jobs: Iterator[Job], count: int) -> Generator[Outcome | None, None, None]:
+        """The jobs of one problem and seed go together, so that runs that are compared share a machine."""
+        client, running = self._client, self._running
+        batches = (list(batch) for _, batch in itertools.groupby(jobs, lambda job: (job.problem, job.seed)))
+        ended: queue.SimpleQueue[Any] = queue.SimpleQueue()
+        # Jobs are submitted even to no workers, since they are what makes an adaptive cluster start some.
+        if not (most := sum(client.nthreads().values())):
+            logging.getLogger("learnbench").warning("Waiting for a worker to join the cluster.")
         while True:
-            for job in itertools.islice(jobs, 4 * most + 4 - len(running)):
-                future = client.submit(_run_job, sweep, payload, job, pure=False)
-                running[future] = job
+            for batch in itertools.islice(batches, _TASKS_AHEAD * (most + 1) - len(running)):
+                future = client.submit(_run_jobs, self._sweep, self._settings, batch, pure=False)
+                running[future] = batch
                 future.add_done_callback(ended.put)
             if not running:
                 return
@@ -118,26 +120,27 @@ def run_on_cluster(jobs: Iterator[Job], settings: Settings, client: Any) -> Iter
                 future = ended.get(timeout=PULSE)
             except queue.Empty:
                 future = None
-            most = max(most, _count_workers(client), 1)
+            most = max(most, sum(client.nthreads().values()), 1)
             if future is None:
                 yield None
             else:
-                for outcome in _outcomes(future, running.pop(future)):
-                    yield dataclasses.replace(outcome, workers=most)
-    finally:
+                yield from (each._replace(workers=most) for each in _outcomes(future, running.pop(future)))
+
+    def close(self) -> None:
+        """End the sweep's processes on every worker."""
         with contextlib.suppress(Exception):  # the scheduler may be what has gone
-            client.cancel(list(running))
-            client.run(_end_sweep, sweep, on_error="ignore")
+            self._client.cancel(list(self._running))
+            self._client.run(_end_sweep, self._sweep, on_error="ignore")
 
 
-def _outcomes(future: Any, job: Job) -> list[Outcome]:
+def _outcomes(future: Any, jobs: list[Job]) -> list[Outcome]:
     from distributed import KilledWorker
 
     try:
         return future.result()
     except KilledWorker:
         failure = Measurement.failure("Every Dask worker that took this run died.")
-        return [Outcome(job, rule, failure, describe_machine()) for rule in job.rules]
+        return [Outcome(job, failure, describe_machine()) for job in jobs]
     except Exception as error:
         raise ConnectionError(
             f"The cluster could not do a job ({error!r}). Check that the scheduler is up, and that this "

@@ -1,71 +1,75 @@
 """Workers on this machine."""
 
+import itertools
 import queue
 import threading
-from collections.abc import Iterator
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Generator, Iterator
+from typing import Any, NamedTuple
 
-from harness.measuring.measurement import Measurement
 from harness.origin import describe_machine
-from harness.sweeps.workers.protocol import Job
-from harness.sweeps.workers.runner import Runner, Settings
+from harness.sweeps.workers.protocol import Job, Settings
+from harness.sweeps.workers.runner import Runner
 
 PULSE = 0.1
-"""The longest that a pool stays silent, in seconds."""
+"""The longest that workers stay silent, in seconds, so that finished runs are committed soon."""
+_LARGEST_BATCH = 256
+"""Enough jobs that a worker hardly ever waits for more."""
+_BATCHES_EACH = 16
+"""With several workers, so many for each, so that all finish at about the same time."""
 
 
-@dataclass(frozen=True)
-class Outcome:
-    """A finished run: the rule's index in the payload, its job, and where it ran."""
+class Outcome(NamedTuple):
+    """A job's answer, where it was done, and how many workers were in use."""
 
     job: Job
-    rule: int
-    measurement: Measurement
+    answer: Any
     machine: dict[str, str]
     workers: int = 1
-    """How many were in use."""
 
 
-def run_locally(batches: Iterator[list[Job]], settings: Settings, workers: int) -> Iterator[Outcome | None]:
-    """Each run as it ends, and None while there is nothing new.
+class LocalWorkers:
+    """They last for all the rounds of a sweep, and so keep what they have compiled."""
 
-    The workers are kept for a later sweep once the batches end. Closing this before then kills them.
-    """
-    outcomes: queue.SimpleQueue[Any] = queue.SimpleQueue()
-    taking, machine = threading.Lock(), describe_machine()
+    def __init__(self, settings: Settings, count: int) -> None:
+        self._runners = [Runner(settings) for _ in range(count)]
 
-    def next_batch() -> list[Job] | None:
-        with taking:
-            return next(batches, None)
+    def run(self, jobs: Iterator[Job], count: int) -> Generator[Outcome | None, None, None]:
+        """Each of so many jobs as it ends, and None while there is nothing new. Closing early kills them."""
+        runners, machine = self._runners[:count], describe_machine()
+        size = count // (_BATCHES_EACH * len(runners)) if len(runners) > 1 else count
+        size = min(max(size, 1), _LARGEST_BATCH)
+        outcomes: queue.SimpleQueue[Outcome | BaseException] = queue.SimpleQueue()
+        taking = threading.Lock()
 
-    def serve(runner: Runner) -> None:
-        try:
-            while not runner.is_stopped and (jobs := next_batch()):
-                for run in runner.run(jobs):
-                    outcomes.put(Outcome(*run, machine, len(runners)))
-            runner.release()
-            outcomes.put(runner)
-        except BaseException as error:
-            outcomes.put(error)
-        finally:
-            runner.close()
+        def next_batch() -> list[Job]:
+            with taking:
+                return list(itertools.islice(jobs, size))
 
-    runners = [Runner(settings) for _ in range(workers)]
-    try:
+        def serve(runner: Runner) -> None:
+            try:
+                while not runner.is_stopped and (batch := next_batch()):
+                    for job, answer in runner.run(batch):
+                        outcomes.put(Outcome(job, answer, machine, len(runners)))
+            except BaseException as error:
+                outcomes.put(error)
+
         for runner in runners:
             threading.Thread(target=serve, args=(runner,), daemon=True).start()
-        while workers:
-            try:
-                item = outcomes.get(timeout=PULSE)
-            except queue.Empty:
-                item = None
-            if isinstance(item, BaseException):
-                raise item
-            if isinstance(item, Runner):
-                workers -= 1
-            else:
-                yield item
-    finally:
-        for runner in runners:
-            runner.stop()
+        try:
+            while count:
+                try:
+                    outcome = outcomes.get(timeout=PULSE)
+                except queue.Empty:
+                    outcome = None
+                if isinstance(outcome, BaseException):
+                    raise outcome
+                count -= outcome is not None
+                yield outcome
+        finally:
+            for runner in runners if count else ():
+                runner.stop()
+
+    def close(self) -> None:
+        """Leave the workers for a later sweep, unless they were stopped."""
+        for runner in self._runners:
+            runner.close(keep=True)

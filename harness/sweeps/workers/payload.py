@@ -1,4 +1,4 @@
-"""Carrying rules and problems to a worker, with the very source that their fingerprints were taken from.
+"""Carrying rules and problems to a worker, with the very source that their hashes were taken from.
 
 A worker imports a user's modules from the payload and not from disk, so it needs no shared disk, and a file
 that is edited during a sweep changes nothing.
@@ -14,29 +14,32 @@ import mmap
 import pickle
 import sys
 import types
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import cloudpickle
 import numpy as np
 
 from algorithms.parameters import Configurable
-from algorithms.sources import Files, digest, is_own, is_users
+from algorithms.sources import Files, import_root, is_own
 from harness.plugins import without_numba_cache
-from harness.sweeps.workers.constants import Constants, check_constants, constants_of
-from harness.sweeps.workers.fingerprint import Fingerprint, is_importable, module_files
-from harness.sweeps.workers.values import LRU_CACHE
+from harness.sweeps.workers.hashing import Code, is_importable, value_hash
 
 _DATA_PACKAGES = ("builtins", "collections", "datetime", "numpy", "pandas", "pathlib", "pyarrow", "scipy")
 """Those whose objects a built-in problem may hold as data. A mapped file is not to outlast its sweep."""
+_LRU_CACHE = type(functools.cache(len))
+_STAMP_VALUES = 256
+"""Enough of a mapped file's values to tell it from one that has taken its place."""
+_MOST_SENT_BYTES = 100e6
+"""A larger array in a user's module is not copied to workers, whose own import must give the same."""
 
 
 def _stamp(array: np.memmap) -> tuple[int, bytes]:
     """When the file was last written, and a sample of what this mapping of it holds."""
     flat = array.reshape(-1, order="A")
-    return Path(str(array.filename)).stat().st_mtime_ns, flat[:: max(flat.size // 256, 1)].tobytes()
+    return Path(str(array.filename)).stat().st_mtime_ns, flat[:: max(flat.size // _STAMP_VALUES, 1)].tobytes()
 
 
 def _map_file(path: str, stamp: tuple[int, bytes], *layout: Any) -> np.memmap:
@@ -50,38 +53,37 @@ def _with_cache(function: Any, options: dict[str, Any]) -> Any:
 
 
 class _Pickler(cloudpickle.Pickler):
-    """Also sends a script's cached functions and properties, with their caches empty."""
+    """Also sends a script's cached functions, empty, and lets a local worker map a file for itself."""
 
-    def __init__(self, file: io.BytesIO) -> None:
-        super().__init__(file)
+    def __init__(self, value: Any, is_local: bool) -> None:
+        super().__init__(buffer := io.BytesIO())
+        self._is_local = is_local
         self.modules: set[str] = set()
         """Those of the classes and functions that were sent. Any that goes by value brings in cloudpickle."""
+        self.dump(value)
+        self.pickled = buffer.getvalue()
 
     def reducer_override(self, value: Any) -> Any:
         self.modules.add(str(getattr(value if callable(value) else type(value), "__module__", "")))
-        if type(value) is LRU_CACHE and not is_importable(value):
+        if type(value) is _LRU_CACHE and not is_importable(value):
             return _with_cache, (value.__wrapped__, value.cache_parameters())
         if type(value) is functools.cached_property:
             return type(value), (value.func,), {"attrname": value.attrname}
+        is_mapped = isinstance(value, np.memmap) and isinstance(value.base, mmap.mmap) and value.mode == "r"
+        if is_mapped and self._is_local:
+            layout = value.dtype, value.offset, value.shape, "F" if value.flags.fnc else "C"
+            return _map_file, (str(value.filename), _stamp(value), *layout)
         return super().reducer_override(value)
 
 
-class _LocalPickler(_Pickler):
-    """For a worker on this machine, which can map a file for itself."""
+class Packed(NamedTuple):
+    """A rule or a problem on its way to a worker."""
 
-    def reducer_override(self, value: Any) -> Any:
-        if isinstance(value, np.memmap) and isinstance(value.base, mmap.mmap) and value.mode == "r":
-            self.modules.add("mmap")
-            order = "F" if value.flags.fnc else "C"
-            return _map_file, (
-                str(value.filename),
-                _stamp(value),
-                value.dtype,
-                value.offset,
-                value.shape,
-                order,
-            )
-        return super().reducer_override(value)
+    pickled: bytes
+    owner: int
+    """Zero if it runs none of a user's code. Otherwise a number that all of its class share."""
+    values: list[tuple[str, str]]
+    """The keys of its modules' values."""
 
 
 @dataclass
@@ -89,78 +91,90 @@ class Payload:
     """Rules and problems, each known by its index in `entries`."""
 
     is_local: bool
-    entries: list[bytes] = field(default_factory=list)
-    own_sources: list[tuple[str, str]] = field(default_factory=list)
-    """For each entry, its module and that module's hash, if it is one of learnbench's own."""
+    entries: list[Packed] = field(default_factory=list)
     files: Files = field(default_factory=dict)
-    constants: list[Constants] = field(default_factory=list)
-    """For each entry, those of the users' modules behind it."""
-    is_built_in: bool = True
-    """Whether the entries run no code but learnbench's and its dependencies'."""
+    values: dict[tuple[str, str], tuple[str, bytes]] = field(default_factory=dict)
+    """What users' modules hold in the sweep's own process: each value's hash and its pickle, if sent."""
     own_modules: set[str] = field(default_factory=set)
-    """The modules of learnbench's classes that the entries are made from, and those that they require."""
-    _as_imported: Constants = field(default_factory=dict)
+    """The modules of learnbench that the entries are made from, and the libraries that those require."""
     import_path: list[str] = field(default_factory=lambda: [str(Path(entry).resolve()) for entry in sys.path])
 
-    def add(self, entry: Configurable, *fingerprints: Fingerprint) -> int:
+    def add(self, entry: Configurable, *codes: Code) -> int:
         """Pack a rule or a problem, and give its index."""
-        folders = {folder for each in fingerprints for folder in each.libraries.folders}
-        self.import_path += sorted(folders.difference(self.import_path))
-        for name, (path, source) in (file for each in fingerprints for file in each.files.items()):
-            if is_users(path) and self.files.setdefault(name, (path, source))[1] != source:
-                raise ValueError(
-                    f"{path} and {self.files[name][0]} are both the module '{name}'. Rename one."
-                )
-        pickler = (_LocalPickler if self.is_local else _Pickler)(buffer := io.BytesIO())
+        for code in codes:
+            self._add_modules(code)
         try:
-            pickler.dump(entry)
+            pickler = _Pickler(entry, self.is_local)
         except Exception as error:
             raise ValueError(
                 f"{entry.name} uses something that cannot be sent to a worker ({error}). "
                 "Move it to a file of its own, and load that as a plug-in."
             ) from error
-        self.entries.append(buffer.getvalue())
-        self.is_built_in &= all(
-            is_own(name) or name.partition(".")[0] in _DATA_PACKAGES for name in pickler.modules
-        )
         for base in type(entry).__mro__:
             if is_own(base.__module__):
                 self.own_modules |= {base.__module__, *getattr(base, "requires", ())}
-        self.constants.append(dict(pair for each in fingerprints for pair in each.constants.items()))
-        module = type(entry).__module__ if is_own(type(entry).__module__) else ""
-        if not (self.own_sources and self.own_sources[-1][0] == module):
-            self.own_sources.append((module, digest(module_files(module)) if module else ""))
-        else:
-            self.own_sources.append(self.own_sources[-1])
+        is_built_in = all(
+            is_own(name) or name.partition(".")[0] in _DATA_PACKAGES for name in pickler.modules
+        )
+        values = [key for code in codes for key in code.values]
+        self.entries.append(Packed(pickler.pickled, 0 if is_built_in else id(type(entry)), values))
         return len(self.entries) - 1
 
-    @contextlib.contextmanager
-    def installed(self) -> Iterator[None]:
-        """In a worker: import users' modules from the payload."""
-        importer, path = _Importer(self.files), sys.path.copy()
-        sys.meta_path.insert(0, importer)
+    def _add_modules(self, code: Code) -> None:
+        for name, (path, source) in code.files.items():
+            if self.files.setdefault(name, (path, source))[1] != source:
+                raise ValueError(
+                    f"{path} and {self.files[name][0]} are both the module '{name}'. Rename one."
+                )
+        for key in code.values.keys() - self.values.keys():
+            (digest, value), pickled = code.values[key], b""
+            with contextlib.suppress(Exception):  # it matters only if the worker's differs
+                is_large = isinstance(value, np.ndarray) and value.nbytes > _MOST_SENT_BYTES
+                pickled = b"" if is_large else _Pickler(value, self.is_local).pickled
+            self.values[key] = digest, pickled
+
+    def install(self) -> None:
+        """In a process for users' code: import their modules from the payload."""
+        sys.meta_path.insert(0, _Importer(self.files))
         if self.is_local:
-            sys.path += [entry for entry in self.import_path if entry not in sys.path]
+            roots = (str(import_root(name, path)) for name, (path, _) in self.files.items())
+            sys.path += [
+                entry for entry in dict.fromkeys([*self.import_path, *roots]) if entry not in sys.path
+            ]
         importlib.invalidate_caches()
-        yield
-        sys.meta_path[:], sys.path[:] = [each for each in sys.meta_path if each is not importer], path
 
     def unpack(self, index: int) -> Any:
-        """In a worker: the entry at that index."""
+        """In a worker: the entry at that index, with its modules as the sweep's own process holds them."""
         with without_numba_cache():
-            entry = pickle.loads(self.entries[index])
-        if self.constants[index].keys() - self._as_imported.keys():
-            self._as_imported = constants_of(self.files) | self._as_imported
-        check_constants(self.constants[index], self._as_imported)
-        module, expected = self.own_sources[index]
-        if module and _hash_at_first_use(module) != expected:
-            raise RuntimeError(f"This worker's learnbench has another {module} than the sweep started with.")
+            entry = pickle.loads(self.entries[index].pickled)
+            for key in filter(self.values.__contains__, self.entries[index].values):
+                _adopt(*key, *self.values[key])
+                del self.values[key]  # from here on it is the rule's to change
         return entry
 
 
-@functools.cache
-def _hash_at_first_use(module: str) -> str:
-    return digest(module_files(module))
+def _adopt(module: str, dotted_name: str, digest: str, pickled: bytes) -> None:
+    """Give a freshly imported module the sweep's value, unless that contradicts a constant in its file."""
+    *classes, name = dotted_name.split(".")
+    owner = functools.reduce(getattr, classes, importlib.import_module(module))
+    if value_hash(fresh := vars(owner).get(name)) == digest:
+        return
+    if not pickled:
+        raise RuntimeError(f"{dotted_name} differs when its file is imported afresh. Reload the file.")
+    if _is_constant(fresh):
+        raise RuntimeError(
+            f"{dotted_name} is {pickle.loads(pickled)!r:.80} where the sweep was started, but {fresh!r:.80} "
+            "when its file is imported afresh. Reload the file if it was edited. To vary a value, make it a "
+            "parameter."
+        )
+    setattr(owner, name, pickle.loads(pickled))
+
+
+def _is_constant(value: Any) -> bool:
+    """Whether it is a number or text, or holds only those. An empty container waits to be filled."""
+    if isinstance(value, tuple | list | dict):
+        return bool(value) and all(map(_is_constant, value.values() if isinstance(value, dict) else value))
+    return isinstance(value, int | float | complex | str)
 
 
 class _Importer(importlib.abc.MetaPathFinder, importlib.abc.Loader):

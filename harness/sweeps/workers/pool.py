@@ -1,21 +1,21 @@
 """Starting worker processes, and keeping them between sweeps so that the next need not wait for imports.
 
-A kept process has run none of a user's code. This module is light, so that a command can start a worker
-before its own imports.
+This module is light, so that a command can start a worker before its own imports.
 """
 
 import atexit
 import contextlib
 import os
+import signal
 import subprocess
 import sys
-import threading
+from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import psutil
 
-from harness.sweeps.workers.descendants import kill_worker
+from harness.sweeps.workers.protocol import Died, Settings, receive, send
 
 IDLE_SECONDS = 300
 """A worker that has had no sweep for this long exits."""
@@ -23,143 +23,144 @@ IDLE_SECONDS = 300
 _ROOT = Path(__file__).parents[3]
 _ONE_THREAD = {f"{library}_NUM_THREADS": "1" for library in ("OMP", "OPENBLAS", "MKL", "BLIS", "NUMBA")}
 _ONE_THREAD["VECLIB_MAXIMUM_THREADS"] = "1"
-_PASSING = ("PYTEST_CURRENT_TEST", "KMP_DUPLICATE_LIB_OK", "KMP_INIT_AT_FORK")
-"""Variables that pytest and scikit-learn set as they go. A worker is told of them, and need not restart."""
 _START = """\
 import gc, signal, sys
 gc.disable()  # imports make much to keep and little to collect
 signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to answer
 if {root!r} not in sys.path: sys.path.insert(0, {root!r})
-from harness.sweeps.workers.descendants import contain
-contain({parent})
 {preamble}
 from harness.sweeps.workers.server import main
-main({idle_seconds})
+main({parent}, {idle_seconds})
 """
 
 
-class Launch:
-    """How a worker is started. Where two `key`s are equal, a worker from one will do for the other."""
+class Process:
+    """This end of a process that takes requests, and that leads a process group of its own."""
 
-    def __init__(self, variables: dict[str, str] | None = None, preamble: str = "") -> None:
-        self.environment = os.environ | _ONE_THREAD | (variables or {})
-        # Dask sets this, and with it the C library maps every large temporary array afresh.
-        self.environment.pop("MALLOC_TRIM_THRESHOLD_", None)
-        self.program = _START.format(
-            root=str(_ROOT), parent=os.getpid(), preamble=preamble, idle_seconds=IDLE_SECONDS
-        )
-        lasting = {name: value for name, value in self.environment.items() if name not in _PASSING}
-        self.key = sys.executable, self.program, lasting, _inherited(), _installed()
+    def __init__(self, pid: int, requests: IO[bytes], answers: IO[bytes], wait: Callable[[], int]) -> None:
+        self.pid, self._requests, self._answers, self._wait = pid, requests, answers, wait
+        self.status: int | None = None
+        """Its exit status, once it has been ended."""
 
+    def send(self, message: Any) -> None:
+        """Send a request. If the process has gone, `receive` says why."""
+        with contextlib.suppress(OSError):
+            send(self._requests, message)
 
-class Process(subprocess.Popen[bytes]):
-    """A worker process, which takes requests on standard input and answers on standard output."""
+    def receive(self) -> Any:
+        """The next answer, raised if it is an exception; or `Died`."""
+        try:
+            answer = receive(self._answers)
+        except EOFError as report:
+            raise Died(str(report), self.end()) from None
+        if isinstance(answer, Exception):
+            raise answer
+        return answer
 
-    def __init__(self, launch: Launch) -> None:
-        self.key = launch.key
-        super().__init__(
-            [sys.executable, "-P", "-c", launch.program],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            env=launch.environment,
-            start_new_session=True,
-            creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
-        )
+    def kill(self) -> None:
+        """Kill it and all that it started. Any thread may call this."""
+        if self.status is not None:
+            return
+        with contextlib.suppress(psutil.Error):
+            leader = psutil.Process(self.pid)
+            for process in (leader, *leader.children(recursive=True)):
+                with contextlib.suppress(psutil.Error):
+                    process.kill()
+        if sys.platform != "win32":  # if it has died, its orphans are still in its group
+            with contextlib.suppress(OSError):
+                os.killpg(self.pid, signal.SIGKILL)
 
     def end(self) -> int:
-        """Kill it with its descendants, release its pipes, and give its exit status."""
-        status = kill_worker(self)
-        self.close_pipes()
-        return status
+        """Kill it, release its pipes, and give its exit status."""
+        if self.status is None:
+            self.kill()
+            self.status = self._wait()
+            self.close_pipes()
+        return self.status
 
     def close_pipes(self) -> None:
-        for pipe in filter(None, (self.stdin, self.stdout)):
+        for pipe in (self._requests, self._answers):
             with contextlib.suppress(OSError):
                 pipe.close()
 
 
-def _inherited() -> list[Any]:
-    """What a new process would take from this one: folder, error stream, priority, cores and limits."""
-    me = psutil.Process()
-    state: list[Any] = [me.nice()]
-    for file in (os.curdir, 2):
-        with contextlib.suppress(OSError):  # there may be no error stream
-            found = os.stat(file)  # noqa: PTH116
-            state.append((found.st_dev, found.st_ino))
-    if sys.platform in ("linux", "win32"):
-        state.append(me.cpu_affinity())
-    if sys.platform != "win32":
-        import resource
-
-        limits = (value for name, value in vars(resource).items() if name.startswith("RLIMIT_"))
-        state += [os.geteuid(), *map(resource.getrlimit, limits)]
-    return state
+def _environment() -> dict[str, str]:
+    environment = os.environ | _ONE_THREAD
+    # Dask sets this, and with it the C library maps every large temporary array afresh.
+    environment.pop("MALLOC_TRIM_THRESHOLD_", None)
+    return environment
 
 
-def _installed() -> set[Any]:
-    """What a new process would import: the libraries' releases, and when learnbench's files were written."""
-    found: set[Any] = set()
-    for entry in sys.path.copy():
-        with contextlib.suppress(OSError):
-            found.update(name for name in os.listdir(entry) if name.endswith(".dist-info"))  # noqa: PTH208
-    folders: list[Any] = [_ROOT / "algorithms", _ROOT / "harness"]
-    for folder in folders:  # it grows
-        for file in os.scandir(folder):
-            if file.name.endswith(".py"):
-                with contextlib.suppress(OSError):  # an editor's lock may be a link to nothing
-                    found.add((file.path, file.stat().st_mtime_ns, file.stat().st_size))
-            elif file.is_dir() and file.name != "__pycache__":
-                folders.append(file.path)
-    return found
+def _spawn(variables: dict[str, str], preamble: str) -> Process:
+    program = _START.format(root=str(_ROOT), parent=os.getpid(), preamble=preamble, idle_seconds=IDLE_SECONDS)
+    started = subprocess.Popen(
+        [sys.executable, "-P", "-c", program],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        env=_environment() | variables,
+        start_new_session=True,
+        creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
+    )
+    assert started.stdin and started.stdout
+    return Process(started.pid, started.stdin, started.stdout, started.wait)
 
 
 _idle: list[Process] = []
-_lock = threading.Lock()
 
 
-def take(launch: Launch) -> Process | None:
-    """An idle worker that is as a new one would be. Those that are out of date are ended."""
-    with _lock:
-        for process in _idle.copy():
-            if process.key != launch.key:
-                _idle.remove(process)
-                process.end()
-        return _idle.pop() if _idle else None
+def _take() -> Process | None:
+    with contextlib.suppress(IndexError):
+        return _idle.pop()
+    return None
+
+
+def connect(settings: Settings, counts_flops: bool = False, is_child: bool = False) -> Process:
+    """A worker that has begun the sweep in this process's environment and folder, and on its cores."""
+    from harness.measuring.flops import process as counting
+
+    variables, preamble = (counting.environment(), counting.PREAMBLE) if counts_flops else ({}, "")
+    cores = psutil.Process().cpu_affinity() if sys.platform in ("linux", "win32") else None
+    while True:
+        kept = None if counts_flops else _take()
+        process = kept or _spawn(variables, preamble)
+        try:
+            process.send((_environment() | variables, Path.cwd(), cores, settings, counts_flops, is_child))
+            if process.receive() == settings.version:
+                return process
+            reason = "it has another version of learnbench. Install the same one on every machine."
+        except Died as death:
+            reason = (
+                f"it ended with status {death.args[1]}. If memory is short, free some or use fewer workers."
+            )
+        process.end()
+        if not kept:  # one that was kept may have ended, or be out of date
+            raise OSError(f"A worker could not start: {reason} The same command does the runs that are left.")
 
 
 def keep(process: Process) -> None:
     """Hold a worker for a later sweep; at most one for each core."""
-    with _lock:
+    if len(_idle) < (os.cpu_count() or 1):
         _idle.append(process)
-        if len(_idle) > (os.cpu_count() or 1):
-            _idle.pop(0).end()
+    else:
+        process.end()
 
 
 def start_early() -> None:
     """Have a worker do its imports while this process prepares a sweep."""
-    launch = Launch()
-    process = take(launch)
-    if process and process.poll() is not None:
-        process.close_pipes()
-        process = None
-    keep(process or Process(launch))
+    if not _idle:
+        keep(_spawn({}, ""))
 
 
 @atexit.register
 def end_idle() -> None:
     """End the idle workers."""
-    with _lock:
-        while _idle:
-            _idle.pop().end()
+    while process := _take():
+        process.end()
 
 
 def _disown() -> None:
     """In a fork of this process, whose workers these are not."""
-    global _lock
-    _lock = threading.Lock()
-    while _idle:
-        process = _idle.pop()
-        process.returncode = 0  # or it would be waited for
+    while process := _take():
         process.close_pipes()
 
 

@@ -1,75 +1,81 @@
-"""What a runner and its worker process say to each other.
+"""What a runner and its worker say to each other, and a worker and its children.
 
-The runner greets the worker with a sweep's settings, sends lists of `Job`s or single `Call`s, and ends the
-sweep with None. Each answer comes with whether the worker is now unfit for another run.
+A sweep begins with its `Settings`, goes on with lists of `Job`s, each of which gets one answer, and ends
+with None. An exception in place of an answer means that the rest of the list is dropped.
 """
 
 import pickle
 import struct
 from collections.abc import Callable
-from dataclasses import dataclass
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, TYPE_CHECKING, Any, Literal, NamedTuple
 
-from harness.measuring.measure import Checkpoints
+if TYPE_CHECKING:
+    from harness.measuring.measure import Checkpoints
+    from harness.sweeps.workers.payload import Payload
 
+NOTHING = -1
+"""In place of an index in the payload."""
 _SIZE = struct.Struct("<Q")
 _MARK = b"\0"
 
 
-@dataclass(frozen=True)
-class Job:
-    """Some rules to run on one problem and seed. Both are known by their indices in the payload."""
+class Settings(NamedTuple):
+    """What all of a sweep's jobs share."""
 
-    problem: int
-    seed: int
-    rules: tuple[int, ...]
-    epochs: float
-    checkpoints: Checkpoints
+    payload: "Payload"
+    timeout: float | None
+    count_flops: bool
+    version: tuple[int, str]
+    """That of the learnbench which the workers must have."""
+
+
+class Job(NamedTuple):
+    """Something to do with a problem and a rule, which are known by their indices in the payload."""
+
+    action: Literal["measure", "replay", "observe", "recover", "count", "call"]
+    """The method of `Worker` that does it."""
+    problem: int = NOTHING
+    rule: int = NOTHING
+    seed: int = 0
+    epochs: float = 1
+    checkpoints: "Checkpoints" = None
     seconds: float | None = None
+    data_hash: str = ""
+    """What a user's problem must make."""
+    until: int | None = None
+    """The samples at which a replay ends."""
     journal: Path | None = None
-    """Where each run writes its checkpoints, so that a time-out does not lose them."""
-    recovers: bool = False
-    """The rule has timed out: score what is in the journal, and run nothing."""
+    """Where a run writes its checkpoints, so that a time-out does not lose them."""
+    function: Callable[[Any], Any] | None = None
+    """What to call on the rule. It is sent by its name."""
 
 
-@dataclass(frozen=True)
-class Call:
-    """A function to call on the rule at an index in the payload. It is sent by its name."""
+class TaskReady(NamedTuple):
+    """Sent ahead of an answer: the problem has been made, and gives the runs these columns."""
 
-    function: Callable[[Any], Any]
-    rule: int
-    timeout: float
+    columns: dict[str, Any]
 
 
-class Disconnected(Exception):
-    """The other process has gone. The argument is `faulthandler`'s report, if it made one."""
+class Died(Exception):
+    """A process has ended. The arguments are `faulthandler`'s report, if it made one, and the exit status."""
 
 
 def send(pipe: IO[bytes], message: Any) -> None:
-    """Write one message, or raise `PicklingError` and write nothing."""
-    try:
-        body = pickle.dumps(message, pickle.HIGHEST_PROTOCOL)
-    except Exception as error:
-        raise pickle.PicklingError(f"The result cannot be sent from the worker: {error}") from None
+    """Write one message."""
+    body = pickle.dumps(message, pickle.HIGHEST_PROTOCOL)
     pipe.write(_MARK + _SIZE.pack(len(body)))
     pipe.write(body)
     pipe.flush()
 
 
 def receive(pipe: IO[bytes]) -> Any:
-    """Read one message. Text on the pipe is `faulthandler`'s report of a crash or a time-out.
-
-    On Windows it also reports faults that are then handled, so a message may follow.
-    """
+    """Read one message, or raise EOFError with any text before the end, which is `faulthandler`'s report."""
     text = bytearray()
     while (byte := pipe.read(1)) not in (_MARK, b""):
         text += byte
     header = pipe.read(_SIZE.size)
     size = _SIZE.unpack(header)[0] if len(header) == _SIZE.size else 1
     if len(body := pipe.read(size)) < size:
-        raise Disconnected(text.decode(errors="replace"))
-    try:
-        return pickle.loads(body)
-    except Exception as error:
-        raise pickle.UnpicklingError(f"The result cannot be read outside the worker: {error!r}") from None
+        raise EOFError(text.decode(errors="replace"))
+    return pickle.loads(body)

@@ -1,10 +1,9 @@
-"""Doing jobs in a process of their own, so that a crash or a time-out costs one run and no more."""
+"""Doing jobs in a worker process, so that a crash or a time-out costs one run and no more."""
 
-import dataclasses
+import contextlib
 import re
 import signal
 import tempfile
-import time
 from collections import deque
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -12,149 +11,126 @@ from typing import Any
 
 from algorithms.sources import is_users
 from harness.measuring.measurement import Measurement
-from harness.sweeps.workers.connection import Connection
-from harness.sweeps.workers.payload import Payload
-from harness.sweeps.workers.pool import Launch
-from harness.sweeps.workers.protocol import Call, Disconnected, Job
+from harness.sweeps.workers import pool
+from harness.sweeps.workers.protocol import Died, Job, Settings, TaskReady
 
 _WINDOWS_CRASHES = 0xC0000000
 """Exit statuses from here up are Windows' codes for a crash."""
-_PLENTY, _NO_WAIT, _GATHERING = 4, 1e-4, 5e-3
-"""Jobs in hand; the seconds in which an answer that is already there is read; and those of a pause."""
-
-
-@dataclasses.dataclass(frozen=True)
-class Settings:
-    """What all of a sweep's jobs share."""
-
-    payload: Payload
-    timeout: float | None
-    count_flops: bool
+_CRASHES = {getattr(signal, f"SIG{name}", 0) for name in ("SEGV", "BUS", "FPE", "ILL", "ABRT", "TRAP", "SYS")}
+"""The signals that code brings on itself. Any other came from outside."""
 
 
 class Runner:
-    """One worker, with a second process for counting flops if that is asked for."""
+    """One worker, with a second for counting flops if that is asked for. Each starts when first needed."""
 
     def __init__(self, settings: Settings) -> None:
-        self._timeout, self.is_stopped = settings.timeout, False
-        self._timer = Connection((settings.payload, settings.timeout, False), Launch(), is_pooled=True)
+        self._settings, self.is_stopped = settings, False
+        self._workers: dict[bool, pool.Process] = {}
+        """By whether it counts flops."""
         self._scratch = tempfile.TemporaryDirectory(prefix="learnbench-") if settings.timeout else None
-        self._counter = None
-        if settings.count_flops:
-            from harness.measuring.flops.process import PREAMBLE, environment
 
-            launch = Launch(environment(), PREAMBLE)
-            self._counter = Connection((settings.payload, None, True), launch, is_pooled=False)
-
-    def run(self, jobs: Sequence[Job]) -> Iterator[tuple[Job, int, Measurement]]:
-        """Each job with each of its rules and the measurement, in order."""
-        if not self._counter:
-            yield from self._time(jobs)
-            return
-        for job in jobs:
-            for _, rule, measurement in list(self._time([job])):  # counting would disturb the timing
-                if measurement.lacks_flops():
-                    self._count(self._counter, dataclasses.replace(job, rules=(rule,)), measurement)
-                if self.is_stopped:
-                    return
-                yield job, rule, measurement
-
-    def ask(self, call: Call, counting: bool = False) -> Any:
-        """The call's result, or a failed `Measurement` if it raised, crashed or hung."""
-        process = self._counter if counting else self._timer
-        assert process, "the settings do not ask for counting"
-        try:
-            process.send(call)
-            return process.receive()
-        except Disconnected as error:
-            return self._failure(str(error), process.close(), call.timeout)
-
-    def _time(self, jobs: Sequence[Job]) -> Iterator[tuple[Job, int, Measurement]]:
-        """The worker gets all the jobs at once, so that it never waits between them."""
+    def run(self, jobs: Sequence[Job]) -> Iterator[tuple[Job, Any]]:
+        """Each job with its answer, in order."""
         if self._scratch:
-            jobs = [dataclasses.replace(job, journal=Path(self._scratch.name, "journal")) for job in jobs]
-        about_task: dict[str, Any] = {}
-        left, done, is_sent = deque(jobs), 0, False
-        while left:
+            jobs = [job._replace(journal=Path(self._scratch.name, "journal")) for job in jobs]
+        if not self._settings.count_flops:
+            yield from self.answers(jobs)
+            return
+        for each in jobs:  # one at a time, since counting would disturb the timing
+            for job, answer in self.answers([each]):
+                if job.action == "measure" and answer.lacks_flops():
+                    self._count(job, answer)
+                if not self.is_stopped:
+                    yield job, answer
+
+    def answers(self, jobs: Sequence[Job], counting: bool = False) -> Iterator[tuple[Job, Any]]:
+        """The worker gets all the jobs at once, so that it never waits. A job that breaks gets a failure."""
+        left, must_send, was_interrupted = deque(jobs), True, False
+        task_columns: dict[tuple[int, int], dict[str, Any]] = {}
+        while left and not self.is_stopped:
             job = left[0]
             try:
-                if not (is_sent and self._timer.is_open):
-                    is_sent = True
-                    self._timer.send([dataclasses.replace(job, rules=job.rules[done:]), *list(left)[1:]])
-                answer = self._receive(has_plenty=len(left) > _PLENTY)
-            except Disconnected as error:
-                if self.is_stopped:
-                    return
-                answer, is_sent = self._failure(str(error), self._timer.close()), False
-                if answer.row["status"] == "timeout" and not job.recovers:
-                    self._recover(dataclasses.replace(job, rules=(job.rules[done],), recovers=True), answer)
-            if isinstance(answer, dict):
-                about_task = answer
+                if must_send:
+                    self._worker(counting).send(list(left))
+                answer, must_send = self._workers[counting].receive(), False
+            except Died as death:
+                (report, status), must_send = death.args, True
+                if self.is_stopped or (_is_from_outside(status) and not was_interrupted):
+                    was_interrupted = True
+                    continue
+                answer = self._failure(job, report, status, (job.problem, job.seed) in task_columns)
+            if isinstance(answer, TaskReady):
+                task_columns[job.problem, job.seed] = answer.columns
                 continue
-            answer.row = about_task | answer.row
-            yield job, job.rules[done], answer
-            if (done := done + 1) == len(job.rules):
-                left.popleft()
-                about_task, done = {}, 0
+            if isinstance(answer, Measurement):
+                answer.row = task_columns.get((job.problem, job.seed), {}) | answer.row
+            was_interrupted = False
+            yield left.popleft(), answer
 
-    def _receive(self, has_plenty: bool) -> Any:
-        """The next answer. Those of very short runs are left to gather, as each waking slows the worker."""
-        began = time.perf_counter()
-        answer = self._timer.receive()
-        if has_plenty and _NO_WAIT < time.perf_counter() - began < _GATHERING / 2:
-            time.sleep(_GATHERING)
-        return answer
+    def _worker(self, counting: bool) -> pool.Process:
+        if counting not in self._workers or self._workers[counting].status is not None:
+            self._workers[counting] = pool.connect(self._settings, counting)
+        if self.is_stopped:  # while it was starting
+            self._workers[counting].kill()
+        return self._workers[counting]
 
-    def _recover(self, job: Job, timed_out: Measurement) -> None:
-        """Give a run its curve so far, which the next worker scores."""
-        for _, _, found in self._time([job]):
-            timed_out.curve_columns, timed_out.curves = found.curve_columns, found.curves
+    def _count(self, job: Job, run: Measurement) -> None:
+        # Counting is slower, so under a budget in seconds it is given the samples that the time paid for.
+        epochs = run.row["samples"] / run.row["rows"] if job.seconds else job.epochs
+        for _, answer in self.answers([job._replace(action="count", epochs=epochs, data_hash="")], True):
+            if isinstance(answer, Measurement):
+                run.add_message(f"Flops not counted: {answer.row['message']}")
+            else:
+                run.set_flops(*answer)
 
-    def _count(self, counter: Connection, job: Job, measurement: Measurement) -> None:
-        if job.seconds:  # counting is slower, so it is given the samples that the time paid for
-            job = dataclasses.replace(job, epochs=measurement.row["samples"] / measurement.row["rows"])
-        try:
-            counter.send([job])
-            answer = counter.receive()
-        except Disconnected as error:
-            answer = self._failure(str(error), counter.close()).row["message"]
-        if isinstance(answer, str):
-            measurement.add_message(f"Flops not counted: {answer}")
-        else:
-            measurement.set_flops(*answer)
-
-    def _failure(self, report: str, status: int, timeout: float | None = None) -> Measurement:
-        frames = re.findall(r'File "(.+)", line (\d+)', report)
-        where = next((f" ({file}, line {line})" for file, line in frames if _is_users_file(file)), "")
+    def _failure(self, job: Job, report: str, status: int, had_task: bool) -> Measurement:
+        frames = re.findall(r'File "([^<].*)", line (\d+)', report)
+        where = next((f" ({file}, line {line})" for file, line in frames if is_users(file)), "")
         if re.search(r"^Timeout \(", report, re.MULTILINE):
-            limit = timeout or self._timeout
-            return Measurement.failure(f"It passed the time-out of {limit:g} s{where}.", "timeout")
+            return self._timed_out(job, f"It passed the time-out of {self._settings.timeout:g} s{where}.")
         if status >= _WINDOWS_CRASHES:
-            return Measurement.failure(f"The worker crashed: Windows error 0x{status:X}{where}.")
-        if status >= 0:
-            return Measurement.failure(f"The worker exited with status {status}{where}.")
-        hint = " It may have run out of memory." if -status == signal.SIGKILL else ""
-        cause = f"signal {-status}, {signal.strsignal(-status)}"
-        return Measurement.failure(f"The worker crashed: {cause}{where}.{hint}")
+            message = f"The worker crashed: Windows error 0x{status:X}{where}."
+        elif status >= 0:
+            message = f"The worker exited with status {status}{where}."
+        elif not _is_from_outside(status):
+            message = f"The worker crashed: signal {-status}, {signal.strsignal(-status)}{where}."
+        elif -status == signal.SIGKILL:
+            return Measurement.failure(
+                "The worker was killed twice in this run. It may need too much memory."
+            )
+        else:
+            raise InterruptedError(
+                f"Signal {-status} keeps ending the workers. The same command does the runs that are left."
+            )
+        return Measurement.failure(message, is_blamed=had_task)
 
-    def release(self) -> None:
-        """Leave the worker for a later sweep. Only the thread that runs jobs may call this."""
-        self._timer.release()
+    def _timed_out(self, job: Job, message: str) -> Measurement:
+        """With the run's curve so far, which the next process scores."""
+        run = Measurement.failure(message, "timeout")
+        if job.action in ("measure", "replay"):
+            for _, found in self.answers([job._replace(action="recover")]):
+                run.curve_columns, run.curves = found.curve_columns, found.curves
+        return run
 
     def stop(self) -> None:
-        """Kill the processes at once. Any thread may call this."""
+        """Kill the workers at once. Any thread may call this."""
         self.is_stopped = True
-        for process in filter(None, (self._timer, self._counter)):
-            process.kill()
+        for worker in list(self._workers.values()):
+            worker.kill()
 
-    def close(self) -> None:
-        """Stop, and release the pipes. Only the thread that runs jobs may call this."""
-        self.stop()
-        for process in filter(None, (self._timer, self._counter)):
-            process.close()
+    def close(self, keep: bool = False) -> None:
+        """End the workers, or `keep` the idle one for a later sweep. No job may be under way."""
+        worker = self._workers.get(False)
+        if keep and worker and worker.status is None and not self.is_stopped:
+            with contextlib.suppress(Died):
+                worker.send(None)
+                if worker.receive():
+                    pool.keep(self._workers.pop(False))
+        for worker in self._workers.values():
+            worker.end()
         if self._scratch:
             self._scratch.cleanup()
 
 
-def _is_users_file(file: str) -> bool:
-    return not file.startswith("<") and is_users(file)
+def _is_from_outside(status: int) -> bool:
+    return status < 0 and -status not in _CRASHES

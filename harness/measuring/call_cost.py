@@ -14,9 +14,11 @@ from harness.measuring.task import Task
 from harness.measuring.trial import begin, identity, step_of
 
 _FEWEST, _MARKS, _REPEATS = 4, 24, 5
-_MATTERS = 20e-6
+"""The cost is taken from 4 to 24 calls, at the fastest of 5 repeats: fewer are noise, and more are slow."""
+_LONGEST_CALL = 20e-6
 """Where calls take longer than this on average, the interpreter's part in them is too small to measure."""
 _LEAST_SHARE = 0.1
+"""Of a time that is always left, so that an overestimate of the cost cannot make it zero."""
 
 _known: dict[tuple[Any, ...], float] = {}
 
@@ -31,7 +33,7 @@ def forget_call_costs() -> None:
     _known.clear()
 
 
-def rehearse(rule: Rule, task: Task, seed: int) -> None:
+def warm_caches(rule: Rule, task: Task, seed: int) -> None:
     """Start a rule that is known to be quick, so that its real start finds its code in the caches."""
     if _key(rule, task) in _known:
         budget = 3 * step_of(rule, task)
@@ -44,10 +46,10 @@ def net_seconds(trial: Trial, marks: Sequence[int], seconds: Array, calls: Seque
     That cost is measured at the first of `marks`, which must lie close, or noise would hide it.
     """
     is_stepped = isinstance(trial, StreamTrial | BatchTrial) and not trial.rule.one_shot
-    if not is_stepped or trial.charges_read_outs:
+    if not is_stepped:
         return seconds
     early = min(_MARKS, len(seconds)) - 1
-    if calls[early] < _FEWEST or seconds[early] > _MATTERS * calls[early]:
+    if calls[early] < _FEWEST or seconds[early] > _LONGEST_CALL * calls[early]:
         return seconds
     if (key := _key(trial.rule, trial.task)) not in _known:
         _known[key] = _cost_of_a_call(trial, marks, min(calls[early], _MARKS))
