@@ -11,8 +11,8 @@ from pathlib import Path
 from typing import Any
 
 import psutil
-from numba.core import ccallback, dispatcher
 
+from algorithms.kernels.numba_internals import without_numba_cache
 from algorithms.registry import Registry, rules
 from algorithms.sources import explain, is_users, locate
 from harness.arguments import checked_path, is_several
@@ -22,19 +22,6 @@ _helpers: dict[Path, set[str]] = {}
 """For each plug-in, the user's modules that it was the first to import."""
 
 _RUNTIME_VARIABLES = ("NUMBA_", "NPY_", "OPENBLAS_", "MKL_", "OMP_", "MALLOC_", "PYTHON", "LEARNBENCH_")
-
-
-@contextlib.contextmanager
-def without_numba_cache() -> Iterator[None]:
-    """Ignore `cache=True` on what is defined here: it serves stale code once a helper file has changed."""
-    originals = {cls: cls.enable_caching for cls in (dispatcher.Dispatcher, ccallback.CFunc)}
-    try:
-        for cls in originals:
-            cls.enable_caching = lambda _: None
-        yield
-    finally:
-        for cls, original in originals.items():
-            cls.enable_caching = original
 
 
 @contextlib.contextmanager

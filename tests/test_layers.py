@@ -87,3 +87,43 @@ def test_only_families_tells_one_family_from_another():
             if isinstance(node, ast.alias) and re.fullmatch("(PCA|Network)Rule|Hebbian", node.name):
                 faults.append((module, node.name))
     assert faults == []
+
+
+DOCUMENTED_NUMBA = re.compile(
+    r"numba(\.(?!core$|np$)(__version__|[a-z]\w*))?"
+    r"|numba(\.core)?\.(config|errors|event|extending|typed|types)(\.[A-Za-z]\w*)*"
+)
+PRIVATE_TO_NUMBA = {"_cache", "_getvalue", "_nrt", "_rebuild", "_reduce", "make_array", "targetoptions"}
+
+
+def numba_internals(tree):
+    """The dotted names, attributes and options in the tree that Numba does not document."""
+    dotted, words = set(), set()
+    inner = {node.value for node in ast.walk(tree) if isinstance(node, ast.Attribute)}
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Import):
+            dotted |= {alias.name for alias in node.names}
+        elif isinstance(node, ast.ImportFrom):
+            dotted |= {f"{node.module}.{alias.name}" for alias in node.names}
+        elif isinstance(node, ast.Attribute) and node not in inner:
+            dotted.add(ast.unparse(node))
+        words |= {getattr(node, "attr", None), getattr(node, "arg", None)}
+    numbas = {name for name in dotted if re.fullmatch(r"numba(\.\w+)*", name)}
+    return {name for name in numbas if not DOCUMENTED_NUMBA.fullmatch(name)} | (words & PRIVATE_TO_NUMBA)
+
+
+def test_the_search_for_numbas_internals_sees_each_kind():
+    source = "from numba.core import cgutils, types\nimport numba.np.arrayobj\n"
+    source += "numba.njit(f, _nrt=False)._cache = numba.core.caching.NullCache(numba.config.CACHE_DIR)"
+    assert numba_internals(ast.parse(source)) == {
+        "numba.core.cgutils",
+        "numba.np.arrayobj",
+        "numba.core.caching.NullCache",
+        "_nrt",
+        "_cache",
+    }
+
+
+def test_one_module_uses_numbas_internals():
+    users = {module for module, tree in TREES.items() if numba_internals(tree)}
+    assert users == {"algorithms.kernels.numba_internals"}

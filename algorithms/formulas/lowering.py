@@ -50,7 +50,7 @@ def compile_learner(formulas: Formulas, arrays: list[Array]) -> Learner:
     )
     key = outline(simplified.nodes())
     if key not in _compiled:
-        _compiled[key] = _compile(simplified, key)
+        _compiled.setdefault(key, _compile(simplified, key))  # another thread's may be in use by now
     return Learner(_compiled[key].address, _table(constants_of(simplified.nodes()), arrays))
 
 

@@ -10,7 +10,6 @@ import contextlib
 import functools
 import hashlib
 import os
-import pickle
 import sys
 import uuid
 import warnings
@@ -20,9 +19,8 @@ from typing import Any
 
 import numba
 import platformdirs
-from numba.core import caching, serialize
-from numba.core.compiler import CompileResult
 
+from algorithms.kernels.numba_internals import DiskCache
 from algorithms.sources import source_hash
 
 _LANES = os.environ.get("LEARNBENCH_LANES")
@@ -33,7 +31,7 @@ _CHECKSUM_SIZE = hashlib.sha256().digest_size
 _hash_at_import = functools.cache(source_hash)
 
 
-class KernelCache(caching.NullCache):
+class KernelCache(DiskCache):
     """One function's entries. A cache that is damaged, full or out of reach costs only a compilation."""
 
     def __init__(self, function: Callable[..., Any]) -> None:
@@ -47,35 +45,25 @@ class KernelCache(caching.NullCache):
     def cache_path(self) -> str:
         return str(self._folder)
 
-    def _path(self, signature: Any, codegen: Any) -> Path:
+    def _path(self, key: tuple[Any, ...]) -> Path:
         options = [getattr(numba.config, name) for name in _OPTIONS]
-        processor = codegen.magic_tuple()  # the system, the model and its features
-        key = repr((self._key, options, signature, processor))
-        return self._folder / f"{hashlib.sha256(key.encode()).hexdigest()[:32]}.nbc"
+        whole_key = repr((self._key, options, *key))
+        return self._folder / f"{hashlib.sha256(whole_key.encode()).hexdigest()[:32]}.nbc"
 
-    def load_overload(self, signature: Any, context: Any) -> CompileResult | None:
-        context.refresh()
-        path = self._path(signature, context.codegen())
+    def read(self, key: tuple[Any, ...]) -> bytes | None:
+        path = self._path(key)
         try:
             content = path.read_bytes()
         except OSError:
             return None
         checksum, body = content[:_CHECKSUM_SIZE], content[_CHECKSUM_SIZE:]
-        if checksum != _checksum(path, body):
-            return None
-        try:
-            stored_signature, parts = pickle.loads(body)
-        except (ImportError, AttributeError):  # it names another program's class
-            return None
-        # Two types may print alike.
-        return CompileResult._rebuild(context, *parts) if stored_signature == signature else None
+        return body if checksum == _checksum(path, body) else None
 
-    def save_overload(self, signature: Any, compiled: CompileResult) -> None:
-        if compiled.library.has_dynamic_globals:
-            warnings.warn(f"{self._name} holds an address or a large array, so is not cached.", stacklevel=1)
-            return
-        path = self._path(signature, compiled.codegen)
-        body = serialize.dumps((signature, compiled._reduce()))
+    def warn_uncachable(self) -> None:
+        warnings.warn(f"{self._name} holds an address or a large array, so is not cached.", stacklevel=1)
+
+    def write(self, key: tuple[Any, ...], body: bytes) -> None:
+        path = self._path(key)
         draft = path.with_name(f"{uuid.uuid4().hex}.tmp")
         with contextlib.suppress(OSError):
             self._folder.mkdir(parents=True, exist_ok=True)

@@ -1,5 +1,6 @@
 """The decorators that compile kernels."""
 
+import contextlib
 import functools
 import hashlib
 import types
@@ -7,15 +8,22 @@ from collections.abc import Callable
 from typing import Any
 
 import numba
-import numba.extending
-from numba.core import serialize
-from numba.core.ccallback import CFunc
+from numba.core import event
 
+from algorithms.kernels import numba_internals
 from algorithms.kernels.cache import KernelCache
 from algorithms.sources import is_own
 
 # Sums may be reordered and so vectorised, but unlike `fastmath=True` this keeps checks for NaN.
 _OPTIONS = {"fastmath": {"reassoc", "contract", "nsz", "arcp"}, "error_model": "numpy"}
+
+TRACING_EVENT = "learnbench:tracing"
+"""The kind of Numba event that lasts while a formula is traced."""
+
+
+def tracing() -> contextlib.AbstractContextManager[None]:
+    """Announce the tracing of a formula. The harness stops the clock for it, but counts no compilation."""
+    return event.trigger_event(TRACING_EVENT)
 
 
 def kernel(function: Callable[..., Any] | None = None, *, allocates: bool = True) -> Any:
@@ -28,10 +36,7 @@ def kernel(function: Callable[..., Any] | None = None, *, allocates: bool = True
         return functools.partial(kernel, allocates=allocates)
     is_cached = is_own(function.__module__) and not numba.config.DISABLE_JIT
     function = _named_apart(function) if is_cached else function
-    compiled = numba.njit(function, no_cfunc_wrapper=True, _nrt=allocates, **_OPTIONS)
-    if is_cached:
-        compiled._cache = KernelCache(function)
-    return compiled
+    return numba_internals.njit(function, KernelCache(function) if is_cached else None, allocates, **_OPTIONS)
 
 
 def keyed_kernel(function: Callable[..., Any], key: str) -> Any:
@@ -60,7 +65,7 @@ def variant(key: str) -> Callable[[Any], Any]:
 
 def helper(function: Callable[..., Any]) -> Any:
     """Compile a function that only kernels call and that makes no array. It is inlined into them."""
-    return numba.extending.register_jitable(_nrt=False, forceinline=True, **_OPTIONS)(function)
+    return numba_internals.inlined(function, **_OPTIONS)
 
 
 def c_function(function: Callable[..., Any], signature: Any, makes_views: bool = False) -> Any:
@@ -69,14 +74,12 @@ def c_function(function: Callable[..., Any], signature: Any, makes_views: bool =
     The result must be kept for as long as the address is in use. `numba.carray` needs `makes_views`.
     """
     function = _named_apart(function)
-    compiled = CFunc(function, (signature.args, signature.return_type), {}, {"_nrt": makes_views, **_OPTIONS})
-    compiled._cache = KernelCache(function)
-    compiled.compile()
-    return compiled
+    return numba_internals.cfunc(function, signature, KernelCache(function), makes_views, **_OPTIONS)
 
 
 def _named_apart(function: Callable[..., Any]) -> Callable[..., Any]:
     """A closure that was given no key has the pickle of what it holds for one."""
     if not function.__closure__ or hasattr(function, "is_variant"):
         return function
-    return variant(serialize.dumps([cell.cell_contents for cell in function.__closure__]).hex())(function)
+    held = numba_internals.dumps([cell.cell_contents for cell in function.__closure__])
+    return variant(held.hex())(function)

@@ -6,10 +6,9 @@ pass, and e goes to the next in a register. Small networks wait on that chain an
 
 import contextlib
 
-from numba.core import cgutils
-
 from algorithms.kernels.activations import Activation
 from algorithms.kernels.layout import Layer, read_layer
+from algorithms.kernels.numba_internals import alloca_once
 from algorithms.kernels.online import RateOf, Step, hidden_block, hidden_blocks, square_of
 from algorithms.kernels.routines import DOUBLE, shuffle
 from algorithms.kernels.simd import LANES, Code, Memory, Value, Variable
@@ -32,7 +31,7 @@ def emit_single_descent(
     with code.when(layer.width > LANES):
         _descend(code, work, layer, work.at(layer.z), X, T, f, step, rate_of)
     with code.when(layer.width.equals(LANES)):  # the layer is one vector, so z too can stay in a register
-        z = Memory(code, cgutils.alloca_once(code.builder, DOUBLE, size=LANES))
+        z = Memory(code, alloca_once(code.builder, DOUBLE, size=LANES))
         _descend(code, work, layer._replace(width=LANES), z, X, T, f, step, rate_of)
 
 

@@ -18,9 +18,16 @@ from typing import Any
 
 import numpy as np
 from llvmlite import binding, ir
-from numba.core import cgutils, config, types
+from numba.core import config, types
 from numba.extending import intrinsic
 from numpy.typing import NDArray
+
+from algorithms.kernels.numba_internals import (
+    alloca_once,
+    for_range_slice,
+    get_or_insert_function,
+    unpack_array,
+)
 
 
 def _machine_lanes() -> int:
@@ -142,7 +149,7 @@ class Variable:
     """A register that keeps its `value` from one turn of an emitted loop to the next."""
 
     def __init__(self, code: "Code", first: Value | float) -> None:
-        self._code, self._slot = code, cgutils.alloca_once(code.builder, code.raw(first).type)
+        self._code, self._slot = code, alloca_once(code.builder, code.raw(first).type)
         code.builder.store(code.raw(first), self._slot)
 
     @property
@@ -233,7 +240,7 @@ class Code:
     def call(self, name: str, result: ir.Type, arguments: list[ir.Value]) -> Value:
         """Call one of LLVM's intrinsics."""
         kind = ir.FunctionType(result, [argument.type for argument in arguments])
-        function = cgutils.get_or_insert_function(self.builder.module, kind, name)
+        function = get_or_insert_function(self.builder.module, kind, name)
         return Value(self, self.builder.call(function, arguments))
 
     def math(self, name: str, *values: Value | float) -> Value:
@@ -245,7 +252,7 @@ class Code:
     @contextlib.contextmanager
     def loop(self, start: Value | int, stop: Value | int, step: int = 1) -> Iterator[Value]:
         """Emit `for i in range(start, stop, step)`, for a positive step."""
-        with cgutils.for_range_slice(self.builder, *map(self.raw, (start, stop, step))) as (index, _):
+        with for_range_slice(self.builder, *map(self.raw, (start, stop, step))) as (index, _):
             yield Value(self, index)
 
     def when(self, condition: Value) -> contextlib.AbstractContextManager[Any]:
@@ -285,9 +292,8 @@ def _symbol(context: Any, code: Code, kind: Any, raw: ir.Value) -> Memory | Valu
     if isinstance(kind, types.Array):
         if (kind.dtype, kind.layout) != (types.float64, "C"):
             raise TypeError(f"vector code takes C-contiguous float64 arrays, not {kind}")
-        array = context.make_array(kind)(context, code.builder, raw)
-        shape = tuple(Value(code, extent) for extent in cgutils.unpack_tuple(code.builder, array.shape))
-        return Memory(code, array.data, shape)
+        data, shape = unpack_array(context, code.builder, kind, raw)
+        return Memory(code, data, tuple(Value(code, extent) for extent in shape))
     if isinstance(kind, types.Integer):
         return Value(code, context.cast(code.builder, raw, kind, types.int64))
     return None if kind == types.none else Value(code, raw)

@@ -4,10 +4,10 @@ from collections.abc import Callable
 from typing import Any, ClassVar
 
 import numpy as np
-from numba.core.compiler_lock import global_compiler_lock
 
 from algorithms.contract import Array, Setup
 from algorithms.formulas import FormulaError
+from algorithms.kernels.jit import tracing
 from algorithms.networks.batches import Batches
 from algorithms.networks.formula import Formula
 from algorithms.networks.samples import Samples
@@ -31,7 +31,7 @@ class PerWeight(Scheduled):
 
     def _formula(self) -> Formula:
         if (key := (type(self), self.spec)) not in _formulas:
-            with global_compiler_lock:  # which keeps it off the clock
+            with tracing():
                 _formulas[key] = self._trace()
         return _formulas[key]
 

@@ -7,7 +7,6 @@ unless that is null. So an optimiser is compiled once, whatever it minimises.
 
 import ctypes
 import functools
-import itertools
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -15,14 +14,13 @@ import numba
 import numpy as np
 from llvmlite import ir
 from numba import types
-from numba.core import cgutils
 from numba.core.errors import NumbaError
 from numba.extending import intrinsic, is_jitted
-from numba.np.arrayobj import populate_array
 from numpy.typing import ArrayLike, NDArray
 
 from algorithms.arrays import Array
 from algorithms.kernels.jit import helper
+from algorithms.kernels.numba_internals import array_at, raise_exception_at, unpack_tuple
 from algorithms.kernels.routines import INDEX, as_memory, call_address
 from algorithms.kernels.simd import Code, Memory, Value, emitted
 
@@ -62,13 +60,7 @@ def _raise(_typing: Any, address: Any) -> Any:
     """Raise the Python exception that lives at an address."""
 
     def generate(context: Any, builder: ir.IRBuilder, _signature: Any, raws: Any) -> Any:
-        python = context.get_python_api(builder)
-        lock = python.gil_ensure()
-        error = builder.inttoptr(raws[0], python.pyobj)
-        python.err_set_object(python.get_type(error), error)
-        python.gil_release(lock)
-        context.call_conv.return_exc(builder)
-        builder.position_at_end(builder.append_basic_block("unreached"))
+        raise_exception_at(context, builder, raws[0])
         return context.get_dummy_value()
 
     return types.void(address), generate
@@ -98,7 +90,7 @@ def entry_of(function: Callable[[Array], Any], check: Callable[[Any], tuple[Any,
     return compiled.address if compiled else address, [address], (callback, compiled)
 
 
-def _array_at(address: int, count: int) -> Array:
+def _doubles_at(address: int, count: int) -> Array:
     return np.asarray(memoryview((ctypes.c_double * count).from_address(address)))
 
 
@@ -109,8 +101,8 @@ def _call_python(
     fields = (ctypes.c_int64 * CONTEXT).from_address(handle)
     try:
         size, rows, width = fields[SIZE], fields[ROWS], fields[WIDTH]
-        pair = check(function(_array_at(w, size).copy()))
-        room = _array_at(out, rows * width).reshape(rows, width) if out else np.empty((0, width))
+        pair = check(function(_doubles_at(w, size).copy()))
+        room = _doubles_at(out, rows * width).reshape(rows, width) if out else np.empty((0, width))
         return store(*pair, size, room)[1]
     except BaseException as error:
         errors[:] = [error]
@@ -151,10 +143,6 @@ def view(_typing: Any, address: Any, shape: Any) -> Any:
     kind = types.Array(getattr(address, "dtype", types.float64), len(shape), "C")
 
     def generate(context: Any, builder: ir.IRBuilder, _signature: Any, raws: Any) -> Any:
-        array, extents = context.make_array(kind)(context, builder), cgutils.unpack_tuple(builder, raws[1])
-        cast = builder.inttoptr if isinstance(address, types.Integer) else builder.bitcast
-        strides = list(itertools.accumulate(extents[:0:-1], builder.mul, initial=INDEX(8)))[::-1]
-        populate_array(array, cast(raws[0], array.data.type), extents, strides, INDEX(8), None)
-        return array._getvalue()
+        return array_at(context, builder, kind, raws[0], unpack_tuple(builder, raws[1]))
 
     return kind(address, types.UniTuple(types.int64, len(shape))), generate

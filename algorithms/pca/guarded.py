@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
-from numba.core.compiler_lock import global_compiler_lock
 
 from algorithms.contract import Array, Setup
+from algorithms.kernels.jit import tracing
 from algorithms.kernels.learner import Learner
 from algorithms.pca import groups, safeguards
 from algorithms.pca.scheduled import Scheduled
@@ -55,7 +55,7 @@ class Guarded(Scheduled):
         found = _compiled.get(key)
         # A user's formula may read values that have changed since another instance of it was traced.
         if found is None or not (found.rule is self or is_own(type(self).__module__)):
-            with global_compiler_lock:  # which keeps this off the harness's clock
+            with tracing():
                 found = self._compile(setup.weights)
             if len(_compiled) >= _MOST_KEPT:
                 _compiled.clear()

@@ -7,10 +7,10 @@ from types import FrameType
 from typing import Any
 
 import numpy as np
-from numba.core.runtime import _nrt_python, rtsys
 from numba.extending import is_jitted
 
 from algorithms.contract import Optimiser, Rule
+from algorithms.kernels.numba_internals import counting_allocations, uses_fastmath
 from algorithms.registry import rules
 from algorithms.sources import is_own
 from harness.conformance.finding import PASSED, Verdict
@@ -108,17 +108,14 @@ def likely_reasons(rule: Rule, task: Task) -> list[str]:
         return count_lines
 
     trial = begin(rule, task, 0, steps * step_of(rule, task))
-    tracer, was_counting = sys.gettrace(), _nrt_python.memsys_stats_enabled()
-    _nrt_python.memsys_enable_stats()
-    before = rtsys.get_allocation_stats().alloc
-    sys.settrace(count_lines)
-    try:
-        trial.advance_to(trial.budget)
-    finally:
-        sys.settrace(tracer)
-        allocations = rtsys.get_allocation_stats().alloc - before
-        if not was_counting:
-            _nrt_python.memsys_disable_stats()
+    tracer = sys.gettrace()
+    with counting_allocations() as allocations_so_far:
+        sys.settrace(count_lines)
+        try:
+            trial.advance_to(trial.budget)
+        finally:
+            sys.settrace(tracer)
+        allocations = allocations_so_far()
     done = max(trial.samples / step_of(rule, task), 1)
     if lines >= done:
         return [
@@ -134,7 +131,7 @@ def likely_reasons(rule: Rule, task: Task) -> list[str]:
         "It calls BLAS, through `@` or `np.dot`. On short vectors the call costs more than the sum: "
         "write a loop.": any(_BLAS.search(code) for each in kernels for code in each.inspect_llvm().values()),
         "Plain `njit` may not reorder a sum, so it cannot vectorise one. Use `algorithms.kernel`.": any(
-            not each.targetoptions.get("fastmath") for each in kernels
+            not uses_fastmath(each) for each in kernels
         ),
     }
     return [text for text, is_seen in symptoms.items() if is_seen] or [

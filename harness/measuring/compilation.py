@@ -9,6 +9,8 @@ from typing import Any
 
 from numba.core import event
 
+from algorithms.kernels.jit import TRACING_EVENT
+
 _JAX_COMPILING = "/jax/core/compile/"
 """How the names of JAX's events for tracing, lowering and compiling begin."""
 
@@ -39,13 +41,20 @@ class _Compiler(threading.local):
                 self.on_change(False)
 
 
-class _NumbaListener(event.Listener):
+class _TracingListener(event.Listener):
+    """A formula is traced for each new instance of its rule, so a run may do that every time."""
+
     def on_start(self, _: Any) -> None:
-        compiler.kernels += 1
         compiler.enter()
 
     def on_end(self, _: Any) -> None:
         compiler.leave()
+
+
+class _NumbaListener(_TracingListener):
+    def on_start(self, _: Any) -> None:
+        compiler.kernels += 1
+        compiler.enter()
 
 
 def watch_libraries() -> None:
@@ -68,3 +77,4 @@ def _watch_jax() -> None:
 
 compiler = _Compiler()
 event.register("numba:compiler_lock", _NumbaListener())
+event.register(TRACING_EVENT, _TracingListener())

@@ -10,7 +10,7 @@ import pytest
 import harness
 from algorithms import Optimiser, kernel, rules
 from algorithms.optimisers.objective import evaluate
-from harness.measuring.flops.process import environment
+from harness.measuring.flops.process import PREAMBLE, environment
 
 PLUGIN = Path(__file__).with_name("known_counts.py")
 SAMPLES = 50
@@ -109,3 +109,9 @@ def test_preparing_a_counting_process_imports_no_hook():
     program = "import sys, harness.measuring.flops.process as p; p.environment(); print(*sys.modules)"
     modules = subprocess.check_output([sys.executable, "-c", program], text=True).split()
     assert {"numba", "harness.measuring.flops.hook"}.isdisjoint(modules)
+
+
+def test_nothing_is_compiled_before_the_hook_is_installed():
+    program = "from numba.core import event\nwith event.install_recorder('numba:compiler_lock') as seen:\n"
+    program += f"    {PREAMBLE}\nprint(len(seen.buffer))"
+    assert subprocess.check_output([sys.executable, "-c", program], text=True).strip() == "0"

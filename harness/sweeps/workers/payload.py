@@ -22,9 +22,9 @@ from typing import Any
 import cloudpickle
 import numpy as np
 
+from algorithms.kernels.numba_internals import without_numba_cache
 from algorithms.parameters import Configurable
 from algorithms.sources import Files, digest, is_own, is_users
-from harness.plugins import without_numba_cache
 from harness.sweeps.workers.constants import Constants, check_constants, constants_of
 from harness.sweeps.workers.fingerprint import Fingerprint, is_importable, module_files
 from harness.sweeps.workers.values import LRU_CACHE

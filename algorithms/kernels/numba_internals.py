@@ -1,0 +1,156 @@
+"""Every use of Numba beyond its documented API. Check this file against Numba's source before an upgrade."""
+
+import contextlib
+import itertools
+import pickle
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+import numba
+import numba.extending
+from llvmlite import ir
+from numba.core import caching
+from numba.core.ccallback import CFunc
+from numba.core.cgutils import alloca_once, for_range_slice, get_or_insert_function, unpack_tuple
+from numba.core.codegen import CPUCodeLibrary
+from numba.core.compiler import CompileResult
+from numba.core.dispatcher import Dispatcher
+from numba.core.registry import cpu_target
+from numba.core.runtime import _nrt_python, rtsys
+from numba.core.serialize import dumps
+from numba.np.arrayobj import populate_array
+
+__all__ = ["alloca_once", "dumps", "for_range_slice", "get_or_insert_function", "unpack_tuple"]
+"""The names that are passed on unchanged."""
+
+
+def load_numba() -> None:
+    """Load the parts of Numba that its first kernel would otherwise wait for."""
+    cpu_target.target_context.refresh()
+
+
+class DiskCache(caching.NullCache):
+    """Numba's interface to one function's cache. Subclasses store the bytes that it makes."""
+
+    def read(self, key: tuple[Any, ...]) -> bytes | None:
+        """What was written under that key, which is a signature and a processor."""
+        raise NotImplementedError
+
+    def write(self, key: tuple[Any, ...], body: bytes) -> None:
+        raise NotImplementedError
+
+    def warn_uncachable(self) -> None:
+        """Called for code that holds an address, and so is valid in this process only."""
+        raise NotImplementedError
+
+    def load_overload(self, signature: Any, context: Any) -> CompileResult | None:
+        context.refresh()
+        if (body := self.read((signature, context.codegen().magic_tuple()))) is None:
+            return None
+        try:
+            stored_signature, parts = pickle.loads(body)
+        except (ImportError, AttributeError):  # it names another program's class
+            return None
+        # Two types may print alike, and so share a key.
+        return CompileResult._rebuild(context, *parts) if stored_signature == signature else None
+
+    def save_overload(self, signature: Any, compiled: CompileResult) -> None:
+        if compiled.library.has_dynamic_globals:
+            self.warn_uncachable()
+        else:
+            self.write((signature, compiled.codegen.magic_tuple()), dumps((signature, compiled._reduce())))
+
+
+def njit(function: Callable[..., Any], cache: DiskCache | None, allocates: bool, **options: Any) -> Any:
+    """`numba.njit` with our own cache, and without reference counting unless the function `allocates`."""
+    compiled = numba.njit(function, no_cfunc_wrapper=True, _nrt=allocates, **options)
+    if cache:
+        compiled._cache = cache
+    return compiled
+
+
+def cfunc(
+    function: Callable[..., Any], signature: Any, cache: DiskCache, allocates: bool, **options: Any
+) -> Any:
+    """`numba.cfunc`, with the settings of `njit` above."""
+    compiled = CFunc(function, (signature.args, signature.return_type), {}, {"_nrt": allocates, **options})
+    compiled._cache = cache
+    compiled.compile()
+    return compiled
+
+
+def inlined(function: Callable[..., Any], **options: Any) -> Any:
+    """`register_jitable`, without reference counting and always inlined."""
+    return numba.extending.register_jitable(_nrt=False, forceinline=True, **options)(function)
+
+
+def uses_fastmath(compiled: Any) -> bool:
+    """Whether an `@njit` function was given any of the flags of `fastmath`."""
+    return bool(compiled.targetoptions.get("fastmath"))
+
+
+@contextlib.contextmanager
+def without_numba_cache() -> Iterator[None]:
+    """Ignore `cache=True` on what is defined here: it serves stale code once a helper file has changed."""
+    originals = {cls: cls.enable_caching for cls in (Dispatcher, CFunc)}
+    try:
+        for cls in originals:
+            cls.enable_caching = lambda _: None
+        yield
+    finally:
+        for cls, original in originals.items():
+            cls.enable_caching = original
+
+
+@contextlib.contextmanager
+def counting_allocations() -> Iterator[Callable[[], int]]:
+    """Gives a function that, within the block, tells how many arrays compiled code has made in it."""
+    was_counting = _nrt_python.memsys_stats_enabled()
+    _nrt_python.memsys_enable_stats()
+    try:
+        before = rtsys.get_allocation_stats().alloc
+        yield lambda: rtsys.get_allocation_stats().alloc - before
+    finally:
+        if not was_counting:
+            _nrt_python.memsys_disable_stats()
+
+
+def add_ir_pass(transform: Callable[[ir.Module], None]) -> None:
+    """From now on, change each module that Numba makes, before it is optimised. It cannot be undone."""
+    add_ir_module = CPUCodeLibrary.add_ir_module
+
+    def add_transformed_module(library: Any, module: ir.Module) -> None:
+        transform(module)
+        add_ir_module(library, module)
+
+    CPUCodeLibrary.add_ir_module = add_transformed_module
+
+
+def unpack_array(context: Any, builder: ir.IRBuilder, kind: Any, raw: ir.Value) -> tuple[ir.Value, list[Any]]:
+    """In an intrinsic, the pointer to an array's data, and its shape."""
+    array = context.make_array(kind)(context, builder, raw)
+    shape = unpack_tuple(builder, array.shape)
+    return array.data, shape
+
+
+def array_at(
+    context: Any, builder: ir.IRBuilder, kind: Any, address: ir.Value, shape: Sequence[ir.Value]
+) -> ir.Value:
+    """In an intrinsic, a C-contiguous view of the memory at a pointer or an integer address."""
+    array = context.make_array(kind)(context, builder)
+    cast = builder.inttoptr if isinstance(address.type, ir.IntType) else builder.bitcast
+    item_size = ir.IntType(64)(kind.dtype.bitwidth // 8)
+    strides = list(itertools.accumulate(shape[:0:-1], builder.mul, initial=item_size))[::-1]
+    populate_array(array, cast(address, array.data.type), shape, strides, item_size, None)
+    return array._getvalue()
+
+
+def raise_exception_at(context: Any, builder: ir.IRBuilder, address: ir.Value) -> None:
+    """In an intrinsic, leave the kernel by raising the Python exception that lives at an address."""
+    python = context.get_python_api(builder)
+    lock = python.gil_ensure()
+    error = builder.inttoptr(address, python.pyobj)
+    python.err_set_object(python.get_type(error), error)
+    python.gil_release(lock)
+    context.call_conv.return_exc(builder)
+    builder.position_at_end(builder.append_basic_block("unreached"))
