@@ -1,5 +1,6 @@
 """Typed parameters, declared once as class attributes and checked in one place."""
 
+import contextlib
 import dataclasses
 import difflib
 import functools
@@ -8,12 +9,14 @@ import re
 import types
 import typing
 from collections.abc import Hashable, Iterable
-from typing import Any, ClassVar, Literal, cast
+from typing import Any, ClassVar, Literal
 
 import numpy as np
 
 _BARE_WORD = re.compile(r"(?!(?i:true|false|none)\Z)[^\W\d]\w*(-\w+)*")
 """Text that a spec writes without quotes, such as tanh or L-BFGS-B."""
+_MAX_NUMBER = 1e308  # a larger integer may overflow as a float
+_MIN_SIMILARITY = 0.4  # below difflib's own 0.6, which one slip in a short name can miss
 
 
 @dataclasses.dataclass(frozen=True)
@@ -50,7 +53,7 @@ def param(
 def suggest(word: str, choices: Iterable[str]) -> str:
     """The end of an error message: the nearest valid choice, then all of them."""
     choices = sorted(choices)
-    nearest = difflib.get_close_matches(word.lower(), choices, n=1, cutoff=0.4)
+    nearest = difflib.get_close_matches(word.lower(), choices, n=1, cutoff=_MIN_SIMILARITY)
     hint = f"Did you mean '{nearest[0]}'? " if nearest else ""
     return f"{hint}Choose from: {', '.join(choices)}." if choices else "There are none."
 
@@ -58,7 +61,8 @@ def suggest(word: str, choices: Iterable[str]) -> str:
 def format_value(value: Any) -> str:
     """A parameter's value as a spec writes it."""
     if isinstance(value, tuple):
-        return f"({','.join(map(format_value, value))}{',' * (len(value) == 1)})"
+        items = ",".join(map(format_value, value))
+        return f"({items},)" if len(value) == 1 else f"({items})"
     if isinstance(value, float):
         return repr(value).removesuffix(".0")
     if isinstance(value, str) and not _BARE_WORD.fullmatch(value):
@@ -68,35 +72,32 @@ def format_value(value: Any) -> str:
 
 def _convert(value: Any, kind: Any) -> Any:
     """`value` as the annotated type; TypeError where it is not one."""
-    if type(value) is kind and kind not in (float, int):
+    if kind in (float, int):
+        return _convert_number(value, kind)
+    if type(value) is kind:
         return value
     origin, options = typing.get_origin(kind), typing.get_args(kind)
-    is_number = (
-        isinstance(value, numbers.Real)
-        and not isinstance(value, bool)
-        and -1e308 < cast(float, value) < 1e308
-    )
     if origin in (typing.Union, types.UnionType):
         for option in options:
-            try:
+            with contextlib.suppress(TypeError):
                 return _convert(value, option)
-            except TypeError:
-                continue
     elif origin is Literal:
         if isinstance(value, Hashable) and value in options:
             return options[options.index(value)]
     elif origin is tuple:
         if isinstance(value, tuple) and value:
             return tuple(_convert(item, options[0]) for item in value)
-    elif kind is float:
-        if is_number:
-            return float(value)
-    elif kind is int:
-        if is_number and value == int(value):
-            return int(value)
     elif kind is Any or isinstance(value, origin or kind):
         return value
     raise TypeError
+
+
+def _convert_number(value: Any, kind: type) -> Any:
+    """`value` as a finite float or int, with no fraction lost; TypeError where it is not one."""
+    is_number = isinstance(value, numbers.Real) and not isinstance(value, bool)
+    if not (is_number and -_MAX_NUMBER < value < _MAX_NUMBER) or (kind is int and value != int(value)):
+        raise TypeError
+    return kind(value)
 
 
 def _describe(kind: Any) -> str:

@@ -5,6 +5,9 @@ import numpy as np
 from algorithms.contract import Array, PCARule
 from algorithms.registry import register
 
+_MIN_EIGENVALUE_RATIO = 1e-11
+"""Rounding in XᵀX is about 1e-16 of its largest eigenvalue, so a smaller one keeps under five digits."""
+
 
 @register("exact_pca")
 class ExactPCA(PCARule):
@@ -29,7 +32,7 @@ class ExactPCA(PCARule):
             products.T, subset_by_index=(size - count, size - 1), overwrite_a=True, check_finite=False
         )
         top = vectors.T[::-1]
-        if values[0] < 1e-11 * values[-1]:
+        if values[0] < _MIN_EIGENVALUE_RATIO * values[-1]:
             top = svd(X, full_matrices=False, check_finite=False)[2][:count]
         elif is_wide:
             top = top @ X

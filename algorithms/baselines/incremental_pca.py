@@ -9,9 +9,11 @@ from algorithms.contract import Array, PCARule, Setup
 from algorithms.parameters import param
 from algorithms.registry import register
 
+_ROWS_PER_COLUMN = 5  # in scikit-learn's default batch
+
 
 @dataclass(slots=True)
-class State:
+class IncrementalPCAState:
     """`batch` holds `waiting` rows that the model has not yet seen."""
 
     model: Any
@@ -23,11 +25,10 @@ class State:
     seen: int = 0
 
 
-def _learn(state: State, rows: int) -> None:
+def _learn(state: IncrementalPCAState, rows: int) -> None:
     """Fit the first rows that wait."""
-    with np.errstate(
-        invalid="ignore", divide="ignore"
-    ):  # its shares of the variance are 0/0 on constant data
+    # Its shares of the variance are 0/0 on constant data.
+    with np.errstate(invalid="ignore", divide="ignore"):
         state.model.partial_fit(state.batch[:rows], check_input=False)
     state.waiting -= rows
     state.batch[: state.waiting] = state.batch[rows : rows + state.waiting]
@@ -47,15 +48,15 @@ class IncrementalPCA(PCARule):
         None, "rows in a batch, raised to the number of components; none is 5n", least=1, search=(8, 2048)
     )
 
-    def start(self, setup: Setup) -> State:
+    def start(self, setup: Setup) -> IncrementalPCAState:
         from sklearn import decomposition
 
         m, n = setup.weights.shape
-        size = max(min(self.batch_size or 5 * n, setup.samples), m, 2)
+        size = max(min(self.batch_size or _ROWS_PER_COLUMN * n, setup.samples), m, 2)
         model = decomposition.IncrementalPCA(m, copy=False)
-        return State(model, setup.weights, np.empty((size + m, n)), size, setup.samples)
+        return IncrementalPCAState(model, setup.weights, np.empty((size + m, n)), size, setup.samples)
 
-    def advance(self, state: State, X: Array) -> None:
+    def advance(self, state: IncrementalPCAState, X: Array) -> None:
         while len(X):
             count = min(len(X), len(state.batch) - state.waiting, state.samples - state.seen % state.samples)
             state.batch[state.waiting : state.waiting + count] = X[:count]
@@ -65,9 +66,9 @@ class IncrementalPCA(PCARule):
             if state.seen % state.samples == 0 and state.waiting >= len(state.starting_weights):
                 _learn(state, state.waiting)
 
-    def flush(self, state: State) -> None:
+    def flush(self, state: IncrementalPCAState) -> None:
         if state.waiting >= (1 if hasattr(state.model, "components_") else len(state.starting_weights)):
             _learn(state, state.waiting)
 
-    def weights(self, state: State) -> Array:
+    def weights(self, state: IncrementalPCAState) -> Array:
         return getattr(state.model, "components_", state.starting_weights)

@@ -8,9 +8,9 @@ from algorithms.contract import Array, Solver
 from algorithms.parameters import param
 from algorithms.registry import register
 
-_UNLIMITED = 2**31 - 1
-_MOST_FOR_BFGS = 5000
-_LEAST_TOLERANCE = 1e-100  # far below this, products of gradients underflow and BFGS steps to NaN
+_UNLIMITED = 2**31 - 1  # the largest C int
+_MAX_BFGS_VARIABLES = 5000  # each of its n×n matrices then takes 200 MB
+_MIN_TOLERANCE = 1e-100  # far below this, products of gradients underflow and BFGS steps to NaN
 
 
 def minimise(
@@ -24,7 +24,7 @@ def minimise(
     """`scipy.optimize.minimize`, with no limit or test of its own but these."""
     from scipy.optimize import minimize
 
-    options = {"maxiter": min(iterations or _UNLIMITED, _UNLIMITED), "gtol": max(tolerance, _LEAST_TOLERANCE)}
+    options = {"maxiter": min(iterations or _UNLIMITED, _UNLIMITED), "gtol": max(tolerance, _MIN_TOLERANCE)}
     if method == "L-BFGS-B":
         options |= {"maxfun": _UNLIMITED, "ftol": 0.0}
     with warnings.catch_warnings(action="ignore"):  # a line search that fails in rounding is how it ends
@@ -44,9 +44,9 @@ class SciPy(Solver):
 
     def solve(self, objective: Callable[[Array], Any], w: Array, report: Callable[[Array], None]) -> Array:
         method = self.method or "BFGS"
-        if method == "BFGS" and len(w) > _MOST_FOR_BFGS:
+        if method == "BFGS" and len(w) > _MAX_BFGS_VARIABLES:
             raise ValueError(
-                f"BFGS multiplies n×n matrices, and takes at most {_MOST_FOR_BFGS:,} variables, not "
+                f"BFGS multiplies n×n matrices, and takes at most {_MAX_BFGS_VARIABLES:,} variables, not "
                 f"{len(w):,}. Use scipy[method=L-BFGS-B]."
             )
         return minimise(method, objective, w, report, self.iterations, self.tolerance)

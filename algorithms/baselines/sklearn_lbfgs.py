@@ -48,7 +48,7 @@ class _Solved(Exception):
     pass
 
 
-class _Harnessed:
+class _LossInterceptor:
     """Hands over the estimator's loss and gradient, at the moment when its `fit` first asks for them.
 
     `fit` itself would give SciPy no callback, and leave it to stop early on its default `ftol`.
@@ -73,7 +73,7 @@ class _Harnessed:
 def _estimator(classify: bool) -> type:
     from sklearn.neural_network import MLPClassifier, MLPRegressor
 
-    return type("HarnessedMLP", (_Harnessed, MLPClassifier if classify else MLPRegressor), {})
+    return type("HarnessedMLP", (_LossInterceptor, MLPClassifier if classify else MLPRegressor), {})
 
 
 @register("sklearn_lbfgs")

@@ -109,7 +109,7 @@ def _terms(node: Node) -> list[_Term]:
     """A matrix as a sum of terms. One that is constant along its rows has a `rest` of 1."""
     graph = node.graph
     if node.op == "constant":
-        return [_Term(node.value, (), graph.constant(1))] * bool(node.value)
+        return [_Term(node.value, (), graph.constant(1))] if node.value else []
     if node.axes in ("", "i"):
         is_product = node.op == "multiply"
         return _times(_terms(node.operands[0]), node.operands[1]) if is_product else _times(_ones(node), node)
@@ -241,7 +241,7 @@ def times_vector(A: Node, v: Node) -> Node:
     return _sum_of((term.coefficient * product(term.rest) for term in _merged(A)), A)
 
 
-def down_the_rows(B: Node) -> Node:
+def sum_of_rows(B: Node) -> Node:
     """The sum of the rows of an m×n matrix, or of the entries of a column."""
     if B.axes != "ij":
         return summed(B, "i")
@@ -283,7 +283,7 @@ def _times_column(A: Node, v: Node) -> Node:
         return summed(A * transposed(v), "k")
     others = _sum_of((term.coefficient * term.rest for term in terms if term not in grams), A)
     products = (
-        term.coefficient * times_vector(term.rest.operands[0], down_the_rows(v * term.rest.operands[1]))
+        term.coefficient * times_vector(term.rest.operands[0], sum_of_rows(v * term.rest.operands[1]))
         for term in grams
     )
     return _sum_of([_times_column(others, v), *products], A)
@@ -322,5 +322,5 @@ def _structured(A: Node, B: Node, low: int | None = None, high: int | None = Non
     if low is None and high in (0, -1):
         return running(scaled, high == 0)
     if high is None and low in (0, 1):
-        return down_the_rows(scaled) - running(scaled, low == 1)
-    return down_the_rows(scaled) if low is high is None else None
+        return sum_of_rows(scaled) - running(scaled, low == 1)
+    return sum_of_rows(scaled) if low is high is None else None

@@ -26,7 +26,7 @@ class Layout:
         self.taken: Counter[str] = Counter()
         self.strip_vectors = 0
 
-    def room(self, code: Code, m: Value, n: Value, taken: Counter[str] | None = None) -> Value:
+    def length(self, code: Code, m: Value, n: Value, taken: Counter[str] | None = None) -> Value:
         """The numbers in the whole block, or in that many values of each kind."""
         rows, columns = rounded_up(m), rounded_up(n)
         sizes: dict[str, Any] = {"": LANES, "i": rows, "ik": rows * rows, "j": columns, "ij": m * columns}
@@ -69,7 +69,7 @@ class Frame:
         if key not in self.layout.places:
             self.layout.places[key] = self.layout.taken.copy()
             self.layout.taken[kind] += 1
-        start = self._block.at(self.layout.room(self.code, self.m, self.n, self.layout.places[key]))
+        start = self._block.at(self.layout.length(self.code, self.m, self.n, self.layout.places[key]))
         return Memory(self.code, start.pointer, (padded, padded))
 
     def _given(self, node: Node) -> Memory:

@@ -11,7 +11,7 @@ from algorithms.formulas.graph import FormulaError, Node
 from algorithms.formulas.tracing import FUNCTIONS, Operator, Symbol, elementwise, shape_of, symbols
 
 
-def _stands_for(*originals: Any) -> Callable[[Any], Any]:
+def _implements(*originals: Any) -> Callable[[Any], Any]:
     def add(function: Any) -> Any:
         FUNCTIONS.update(dict.fromkeys(originals, function))
         return function
@@ -25,7 +25,7 @@ def _square(A: Symbol, name: str) -> Symbol:
     return A
 
 
-@_stands_for(np.matmul)
+@_implements(np.matmul)
 def matmul(first: Any, second: Any) -> Any:
     A, B = (each.copy() for each in symbols(first, second))  # an Operator reads them later
     if A.dims and B.dims and A.shape[-1] == B.shape[0] == 1 and {A.dims[-1], B.dims[0]} == {"1", "m"}:
@@ -53,36 +53,36 @@ def matmul(first: Any, second: Any) -> Any:
         return A.like(algebra.times_vector(*((a, b) if is_wide else (b, a))), *dims)
     if B.dims == ("m", "m") and not is_wide:
         return A.like(algebra.mixed_rows(algebra.transposed(b), a), *dims)
-    return A.like(algebra.mixed_rows(a, b) if is_wide else algebra.down_the_rows(a * b), *dims)
+    return A.like(algebra.mixed_rows(a, b) if is_wide else algebra.sum_of_rows(a * b), *dims)
 
 
-@_stands_for(np.dot)
+@_implements(np.dot)
 def _dot(first: Any, second: Any) -> Any:
     return matmul(first, second) if all(each.dims for each in symbols(first, second)) else first * second
 
 
-@_stands_for(np.inner)
+@_implements(np.inner)
 def _inner(first: Any, second: Any) -> Any:
     return _dot(first, second.T)
 
 
-@_stands_for(np.ravel)
+@_implements(np.ravel)
 def _ravel(v: Symbol) -> Symbol:
     return v.reshape(-1)
 
 
-@_stands_for(np.outer)
+@_implements(np.outer)
 def _outer(first: Any, second: Any) -> Any:
     u, v = symbols(first, second)
     return _ravel(u)[:, None] * _ravel(v)[None, :]
 
 
-@_stands_for(np.tril)
+@_implements(np.tril)
 def _tril(A: Symbol, k: int = 0) -> Symbol:
     return A.like(algebra.band(_square(A, "np.tril").node, None, operator.index(k)), *A.dims)
 
 
-@_stands_for(np.triu)
+@_implements(np.triu)
 def _triu(A: Symbol, k: int = 0) -> Symbol:
     return A.like(algebra.band(_square(A, "np.triu").node, operator.index(k), None), *A.dims)
 
@@ -103,12 +103,12 @@ class _Diagonal(Symbol):
         return view
 
 
-@_stands_for(np.diagonal)
+@_implements(np.diagonal)
 def _diagonal(A: Symbol) -> Symbol:
     return _Diagonal(_square(A, "np.diag"))
 
 
-@_stands_for(np.diag)
+@_implements(np.diag)
 def _diag(v: Symbol, k: int = 0) -> Symbol:
     if k:
         raise FormulaError("it gives np.diag an offset")
@@ -118,31 +118,31 @@ def _diag(v: Symbol, k: int = 0) -> Symbol:
     return v.like(algebra.band(v.node, 0, 0), "m", "m") if v.dims == ("m",) else _diagonal(v)
 
 
-@_stands_for(np.sum)
+@_implements(np.sum)
 def _sum(A: Symbol, axis: int | None = None, keepdims: bool = False) -> Symbol:
     node, dims = A.node, list(A.dims)
     for place in reversed(range(A.ndim)) if axis is None else [range(A.ndim)[axis]]:
         if dims == ["m", "m"]:
             node = algebra.summed(node if place else algebra.transposed(node), "k")
         elif dims[place] != "1":
-            node = algebra.summed(node, "j") if dims[place] == "n" else algebra.down_the_rows(node)
-        dims[place : place + 1] = ["1"] * keepdims
+            node = algebra.summed(node, "j") if dims[place] == "n" else algebra.sum_of_rows(node)
+        dims[place : place + 1] = ["1"] if keepdims else []
     return A.like(node, *dims)
 
 
-@_stands_for(np.mean)
+@_implements(np.mean)
 def _mean(A: Symbol, axis: int | None = None, keepdims: bool = False) -> Symbol:
     return _sum(A, axis, keepdims) / _sum(np.ones_like(A), axis, keepdims)
 
 
-@_stands_for(np.cumsum)
+@_implements(np.cumsum)
 def _cumsum(A: Symbol, axis: int | None = None) -> Symbol:
     if A.dims not in (("m",), ("m", "1"), ("m", "n")) or axis not in ((0,) if A.ndim > 1 else (0, -1, None)):
         raise FormulaError("it takes np.cumsum along another axis than that of the units")
     return A.like(algebra.running(A.node), *A.dims)
 
 
-@_stands_for(np.linalg.norm)
+@_implements(np.linalg.norm)
 def _norm(A: Symbol, ord: Any = None, axis: int | None = None, keepdims: bool = False) -> Any:
     is_vector = A.ndim == 1 or axis is not None
     if ord == 1 and is_vector:
@@ -152,12 +152,12 @@ def _norm(A: Symbol, ord: Any = None, axis: int | None = None, keepdims: bool = 
     return np.sqrt(_sum(A * A, axis, keepdims))
 
 
-@_stands_for(np.linalg.inv)
+@_implements(np.linalg.inv)
 def _inv(A: Symbol) -> Symbol:
     return A.like(A.trace.graph.node("inverse", "ik", _square(A, "np.linalg.inv").node), *A.dims)
 
 
-@_stands_for(np.linalg.solve)
+@_implements(np.linalg.solve)
 def _solve(first: Any, second: Any) -> Any:
     """The node holds N = I − A, as lateral weights are."""
     A, b = symbols(first, second)
@@ -165,26 +165,26 @@ def _solve(first: Any, second: Any) -> Any:
         return _inv(A) @ b
     graph, node = A.trace.graph, _square(A, "np.linalg.solve").node
     identity = algebra.band(graph.constant(1), 0, 0)
-    if node.op in ("add", "subtract") and identity in node.operands[: 1 + (node.op == "add")]:
-        rest = node.operands[node.operands[0] is identity]
+    if node.op in ("add", "subtract") and identity in node.operands[: 2 if node.op == "add" else 1]:
+        rest = node.operands[1 if node.operands[0] is identity else 0]
         laterals = -rest if node.op == "add" else rest
     else:
         laterals = identity - node
     return b.like(graph.node("solve", "i", laterals, b.node), *b.dims)
 
 
-@_stands_for(np.clip)
+@_implements(np.clip)
 def _clip(A: Any, a_min: Any = None, a_max: Any = None) -> Any:
     A = A if a_min is None else np.maximum(A, a_min)
     return A if a_max is None else np.minimum(A, a_max)
 
 
-@_stands_for(np.where)
+@_implements(np.where)
 def _where(condition: Any, chosen: Any, otherwise: Any) -> Any:
     return elementwise("where", condition, chosen, otherwise)
 
 
-_SHORT: dict[Any, Any] = {
+_ONE_LINERS: dict[Any, Any] = {
     np.greater: lambda a, b: np.less(b, a),
     np.greater_equal: lambda a, b: np.less_equal(b, a),
     np.logical_and: lambda a, b: np.where(a, np.not_equal(b, 0), 0.0),
@@ -207,4 +207,4 @@ _SHORT: dict[Any, Any] = {
     np.ones_like: lambda A: A.like(A.trace.graph.constant(1), *A.dims),
     np.full_like: lambda A, value: np.ones_like(A) * value,
 }
-FUNCTIONS.update(_SHORT)
+FUNCTIONS.update(_ONE_LINERS)

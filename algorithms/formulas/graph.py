@@ -21,6 +21,7 @@ _KEEP_DEGREE = frozenset(
 )
 LITERALS = (0.0, 1.0, -1.0)
 """Constants that are compiled in. Any other is read from memory, so that all its values share one kernel."""
+_MAX_EXPANDED_POWER = 8  # up to here, a few products are quicker than `pow` and about as exact
 
 
 class FormulaError(ValueError):
@@ -109,7 +110,7 @@ class Graph:
 
     def _power(self, base: Node, exponent: float) -> Node | None:
         """Small whole and half powers, by multiplication and roots."""
-        if not (abs(exponent) <= 8 and (2 * exponent).is_integer()):
+        if not (abs(exponent) <= _MAX_EXPANDED_POWER and (2 * exponent).is_integer()):
             return None
         if exponent < 0:
             return self.apply("divide", 1.0, self.apply("power", base, -exponent))
@@ -119,7 +120,7 @@ class Graph:
         return self.apply("power", base, half) * self.apply("power", base, exponent - half)
 
 
-def in_order(results: Iterable[Node], is_known: Callable[[Node], bool] = lambda _: False) -> list[Node]:
+def postorder(results: Iterable[Node], is_known: Callable[[Node], bool] = lambda _: False) -> list[Node]:
     """The results and all that they need, each after its operands. Known nodes are not entered or listed."""
     found: dict[Node, None] = {}
 
@@ -140,7 +141,7 @@ def degree(result: Node, degrees: dict[Node, float], others: float) -> float:
     Any other input has the degree `others`.
     """
     found = degrees.copy()
-    for node in in_order([result], degrees.__contains__):
+    for node in postorder([result], degrees.__contains__):
         own = [found[each] for each in node.operands if not each.is_constant(0)] or [0.0]
         if node.op == "input":
             found[node] = others
@@ -158,13 +159,13 @@ def degree(result: Node, degrees: dict[Node, float], others: float) -> float:
 
 def constants_of(results: Iterable[Node]) -> list[Node]:
     """The constants that a kernel for these results reads from memory."""
-    return [node for node in in_order(results) if node.op == "constant" and node.value not in LITERALS]
+    return [node for node in postorder(results) if node.op == "constant" and node.value not in LITERALS]
 
 
-def outline(results: Iterable[Node]) -> str:
+def structure_key(results: Iterable[Node]) -> str:
     """A text that is the same for formulas that differ only in their `constants_of`."""
     results = list(results)
-    numbers = {node: number for number, node in enumerate(in_order(results))}
+    numbers = {node: number for number, node in enumerate(postorder(results))}
     variable = set(constants_of(results))
     lines = [
         (

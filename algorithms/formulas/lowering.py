@@ -12,12 +12,12 @@ from algorithms.contract import Array
 from algorithms.formulas import algebra
 from algorithms.formulas.calls import emit_call
 from algorithms.formulas.frame import Frame, Layout, rounded_up
-from algorithms.formulas.graph import ELEMENTWISE, Node, constants_of, in_order, outline
-from algorithms.formulas.plan import Assignments, Step, plan, read_later, widened
-from algorithms.formulas.sweeps import SAMPLES, Sweep, finish_sum
+from algorithms.formulas.graph import ELEMENTWISE, Node, constants_of, postorder, structure_key
+from algorithms.formulas.plan import Assignments, PlanStep, plan, read_later, with_stored_matrices
+from algorithms.formulas.sweeps import SAMPLES, InputSweep, finish_sum
 from algorithms.formulas.unit_loops import emit_numbers, emit_pairs, emit_units
 from algorithms.kernels.jit import c_function, variant
-from algorithms.kernels.learner import LEARN, LOAD, READ, ROOM, SIGNATURE, Learner
+from algorithms.kernels.learner import BLOCK_LENGTH, LEARN, LOAD, READ, SIGNATURE, Learner
 from algorithms.kernels.routines import as_double, as_memory, subroutine
 from algorithms.kernels.simd import Code, Memory, Value, Variable, emitted, padded
 
@@ -41,14 +41,14 @@ _compiled: dict[str, Any] = {}
 
 
 def compile_learner(formulas: Formulas, arrays: list[Array]) -> Learner:
-    """The learner of these formulas, which use those fixed arrays. Formulas of one outline share a kernel."""
+    """The learner of these formulas, which use those fixed arrays. Those of one structure share a kernel."""
     simplified = Formulas(
         *(
-            {state: widened(algebra.collected(new)) for state, new in each.items()}
+            {state: with_stored_matrices(algebra.collected(new)) for state, new in each.items()}
             for each in (formulas.load, formulas.learn, formulas.read)
         )
     )
-    key = outline(simplified.nodes())
+    key = structure_key(simplified.nodes())
     if key not in _compiled:
         _compiled.setdefault(key, _compile(simplified, key))  # another thread's may be in use by now
     return Learner(_compiled[key].address, _table(constants_of(simplified.nodes()), arrays))
@@ -73,10 +73,11 @@ def _compile(formulas: Formulas, key: str) -> Any:
         pointers = [as_memory(code, each) for each in (block, table, rows, extra)]
         for number, routine in ((LEARN, _learn), (LOAD, _load), (READ, _read)):
             with code.when(task.equals(number)):
-                routine(code, *pointers, first, m, n, pitch, *[count] * (number == LEARN), emitter=emitter)
+                sizes = (m, n, pitch, count) if number == LEARN else (m, n, pitch)
+                routine(code, *pointers, first, *sizes, emitter=emitter)
                 answer.value = emitter.spent(m, n) * (count if number == LEARN else 1)
-        with code.when(task.equals(ROOM)):
-            answer.value = emitter.layout.room(code, m, n)
+        with code.when(task.equals(BLOCK_LENGTH)):
+            answer.value = emitter.layout.length(code, m, n)
         return as_double(code, answer.value)
 
     @variant(key)
@@ -114,13 +115,15 @@ class _Emitter:
             sixths += functools.reduce(operator.mul, [m] * units + [n] * inputs, int(6 * each))
         return sixths // 6
 
-    def steps(self, frame: Frame, steps: list[Step], ahead: Assignments, unrolled: bool) -> dict[Node, Any]:
+    def steps(
+        self, frame: Frame, steps: list[PlanStep], ahead: Assignments, unrolled: bool
+    ) -> dict[Node, Any]:
         """Emit the steps. The sums that are found `ahead` are left unfinished, and returned."""
         frame.kept = read_later(steps)
         later: dict[Node, Variable] = {}
         for step in steps:
             if step.kind == "sweep":
-                sums = Sweep(step).emit(frame, unrolled)
+                sums = InputSweep(step).emit(frame, unrolled)
                 later |= sums
                 for node in (
                     node for node in step.results if node.op == "sum" and node not in ahead.values()
@@ -142,15 +145,15 @@ class _Emitter:
             return "lower"
         return "symmetric" if algebra.transposed(node, self.symmetric) is node else ""
 
-    def _pairs(self, frame: Frame, step: Step) -> None:
+    def _pairs(self, frame: Frame, step: PlanStep) -> None:
         """Lower triangles are written apart from other matrices, unless those read them."""
         lower = {state: new for state, new in step.writes.items() if state in self.lower}
         others = {state: new for state, new in step.writes.items() if state not in lower}
-        if not lower or lower.keys() & set(in_order(others.values(), lambda node: "k" not in node.axes)):
+        if not lower or lower.keys() & set(postorder(others.values(), lambda node: "k" not in node.axes)):
             return emit_pairs(frame, step)
         for writes in filter(None, (lower, others)):
-            nodes = in_order(writes.values(), lambda node: node not in step.nodes)
-            emit_pairs(frame, Step("pairs", nodes, [], writes), writes is lower)
+            nodes = postorder(writes.values(), lambda node: node not in step.nodes)
+            emit_pairs(frame, PlanStep("pairs", nodes, [], writes), writes is lower)
 
 
 @subroutine
@@ -182,13 +185,13 @@ def _learn(
     """The sweep that writes the weights also finds the next sample's Wx, so they are read once a sample."""
     writes, (x, next_x) = emitter.formulas.learn, (emitter.graph.input(name, "j") for name in SAMPLES)
     ahead = _ahead(writes, x, next_x)
-    steps, opening = plan(writes, ahead), Step("sweep", in_order(ahead, _is_leaf), list(ahead))
-    widths = (Sweep(step).strip_vectors() for step in steps if step.kind == "sweep")
+    steps, opening = plan(writes, ahead), PlanStep("sweep", postorder(ahead, _is_leaf), list(ahead))
+    widths = (InputSweep(step).strip_vectors() for step in steps if step.kind == "sweep")
     emitter.layout.strip_vectors = min(widths, default=1)
     with code.when(count > 0):
         frame = Frame(code, emitter.layout, block, table, first, m, n)
         frame.outside = {x: (X, pitch)}
-        sums = Sweep(opening).emit(frame, unrolled=True)
+        sums = InputSweep(opening).emit(frame, unrolled=True)
         found = {node: finish_sum(frame, node, sums, node) for node in ahead}
         numbers = {node: Variable(code, value) for node, value in found.items() if value is not None}
         with code.loop(0, count) as t:
@@ -209,7 +212,7 @@ def _is_leaf(node: Node) -> bool:
 def _ahead(writes: Assignments, x: Node, next_x: Node) -> Assignments:
     """For each sum along the rows that needs only x and the wide state, the same sum at the next sample."""
     following = {x: next_x} | {state: new for state, new in writes.items() if "j" in state.axes}
-    for node in in_order(writes.values()):
+    for node in postorder(writes.values()):
         if node.op == "constant":
             following[node] = node
         elif node.operands and all(each in following and each.op != "sum" for each in node.operands):

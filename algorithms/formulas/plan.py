@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from algorithms.formulas.graph import ELEMENTWISE, Node, in_order
+from algorithms.formulas.graph import ELEMENTWISE, Node, postorder
 
 Assignments = dict[Node, Node]
 """The new value of each input that changes. All are found from the old values."""
@@ -12,7 +12,7 @@ _CALLS = ("solve", "inverse", "product", "transpose", "diagonal")
 
 
 @dataclass
-class Step:
+class PlanStep:
     """Some "numbers", a loop over the "units" or their "pairs", a "call", or a "sweep" along the inputs."""
 
     kind: str
@@ -41,10 +41,10 @@ def _in_memory(node: Node) -> list[Node]:
     return list(node.operands[:count])
 
 
-def widened(node: Node) -> Node:
+def with_stored_matrices(node: Node) -> Node:
     """The graph with a node "matrix" wherever an m×m expression must be stored."""
     found: dict[Node, Node] = {}
-    for each in in_order([node]):
+    for each in postorder([node]):
         operands = [found[operand] for operand in each.operands]
         for place in range(len(_in_memory(each))):
             if not (operands[place].axes == "ik" and operands[place].op in ("input", "gram", *_CALLS)):
@@ -53,12 +53,12 @@ def widened(node: Node) -> Node:
     return found[node]
 
 
-def plan(writes: Assignments, ahead: Assignments) -> list[Step]:
+def plan(writes: Assignments, ahead: Assignments) -> list[PlanStep]:
     """The steps that do the writes. Sums over the inputs in `ahead` join the last sweep.
 
     The keys of `ahead` are taken as known. Its values become the keys' next values.
     """
-    nodes = in_order([*writes.values(), *ahead.values()], ahead.__contains__)
+    nodes = postorder([*writes.values(), *ahead.values()], ahead.__contains__)
     done = {*ahead, *(node for node in nodes if node.op in _LEAVES)}
     kinds = {node: "pairs" if node.op == "matrix" else _kind(node) for node in nodes if node not in done}
     waiting = [node for node, kind in kinds.items() if kind and node not in ahead.values()]
@@ -66,7 +66,7 @@ def plan(writes: Assignments, ahead: Assignments) -> list[Step]:
     last = [*wide.values(), *ahead.values()]
 
     def is_ready(node: Node, also: list[Node]) -> bool:
-        needed = in_order(node.operands, lambda each: each in done or each in also)
+        needed = postorder(node.operands, lambda each: each in done or each in also)
         return not any(kinds[each] for each in needed)
 
     def take(kind: str) -> list[Node]:
@@ -77,26 +77,26 @@ def plan(writes: Assignments, ahead: Assignments) -> list[Step]:
                 ready.append(node)
         return ready[:1] if kind == "call" else ready
 
-    steps: list[Step] = []
+    steps: list[PlanStep] = []
     while waiting or last:
         for kind in ("numbers", "units", "pairs", "call", "sweep"):
             if ready := take(kind):
                 break
-        step = Step(kind, [], ready)
+        step = PlanStep(kind, [], ready)
         is_alone = all(node in ready for node in waiting if kinds[node] == "sweep")
         if kind == "sweep" and is_alone and all(node in done or is_ready(node, []) for node in last):
             step.results, step.writes, last = [*ready, *ahead.values()], wide, []
-        step.nodes = in_order([*step.results, *step.writes.values()], done.__contains__)
+        step.nodes = postorder([*step.results, *step.writes.values()], done.__contains__)
         done.update(ready, (node for node in step.nodes if node.axes == "j"))
         waiting = [node for node in waiting if node not in done]
         steps.append(step)
     for kind, axes in (("pairs", "ik"), ("units", "i"), ("numbers", "")):
         if own := {state: new for state, new in writes.items() if state.axes == axes and new is not state}:
-            steps.append(Step(kind, in_order(own.values(), done.__contains__), [], own))
+            steps.append(PlanStep(kind, postorder(own.values(), done.__contains__), [], own))
     return steps
 
 
-def read_later(steps: list[Step]) -> set[Node]:
+def read_later(steps: list[PlanStep]) -> set[Node]:
     """The nodes that some step reads without computing them."""
     found: set[Node] = set()
     for step in steps:

@@ -8,14 +8,14 @@ import contextlib
 
 from algorithms.formulas.elementwise import emit_elementwise
 from algorithms.formulas.frame import STRIP, Frame, rounded_up
-from algorithms.formulas.graph import ELEMENTWISE, Node, in_order
-from algorithms.formulas.plan import Step
-from algorithms.kernels.routines import least, prefetch
-from algorithms.kernels.simd import LANES, REGISTERS, Memory, Value, Variable
+from algorithms.formulas.graph import ELEMENTWISE, Node, postorder
+from algorithms.formulas.plan import PlanStep
+from algorithms.kernels.routines import minimum, prefetch
+from algorithms.kernels.simd import CACHE_LINE, LANES, REGISTERS, Memory, Value, Variable
 
 SAMPLES = ("x", "next x")
 """The inputs that are read where they lie, with no padding."""
-_SPARE_REGISTERS = 5
+_SPARE_REGISTERS = 5  # left for a row's factors and for intermediate values
 
 
 def _is_zero_in_padding(node: Node) -> bool:
@@ -28,10 +28,10 @@ def _is_zero_in_padding(node: Node) -> bool:
     return "j" in node.axes and keeps_zero and all(wide)
 
 
-class Sweep:
+class InputSweep:
     """A step's passes down the rows of each strip. A pass may use the totals of those before it."""
 
-    def __init__(self, step: Step) -> None:
+    def __init__(self, step: PlanStep) -> None:
         self.step, stages = step, dict.fromkeys(step.nodes, 0)
         for node in step.nodes:
             is_whole = node.op in ("mix", "gram") or (node.op == "sum" and node.axes == "j")
@@ -39,7 +39,9 @@ class Sweep:
         tasks: dict[int, list[tuple[str, Node, Node]]] = {}
         for node in step.nodes:
             if node.op in ("mix", "gram"):  # they read other rows than their own, so from a copy
-                tasks.setdefault(stages[node] - 1, []).append(("copy", node, node.operands[node.op == "mix"]))
+                tasks.setdefault(stages[node] - 1, []).append(
+                    ("copy", node, node.operands[1 if node.op == "mix" else 0])
+                )
             if node.op == "gram":
                 tasks.setdefault(stages[node], []).append(("gram", node, node.operands[1]))
             elif node.op == "sum" and node.operands[0].axes == "ij":
@@ -53,7 +55,7 @@ class Sweep:
     @staticmethod
     def by_row(tasks: list[tuple[str, Node, Node]]) -> list[Node]:
         """The m×n nodes that a pass computes or loads for each row."""
-        found = in_order([value for *_, value in tasks], lambda node: node.axes != "ij" or node.op == "mix")
+        found = postorder([value for *_, value in tasks], lambda node: node.axes != "ij" or node.op == "mix")
         needed = [value for *_, value in tasks] + [each for node in found for each in node.operands]
         return [*dict.fromkeys(node for node in needed if node.op == "mix"), *found]
 
@@ -86,7 +88,7 @@ class Sweep:
         else:
             with code.loop(0, columns, LANES) as column:
                 start = column // (most * LANES) * (most * LANES)
-                width = least(code, columns - start, most * LANES)
+                width = minimum(code, columns - start, most * LANES)
                 _Strip(self, frame, column, 1, start * frame.m + (column - start), width).emit(sums)
         frame.count(node for node in self.step.nodes if node.axes != "ij")
         for tasks in self.passes:
@@ -109,7 +111,7 @@ class _Strip:
     """The code for some vectors of columns. In an m×n matrix, its row i is at `offset` + i × `pitch`."""
 
     def __init__(
-        self, sweep: Sweep, frame: Frame, column: Value, vectors: int, offset: Value, pitch: Value | int
+        self, sweep: InputSweep, frame: Frame, column: Value, vectors: int, offset: Value, pitch: Value | int
     ) -> None:
         self._sweep, self._frame, self._code = sweep, frame, frame.code
         self._column, self._vectors, self._offset, self._pitch = column, range(vectors), offset, pitch
@@ -142,7 +144,7 @@ class _Strip:
             elif node.op == "input" and node.value in SAMPLES:
                 x = frame.memory(node)
                 found = x.load_first(at, frame.n - at) if v == self._vectors[-1] else x.load(at)
-                if node.value == SAMPLES[1] and v * LANES % 8 == 0:
+                if node.value == SAMPLES[1] and v * LANES % CACHE_LINE == 0:
                     prefetch(self._code, x, at + x.shape[1])
             else:
                 found = frame.memory(node).load(at)
@@ -211,10 +213,9 @@ class _Strip:
                 elif task != "gram":
                     place = self._row(node, i) if task == "write" else self._copy_of(node, i)
                     place.store(v * LANES, self._padded(value, v))
-                    if task == "write" and len(self._sweep.passes) > 1 and v * LANES % 8 == 0:
-                        prefetch(
-                            code, place, frame.m * self._pitch + v * LANES
-                        )  # the first pass would wait for it
+                    if task == "write" and len(self._sweep.passes) > 1 and v * LANES % CACHE_LINE == 0:
+                        # Or the next strip's first pass would wait for it.
+                        prefetch(code, place, frame.m * self._pitch + v * LANES)
         for node, chains in partials.items():
             lanes = frame.memory((node, "lanes"), "lanes")
             total = Variable(code, sum(chains[1:], chains[0]))
@@ -250,7 +251,7 @@ class _Strip:
         code, frame = self._code, self._frame
         column, products = frame.memory(node).row(k), frame.memory((node, "products"), "")
         with code.loop(0, frame.m, LANES) as i:
-            rows = [self._copy_of(node, least(code, i + lane, frame.m - 1)) for lane in range(LANES)]
+            rows = [self._copy_of(node, minimum(code, i + lane, frame.m - 1)) for lane in range(LANES)]
             terms = [[row.load(v * LANES) * vector for v, vector in enumerate(own)] for row in rows]
             code.store_totals(products, [sum(each[1:], each[0]) for each in terms], LANES)
             column.store(i, column.load(i) + frame.within(products.load(0), i, frame.m))

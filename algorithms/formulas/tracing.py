@@ -284,4 +284,4 @@ def elementwise(op: str, *values: Any) -> Any:
 
 def shape_of(symbol: Symbol) -> str:
     """A shape as messages give it."""
-    return f"({', '.join(symbol.dims)}{',' * (symbol.ndim == 1)})"
+    return f"({symbol.dims[0]},)" if symbol.ndim == 1 else f"({', '.join(symbol.dims)})"

@@ -5,14 +5,14 @@ from fractions import Fraction
 from algorithms.formulas.elementwise import emit_elementwise
 from algorithms.formulas.frame import Frame
 from algorithms.formulas.graph import ELEMENTWISE, Node
-from algorithms.formulas.plan import Step
-from algorithms.kernels.routines import blocks, least
+from algorithms.formulas.plan import PlanStep
+from algorithms.kernels.routines import blocks, minimum
 from algorithms.kernels.simd import LANES, Value, Variable
 
 _CHAINS = 4 if LANES > 1 else 1  # the partial sums that hide an addition's latency
 
 
-def emit_numbers(frame: Frame, step: Step) -> None:
+def emit_numbers(frame: Frame, step: PlanStep) -> None:
     """Compute numbers, which stay in registers."""
     for node in step.nodes:
         frame.numbers[node] = emit_elementwise(frame.code, node.op, *map(frame.number, node.operands))
@@ -24,7 +24,7 @@ def emit_numbers(frame: Frame, step: Step) -> None:
 class _Element:
     """The values of a step's nodes for one vector of units i, and one k."""
 
-    def __init__(self, frame: Frame, step: Step, i: Value, k: Value | None = None) -> None:
+    def __init__(self, frame: Frame, step: PlanStep, i: Value, k: Value | None = None) -> None:
         self._frame, self._step, self._i, self._k = frame, step, i, k
         self._values: dict[Node, Value] = {}
 
@@ -53,7 +53,7 @@ class _Element:
         return value if high is None else code.select(offset <= high, value, 0.0)
 
 
-def emit_units(frame: Frame, step: Step) -> None:
+def emit_units(frame: Frame, step: PlanStep) -> None:
     """One loop over the units, for vectors and their sums."""
     code = frame.code
     sums = {node: Variable(code, code.splat(0.0)) for node in step.nodes if node.op == "sum"}
@@ -68,7 +68,7 @@ def emit_units(frame: Frame, step: Step) -> None:
     frame.count(step.nodes)
 
 
-def emit_pairs(frame: Frame, step: Step, is_lower: bool = False) -> None:
+def emit_pairs(frame: Frame, step: PlanStep, is_lower: bool = False) -> None:
     """One loop over pairs of units, for m×m matrices and the sums of their rows.
 
     With `is_lower`, all that is written is zero from the diagonal up, and that part is passed over.
@@ -79,7 +79,7 @@ def emit_pairs(frame: Frame, step: Step, is_lower: bool = False) -> None:
     with code.loop(0, m, LANES) as i:
         chains = _CHAINS if summed else 1
         sums = {node: [Variable(code, code.splat(0.0)) for _ in range(chains)] for node in summed}
-        stop = least(code, m, i + (LANES - 1)) if is_lower else m
+        stop = minimum(code, m, i + (LANES - 1)) if is_lower else m
         for first, count in blocks(code, stop, sorted({chains, 1}, reverse=True)):
             for chain in range(count):
                 element = _Element(frame, step, i, first + chain)

@@ -18,9 +18,9 @@ from numba import types
 from algorithms.kernels.activations import Activation
 from algorithms.kernels.elementary import exp, of_each
 from algorithms.kernels.jit import c_function, variant
-from algorithms.kernels.layout import Layer, Plan, copy_padded, layer_inputs, read_layer, read_plan
+from algorithms.kernels.layout import Layer, NetworkPlan, copy_padded, layer_inputs, read_layer, read_plan
 from algorithms.kernels.products import add_product, multiply, multiply_transposed
-from algorithms.kernels.routines import as_memory, blocks, call_address, gather, least, subroutine
+from algorithms.kernels.routines import as_memory, blocks, call_address, gather, minimum, subroutine
 from algorithms.kernels.simd import LANES, Code, Memory, Value, Variable, emitted
 
 # What a pass adds to the workspace's gradient and to its running total.
@@ -40,7 +40,7 @@ def pass_flops(sizes: tuple[int, ...], classify: bool, f: Activation | None, tas
     return flops + (2 * outputs if task == GRADIENT_AND_MISFIT else 0)
 
 
-def misfit_of(code: Code, plan: Plan, error: Value) -> Value:
+def misfit_of(code: Code, plan: NetworkPlan, error: Value) -> Value:
     """An output's part of the misfit: (y − t)², or for a class 2|y − t|. It stands for a fall in the loss."""
     return error * code.select(plan.classify.equals(1), code.math("copysign", 2.0, error), error)
 
@@ -96,11 +96,11 @@ def _targets(code: Code, T: Memory, outputs: Value | int, row: Value, rows: Valu
     """Column k of T from `row` on, with a row in each lane. Nothing past the last row is read."""
     if isinstance(outputs, int):  # there is only one column
         return T.load_first(row, rows - row)
-    return gather(code, [T[least(code, row + lane, rows - 1) * outputs + k] for lane in range(LANES)])
+    return gather(code, [T[minimum(code, row + lane, rows - 1) * outputs + k] for lane in range(LANES)])
 
 
 def _softmax_errors(
-    code: Code, Y: Memory, b: Memory, target: Callable[[Value], Value], plan: Plan, scored: Value
+    code: Code, Y: Memory, b: Memory, target: Callable[[Value], Value], plan: NetworkPlan, scored: Value
 ) -> Value:
     """Y ← softmax(Y + b) − T. The result is the cross-entropy, if it is to be scored."""
     top = Variable(code, code.splat(float("-inf")))
@@ -125,7 +125,7 @@ def _softmax_errors(
 
 
 def _linear_errors(
-    code: Code, Y: Memory, b: Memory, target: Callable[[Value], Value], plan: Plan, scored: Value
+    code: Code, Y: Memory, b: Memory, target: Callable[[Value], Value], plan: NetworkPlan, scored: Value
 ) -> Value:
     """Y ← Y + b − T. The result is half its square, if it is to be scored."""
     total = Variable(code, code.splat(0.0))
@@ -159,7 +159,7 @@ def _errors(code: Code, work: Memory, T: Memory, rows: Value, task: Value, loss:
 
 
 def _forward(
-    code: Code, work: Memory, plan: Plan, top: Layer, X: Memory, rows: Value, f: Activation | None
+    code: Code, work: Memory, plan: NetworkPlan, top: Layer, X: Memory, rows: Value, f: Activation | None
 ) -> None:
     features = work.at(plan.features)
     if f:
@@ -175,7 +175,7 @@ def _forward(
 
 
 def _backward(
-    code: Code, work: Memory, plan: Plan, top: Layer, X: Memory, rows: Value, f: Activation | None
+    code: Code, work: Memory, plan: NetworkPlan, top: Layer, X: Memory, rows: Value, f: Activation | None
 ) -> None:
     gradient, errors = work.at(plan.span), work.at(top.d)
     with code.loop(0, top.units) as k:
@@ -222,7 +222,7 @@ def _pass(
     loss = work.at(top.z)
     loss.store(0, 0.0)
     with code.loop(0, count, plan.tile) as first:
-        rows, inputs = least(code, count - first, plan.tile), X.at(first * plan.inputs)
+        rows, inputs = minimum(code, count - first, plan.tile), X.at(first * plan.inputs)
         _forward(code, work, plan, top, inputs, rows, f)
         _errors(code, work, T.at(first * plan.outputs), rows, task, loss)
         with (

@@ -16,6 +16,9 @@ from algorithms.kernels.simd import LANES, Code, Value
 _ROUNDER = 1.5 * 2.0**52 + 1023
 # P/Q meets tanh at five Chebyshev points in r², the first at zero. Its relative error is below 1e-17.
 _P2, _P0, _Q4, _Q2 = 105.06654745853905, 945.6988323092918, 15.00665288107252, 420.2994915616309
+_TANH_LIMIT, _LOGISTIC_CEILING = 20.0, 40.0  # beyond these, the functions round to 1
+_EXP_FLOOR = -700.0  # a little below this, 2ᵏ has no normal exponent
+_LOGISTIC_FLOOR = -300.0  # so that the square of the result is not subnormal
 
 
 def _constants(like: Value) -> Callable[[float], Value]:
@@ -45,8 +48,8 @@ def _reduced(code: Code, x: Value, s: float, shift: int) -> tuple[Value, Value, 
 def tanh(code: Code, x: Value) -> Value:
     """tanh x to a few ulp, never beyond ±1."""
     c = _constants(x)
-    x = code.select(x > c(20.0), c(20.0), x)
-    x = code.select(x < c(-20.0), c(-20.0), x)
+    x = code.select(x > c(_TANH_LIMIT), c(_TANH_LIMIT), x)
+    x = code.select(x < c(-_TANH_LIMIT), c(-_TANH_LIMIT), x)
     half, even, r, rest = _reduced(code, x, 1.0, -1)
     odd = r * rest
     total = odd + even
@@ -58,15 +61,15 @@ def exp(code: Code, x: Value) -> Value:
     """exp x for x ≤ 0, to a few ulp of x or of the result. It is zero below −700."""
     c = _constants(x)
     power, even, r, rest = _reduced(code, x, 2.0, 0)
-    return code.select(x < c(-700.0), c(0.0), power * ((even + r * rest) / (even - r * rest)))
+    return code.select(x < c(_EXP_FLOOR), c(0.0), power * ((even + r * rest) / (even - r * rest)))
 
 
 @one_flop
 def logistic(code: Code, x: Value) -> Value:
-    """1/(1 + exp −x), to a few ulp of x or of the result. It stops at x = −300, so its square is normal."""
+    """1/(1 + exp −x), to a few ulp of x or of the result. It is constant below −300."""
     c = _constants(x)
-    x = code.select(x > c(40.0), c(40.0), x)
-    x = code.select(x < c(-300.0), c(-300.0), x)
+    x = code.select(x > c(_LOGISTIC_CEILING), c(_LOGISTIC_CEILING), x)
+    x = code.select(x < c(_LOGISTIC_FLOOR), c(_LOGISTIC_FLOOR), x)
     power, even, r, rest = _reduced(code, x, -2.0, 0)
     above, below = (_fused(code, each, rest, even) for each in (r, -r))
     return below / (power * above + below)

@@ -35,7 +35,7 @@ def kernel(function: Callable[..., Any] | None = None, *, allocates: bool = True
     if function is None:
         return functools.partial(kernel, allocates=allocates)
     is_cached = is_own(function.__module__) and not numba.config.DISABLE_JIT
-    function = _named_apart(function) if is_cached else function
+    function = _uniquely_named(function) if is_cached else function
     return numba_internals.njit(function, KernelCache(function) if is_cached else None, allocates, **_OPTIONS)
 
 
@@ -73,11 +73,11 @@ def c_function(function: Callable[..., Any], signature: Any, makes_views: bool =
 
     The result must be kept for as long as the address is in use. `numba.carray` needs `makes_views`.
     """
-    function = _named_apart(function)
+    function = _uniquely_named(function)
     return numba_internals.cfunc(function, signature, KernelCache(function), makes_views, **_OPTIONS)
 
 
-def _named_apart(function: Callable[..., Any]) -> Callable[..., Any]:
+def _uniquely_named(function: Callable[..., Any]) -> Callable[..., Any]:
     """A closure that was given no key has the pickle of what it holds for one."""
     if not function.__closure__ or hasattr(function, "is_variant"):
         return function

@@ -19,12 +19,12 @@ from numpy.typing import NDArray
 from algorithms.kernels.jit import helper, kernel
 from algorithms.kernels.routines import integer_at, steps
 from algorithms.kernels.rows import along_unpadded
-from algorithms.kernels.simd import LANES, Code, Memory, Value, Variable, emitted, padded
+from algorithms.kernels.simd import CACHE_LINE, LANES, Code, Memory, Value, Variable, emitted, padded
 
 _TILE = 96  # a whole number of every block of rows, and of vectors
 
 
-class Plan(NamedTuple):
+class NetworkPlan(NamedTuple):
     """The whole network. The fields are integers, or their symbols in emitted code."""
 
     propagate: Any  # the address of the compiled forward and backward pass
@@ -56,9 +56,9 @@ class Layer(NamedTuple):
 
 def lay_out(
     sizes: tuple[int, ...], classify: bool, weight_decay: float, propagate: int
-) -> tuple[NDArray[np.int64], Plan, int]:
+) -> tuple[NDArray[np.int64], NetworkPlan, int]:
     """The integers that head a workspace, its plan, and its length."""
-    end = len(Plan._fields) + len(Layer._fields) * (len(sizes) - 1)
+    end = len(NetworkPlan._fields) + len(Layer._fields) * (len(sizes) - 1)
 
     def reserve(count: int, alignment: int = LANES) -> int:
         nonlocal end
@@ -68,7 +68,7 @@ def lay_out(
 
     tile, hidden = _TILE, len(sizes) - 2
     pitches = (sizes[0] if hidden else padded(sizes[0]), *map(padded, sizes[1:]))
-    weights = reserve(0, 8)
+    weights = reserve(0, CACHE_LINE)
     places = []
     for pitch, width in itertools.pairwise(pitches[:-1]):
         b = reserve(width)
@@ -85,26 +85,26 @@ def lay_out(
             width,
             W,
             b,
-            reserve(tile * width, 8),
-            reserve(tile * width, 8),
+            reserve(tile * width, CACHE_LINE),
+            reserve(tile * width, CACHE_LINE),
         )
         for i, (width, (W, b)) in enumerate(zip(pitches[1:], places, strict=True))
     ]
     size = sum((layer.inputs + 1) * layer.units for layer in layers)
-    features = layers[-2].z if hidden else reserve(tile * pitches[0], 8)
+    features = layers[-2].z if hidden else reserve(tile * pitches[0], CACHE_LINE)
     decay = np.float64(weight_decay).view(np.int64)
-    plan = Plan(
+    plan = NetworkPlan(
         propagate, hidden, sizes[0], sizes[-1], classify, tile, size, weights, span, zeros, features, decay
     )
     return np.concatenate([plan, *layers], dtype=np.int64), plan, end
 
 
-def read_plan(code: Code, work: Memory) -> Plan:
-    return Plan(*(integer_at(code, work, field) for field in range(len(Plan._fields))))
+def read_plan(code: Code, work: Memory) -> NetworkPlan:
+    return NetworkPlan(*(integer_at(code, work, field) for field in range(len(NetworkPlan._fields))))
 
 
 def read_layer(code: Code, work: Memory, index: Value | int) -> Layer:
-    record = work.at(index * len(Layer._fields) + len(Plan._fields))
+    record = work.at(index * len(Layer._fields) + len(NetworkPlan._fields))
     return Layer(*(integer_at(code, record, field) for field in range(len(Layer._fields))))
 
 
@@ -116,7 +116,7 @@ def layer_inputs(code: Code, work: Memory, X: Memory, index: Value, row: Value |
 
 
 def weight_decay_of(work: Memory) -> Value:
-    return work[Plan._fields.index("weight_decay")]
+    return work[NetworkPlan._fields.index("weight_decay")]
 
 
 def copy_padded(code: Code, out: Memory, x: Memory, count: Value) -> None:
@@ -124,7 +124,7 @@ def copy_padded(code: Code, out: Memory, x: Memory, count: Value) -> None:
     along_unpadded(code, count, lambda j, load: out.store(j, load(x, j)))
 
 
-_INPUTS, _OUTPUTS, _SIZE = map(Plan._fields.index, ("inputs", "outputs", "size"))
+_INPUTS, _OUTPUTS, _SIZE = map(NetworkPlan._fields.index, ("inputs", "outputs", "size"))
 
 
 @helper

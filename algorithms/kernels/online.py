@@ -13,7 +13,7 @@ from algorithms.kernels.backprop import misfit_of
 from algorithms.kernels.elementary import exp, of_each
 from algorithms.kernels.layout import (
     Layer,
-    Plan,
+    NetworkPlan,
     copy_padded,
     layer_inputs,
     read_layer,
@@ -28,7 +28,7 @@ RateOf = Callable[[Value, Callable[[], tuple[Value, Value]]], Value]
 """Gives η for a row. It may call its second argument to emit the row's ‖∇E‖² and misfit."""
 
 
-class Step:
+class PendingStep:
     """The update that waits for the next pass: w ← w + change, after any weight decay."""
 
     def __init__(self, code: Code, work: Memory, decays: bool) -> None:
@@ -68,7 +68,7 @@ def hidden_blocks(code: Code, layer: Layer, often: bool) -> Iterator[list[Value]
 
 
 def hidden_block(
-    code: Code, work: Memory, layer: Layer, f: Activation, places: list[Value], step: Step,
+    code: Code, work: Memory, layer: Layer, f: Activation, places: list[Value], step: PendingStep,
     changes: list[Value], old: Memory | None, new: Memory | None,
 ) -> list[Value]:  # fmt: skip
     """b += changes and W += changes·oldᵀ, and then f(W·new + b), for one block of units."""
@@ -98,7 +98,7 @@ def _hidden_layer(
     layer: Layer,
     f: Activation,
     old: _Sample | None,
-    step: Step,
+    step: PendingStep,
     new: _Sample | None,
 ) -> None:
     """W −= η·d·xᵀ for the old sample, and then z ← f(Wx + b) for the new one."""
@@ -117,7 +117,7 @@ def _output_layer(
     work: Memory,
     top: Layer,
     old: _Sample | None,
-    step: Step,
+    step: PendingStep,
     new: _Sample | None,
     t: Memory | None,
 ) -> None:
@@ -157,10 +157,10 @@ def _softmax_errors(code: Code, y: Memory, t: Memory, count: Value) -> None:
 def _sweep(
     code: Code,
     work: Memory,
-    plan: Plan,
+    plan: NetworkPlan,
     f: Activation | None,
     old: _Sample | None,
-    step: Step,
+    step: PendingStep,
     new: _Sample | None,
     t: Memory,
 ) -> None:
@@ -189,7 +189,7 @@ def _sweep(
             _softmax_errors(code, work.at(top.d), t, top.units)
 
 
-def _backward(code: Code, work: Memory, plan: Plan, f: Activation, turn: Value) -> None:
+def _backward(code: Code, work: Memory, plan: NetworkPlan, f: Activation, turn: Value) -> None:
     """Each hidden layer's deltas, from the output errors."""
 
     def through_units(layer: Layer, j: Value, sums: Value) -> None:
@@ -240,7 +240,7 @@ def _squares(code: Code, work: Memory, x: Memory, turn: Value) -> tuple[Value, V
 
 
 def emit_descent(
-    code: Code, work: Memory, X: Memory, T: Memory, f: Activation | None, step: Step, rate_of: RateOf
+    code: Code, work: Memory, X: Memory, T: Memory, f: Activation | None, step: PendingStep, rate_of: RateOf
 ) -> None:
     """w ← w − η∇E for each row in turn."""
     plan, rows = read_plan(code, work), X.shape[0]
@@ -267,7 +267,7 @@ def descent_flops(sizes: tuple[int, ...], classify: bool, f: Activation | None, 
     hidden, outputs = sum(sizes[1:-1]), sizes[-1]
     flops = 3 * sum(products) - products[0] + (8 * outputs + 1 if classify else 4 * outputs)
     flops += (f.flops + f.slope_flops + 2) * hidden if f else 0
-    return flops + adapts * (2 * sum(sizes) + 2 * sum(sizes[1:]) + 3 * len(products))
+    return flops + (2 * sum(sizes) + 2 * sum(sizes[1:]) + 3 * len(products) if adapts else 0)
 
 
 def decay_flops(sizes: tuple[int, ...]) -> int:

@@ -9,22 +9,24 @@ import contextlib
 from algorithms.kernels.activations import Activation
 from algorithms.kernels.layout import Layer, read_layer
 from algorithms.kernels.numba_internals import alloca_once
-from algorithms.kernels.online import RateOf, Step, hidden_block, hidden_blocks, square_of
+from algorithms.kernels.online import PendingStep, RateOf, hidden_block, hidden_blocks, square_of
 from algorithms.kernels.routines import DOUBLE, shuffle
 from algorithms.kernels.simd import LANES, Code, Memory, Value, Variable
+
+_MIN_SKIPPED_SPAN = 4  # lanes; a shuffle across fewer is too quick to be worth a branch
 
 
 def _total_for_each_unit(code: Code, vector: Value, units: Value) -> Value:
     """The sum of the units' lanes, in each of them. The next sample waits on it, so padding is skipped."""
     total = Variable(code, vector)
     for span in (1 << level for level in range(LANES.bit_length() - 1)):
-        with code.when(units > span) if span >= 4 else contextlib.nullcontext():
+        with code.when(units > span) if span >= _MIN_SKIPPED_SPAN else contextlib.nullcontext():
             total.value += shuffle(code, total.value, total.value, [lane ^ span for lane in range(LANES)])
     return total.value
 
 
 def emit_single_descent(
-    code: Code, work: Memory, X: Memory, T: Memory, f: Activation, step: Step, rate_of: RateOf
+    code: Code, work: Memory, X: Memory, T: Memory, f: Activation, step: PendingStep, rate_of: RateOf
 ) -> None:
     """w ← w − η∇E for each row in turn."""
     layer = read_layer(code, work, 0)
@@ -36,7 +38,7 @@ def emit_single_descent(
 
 
 def _descend(
-    code: Code, work: Memory, layer: Layer, Z: Memory, X: Memory, T: Memory, f: Activation, step: Step,
+    code: Code, work: Memory, layer: Layer, Z: Memory, X: Memory, T: Memory, f: Activation, step: PendingStep,
     rate_of: RateOf,
 ) -> None:  # fmt: skip
     top, rows = read_layer(code, work, 1), X.shape[0]
@@ -89,4 +91,4 @@ def single_descent_flops(sizes: tuple[int, ...], f: Activation, adapts: bool) ->
     """The flops of `emit_single_descent` for each row, without those of the rate or of weight decay."""
     inputs, hidden, _ = sizes
     flops = (4 * inputs + 7 + f.flops + f.slope_flops) * hidden + 3
-    return flops + adapts * (2 * inputs + (4 + f.slope_flops) * hidden + 6)
+    return flops + (2 * inputs + (4 + f.slope_flops) * hidden + 6 if adapts else 0)

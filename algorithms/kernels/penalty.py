@@ -40,4 +40,4 @@ def with_penalty(code: Code, work: Memory, rows: Value, loss: Value) -> Value:
 def penalty_flops(sizes: tuple[int, ...], with_loss: bool) -> int:
     """The flops of `add_penalty_gradient`, and optionally of `with_penalty` too."""
     weights = sum(inputs * units for inputs, units in itertools.pairwise(sizes))
-    return 2 * weights + 1 + with_loss * 2 * (weights + len(sizes))
+    return 2 * weights + 1 + (2 * (weights + len(sizes)) if with_loss else 0)

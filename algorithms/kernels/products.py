@@ -4,7 +4,7 @@ Each element is summed in one fixed order, whatever block it falls in. So a row'
 its neighbours, and a sum that is stopped and taken up again has the same bits as one that is not.
 """
 
-from algorithms.kernels.routines import blocks, least, pinned, prefetch, subroutine
+from algorithms.kernels.routines import blocks, minimum, pinned, prefetch, subroutine
 from algorithms.kernels.simd import LANES, Code, Memory, Value, Variable
 
 # For each height of block, in rows, its widths in vectors. Twelve sums and their operands fill 16 registers.
@@ -42,9 +42,9 @@ def multiply(
     steps: tuple[Value | int, Value | int],
 ) -> None:  # fmt: skip
     """C = AB + `first`, a row added to every row. B is depth×width, and `steps` are A's strides."""
-    _short_product(code, C, first, 0, A, *steps, B, rows, least(code, depth, _DEPTH), width)
+    _short_product(code, C, first, 0, A, *steps, B, rows, minimum(code, depth, _DEPTH), width)
     with code.loop(_DEPTH, depth, _DEPTH) as k:
-        rest = least(code, depth - k, _DEPTH)
+        rest = minimum(code, depth - k, _DEPTH)
         _short_product(code, C, C, width, A.at(k * steps[1]), *steps, B.at(k * width), rows, rest, width)
 
 

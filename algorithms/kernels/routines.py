@@ -103,7 +103,7 @@ def prefetch(code: Code, memory: Memory, offset: Value) -> None:
     code.call("llvm.prefetch.p0", ir.VoidType(), [pointer, to_read, to_keep, as_data])
 
 
-def least(code: Code, first: Value, second: Value | int) -> Value:
+def minimum(code: Code, first: Value, second: Value | int) -> Value:
     """The smaller of two integers."""
     return code.select(first < second, first, second)
 

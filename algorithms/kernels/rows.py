@@ -6,12 +6,13 @@ Unless said otherwise, rows and vectors are padded with zeros to whole vectors, 
 from collections.abc import Callable
 
 from algorithms.kernels.routines import prefetch
-from algorithms.kernels.simd import LANES, Code, Memory, Value, Variable, emitted, padded
+from algorithms.kernels.simd import CACHE_LINE, LANES, Code, Memory, Value, Variable, emitted, padded
 
 BLOCK = 4
 """The rows that one pass works on together. Their coefficients and sums fill sixteen registers."""
 _TILE = 3  # the samples that `project` multiplies by a block of rows at once
 _CHAINS = 4 if LANES > 1 else 1  # the partial sums that hide an addition's latency
+_LONG_ROW = 128  # from this length on, an extra cache line adds little to a row
 
 Load = Callable[[Memory, Value], Value]
 
@@ -21,7 +22,9 @@ def row_length(count: int) -> int:
 
     Rows that lie a power of two apart would compete for the same few sets of the cache.
     """
-    return padded(-(-count // BLOCK) * BLOCK) if count < 128 else 8 * (-(-count // 8) | 1)
+    if count < _LONG_ROW:
+        return padded(-(-count // BLOCK) * BLOCK)
+    return CACHE_LINE * (-(-count // CACHE_LINE) | 1)
 
 
 def sum_over(code: Code, n: Value, term: Callable[[Value], Value], first: Value | float = 0.0) -> Value:

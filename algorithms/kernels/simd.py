@@ -41,6 +41,8 @@ LANES = int(os.environ.get("LEARNBENCH_LANES") or _machine_lanes())
 """The doubles in one vector register. Results agree to rounding for 1, 2, 4 and 8."""
 REGISTERS = 32 if LANES == 8 or platform.machine().lower() in ("arm64", "aarch64") else 16
 """The vector registers."""
+CACHE_LINE = 8
+"""The doubles in one line of the processor's cache."""
 
 _IS_ZEN = (config.CPU_NAME or binding.get_host_cpu_name()).startswith("znver")
 
@@ -57,8 +59,8 @@ def padded(count: int) -> int:
 def aligned_zeros(*shape: int) -> NDArray[np.float64]:
     """An array of zeros that starts on a cache line."""
     size = math.prod(shape)
-    spare = np.zeros(size + 8)
-    offset = -ctypes.addressof(ctypes.c_char.from_buffer(spare.data)) % 64 // 8
+    spare = np.zeros(size + CACHE_LINE)
+    offset = -(ctypes.addressof(ctypes.c_char.from_buffer(spare.data)) // spare.itemsize) % CACHE_LINE
     return spare[offset : offset + size].reshape(shape)
 
 

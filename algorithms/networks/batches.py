@@ -14,7 +14,7 @@ from algorithms.kernels.rows import sum_over
 from algorithms.kernels.simd import LANES, Code, Memory, Value, aligned_zeros, emitted
 from algorithms.networks.formula import Formula
 from algorithms.networks.model import Network
-from algorithms.networks.schedule import Schedule, Scheduled
+from algorithms.networks.schedule import EmittedSchedule, ScheduledNetworkRule
 
 _PROGRESS = np.dtype(
     [
@@ -28,9 +28,9 @@ _PROGRESS = np.dtype(
     ]
 )
 
-_MOST_KEPT = 64
+_CACHE_SIZE = 64  # templates, each of which holds an array in proportion to its network
 _kernels: dict[str, Any] = {}
-_starts: dict[tuple[Formula, Network, int], "_Start"] = {}
+_templates: dict[tuple[Formula, Network, int], "_RunTemplate"] = {}
 
 
 class Workspace:
@@ -48,10 +48,10 @@ class Workspace:
         return w
 
 
-class _Start:
+class _RunTemplate:
     """What is the same in every run of a rule on one network, and would take longer than a short run."""
 
-    def __init__(self, rule: Scheduled, formula: Formula, network: Network, samples: int) -> None:
+    def __init__(self, rule: ScheduledNetworkRule, formula: Formula, network: Network, samples: int) -> None:
         adapts = rule.rate is None
         task = GRADIENT_AND_MISFIT if adapts else GRADIENT
         batch_size = min(rule.batch_size or samples, samples)
@@ -66,20 +66,20 @@ class _Start:
         self.update_flops = (
             formula.weight_flops * network.size + formula.shared_flops + rule.schedule_flops + 1
         )
-        self.update_flops += adapts * (2 * network.size + 3)
+        self.update_flops += 2 * network.size + 3 if adapts else 0
         self.update_flops += penalty_flops(network.sizes, with_loss=False) if network.weight_decay else 0
 
 
 class Batches(Workspace):
     """The state of a rule on mini-batches."""
 
-    def __init__(self, rule: Scheduled, setup: Setup, formula: Formula) -> None:
+    def __init__(self, rule: ScheduledNetworkRule, setup: Setup, formula: Formula) -> None:
         super().__init__(setup)
-        if (key := (formula, self.network, setup.samples)) not in _starts:
-            if len(_starts) >= _MOST_KEPT:
-                _starts.clear()
-            _starts[key] = _Start(rule, *key)
-        start = _starts[key]
+        if (key := (formula, self.network, setup.samples)) not in _templates:
+            if len(_templates) >= _CACHE_SIZE:
+                _templates.clear()
+            _templates[key] = _RunTemplate(rule, *key)
+        start = _templates[key]
         vectors = aligned_zeros(*start.shape)
         vectors[:] = start.vectors
         changing = start.progress.copy(), start.schedule.copy(), formula.scalars.copy(), vectors
@@ -128,7 +128,11 @@ def _kernel(formula: Formula) -> Any:
         code: Code, work: Memory, lanes: Memory, steps: Memory, scalars: Memory, vectors: Memory,
         learned: Value, rows: Value, misfit: Value,
     ) -> None:  # fmt: skip
-        plan, schedule, share = read_plan(code, work), Schedule(code, steps), 1.0 / as_double(code, rows)
+        plan, schedule, share = (
+            read_plan(code, work),
+            EmittedSchedule(code, steps),
+            1.0 / as_double(code, rows),
+        )
         w, G = work.at(plan.weights), work.at(plan.weights + plan.span)
 
         def unpadded(j: Value, vector: Value) -> Value:

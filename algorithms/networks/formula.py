@@ -14,7 +14,7 @@ import numpy as np
 
 from algorithms.formulas import FormulaError, Trace
 from algorithms.formulas.elementwise import emit_elementwise
-from algorithms.formulas.graph import ARITHMETIC, ELEMENTWISE, Node, constants_of, in_order, outline
+from algorithms.formulas.graph import ARITHMETIC, ELEMENTWISE, Node, constants_of, postorder, structure_key
 from algorithms.kernels.rows import sum_over
 from algorithms.kernels.simd import LANES, Code, Memory, Value
 
@@ -63,7 +63,7 @@ def _is_shared(node: Node) -> bool:
 
 
 def _pass_flops(results: list[Node]) -> int:
-    return sum(node.op in ARITHMETIC for node in in_order(results, _is_shared))
+    return sum(node.op in ARITHMETIC for node in postorder(results, _is_shared))
 
 
 class Formula:
@@ -75,17 +75,17 @@ class Formula:
         starts = dict(zip(new, first.values(), strict=True))
         kept: list[Node] = []  # a state that never reaches the weights is dropped
         while more := [
-            node for node in in_order([w, *map(new.__getitem__, kept)]) if node in new and node not in kept
+            node for node in postorder([w, *map(new.__getitem__, kept)]) if node in new and node not in kept
         ]:
             kept += more
         self._w, *values = self._results = [w, *map(new.__getitem__, kept)]
-        self._new, nodes = dict(zip(kept, values, strict=True)), in_order(self._results)
+        self._new, nodes = dict(zip(kept, values, strict=True)), postorder(self._results)
         if any(node.op not in _OPERATIONS or node.axes not in ("", "j") for node in nodes):
             raise FormulaError("it uses an array that is not made from w, g or its state")
         self._scalars = [*constants_of(self._results), *filter(_is_shared, kept)]
         self._vectors = [node for node in kept if node.axes]
 
-        self.key = outline([*self._results, *kept])
+        self.key = structure_key([*self._results, *kept])
         """The same for formulas that differ only in their numbers."""
         self.scalars = np.array([starts.get(node, node.value) for node in self._scalars], np.float64)
         """Its constants, and the starting values of the state that all weights share."""
@@ -108,7 +108,7 @@ class Formula:
 
         def at(j: Value, results: list[Node]) -> list[Value]:
             found = dict(shared)
-            for node in in_order(results, _is_shared):
+            for node in postorder(results, _is_shared):
                 operands = (found[each] for each in node.operands)
                 found[node] = (
                     emit_elementwise(code, node.op, *operands) if node.operands else rows[node.value].load(j)
@@ -118,7 +118,7 @@ class Formula:
         def total(node: Node) -> Value:
             return sum_over(code, span, lambda j: unpadded(j, at(j, [node])[0]))
 
-        for node in in_order(self._results, shared.__contains__):
+        for node in postorder(self._results, shared.__contains__):
             if node.op == "sum":
                 shared[node] = total(node.operands[0])
             elif node.op == "constant":

@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike, NDArray
 from algorithms.arrays import Array
 from algorithms.kernels.activations import ACTIVATIONS, Activation
 from algorithms.kernels.backprop import LOSS_AND_GRADIENT, compiled_pass, pass_flops
-from algorithms.kernels.layout import Plan, lay_out
+from algorithms.kernels.layout import NetworkPlan, lay_out
 from algorithms.kernels.penalty import penalty_flops
 from algorithms.kernels.simd import aligned_zeros
 from algorithms.networks.evaluation import compiled_objective, gradient
@@ -118,7 +118,7 @@ class Network:
         work[: len(head)] = head.view(np.float64)
         return work
 
-    def layout(self) -> tuple[NDArray[np.int64], Plan, int]:
+    def layout(self) -> tuple[NDArray[np.int64], NetworkPlan, int]:
         """The integers that head a workspace, its plan, and its length."""
         return _layout(self)
 

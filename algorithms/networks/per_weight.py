@@ -11,13 +11,14 @@ from algorithms.kernels.jit import tracing
 from algorithms.networks.batches import Batches
 from algorithms.networks.formula import Formula
 from algorithms.networks.samples import Samples
-from algorithms.networks.schedule import Scheduled
+from algorithms.networks.schedule import ScheduledNetworkRule
 from algorithms.sources import explain, is_own
 
+_TRACED_SIZES = (11, 13)  # two, so that a formula that depends on the length of w shows itself
 _formulas: dict[tuple[type, str], Formula] = {}
 
 
-class PerWeight(Scheduled):
+class PerWeight(ScheduledNetworkRule):
     """Updates each weight from the mean gradient of a batch. Define `update`, which is compiled."""
 
     update: ClassVar[Callable[..., Any]]
@@ -39,7 +40,7 @@ class PerWeight(Scheduled):
         if not hasattr(self, "update"):
             raise ValueError(f"{self.name} has no method update(self, w, g, rate). Define one.")
         try:
-            formula, other = (Formula(self.update, size) for size in (11, 13))
+            formula, other = (Formula(self.update, size) for size in _TRACED_SIZES)
             if formula.key != other.key or not np.array_equal(formula.scalars, other.scalars, equal_nan=True):
                 raise FormulaError(
                     "it draws random numbers, or uses the length of w. For a mean, write np.mean"

@@ -7,17 +7,17 @@ from algorithms.contract import Array, Setup
 from algorithms.kernels.activations import Activation
 from algorithms.kernels.jit import keyed_kernel
 from algorithms.kernels.layout import check_rows
-from algorithms.kernels.online import Step, decay_flops, descent_flops, emit_descent
+from algorithms.kernels.online import PendingStep, decay_flops, descent_flops, emit_descent
 from algorithms.kernels.online_single import emit_single_descent, single_descent_flops
 from algorithms.kernels.simd import Code, Memory, Value, emitted
 from algorithms.networks.batches import Workspace
-from algorithms.networks.schedule import Schedule, Scheduled
+from algorithms.networks.schedule import EmittedSchedule, ScheduledNetworkRule
 
 
 class Samples(Workspace):
     """The state of w ← w − ηg, where g is one sample's gradient."""
 
-    def __init__(self, rule: Scheduled, setup: Setup) -> None:
+    def __init__(self, rule: ScheduledNetworkRule, setup: Setup) -> None:
         super().__init__(setup)
         network, adapts = self.network, rule.rate is None
         sizes, f, decays = network.sizes, network.units, network.weight_decay > 0
@@ -43,7 +43,7 @@ def _kernel(f: Activation | None, single: bool, decays: bool) -> Any:
 
     @emitted()
     def descend(code: Code, work: Memory, steps: Memory, learned: Value, X: Memory, T: Memory) -> None:
-        schedule, step = Schedule(code, steps), Step(code, work, decays)
+        schedule, step = EmittedSchedule(code, steps), PendingStep(code, work, decays)
         emit(code, work, X, T, f, step, lambda row, squares: schedule.rate(learned + row, squares))
         schedule.save()
 

@@ -15,10 +15,11 @@ from algorithms.kernels.routines import as_double
 from algorithms.kernels.simd import Code, Memory, Value, Variable
 from algorithms.parameters import param
 
-_FIRST_B, _GROWTH = 2.0, 0.1
+_FIRST_B = 2.0  # so that no step is longer than ½
+_GROWTH = 0.1  # the share of each predicted fall in the loss that b gains
 
 
-class Scheduled(NetworkRule):
+class ScheduledNetworkRule(NetworkRule):
     """A stream rule with the shared step sizes and batches."""
 
     rate: float | None = param(
@@ -40,16 +41,16 @@ class Scheduled(NetworkRule):
             raise ValueError("decay needs a number for rate, as in rate=0.01,decay=1000.")
 
     def schedule(self, weight_decay: float) -> Array:
-        """The schedule at its start, as `Schedule` reads it. Zero stands for none."""
+        """The schedule at its start, as `EmittedSchedule` reads it. Zero stands for none."""
         return np.array([self.rate or 0.0, self.decay or 0.0, _FIRST_B + weight_decay])
 
     @property
     def schedule_flops(self) -> int:
-        """The cost of `Schedule.rate`, without that of its `squares`."""
+        """The cost of `EmittedSchedule.rate`, without that of its `squares`."""
         return 6 if self.rate is None else 0 if self.decay is None else 3
 
 
-class Schedule:
+class EmittedSchedule:
     """A schedule in emitted code. It is held in registers until `save`."""
 
     def __init__(self, code: Code, memory: Memory) -> None:

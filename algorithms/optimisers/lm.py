@@ -27,18 +27,31 @@ from algorithms.optimisers.handles import Handle
 from algorithms.optimisers.least_squares import LeastSquares
 from algorithms.optimisers.objective import Objective
 from algorithms.optimisers.residuals import evaluate_residuals
-from algorithms.optimisers.state import CompiledOptimiser, State, finite, scalars_type
+from algorithms.optimisers.state import CompiledOptimiser, OptimiserState, finite, scalars_type
 from algorithms.parameters import param
 from algorithms.registry import register
 
-_EPSILON, _LARGEST = 2.0**-52, 1e300
-_CHANGE = 1e-4  # a column is beyond recognition when its squared norm has changed by this factor
+_EPSILON = 2.0**-52
+_MAX_SCALE = 1e300  # keeps Dⱼ² finite
+_COLUMN_CHANGE = 1e-4  # a column whose squared norm changes by this factor has left the linear model
 _SAFE_LAMBDA = 1e-10  # from here up, the damping alone keeps the normal equations well conditioned
 _SAFE_PIVOT = 1e-6  # below that λ, each pivot must keep this share of its diagonal entry
 _SMALL_LAMBDA = 1e-7  # below which a search that heads down tries λ = 0
-_MOST_SOLVES = 12
-_REVIEW, _STALE = 100, 1e-10  # D is reviewed after so many iterations, for a Dⱼ² that is this far out
-_W, _TRIAL, _SCALES, _MINUS_P, _WORK = range(5)  # the rows of the state; the scales are D²
+_MAX_SOLVES = 12  # in one search for λ, which seldom needs more than a few
+_FIRST_LAMBDA = 1e-3  # only a guess, from which the first search starts
+_FIRST_RADIUS, _FIRST_NETWORK_RADIUS = 1.0, 0.1  # a long first step would saturate a network's units
+_RUNAWAY_FROM_ZERO = 10.0  # the factor of Dⱼ for a variable at zero, which has no size to go by
+# Moré's values.
+_MIN_LENGTH, _MAX_LENGTH = 0.9, 1.1  # of a damped step, as shares of Δ
+_MIN_BRACKET_SHARE = 1e-3  # of its upper bound, the least λ that is tried when Newton's step fails
+_ACCEPTED_RATIO, _POOR_RATIO, _GOOD_RATIO = 1e-4, 0.25, 0.75  # of the actual fall to the predicted
+_MIN_SHRINKING, _MAX_SHRINKING = 0.1, 0.5  # the factors of Δ after a poor step
+# In a curved valley 1 − ratio can grow as Δ⁴, so that doubling Δ would lose every other step. So Δ grows
+# only until that would reach _MAX_SHORTFALL, which allows doubling from _SAFE_RATIO up.
+_MAX_SHORTFALL, _SAFE_RATIO = 0.64, 0.96
+_REVIEW_INTERVAL = 100  # the iterations between searches for a stale Dⱼ
+_STALE_SCALE = 1e-10  # a column's squared norm below this share of Dⱼ² would all but freeze its variable
+_W, _TRIAL, _SCALES, _MINUS_P, _WORK, _ROWS = range(6)  # the rows of the state; the scales are D²
 _GRAM, _FACTOR, _R, _DAMPING = range(4)  # its matrices
 _SCALARS = scalars_type(
     "started moved has_r reviewed on_network", "E lam radius length slope predicted gradient"
@@ -56,8 +69,8 @@ def _measure_columns(n: int, squares: Array, table: Array) -> bool:
 
 
 @helper
-def _rein_in(n: int, V: Array, G: Array, is_rejected: bool, s: Any) -> tuple[bool, int]:
-    """Raise Dⱼ where a step larger than the variable changed its column beyond recognition. Say if any did.
+def _limit_runaway_variables(n: int, V: Array, G: Array, is_rejected: bool, s: Any) -> tuple[bool, int]:
+    """Raise Dⱼ where a step larger than the variable greatly changed its column. Say if any did.
 
     A variable on which little depends has a small Dⱼ, and would be flung to where nothing depends on it.
     """
@@ -67,9 +80,9 @@ def _rein_in(n: int, V: Array, G: Array, is_rejected: bool, s: Any) -> tuple[boo
         if step > size:
             change = after / before
             flops += 1
-            if change < _CHANGE or (is_rejected and not change <= 1 / _CHANGE):
-                factor = 2 * step / size if size else 10.0
-                V[_SCALES, j] = min(V[_SCALES, j] * factor * factor, _LARGEST)
+            if change < _COLUMN_CHANGE or (is_rejected and not change <= 1 / _COLUMN_CHANGE):
+                factor = 2 * step / size if size else _RUNAWAY_FROM_ZERO
+                V[_SCALES, j] = min(V[_SCALES, j] * factor * factor, _MAX_SCALE)
                 found, flops = True, flops + 4
     return found, flops
 
@@ -79,7 +92,7 @@ def _forget_stale_scales(n: int, V: Array, G: Array, s: Any) -> int:
     """Start D afresh if it is out of all proportion to J. Δ becomes the last step's length."""
     is_stale, square = False, 0.0
     for j in range(n):
-        is_stale |= -G[j, j] < _STALE * V[_SCALES, j]
+        is_stale |= -G[j, j] < _STALE_SCALE * V[_SCALES, j]
         square -= G[j, j] * V[_MINUS_P, j] * V[_MINUS_P, j]
     if is_stale and square > 0:
         V[_SCALES, :] = 0.0
@@ -91,7 +104,7 @@ def _forget_stale_scales(n: int, V: Array, G: Array, s: Any) -> int:
 def _linearise(n: int, V: Array, G: Array, table: Array, s: Any) -> int:
     """At a new point, find the Gram matrix, D, and ‖D⁻¹Jᵀr‖. Like each part, it gives its flops."""
     flops, square, extent = minus_gram(G, table, n) + 1, 0.0, 0.0
-    if s.k >= s.reviewed + _REVIEW and not s.on_network:
+    if s.k >= s.reviewed + _REVIEW_INTERVAL and not s.on_network:
         s.reviewed = s.k
         flops += _forget_stale_scales(n, V, G, s)
     least = 0.0
@@ -139,7 +152,7 @@ def _find_step(n: int, V: Array, M: Array, table: Array, s: Any) -> int:
     U, p, work, flops = M[_FACTOR], V[_MINUS_P], V[_WORK], 1
     low, high, tried_zero = 0.0, s.gradient / s.radius, False
     s.lam, s.length = min(s.lam, high), math.inf
-    for solves in range(1, _MOST_SOLVES + 1):
+    for solves in range(1, _MAX_SOLVES + 1):
         done, spent = _factorise(n, V, M, table, s)
         flops += spent
         tried_zero, proposed = tried_zero or s.lam == 0, 0.0
@@ -151,8 +164,8 @@ def _find_step(n: int, V: Array, M: Array, table: Array, s: Any) -> int:
                 square += work[j] * p[j]
                 slope += U[j, n] * U[j, n]
             s.length, s.slope, s.predicted = math.sqrt(square), slope, 0.5 * (slope + s.lam * square)
-            fits = s.length <= 1.1 * s.radius and (s.lam == 0 or s.length >= 0.9 * s.radius)
-            if fits or solves == _MOST_SOLVES:
+            fits = s.length <= _MAX_LENGTH * s.radius and (s.lam == 0 or s.length >= _MIN_LENGTH * s.radius)
+            if fits or solves == _MAX_SOLVES:
                 break
             bend, spent = inverse_square(U, work, n)
             proposed = s.lam + (s.length / s.radius - 1) * square / bend
@@ -166,25 +179,24 @@ def _find_step(n: int, V: Array, M: Array, table: Array, s: Any) -> int:
         elif low == 0 and high < _SMALL_LAMBDA and not tried_zero:
             s.lam = 0.0
         else:
-            s.lam = max(1e-3 * high, math.sqrt(low * high))
+            s.lam = max(_MIN_BRACKET_SHARE * high, math.sqrt(low * high))
             flops += 3
     return flops
 
 
 @helper
-def _resize(s: Any, E: float, ratio: float) -> int:
+def _update_radius(s: Any, E: float, ratio: float) -> int:
     """Change Δ after a trial, and λ to match, as the next search's first guess."""
-    if ratio >= 0.75 or (ratio > 0.25 and s.lam == 0):
-        # In a curved valley 1 − ratio can grow as Δ⁴, so that doubling Δ would lose every other step.
-        is_safe = s.lam == 0 or ratio > 0.96
-        growth = 2.0 if is_safe else math.sqrt(math.sqrt(0.64 / (1 - ratio)))
+    if ratio >= _GOOD_RATIO or (ratio > _POOR_RATIO and s.lam == 0):
+        is_safe = s.lam == 0 or ratio > _SAFE_RATIO
+        growth = 2.0 if is_safe else math.sqrt(math.sqrt(_MAX_SHORTFALL / (1 - ratio)))
         s.radius = growth * s.length
         s.lam /= growth
         return 2 if is_safe else 6
-    if ratio > 0.25:
+    if ratio > _POOR_RATIO:
         return 0
     share = 0.5 * s.slope / (s.slope + E - s.E)  # where the parabola along p is least
-    share = min(share, 0.5) if share > 0.1 else 0.1  # NaN gives the short step
+    share = min(share, _MAX_SHRINKING) if share > _MIN_SHRINKING else _MIN_SHRINKING  # NaN gives the least
     s.radius = share * min(s.radius, s.length)
     s.lam /= share
     return 6
@@ -217,9 +229,9 @@ def _iterate(handle: Handle, V: Array, M: Array, table: Array, scalars: Any, n: 
         flops += 2 * n * len(table)
         if s.started:
             ratio = (s.E - E) / s.predicted
-            is_flung, spent = _rein_in(n, V, M[_GRAM], not ratio >= 1e-4, s)
-            s.moved = ratio >= 1e-4 and not is_flung
-            flops += 2 + spent + _resize(s, E, min(ratio, 0.0) if is_flung else ratio)
+            ran_away, spent = _limit_runaway_variables(n, V, M[_GRAM], not ratio >= _ACCEPTED_RATIO, s)
+            s.moved = ratio >= _ACCEPTED_RATIO and not ran_away
+            flops += 2 + spent + _update_radius(s, E, min(ratio, 0.0) if ran_away else ratio)
             s.k += 1
             s.finished = s.k >= s.iterations
         else:
@@ -232,7 +244,7 @@ def _iterate(handle: Handle, V: Array, M: Array, table: Array, scalars: Any, n: 
 
 
 @dataclass(slots=True)
-class _State(State):
+class _LMState(OptimiserState):
     table: Array | None = None
     """J and r at the last point that was tried."""
 
@@ -249,12 +261,13 @@ class LevenbergMarquardt(CompiledOptimiser, LeastSquares):
     )
     iterations: int | None = param(None, "stop after this many, successful or not", least=1)
 
-    def start(self, setup: Setup) -> State:
+    def start(self, setup: Setup) -> OptimiserState:
         on_network = setup.network is not None
-        first = {"on_network": on_network, "radius": self.radius or (0.1 if on_network else 1.0), "lam": 1e-3}
-        return _State.of(setup.weights, 5, _SCALARS, self.iterations, **first)
+        radius = self.radius or (_FIRST_NETWORK_RADIUS if on_network else _FIRST_RADIUS)
+        first = {"on_network": on_network, "radius": radius, "lam": _FIRST_LAMBDA}
+        return _LMState.of(setup.weights, _ROWS, _SCALARS, self.iterations, **first)
 
-    def advance(self, state: _State, objective: Objective, evaluations: int) -> int:
+    def advance(self, state: _LMState, objective: Objective, evaluations: int) -> int:
         residuals = objective.residuals
         if state.table is None:
             width = state.vectors.shape[1]

@@ -26,18 +26,19 @@ from algorithms.optimisers.handles import (
 
 ResidualFunction = Callable[[Array], tuple[Array, Array]]
 
-MOST_VARIABLES = 2000
-MOST_ENTRIES = 10**8
+MAX_VARIABLES = 2000
+"""A step factorises an n×n matrix, which then takes billions of flops."""
+MAX_ENTRIES = 10**8
 """Of the Jacobian, which then takes 0.8 GB."""
 
 
 def too_large(size: int, count: int = 0) -> str:
     """Why so many variables and residuals are too many for a dense Jacobian, or nothing if they are not."""
     advice = "Use lbfgs or scg, which need no Jacobian."
-    if size > MOST_VARIABLES:
-        limit = f"{size:,} variables, and the limit is {MOST_VARIABLES:,}"
-    elif size * count > MOST_ENTRIES:
-        limit = f"a Jacobian of {count:,} × {size:,}, and the limit is {MOST_ENTRIES:,} entries"
+    if size > MAX_VARIABLES:
+        limit = f"{size:,} variables, and the limit is {MAX_VARIABLES:,}"
+    elif size * count > MAX_ENTRIES:
+        limit = f"a Jacobian of {count:,} × {size:,}, and the limit is {MAX_ENTRIES:,} entries"
     else:
         return ""
     return f"The problem is too large for a least-squares rule: it has {limit}. {advice}"

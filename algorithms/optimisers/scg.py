@@ -18,17 +18,23 @@ from algorithms.kernels.jit import helper, kernel
 from algorithms.kernels.rows import dot
 from algorithms.kernels.vectors import copy, differences, dot_difference, dot_of_sizes, step, times
 from algorithms.optimisers.objective import Handle, Objective, evaluate
-from algorithms.optimisers.state import CompiledOptimiser, State, finite, scalars_type
+from algorithms.optimisers.state import CompiledOptimiser, OptimiserState, finite, scalars_type
 from algorithms.parameters import param
 from algorithms.registry import register
 
-_SIGMA, _LEAST_LAMBDA, _MOST_LAMBDA, _LEAST_RATIO = 1e-4, 1e-15, 1e100, -2.0
-_SHARE = 1e-6  # the default variant's σ, as a share of the variables' size
-_EVENING = 4.0  # the factor by which dividing by the start must narrow the range of the gradient's entries
+_SIGMA, _FIRST_LAMBDA = 1e-4, 1e-6  # the largest that Møller allows
+_POOR_RATIO, _GOOD_RATIO = 0.25, 0.75  # his bounds on Δ
+_WORKSHEET_LAMBDA, _WORKSHEET_PERIOD = 1.0, 50  # that variant's first λ, and its iterations between restarts
+_MIN_LAMBDA, _MAX_LAMBDA = 1e-15, 1e100  # so that λ neither vanishes nor overflows
+_MIN_RATIO = -2.0  # a worse Δ, or NaN, counts as this, so that one wild step cannot make λ huge
+_RELATIVE_SIGMA = 1e-6  # the default variant's σ, as a share of the variables' size
+_SCALING_FACTOR = (
+    4.0  # the factor by which dividing by the start must narrow the range of the gradient's entries
+)
 _SCALARS = scalars_type(
     "worksheet period success steepest may_scale scaled", "E lam lam_bar delta mu p_squared"
 )
-_W, _G, _MINUS_P, _TRIAL, _G_TRIAL, _UNITS, _POINT = range(7)  # the rows of the state
+_W, _G, _MINUS_P, _TRIAL, _G_TRIAL, _UNITS, _POINT, _ROWS = range(8)  # the rows of the state
 
 
 @helper
@@ -43,7 +49,7 @@ def _choose_units(n: int, V: Array, s: Any) -> int:
         if scaled > 0:
             least, most = min(least, abs(g[j])), max(most, abs(g[j]))
             least_scaled, most_scaled = min(least_scaled, scaled), max(most_scaled, scaled)
-    s.scaled = most > 0 and most / least > _EVENING * most_scaled / least_scaled
+    s.scaled = most > 0 and most / least > _SCALING_FACTOR * most_scaled / least_scaled
     for j in range(n if s.scaled else 0):
         V[_UNITS, j], g[j], w[j] = w[j], g[j] * w[j], 1.0
     return n + 3 + n * s.scaled
@@ -54,7 +60,7 @@ def _grow_units(n: int, V: Array) -> int:
     """At a restart, a variable that has outgrown its unit becomes its own unit."""
     w, flops = V[_W], 0
     for j in range(n):
-        if abs(w[j]) > _EVENING:
+        if abs(w[j]) > _SCALING_FACTOR:
             V[_UNITS, j], V[_G, j], w[j] = V[_UNITS, j] * w[j], V[_G, j] * w[j], 1.0
             flops += 2
     return flops
@@ -75,7 +81,7 @@ def _probe_curvature(handle: Handle, n: int, V: Array, s: Any) -> int:
     """Step 1. By default the probe is a share of the size of the variables that p moves."""
     minus_p, flops = V[_MINUS_P], 5 * n + 3 + 2 * n * s.scaled
     reach = 0.0 if s.worksheet else dot_of_sizes(n, V[_W], minus_p) or abs(s.E)  # E/‖g‖ is a length too
-    probe = -_SHARE * reach / s.p_squared if reach else -_SIGMA / math.sqrt(s.p_squared)
+    probe = -_RELATIVE_SIGMA * reach / s.p_squared if reach else -_SIGMA / math.sqrt(s.p_squared)
     step(n, V[_TRIAL], V[_W], probe, minus_p)
     _evaluate_trial(handle, n, V, s)
     delta = dot_difference(n, minus_p, V[_G_TRIAL], V[_G]) / probe
@@ -102,19 +108,19 @@ def _scale_curvature(s: Any) -> int:
 @helper
 def _adapt_lambda(s: Any, ratio: float) -> int:
     flops = 1
-    if ratio >= 0.75:
+    if ratio >= _GOOD_RATIO:
         s.lam *= 0.5 if s.worksheet else 0.25
-    elif ratio >= 0.25:
+    elif ratio >= _POOR_RATIO:
         flops = 0
     elif s.worksheet:
         s.lam *= 4
     else:
         s.lam += s.delta * (1 - ratio) / s.p_squared
         flops = 4
-    if s.lam < _LEAST_LAMBDA:
-        s.lam = max(s.lam, _LEAST_LAMBDA * (1.0 if s.worksheet else min(s.delta / s.p_squared, 1.0)))
+    if s.lam < _MIN_LAMBDA:
+        s.lam = max(s.lam, _MIN_LAMBDA * (1.0 if s.worksheet else min(s.delta / s.p_squared, 1.0)))
         flops += 2 - s.worksheet
-    s.lam = min(s.lam, _MOST_LAMBDA)
+    s.lam = min(s.lam, _MAX_LAMBDA)
     return flops
 
 
@@ -154,12 +160,14 @@ def _iterate(handle: Handle, V: Array, scalars: Any, n: int, evaluations: int) -
         E = _evaluate_trial(handle, n, V, s)
         change = dot_difference(n, g_trial, g_trial, g)
         ratio = 2 * (s.E - E) / (alpha * s.mu)
-        if not (ratio >= _LEAST_RATIO and finite(E) and finite(change)):
-            ratio = _LEAST_RATIO
+        if not (ratio >= _MIN_RATIO and finite(E) and finite(change)):
+            ratio = _MIN_RATIO
         flops += 5 * n + 5 + 2 * n * s.scaled
 
         # Where a step fell short, later ones will be shorter still, unless λ is at its limit and they repeat.
-        stuck = ratio < 0.25 and (s.lam >= _MOST_LAMBDA or (s.steepest and not differences(n, trial, w)))
+        stuck = ratio < _POOR_RATIO and (
+            s.lam >= _MAX_LAMBDA or (s.steepest and not differences(n, trial, w))
+        )
         s.success = ratio >= 0
         s.lam_bar = 0.0 if s.success else s.lam
         if s.success:
@@ -184,16 +192,20 @@ class SCG(CompiledOptimiser):
     rescale: bool = param(True, "on an objective, divide badly scaled variables by their starts")
     iterations: int | None = param(None, "stop after this many, successful or not", least=1)
 
-    def start(self, setup: Setup) -> State:
+    def start(self, setup: Setup) -> OptimiserState:
         worksheet = self.variant == "worksheet"
-        lam, period = (1.0, 50) if worksheet else (1e-6, len(setup.weights))
+        lam, period = (
+            (_WORKSHEET_LAMBDA, _WORKSHEET_PERIOD) if worksheet else (_FIRST_LAMBDA, len(setup.weights))
+        )
         first = {"worksheet": worksheet, "lam": lam, "period": period, "success": True, "steepest": True}
         may_scale = self.rescale and not worksheet and setup.network is None
-        return State.of(setup.weights, 7, _SCALARS, self.iterations, may_scale=may_scale, **first)
+        return OptimiserState.of(
+            setup.weights, _ROWS, _SCALARS, self.iterations, may_scale=may_scale, **first
+        )
 
-    def weights(self, state: State) -> Array:
+    def weights(self, state: OptimiserState) -> Array:
         w = super().weights(state)
         return w * state.vectors[_UNITS, : state.size] if state.scalars["scaled"][0] else w
 
-    def advance(self, state: State, objective: Objective, evaluations: int) -> int:
+    def advance(self, state: OptimiserState, objective: Objective, evaluations: int) -> int:
         return _iterate(objective.handle, state.vectors, state.scalars, state.size, evaluations)

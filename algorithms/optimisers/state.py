@@ -12,7 +12,7 @@ from algorithms.kernels.jit import helper
 from algorithms.kernels.simd import aligned_zeros
 from algorithms.kernels.triangular import block_width
 
-_UNLIMITED = 2**62
+_UNLIMITED = 2**62  # iterations; it fits an int64
 
 
 @helper
@@ -28,7 +28,7 @@ def scalars_type(integers: str, doubles: str) -> np.dtype:
 
 
 @dataclass(slots=True)
-class State:
+class OptimiserState:
     vectors: Array
     """Rows padded with zeros, to the width of a table of residuals. The first is the last accepted w."""
     scalars: Any
@@ -37,7 +37,9 @@ class State:
     """Any further numbers of the optimiser's own."""
 
     @classmethod
-    def of(cls, w: Array, rows: int, kind: np.dtype, iterations: int | None, **first: float) -> "State":
+    def of(
+        cls, w: Array, rows: int, kind: np.dtype, iterations: int | None, **first: float
+    ) -> "OptimiserState":
         """The state at w. Scalars that are not named start at zero."""
         vectors = aligned_zeros(rows, block_width(len(w) + 1))
         vectors[0, : len(w)] = w
@@ -53,13 +55,13 @@ def _record(kind: np.dtype, iterations: int | None, **first: float) -> bytes:
 
 
 class CompiledOptimiser(Optimiser):
-    """An optimiser whose state is a `State`."""
+    """An optimiser whose state is an `OptimiserState`."""
 
-    def weights(self, state: State) -> Array:
+    def weights(self, state: OptimiserState) -> Array:
         return state.vectors[0, : state.size]
 
-    def diagnostics(self, state: State) -> dict[str, float]:
+    def diagnostics(self, state: OptimiserState) -> dict[str, float]:
         return {"iterations": state.scalars.item(0)[1]}
 
-    def finished(self, state: State) -> bool:
+    def finished(self, state: OptimiserState) -> bool:
         return bool(state.scalars.item(0)[0])

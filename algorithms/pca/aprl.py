@@ -12,20 +12,21 @@ from algorithms.kernels.simd import aligned_zeros
 from algorithms.parameters import param
 from algorithms.pca import aprl_kernel as kernel
 from algorithms.pca.aprl_kernel import FACTORS, GROUP, OMEGA, OUTPUTS, RATIOS
-from algorithms.pca.basis import LOST, orthonormalise
-from algorithms.pca.scheduled import Scheduled
+from algorithms.pca.basis import DEPENDENT, orthonormalise
+from algorithms.pca.scheduled import ScheduledPCARule
 from algorithms.registry import register
 
 Numbers = float | tuple[float, ...]
 
-_THRESHOLD = 1e-4
-_ENDLESS = 2**60
-_MOST_KEPT = 2**24  # outputs, which take 128 MB
+_DEFAULT_THRESHOLD = 1e-4  # on a sweep's change in p and ω, which are of about unit length
+_UNLIMITED = 2**60  # sweeps; it can be doubled within an int64
+_MAX_KEPT_OUTPUTS = 2**24  # which take 128 MB
+_MEMORIES_A_TURN = 4  # the longest turn of a rule that forgets, so that no unit falls far behind a change
 _NO_NUMBERS = np.empty(0, np.int64)
 
 
 @dataclass(slots=True)
-class State:
+class APRLState:
     """The kernel's arrays, and the starting weights."""
 
     rows: Array
@@ -36,7 +37,7 @@ class State:
 
 
 @register("aprl")
-class APRL(Scheduled):
+class APRL(ScheduledPCARule):
     """Adaptive principal component recursive learning: the eigenvectors, one at a time.
 
         y = Px,   z = p·x + ω·y,   Δp = β(zx − z²p),   Δω = −γ(zy + z²ω)
@@ -90,7 +91,7 @@ class APRL(Scheduled):
             if self.steps == "adaptive" and getattr(self, name) is not None:
                 raise ValueError(f"{name} needs a rate or f, as the default schedule has its own.")
 
-    def start(self, setup: Setup) -> State:
+    def start(self, setup: Setup) -> APRLState:
         m, n = setup.weights.shape
         factors = self.f if isinstance(self.f, tuple) else (self.f or 1.0,)
         rows = aligned_zeros(m + 1, row_length(n))
@@ -103,22 +104,22 @@ class APRL(Scheduled):
         if self.start_scale:
             laterals = np.random.default_rng(setup.seed).normal(scale=n**-0.5, size=(m, m))
             units[OUTPUTS + GROUP :, :m] = np.tril(laterals, -1)
-        keeps = self.keep_outputs and setup.samples * m <= _MOST_KEPT
-        kept = np.empty((setup.samples * keeps, m))
-        state = State(rows, units, self._plan(setup, len(factors)), setup.weights, kept)
+        keeps = self.keep_outputs and setup.samples * m <= _MAX_KEPT_OUTPUTS
+        kept = np.empty((setup.samples if keeps else 0, m))
+        state = APRLState(rows, units, self._plan(setup, len(factors)), setup.weights, kept)
         if self.steps == "adaptive":
             outside = np.empty(setup.frozen)
             orthonormalise(rows[: setup.frozen], n, 0, outside, True)
-            if setup.frozen and outside.min() <= LOST:
+            if setup.frozen and outside.min() <= DEPENDENT:
                 raise ValueError("aprl cannot grow from rows that are zero or repeated. Leave them out.")
         self.advance(state, np.empty((0, n)))
         return state
 
-    def advance(self, state: State, X: Array, numbers: kernel.Numbers = _NO_NUMBERS) -> int:
+    def advance(self, state: APRLState, X: Array, numbers: kernel.Numbers = _NO_NUMBERS) -> int:
         numbers = numbers if len(state.kept) else _NO_NUMBERS
         return kernel.learn(state.rows, state.units, state.plans, X, numbers, state.kept)
 
-    def weights(self, state: State) -> Array:
+    def weights(self, state: APRLState) -> Array:
         (m, n), plan = state.given.shape, state.plans[0]
         W = state.rows[:m].copy()
         if self.steps == "adaptive" and not plan["finished"]:
@@ -129,10 +130,10 @@ class APRL(Scheduled):
             W[plan["used"] :] = 0.0
         return W[:, :n]
 
-    def finished(self, state: State) -> bool:
+    def finished(self, state: APRLState) -> bool:
         return bool(state.plans[0]["finished"])
 
-    def diagnostics(self, state: State) -> dict[str, float]:
+    def diagnostics(self, state: APRLState) -> dict[str, float]:
         plan = dict(zip(kernel.PLAN.names or (), state.plans.item(), strict=True))
         k = min(plan["unit"], len(state.given) - 1)
         omega = state.units[OMEGA, :k]
@@ -170,17 +171,19 @@ class APRL(Scheduled):
         if self.steps != "published":
             kind = kernel.ADAPTIVE if self.steps == "adaptive" else kernel.NUMBER
             schedule = vars(self.chosen_schedule())
-        threshold = 0.0 if self.epochs_per_unit else _THRESHOLD
+        threshold = 0.0 if self.epochs_per_unit else _DEFAULT_THRESHOLD
         values = {
             **schedule,
             "kind": kind,
             "samples": setup.samples,
             "stages": stages,
             "single_pass": self.epochs_per_unit is not None,
-            "cap": min(self.epochs_per_unit or 1, _ENDLESS),
-            "longest_cap": math.ceil(min(4 * (self.memory or math.inf) / setup.samples, _ENDLESS)),
+            "cap": min(self.epochs_per_unit or 1, _UNLIMITED),
+            "longest_cap": math.ceil(
+                min(_MEMORIES_A_TURN * (self.memory or math.inf) / setup.samples, _UNLIMITED)
+            ),
             "threshold": threshold if self.threshold is None else self.threshold,
-            "variance": (self.variance or 0.0) * (1 - 1e-12),  # so that rounding cannot put 1 out of reach
+            "variance": (self.variance or 0.0) * (1 - kernel.SUM_TOLERANCE),  # or 1 could be out of reach
             "start_scale": self.start_scale or 0.0,
             "used": max(frozen, 1) if self.variance else m,
             "finished": frozen == m,

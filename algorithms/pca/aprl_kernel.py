@@ -25,12 +25,14 @@ from algorithms.kernels.rows import (
 )
 from algorithms.kernels.simd import LANES, Code, Memory, Value, Variable, emitted
 from algorithms.pca.basis import orthonormalise
-from algorithms.pca.schedules import TINY, falling, restraint
+from algorithms.pca.schedules import TINY, damping, inverse_time_decay
 
 Numbers = NDArray[np.int64]
 
 GROUP = 12
 """The frozen units do not change, so their outputs are found for this many samples together."""
+SUM_TOLERANCE = 1e-12
+"""The relative error that rounding may leave in a sum over one sweep."""
 OMEGA, OLD_OMEGA, RATIOS, SIGMAS, SUMS, TIMES, FACTORS, LENGTHS, OUTPUTS = range(9)
 ADAPTIVE, NUMBER, SIGMA, EIGENVALUE = range(4)
 
@@ -109,10 +111,10 @@ def _update(
 
 
 @helper
-def _tick(plan: Any) -> float:
+def _next_rate(plan: Any) -> float:
     """The schedule's value for this sample. Each unit counts its own samples."""
     time, plan.time = plan.time, plan.time + 1.0
-    return falling(time, plan.numerator, plan.delay, plan.lowest, plan.highest)
+    return inverse_time_decay(time, plan.numerator, plan.delay, plan.lowest, plan.highest)
 
 
 @helper
@@ -130,7 +132,7 @@ def _frozen_outputs(P: Array, plan: Any, X: Array, numbers: Numbers, kept: Array
 
 @helper
 def _train(rows: Array, units: Array, plan: Any, X: Array) -> int:
-    """Teach the current unit one group of samples."""
+    """Train the current unit on one group of samples."""
     k, n, kind = plan.unit, X.shape[1], plan.kind
     p, Y = rows[k], units[OUTPUTS:]
 
@@ -147,10 +149,10 @@ def _train(rows: Array, units: Array, plan: Any, X: Array) -> int:
             plan.x_power += power
             plan.y_power += explained
         if kind == ADAPTIVE:
-            S = (1.0 - _tick(plan)) * S + square
-            beta = 1.0 / (S + restraint(power, explained + square))
+            S = (1.0 - _next_rate(plan)) * S + square
+            beta = 1.0 / (S + damping(power, explained + square))
         elif kind == NUMBER:
-            beta = _tick(plan)
+            beta = _next_rate(plan)
         elif is_first:
             plan.last_power += y[max(k - 1, 0)] * y[max(k - 1, 0)]
             beta = (plan.seen + t + 1) / (plan.samples * units[FACTORS, 0] * plan.x_power + TINY)
@@ -229,7 +231,7 @@ def _end_sweep(rows: Array, units: Array, plan: Any, n: int) -> int:
         plan.unit, plan.cap = plan.frozen, min(2 * plan.cap, plan.longest_cap)
     elif enough:  # keep watching, unless the same rows come round each sweep
         units[TIMES, k] = units[SUMS, k] = 0.0
-        plan.finished = abs(plan.trace - last_trace) <= 1e-12 * plan.trace
+        plan.finished = abs(plan.trace - last_trace) <= SUM_TOLERANCE * plan.trace
         flops += 2
     else:
         plan.finished = 1

@@ -14,14 +14,15 @@ import numpy as np
 
 from algorithms.contract import Array
 from algorithms.kernels.jit import c_function, helper
-from algorithms.kernels.learner import LEARN, LOAD, ROOM, SIGNATURE, Learner
+from algorithms.kernels.learner import BLOCK_LENGTH, LEARN, LOAD, SIGNATURE, Learner
 from algorithms.kernels.rows import blend_then_deflate, copy_row, dot, row_length, scale
-from algorithms.kernels.simd import padded
+from algorithms.kernels.simd import CACHE_LINE, padded
 from algorithms.pca.guarded import Guarded
-from algorithms.pca.schedules import NEGLIGIBLE, TINY, Schedule, falling
+from algorithms.pca.schedules import NEGLIGIBLE, TINY, Schedule, inverse_time_decay
 from algorithms.registry import register
 
 _NUMERATOR, _DELAY, _LOWEST, _HIGHEST, _IS_PUBLISHED, _IS_ADAPTIVE = range(6)
+_FIRST_SHARES = (0.5, 2 / 3, 0.75)  # the limits on f with which the authors begin
 _row_length, _padded = helper(row_length), helper(padded)
 
 
@@ -61,17 +62,19 @@ def _learner(
     pitch: int,
     count: int,
 ) -> float:
-    head = (m + 8) // 8 * 8
-    if task == ROOM:
+    head = (m + CACHE_LINE) // CACHE_LINE * CACHE_LINE
+    if task == BLOCK_LENGTH:
         return head + (m + 2) * _row_length(n)
     numbers = numba.carray(block, head + (m + 2) * _row_length(n))
     eigenvalues, U = numbers[1:], numbers[head:].reshape(m + 2, _row_length(n))
     rows = numba.carray(data, (count if task == LEARN else m, pitch))
     if task == LEARN:
         for t in range(count):
-            f = falling(numbers[0], table[_NUMERATOR], table[_DELAY], table[_LOWEST], table[_HIGHEST])
-            if table[_IS_PUBLISHED] and numbers[0] < 3:  # the authors begin with the plain mean
-                f = min(f, (0.5, 2 / 3, 0.75)[int(numbers[0])])
+            f = inverse_time_decay(
+                numbers[0], table[_NUMERATOR], table[_DELAY], table[_LOWEST], table[_HIGHEST]
+            )
+            if table[_IS_PUBLISHED] and numbers[0] < len(_FIRST_SHARES):
+                f = min(f, _FIRST_SHARES[int(numbers[0])])
             numbers[0] += 1.0
             copy_row(rows, t, n, U[m + 1])
             _learn(U[m + 1], n, U[: m + 1], eigenvalues, f, NEGLIGIBLE if table[_IS_ADAPTIVE] else 0.0)

@@ -9,15 +9,16 @@ from numpy.typing import NDArray
 
 from algorithms.contract import Array
 from algorithms.kernels.jit import helper, kernel
-from algorithms.kernels.learner import LEARN, LOAD, READ, ROOM, Learner, call
+from algorithms.kernels.learner import BLOCK_LENGTH, LEARN, LOAD, READ, Learner, call
 from algorithms.kernels.rows import add_scaled, copy_row, dot, scale
-from algorithms.kernels.simd import LANES, padded
+from algorithms.kernels.simd import CACHE_LINE, LANES, padded
 
-MOST_GROUPS = 16
+MAX_GROUPS = 16  # each reserves a block, and takes a pass of its own over the samples
 _CHUNK = 32  # the samples that are deflated together
 _FIRST_POWER = 0.01  # a unit's power at the start, as a share of that of the first sample
-ROUNDING = 1e-28  # a share of a sample's power that only rounding leaves
-_SHORTEST, _LONGEST = 1e-4, 1e3  # the squared lengths of a row that is in bounds
+ROUNDING_SHARE = 1e-28  # a share of a sample's power that only rounding leaves
+# Rows tend to unit length. One whose squared length is outside these bounds has collapsed or blown up.
+_MIN_SQUARED_NORM, _MAX_SQUARED_NORM = 1e-4, 1e3
 
 # `work` holds these numbers, then the learner's table, then each group's block.
 ADDRESS, INPUTS, IS_GUARDED, GROUPS, RESTARTS, _TABLE = range(6)
@@ -26,14 +27,14 @@ ADDRESS, INPUTS, IS_GUARDED, GROUPS, RESTARTS, _TABLE = range(6)
 FIRST, SIZE, BLOCK, AGE, IS_WAITING, FAILED, _FIELDS = range(7)
 Groups = NDArray[np.int64]
 
-whole_vectors = helper(padded)
+padded_length = helper(padded)
 
 
 def head_and_length(learner: Learner, m: int, n: int, is_guarded: bool) -> tuple[Array, int]:
     """How `work` starts, and the length that leaves room for any groups."""
     head = np.concatenate([(learner.address, n, is_guarded, 1, 0), learner.table])
-    spare = min(m, MOST_GROUPS) - 1 if is_guarded else 0
-    return head, len(head) + 8 + room(head, m) + spare * room(head, 1)
+    spare = min(m, MAX_GROUPS) - 1 if is_guarded else 0
+    return head, len(head) + CACHE_LINE + block_length(head, m) + spare * block_length(head, 1)
 
 
 @helper
@@ -43,15 +44,15 @@ def _call(work: Array, group: Groups, task: int, rows: Array, extra: Array, coun
 
 
 @kernel(allocates=False)
-def room(work: Array, m: int) -> int:
+def block_length(work: Array, m: int) -> int:
     """The length of the block of a group of m units."""
-    return int(call(int(work[ADDRESS]), ROOM, work, work, work, work, 0, m, int(work[INPUTS]), 0, 0))
+    return int(call(int(work[ADDRESS]), BLOCK_LENGTH, work, work, work, work, 0, m, int(work[INPUTS]), 0, 0))
 
 
 @kernel(allocates=False)
 def load(work: Array, group: Groups, rows: Array, extra: Array) -> float:
     """Start a group afresh from those rows, and return the flops. `extra[1:]` holds its outputs' powers."""
-    for place in range(room(work, group[SIZE])):
+    for place in range(block_length(work, group[SIZE])):
         work[np.uint64(group[BLOCK] + place)] = 0.0
     extra[0], group[IS_WAITING] = group[AGE], 0
     return _call(work, group, LOAD, rows, extra, 0)
@@ -60,19 +61,19 @@ def load(work: Array, group: Groups, rows: Array, extra: Array) -> float:
 @kernel
 def start(head: Array, length: int, weights: Array) -> tuple[Array, Groups, Array]:
     """`work`, `groups` and `basis`, for a run from those weights."""
-    (m, n), work, groups = weights.shape, np.empty(length), np.zeros((MOST_GROUPS, _FIELDS), np.int64)
-    basis = np.zeros((m, whole_vectors(n)))
+    (m, n), work, groups = weights.shape, np.empty(length), np.zeros((MAX_GROUPS, _FIELDS), np.int64)
+    basis = np.zeros((m, padded_length(n)))
     for place in range(len(head)):
         work[place] = head[place]
     for i in range(m):
         copy_row(weights, i, n, basis[i])
     groups[0, SIZE], groups[0, IS_WAITING] = m, 1
-    groups[0, BLOCK] = len(head) + -(np.int64(work.ctypes.data) // 8 + len(head)) % 8  # on a cache line
+    groups[0, BLOCK] = len(head) + -(np.int64(work.ctypes.data) // 8 + len(head)) % CACHE_LINE
     return work, groups, basis
 
 
 @kernel
-def _teach(work: Array, group: Groups, basis: Array, X: Array) -> float:
+def _feed(work: Array, group: Groups, basis: Array, X: Array) -> float:
     n, flops, t = int(work[INPUTS]), 0.0, 0
     while group[IS_WAITING] and t < len(X):
         power, extra = 1.0, np.zeros(basis.shape[1] + len(basis) + LANES)
@@ -90,23 +91,23 @@ def _teach(work: Array, group: Groups, basis: Array, X: Array) -> float:
 
 
 @kernel
-def teach_first(work: Array, groups: Groups, basis: Array, X: Array) -> float:
+def feed_first(work: Array, groups: Groups, basis: Array, X: Array) -> float:
     """Feed the first group each row of X, and return the flops."""
     if X.shape[1] != work[INPUTS]:
         raise ValueError("X must have a column for each column of the weights.")
-    return _teach(work, groups[0], basis, X)
+    return _feed(work, groups[0], basis, X)
 
 
 @kernel
-def teach_all(work: Array, groups: Groups, basis: Array, X: Array) -> float:
+def feed_all(work: Array, groups: Groups, basis: Array, X: Array) -> float:
     """Feed each group what the rows before it leave of X, and return the flops."""
-    n, flops = X.shape[1], teach_first(work, groups, basis, X)
+    n, flops = X.shape[1], feed_first(work, groups, basis, X)
     buffer, floors = np.zeros((min(_CHUNK, len(X)), basis.shape[1])), np.zeros(_CHUNK)
     for begin in range(0, len(X), _CHUNK):
         rest = buffer[: len(X) - begin]
         for t in range(len(rest)):
             copy_row(X, begin + t, n, rest[t])
-            floors[t] = ROUNDING * dot(n, rest[t], rest[t])
+            floors[t] = ROUNDING_SHARE * dot(n, rest[t], rest[t])
         flops += len(rest) * (2 * n + 1)
         for number in range(1, int(work[GROUPS])):
             for i in range(groups[number - 1, FIRST], groups[number, FIRST]):
@@ -116,7 +117,7 @@ def teach_all(work: Array, groups: Groups, basis: Array, X: Array) -> float:
                 if dot(n, rest[t], rest[t]) < floors[t]:
                     scale(n, rest[t], 0.0, rest[t])
             flops += len(rest) * n * (4 * groups[number - 1, SIZE] + 2)
-            flops += _teach(work, groups[number], basis, rest)
+            flops += _feed(work, groups[number], basis, rest)
     return flops
 
 
@@ -132,7 +133,7 @@ def read_group(
     if is_bounded:
         flops = _call(work, group, READ, rows, covariance, 0)
         for i in range(len(rows) if work[IS_GUARDED] else 0):
-            is_bounded = is_bounded and _SHORTEST < dot(n, rows[i], rows[i]) < _LONGEST
+            is_bounded = is_bounded and _MIN_SQUARED_NORM < dot(n, rows[i], rows[i]) < _MAX_SQUARED_NORM
             flops += 2 * n
     for i in range(0 if is_bounded else len(rows)):
         copy_row(basis, group[FIRST] + i, n, rows[i])
@@ -142,7 +143,7 @@ def read_group(
 @kernel
 def read(work: Array, groups: Groups, basis: Array) -> Array:
     """The filter that takes a sample to the outputs of all the groups."""
-    n, rows, side = int(work[INPUTS]), np.zeros(basis.shape), whole_vectors(len(basis))
+    n, rows, side = int(work[INPUTS]), np.zeros(basis.shape), padded_length(len(basis))
     covariance = np.zeros((side, side))
     for number in range(int(work[GROUPS])):
         first, end = groups[number, FIRST], groups[number, FIRST] + groups[number, SIZE]

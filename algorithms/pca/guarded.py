@@ -10,11 +10,16 @@ from algorithms.contract import Array, Setup
 from algorithms.kernels.jit import tracing
 from algorithms.kernels.learner import Learner
 from algorithms.pca import groups, safeguards
-from algorithms.pca.scheduled import Scheduled
+from algorithms.pca.scheduled import ScheduledPCARule
 from algorithms.sources import is_own
 
-_FIRST_CHECK = 64
-_MOST_KEPT = 4096
+# The shortest wait between checks, in samples. A check costs about as much as a sample for each unit.
+_MIN_WAIT, _MIN_WAIT_PER_UNIT = 64, 4
+_MEMORIES_A_WAIT = 4  # the longest wait of a rule that forgets, so that it is checked soon after a change
+# The share of its squared length that a sound row has outside the span of those before it. Eigenvectors are
+# orthogonal, while the rows of a rule that learns only a subspace need merely be independent.
+_MIN_OUTSIDE_ORDERED, _MIN_OUTSIDE_SUBSPACE = 0.5, 0.01
+_CACHE_SIZE = 4096  # rules and sizes, so that a long search does not fill the memory
 
 
 class _Compiled(NamedTuple):
@@ -30,7 +35,7 @@ _compiled: dict[tuple[type, str, tuple[int, ...]], _Compiled] = {}
 
 
 @dataclass(slots=True)
-class State:
+class GuardedState:
     """The arrays that `groups` describes, and the samples between checks."""
 
     work: Array
@@ -39,25 +44,29 @@ class State:
     is_stateless: bool
     wait: int
     until_check: int
-    teach: Any
+    feed: Any
     seen: int = 0
 
 
-class Guarded(Scheduled):
+def _shortest_wait(units: int) -> int:
+    return max(_MIN_WAIT, _MIN_WAIT_PER_UNIT * units)
+
+
+class Guarded(ScheduledPCARule):
     """Subclasses give `learner`. The rows are checked as the samples seen double, or every few memories."""
 
     def learner(self, m: int, n: int) -> tuple[Learner, bool]:
         """The compiled rule, and whether W is all its state."""
         raise NotImplementedError
 
-    def start(self, setup: Setup) -> State:
+    def start(self, setup: Setup) -> GuardedState:
         key = type(self), self.spec, setup.weights.shape
         found = _compiled.get(key)
         # A user's formula may read values that have changed since another instance of it was traced.
         if found is None or not (found.rule is self or is_own(type(self).__module__)):
             with tracing():
                 found = self._compile(setup.weights)
-            if len(_compiled) >= _MOST_KEPT:
+            if len(_compiled) >= _CACHE_SIZE:
                 _compiled.clear()
             _compiled[key] = found
         return self._start(found, setup.weights)
@@ -70,42 +79,43 @@ class Guarded(Scheduled):
         if self.steps == "adaptive" and not safeguards.check.signatures:  # or a first run would start again
             state, zeros = self._start(found, weights), np.zeros((1, n))
             self._check(state, zeros)
-            groups.teach_all(state.work, state.groups, state.basis, zeros)
+            groups.feed_all(state.work, state.groups, state.basis, zeros)
         return found
 
-    def _start(self, found: _Compiled, weights: Array) -> State:
+    def _start(self, found: _Compiled, weights: Array) -> GuardedState:
         work, records, basis = groups.start(
             found.head, found.length, np.ascontiguousarray(weights, np.float64)
         )
-        wait = max(_FIRST_CHECK, 4 * len(weights)) if found.head[groups.IS_GUARDED] else sys.maxsize
-        return State(work, records, basis, found.is_stateless, wait, wait, groups.teach_first)
+        wait = _shortest_wait(len(weights)) if found.head[groups.IS_GUARDED] else sys.maxsize
+        return GuardedState(work, records, basis, found.is_stateless, wait, wait, groups.feed_first)
 
-    def advance(self, state: State, X: Array) -> float:
+    def advance(self, state: GuardedState, X: Array) -> float:
         flops = 0.0
         while len(X) >= state.until_check:
             piece, X = X[: state.until_check], X[state.until_check :]
-            flops += state.teach(state.work, state.groups, state.basis, piece) + self._check(state, piece)
+            flops += state.feed(state.work, state.groups, state.basis, piece) + self._check(state, piece)
         state.until_check -= len(X)
-        return flops + state.teach(state.work, state.groups, state.basis, X)
+        return flops + state.feed(state.work, state.groups, state.basis, X)
 
-    def _check(self, state: State, piece: Array) -> float:
+    def _check(self, state: GuardedState, piece: Array) -> float:
         state.seen += state.wait
-        turns = not self.ordered and self.rate_is != "a share of the past"
-        traits = 0.5 if self.ordered else 0.01, turns, state.is_stateless
+        rotates = not self.ordered and self.rate_is != "a share of the past"
+        min_outside = _MIN_OUTSIDE_ORDERED if self.ordered else _MIN_OUTSIDE_SUBSPACE
+        traits = min_outside, rotates, state.is_stateless
         sample = piece[-1:].copy()  # the piece may be read-only, which would compile again
         flops = safeguards.check(
             state.work, state.groups, state.basis, sample, state.seen, state.wait, *traits
         )
         is_deflated = state.work[groups.GROUPS] > 1
-        state.teach = groups.teach_all if is_deflated else groups.teach_first
-        longest = (
-            max(int(4 * self.memory), _FIRST_CHECK, 4 * len(state.basis)) if self.memory else sys.maxsize
-        )
+        state.feed = groups.feed_all if is_deflated else groups.feed_first
+        longest = sys.maxsize
+        if self.memory:
+            longest = max(int(_MEMORIES_A_WAIT * self.memory), _shortest_wait(len(state.basis)))
         state.wait = state.until_check = min(state.seen // 2 if is_deflated else state.seen, longest)
         return flops
 
-    def weights(self, state: State) -> Array:
+    def weights(self, state: GuardedState) -> Array:
         return groups.read(state.work, state.groups, state.basis)
 
-    def diagnostics(self, state: State) -> dict[str, float]:
+    def diagnostics(self, state: GuardedState) -> dict[str, float]:
         return {"restarts": state.work.item(groups.RESTARTS), "groups": state.work.item(groups.GROUPS)}

@@ -9,16 +9,16 @@ import numpy as np
 
 from algorithms.contract import Array
 from algorithms.formulas import FormulaError, Symbol, Trace
-from algorithms.formulas.graph import Node, constants_of, degree, outline
+from algorithms.formulas.graph import Node, constants_of, degree, structure_key
 from algorithms.formulas.linear import matrix_of
 from algorithms.formulas.lowering import Formulas, compile_learner
 from algorithms.formulas.tracing import shape_of
 from algorithms.kernels.learner import Learner
 from algorithms.pca.guarded import Guarded
-from algorithms.pca.schedules import Schedule, State, StepForEachUnit, ToAnyDegree
+from algorithms.pca.schedules import PerUnitSteps, RescaledSteps, Schedule, State
 from algorithms.sources import is_own
 
-_DISTINCT = (5, 7)
+_DISTINCT_SIZES = (5, 7)
 """Sizes at which the shape of any array says whether a length is m or n."""
 
 
@@ -71,7 +71,7 @@ class Hebbian(Guarded):
     def _learn(self, schedule: Schedule, state: State, counts: State, x: Any) -> tuple[State, State]:
         further = state.copy()
         y = self.output(further.pop("W"), x, **further)
-        if isinstance(schedule, ToAnyDegree):
+        if isinstance(schedule, RescaledSteps):
             rate, counts = schedule.step_for(self._hebbian_term(state, x, y, 1.0), counts, x, y)
         else:
             rate, counts = schedule.step(counts, x, y)
@@ -101,7 +101,7 @@ class Hebbian(Guarded):
             formulas, arrays, is_stateless = self._trace(Trace(m, n, hints), schedule)
             if not is_own(type(self).__module__):
                 again, more, _ = self._trace(Trace(m, n, hints), schedule)
-                if _fingerprint(formulas, arrays) != _fingerprint(again, more):
+                if _trace_key(formulas, arrays) != _trace_key(again, more):
                     raise FormulaError("it draws random numbers, or changes something that is not its state")
             return compile_learner(formulas, arrays), is_stateless
         except Exception as error:
@@ -116,7 +116,7 @@ class Hebbian(Guarded):
 
     def _hints(self, m: int, n: int, schedule: Schedule | None = None) -> list[Any]:
         """What `_trace` sees at distinct sizes, or without a schedule what `_schedule` does."""
-        trace = Trace(*_DISTINCT)
+        trace = Trace(*_DISTINCT_SIZES)
         if m in (1, n):
             with contextlib.suppress(Exception):  # it may hold arrays of the true sizes
                 self._trace(trace, schedule) if schedule else self._schedule(trace)
@@ -136,7 +136,7 @@ class Hebbian(Guarded):
     def _schedule(self, trace: Trace) -> Schedule:
         """The chosen schedule. Adaptive steps are rescaled if the Hebbian term is not of degree two in x."""
         schedule = self.chosen_schedule()
-        if not isinstance(schedule, StepForEachUnit):
+        if not isinstance(schedule, PerUnitSteps):
             return schedule
         x, y, rate = trace.input("x", "n"), trace.input("y", "m"), trace.input("rate")
         term = trace.symbol(self._hebbian_term(_inputs("rule", self._first_state(trace)), x, y, rate)).node
@@ -145,7 +145,7 @@ class Hebbian(Guarded):
             or degree(term, {x.node: 1, y.node: 1, rate.node: 0}, np.nan) == 2
         ):
             return schedule
-        return ToAnyDegree(*dataclasses.astuple(schedule), steps=schedule)
+        return RescaledSteps(*dataclasses.astuple(schedule), steps=schedule)
 
     def _trace(self, trace: Trace, schedule: Schedule) -> tuple[Formulas, list[Array], bool]:
         first_state = self._first_state(trace)
@@ -179,9 +179,9 @@ def _is_wide(value: Any, W: Any) -> bool:
     return value.dims == W.dims if isinstance(value, Symbol) else np.shape(value) == W.shape
 
 
-def _fingerprint(formulas: Formulas, arrays: list[Array]) -> str:
+def _trace_key(formulas: Formulas, arrays: list[Array]) -> str:
     constants = [node.value for node in constants_of(formulas.nodes())]
-    return repr((outline(formulas.nodes()), constants, [each.tobytes() for each in arrays]))
+    return repr((structure_key(formulas.nodes()), constants, [each.tobytes() for each in arrays]))
 
 
 def _node(trace: Trace, value: Any, like: Symbol, name: str) -> Node:

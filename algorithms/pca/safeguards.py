@@ -3,7 +3,7 @@
 - Restart: rows that have blown up, or collapsed onto each other, go on from an orthonormal basis.
 - Deflation: where some outputs have far less power than others, or rows keep collapsing, the units are split
   into groups, each of which learns from what those before it leave.
-- Turning: the rows of a rule that learns only a subspace are turned within their span, towards the axes of
+- Rotation: the rows of a rule that learns only a subspace are rotated within their span, towards the axes of
   their outputs, so that each unit carries one scale.
 """
 
@@ -24,21 +24,22 @@ from algorithms.pca.groups import (
     GROUPS,
     INPUTS,
     IS_WAITING,
-    MOST_GROUPS,
+    MAX_GROUPS,
     RESTARTS,
-    ROUNDING,
+    ROUNDING_SHARE,
     SIZE,
     Groups,
+    block_length,
     load,
+    padded_length,
     read_group,
-    room,
-    whole_vectors,
 )
 from algorithms.pca.schedules import TINY
 
-_WIDEST = 4.0  # times the fourth root of the samples seen, the widest span of powers in one group
-_PLAINLY = 30.0  # a span so far past that limit needs no second check
-_SETTLING = 100  # the samples for each unit during which rows may collapse merely because the steps are large
+_MAX_SPAN = 4.0  # times the fourth root of the samples seen, the widest span of powers in one group
+_SPLIT_AT_ONCE = 30.0  # a span so far past that limit needs no second check
+_BURN_IN = 100  # the samples for each unit during which rows may collapse merely because the steps are large
+_MIN_PIVOT = 1e-5  # a row with less length along its own basis vector has collapsed, and is not divided by it
 
 
 @kernel(allocates=False)
@@ -52,7 +53,7 @@ def _mix(out: Array, A: Array, W: Array, n: int) -> int:
 
 
 @kernel(allocates=False)
-def _axes(C: Array, axes: Array, powers: Array, scratch: Array) -> int:
+def _principal_axes(C: Array, axes: Array, powers: Array, scratch: Array) -> int:
     """Rough axes of a covariance C, by one step of orthogonal iteration; the power along each; the flops.
 
     One step is enough to part outputs whose powers differ widely, and only those need parting.
@@ -80,7 +81,7 @@ def _in_basis(C: Array, rows: Array, basis: Array, n: int) -> int:
                 for k in range(m):
                     C[k, i] -= along * C[k, j]
             else:
-                along = 1.0 / along if along > 1e-5 else 0.0
+                along = 1.0 / along if along > _MIN_PIVOT else 0.0
                 scale(m, C[i], along, C[i])
                 for k in range(m):
                     C[k, i] *= along
@@ -88,8 +89,8 @@ def _in_basis(C: Array, rows: Array, basis: Array, n: int) -> int:
 
 
 @helper
-def _largest_drop(powers: Array, m: int, unexplained: float, widest: float) -> tuple[int, float]:
-    """The units before the largest drop in power, and the span of the powers, until that passes `widest`.
+def _largest_drop(powers: Array, m: int, unexplained: float, max_span: float) -> tuple[int, float]:
+    """The units before the largest drop in power, and the span of the powers, until that passes `max_span`.
 
     A unit is no weaker than the power that no unit explains, as that jolts it whatever the strong ones do.
     """
@@ -99,7 +100,7 @@ def _largest_drop(powers: Array, m: int, unexplained: float, widest: float) -> t
             count, drop = i, powers[i - 1] / powers[i]
         strongest = max(strongest, powers[i])
         span = max(span, strongest / (powers[i] + unexplained + TINY))
-        if span > widest:
+        if span > max_span:
             break
     return count, span
 
@@ -112,55 +113,57 @@ def check(
     sample: Array,
     seen: int,
     waited: int,
-    least_outside: float,
-    turns: bool,
+    min_outside: float,
+    rotates: bool,
     is_stateless: bool,
 ) -> float:
     """Check each group in turn, and return the flops. `sample` holds the last of the `seen`, as a row.
 
-    `waited` of them came since the last check. A sound row has `least_outside` of its squared length
+    `waited` of them came since the last check. A sound row has `min_outside` of its squared length
     outside the span of those before it.
     """
-    n, flops, widest = int(work[INPUTS]), 0.0, _WIDEST * math.sqrt(math.sqrt(seen))
+    n, flops, max_span = int(work[INPUTS]), 0.0, _MAX_SPAN * math.sqrt(math.sqrt(seen))
     outside, extra = np.zeros(len(basis)), np.zeros(len(basis) + 2 * LANES)
     powers, residual = extra[1:], np.zeros(basis.shape[1])
     copy_row(sample, 0, n, residual)
-    floor = ROUNDING * dot(n, residual, residual)
-    for number in range(MOST_GROUPS):
+    floor = ROUNDING_SHARE * dot(n, residual, residual)
+    for number in range(MAX_GROUPS):
         groups[number, AGE] += waited
     for number in range(int(work[GROUPS])):
         group = groups[number]
         first, m = group[FIRST], group[SIZE]
-        wide, square = np.zeros((2 * m, basis.shape[1])), np.zeros((3 * m, whole_vectors(m)))
-        rows, turned, C, axes = wide[:m], wide[m:], square[:m], square[m : 2 * m]
+        wide, square = np.zeros((2 * m, basis.shape[1])), np.zeros((3 * m, padded_length(m)))
+        rows, rotated, C, axes = wide[:m], wide[m:], square[:m], square[m : 2 * m]
         spent, is_bounded = read_group(work, group, basis, rows, C)
         flops += spent + _rebase(basis, first, rows, n, outside) + (4 * m + 2) * n
         is_idle = dot(n, residual, residual) < floor  # as where the data's rank is below m
         own, is_sound, strong, span = basis[first : first + m], is_bounded, 1, math.inf
         for i in range(m):
-            is_sound = is_sound and outside[first + i] >= least_outside
+            is_sound = is_sound and outside[first + i] >= min_outside
             add_scaled(n, residual, -dot(n, residual, own[i]), own[i])
         if group[IS_WAITING]:
             continue
         if is_bounded:
-            flops += _in_basis(C, rows, own, n) if turns else 0
-            flops += _axes(C, axes, powers, square[2 * m :]) + 2 * n + 5 * m
-            strong, span = _largest_drop(powers, m, dot(n, residual, residual), widest)
+            flops += _in_basis(C, rows, own, n) if rotates else 0
+            flops += _principal_axes(C, axes, powers, square[2 * m :]) + 2 * n + 5 * m
+            strong, span = _largest_drop(powers, m, dot(n, residual, residual), max_span)
 
         # One failure may be the jitter of the first large steps.
-        failed_before, group[FAILED] = group[FAILED], span > widest
-        must_split = (failed_before and group[FAILED]) or (is_bounded and span > _PLAINLY * widest)
-        must_split = must_split or (not is_sound and group[AGE] > _SETTLING * m)
-        if must_split and m > 1 and work[GROUPS] < MOST_GROUPS:
+        failed_before, group[FAILED] = group[FAILED], span > max_span
+        must_split = (failed_before and group[FAILED]) or (is_bounded and span > _SPLIT_AT_ONCE * max_span)
+        must_split = must_split or (not is_sound and group[AGE] > _BURN_IN * m)
+        if must_split and m > 1 and work[GROUPS] < MAX_GROUPS:
             if is_bounded:
-                flops += _mix(turned, axes, own, n) + _rebase(basis, first, turned, n, outside)
+                flops += _mix(rotated, axes, own, n) + _rebase(basis, first, rotated, n, outside)
             return flops + _split(work, groups, basis, number, strong, outside)
         work[RESTARTS] += not is_sound
         if not is_bounded:
             group[IS_WAITING] = 1
-        elif turns and m > 1:
+        elif rotates and m > 1:
             keeps_lengths = is_sound and is_stateless
-            flops += _mix(turned, axes, rows if keeps_lengths else own, n) + load(work, group, turned, extra)
+            flops += _mix(rotated, axes, rows if keeps_lengths else own, n) + load(
+                work, group, rotated, extra
+            )
         elif is_idle or not is_sound:
             for i in range(m):
                 powers[i] = abs(C[i, i])
@@ -189,5 +192,8 @@ def _split(work: Array, groups: Groups, basis: Array, number: int, strong: int, 
         group, above = groups[later], groups[later - 1]
         group[AGE], group[IS_WAITING], group[FAILED] = 0, 1, 0
         if later > number:
-            group[FIRST], group[BLOCK] = above[FIRST] + above[SIZE], above[BLOCK] + room(work, above[SIZE])
+            group[FIRST], group[BLOCK] = (
+                above[FIRST] + above[SIZE],
+                above[BLOCK] + block_length(work, above[SIZE]),
+            )
     return orthonormalise(basis, int(work[INPUTS]), end, outside, True)

@@ -9,8 +9,11 @@ from algorithms.pca import schedules
 from algorithms.pca.schedules import Schedule
 
 _RateIs = Literal["a step for each unit", "one step", "a share of the past"]
-_RATE, _DECAY = 1e-3, 1000.0
-_SEARCHED: dict[str, dict[str, Any]] = {
+_DEFAULT_RATE, _DEFAULT_DECAY = 1e-3, 1000.0  # for a constant or decaying schedule that is given none
+# The adaptive schedule forgets the share c/(t + t₀) at each sample, so it recalls about the last tenth of
+# them. The limit is its value at the start, which a gain may not raise.
+_ADAPTIVE_NUMERATOR, _ADAPTIVE_DELAY, _MAX_FORGETTING = 10, 40.0, 0.25
+_SEARCH_SPACES: dict[str, dict[str, Any]] = {
     "adaptive": {"gain": (0.1, 10.0), "memory": [None, 30.0, 100.0, 300.0, 1000.0, 3000.0, 10_000.0]},
     "published": {"gain": (0.03, 30.0), "decay": (10.0, 100_000.0)},
     "constant": {"rate": (1e-7, 0.3)},
@@ -18,7 +21,7 @@ _SEARCHED: dict[str, dict[str, Any]] = {
 }
 
 
-class Scheduled(PCARule):
+class ScheduledPCARule(PCARule):
     """A PCA rule with the shared schedules."""
 
     rate_is: ClassVar[_RateIs] = "a step for each unit"
@@ -57,22 +60,24 @@ class Scheduled(PCARule):
             raise ValueError("gain adjusts the default schedule or the published one, which a rate replaces.")
 
     def search_space(self) -> dict[str, Any]:
-        return super().search_space() | _SEARCHED["decaying" if self.rate is not None else self.steps]
+        return super().search_space() | _SEARCH_SPACES["decaying" if self.rate is not None else self.steps]
 
     def published(self) -> Schedule:
         """The paper's schedule. Where it gives none, this is one step for all units that falls as 1/t."""
         if self.rate_is == "a share of the past":
             return Schedule(1.0, 2.0)
-        return schedules.OverMeanPower(50.0, 1000.0)
+        return schedules.PowerNormalised(50.0, 1000.0)
 
     def adaptive(self) -> Schedule:
         """The schedule that needs no tuning."""
         kind = {
-            "a step for each unit": schedules.StepForEachUnit if self.ordered else schedules.StepsForSubspace,
-            "one step": schedules.OneStep,
+            "a step for each unit": schedules.PerUnitSteps if self.ordered else schedules.SubspaceSteps,
+            "one step": schedules.SharedStep,
             "a share of the past": schedules.Forgetting,
         }[self.rate_is]
-        return kind(10 * self.gain, 40.0, 1 / (self.memory or math.inf), 0.25)
+        return kind(
+            _ADAPTIVE_NUMERATOR * self.gain, _ADAPTIVE_DELAY, 1 / (self.memory or math.inf), _MAX_FORGETTING
+        )
 
     def chosen_schedule(self) -> Schedule:
         """The schedule that the parameters ask for."""
@@ -80,11 +85,11 @@ class Scheduled(PCARule):
             return self.adaptive()
         if self.steps == "published":
             return self.published().adjusted(self.gain, self.decay)
-        rate, decay = self.rate or _RATE, self.decay or _DECAY
+        rate, decay = self.rate or _DEFAULT_RATE, self.decay or _DEFAULT_DECAY
         return Schedule.constant(rate) if self.steps == "constant" else Schedule(rate * decay, decay)
 
 
-class WithLaterals(Scheduled):
+class WithLaterals(ScheduledPCARule):
     """A rule whose lateral weights may have a step of their own."""
 
     lateral_rate: float | None = param(None, "with a rate: the laterals' step, if it differs", least=0)

@@ -13,18 +13,19 @@ from algorithms.kernels.jit import helper
 State = dict[str, Any]
 
 TINY = 1e-300
+"""Added to a divisor that may be zero. Its inverse is still finite."""
 NEGLIGIBLE = 1e-14
 """The share of the input's power below which a direction holds only rounding error."""
 
 
 @helper
-def falling(t: Any, numerator: float, delay: float, lowest: float, highest: float) -> Any:
+def inverse_time_decay(t: Any, numerator: float, delay: float, lowest: float, highest: float) -> Any:
     """c/(t + t₀), held between two bounds."""
     return np.minimum(np.maximum(numerator / (t + delay), lowest), highest)
 
 
 @helper
-def restraint(power: Any, explained: Any) -> Any:
+def damping(power: Any, explained: Any) -> Any:
     """Twice the power that the outputs fail to explain. With it, one sample moves a row by 1/√8 at most."""
     return 2.0 * abs(power - explained) + (NEGLIGIBLE * power + TINY)
 
@@ -52,7 +53,7 @@ class Schedule:
         """The value at a sample."""
         if self.lowest == self.highest:
             return self.lowest
-        return falling(t, self.numerator, self.delay, self.lowest, self.highest)
+        return inverse_time_decay(t, self.numerator, self.delay, self.lowest, self.highest)
 
     def initial(self, t: Any, powers: Any) -> State:
         """The state after t samples, whose outputs had about those mean squares."""
@@ -63,7 +64,7 @@ class Schedule:
         return (self.at(state["t"]), {"t": state["t"] + 1}) if state else (self.lowest, {})
 
 
-class OverMeanPower(Schedule):
+class PowerNormalised(Schedule):
     """c/(t + t₀), over the mean of ‖x‖² so far."""
 
     def initial(self, t: Any, powers: Any) -> State:
@@ -88,8 +89,8 @@ class Forgetting(Schedule):
         return share, {"t": state["t"] + 1, "products": (1 - share) * state["products"] + np.outer(y, y)}
 
 
-class StepForEachUnit(Forgetting):
-    """The adaptive step 1/(Sᵢ + restraint), where Sᵢ sums yᵢ² with forgetting, as in least squares."""
+class PerUnitSteps(Forgetting):
+    """The adaptive step 1/(Sᵢ + damping), where Sᵢ sums yᵢ² with forgetting, as in least squares."""
 
     def initial(self, t: Any, powers: Any) -> State:
         return super().initial(t, powers) | {"squares": powers / self.at(t)}
@@ -100,10 +101,10 @@ class StepForEachUnit(Forgetting):
         return self.from_squares(squares, x, y), following | {"squares": squares}
 
     def from_squares(self, squares: Any, x: Any, y: Any) -> Any:
-        return (1 / (squares + restraint(x @ x, y @ y)))[:, None]
+        return (1 / (squares + damping(x @ x, y @ y)))[:, None]
 
 
-class StepsForSubspace(StepForEachUnit):
+class SubspaceSteps(PerUnitSteps):
     """The same, scaled down where Σβᵢyᵢ² would pass ½, as all the units chase one residual."""
 
     def from_squares(self, squares: Any, x: Any, y: Any) -> Any:
@@ -111,7 +112,7 @@ class StepsForSubspace(StepForEachUnit):
         return rates / np.maximum(2 * (rates[:, 0] @ (y * y)), 1.0)
 
 
-class OneStep(StepForEachUnit):
+class SharedStep(PerUnitSteps):
     """One adaptive step for all the units: that of the weakest, so far as the strongest allow."""
 
     def from_squares(self, squares: Any, x: Any, y: Any) -> Any:
@@ -120,7 +121,7 @@ class OneStep(StepForEachUnit):
 
 
 @dataclass(frozen=True, kw_only=True)
-class ToAnyDegree(Schedule):
+class RescaledSteps(Schedule):
     """Adaptive `steps` for a rule whose Hebbian term is not y xᵀ but, say, sign(y)xᵀ or y xᵀ/‖x‖².
 
     If that term's part along x is h xᵀ, they are multiplied by Σyᵢ²/Σ|hᵢyᵢ|. So the rule learns as fast as a
