@@ -112,6 +112,13 @@ def test_preparing_a_counting_process_imports_no_hook():
 
 
 def test_nothing_is_compiled_before_the_hook_is_installed():
-    program = "from numba.core import event\nwith event.install_recorder('numba:compiler_lock') as seen:\n"
-    program += f"    {PREAMBLE}\nprint(len(seen.buffer))"
-    assert subprocess.check_output([sys.executable, "-c", program], text=True).strip() == "0"
+    program = f"""
+from numba.core.codegen import CPUCodeLibrary
+add, seen = CPUCodeLibrary.add_ir_module, []
+CPUCodeLibrary.add_ir_module = lambda *arguments: (seen.append(1), add(*arguments))
+{PREAMBLE}
+before = len(seen)
+import numba; numba.njit(lambda: 0)()
+print(before, len(seen) > 0)
+"""
+    assert subprocess.check_output([sys.executable, "-c", program], text=True).split() == ["0", "True"]

@@ -1,10 +1,11 @@
 """Streams with their own truth, against NumPy on the samples that were fed."""
 
 import dataclasses
+import functools
 import io
 import itertools
 import re
-import time
+import types
 
 import numpy as np
 import pytest
@@ -22,6 +23,7 @@ from harness.families.pca.change import covariance_changes
 from harness.families.pca.task import PCATask
 from harness.measuring.measure import describe, measure
 from harness.measuring.rows import Rows
+from harness.measuring.trial import begin
 from harness.reports import write_report
 from harness.reports.terminal import print_ranking
 
@@ -294,22 +296,34 @@ def test_worse_tracking_is_a_regression(sweep):
     assert found.measure.tolist() == ["final tracking_error"] * 2
 
 
-def test_a_slow_rule_gains_nothing_by_missing_the_change_under_a_budget_in_seconds():
+@pytest.fixture
+def clock(monkeypatch):
+    """The clock of runs in this process, which moves only when `clock.now` is changed."""
+    clock = types.SimpleNamespace(now=0.0)
+    monkeypatch.setattr("harness.measuring.measure.begin", functools.partial(begin, clock=lambda: clock.now))
+    return clock
+
+
+def test_a_slow_rule_gains_nothing_by_missing_the_change_under_a_budget_in_seconds(clock):
     class Slow(PCARule):
         def advance(self, W, X):
-            time.sleep(1e-3 * len(X))
+            clock.now += 1e-3 * len(X)
             W[:] = np.eye(2, 6)
 
-    results = harness.run([Slow(), "ccipca"], stream(switch), seeds=1, seconds=0.3)
-    runs = results.runs.set_index("algorithm")
-    assert runs.status["Slow"] == "timeout" and "end of the stream" in runs.message["Slow"]
-    assert runs.samples["ccipca"] == 4000
-    assert (
-        results.curves.query("algorithm == 'Slow'").tracking_error.max()
-        < 1e-9
-        < runs.tracking_error["ccipca"]
-    )
-    assert statistics.winners(results).leader.tolist() == ["ccipca"]
+    task = stream(switch).task(0)
+    slow, quick = (measure(rule, task, 0, 1, None, seconds=0.3) for rule in (Slow(), rules["ccipca"]()))
+    assert slow.row["status"] == "timeout" and "end of the stream" in slow.row["message"]
+    assert quick.row["samples"] == 4000
+    assert slow.curve("tracking_error").max() < 1e-9 < quick.row["tracking_error"]
+
+    results = harness.run([Slow(), "ccipca"], stream(switch), seeds=1)
+    is_slow, curves = results.runs.algorithm == "Slow", results.curves
+    runs = results.runs.copy()
+    for column in ("status", "error", "tracking_error"):
+        runs.loc[is_slow, column] = slow.row.get(column, np.nan)
+    curves = curves[(curves.algorithm != "Slow") | (curves.samples <= slow.curve("samples")[-1])]
+    cut_short = dataclasses.replace(results, runs=runs, curves=curves)
+    assert statistics.winners(cut_short).leader.tolist() == ["ccipca"]
 
 
 def test_tuning_ranks_each_problem_as_its_report_does():
@@ -323,7 +337,7 @@ def test_tuning_ranks_each_problem_as_its_report_does():
     assert_allclose(steady.outcome, steady.samples_to_target)
 
 
-def test_a_one_shot_rule_holds_few_samples_under_a_budget_in_seconds(monkeypatch):
+def test_a_one_shot_rule_holds_few_samples_under_a_budget_in_seconds(monkeypatch, clock):
     monkeypatch.setattr("harness.measuring.refitting.MOST_BYTES", 8 * 6 * 2000)
     task = stream(lambda rng: [(draw(rng, BEFORE, 1000), BEFORE)], steady=True).task(0)
     row = measure(rules["exact_pca"](), task, 0, 100, None, seconds=60).row
