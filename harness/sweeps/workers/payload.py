@@ -22,9 +22,9 @@ from typing import Any, NamedTuple
 import cloudpickle
 import numpy as np
 
+from algorithms.kernels.numba_internals import without_numba_cache
 from algorithms.parameters import Configurable
 from algorithms.sources import Files, import_root, is_own
-from harness.plugins import without_numba_cache
 from harness.sweeps.workers.hashing import Code, is_importable, value_hash
 
 _DATA_PACKAGES = ("builtins", "collections", "datetime", "numpy", "pandas", "pathlib", "pyarrow", "scipy")
