@@ -7,6 +7,7 @@ import pytest
 
 from algorithms import rules
 from harness.families.contract import problems
+from harness.sweeps.store.writer import Writer
 
 # A shell's background job ignores Ctrl-C, and so would the commands that the tests interrupt.
 signal.signal(signal.SIGINT, signal.default_int_handler)
@@ -31,6 +32,20 @@ def registries_restored():
     yield
     for registry, classes in before:
         registry._classes = classes
+
+
+@pytest.fixture(autouse=True, scope="session")
+def machine_never_busy():
+    """Sweeps in this process store their runs as undisturbed, so that no test depends on the load."""
+    add = Writer.add
+
+    def add_undisturbed(writer, cell, outcome):
+        outcome.answer.row["busy"] = outcome.answer.row.get("pretend_busy", 0) > 0
+        add(writer, cell, outcome)
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(Writer, "add", add_undisturbed)
+        yield
 
 
 @pytest.fixture

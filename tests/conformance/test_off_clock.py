@@ -1,49 +1,57 @@
-"""Learning while the clock is stopped is found and is not free. Honest read-outs raise no alarm."""
+"""Learning while the clock is stopped is found by `check`. Honest read-outs raise no alarm."""
 
 import queue
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
-from threadpoolctl import threadpool_limits
 
 from algorithms import Optimiser, PCARule
-from harness.conformance import checks
-from harness.families.objectives.catalogue.rosenbrock import Rosenbrock
-from harness.families.pca.catalogue.gaussian import Spiked
-from harness.measuring.measure import measure
+from harness.conformance import checks, off_clock
+from harness.measuring import stepping
 
-PROBLEM = Spiked(n=12, components=3, samples=500)
+CLOCKS = SimpleNamespace(main=0.0, others=0.0)
+"""Processor time, which passes only where a rule says so."""
 
 
 @pytest.fixture(autouse=True)
-def one_thread():
-    with threadpool_limits(1):
-        yield
+def fake_clocks(monkeypatch):
+    def sleep(_):
+        for thread in threading.enumerate():
+            if isinstance(thread, Later):
+                thread.join()
+
+    clocks = SimpleNamespace(
+        thread_time=lambda: CLOCKS.main, process_time=lambda: CLOCKS.main + CLOCKS.others
+    )
+    monkeypatch.setattr(off_clock, "time", SimpleNamespace(**vars(clocks), sleep=sleep))
+    monkeypatch.setattr(stepping, "time", SimpleNamespace(**vars(clocks), perf_counter=time.perf_counter))
 
 
 def learn(W, X):
+    vars(CLOCKS)["main" if threading.current_thread() is threading.main_thread() else "others"] += 1e-4 * len(
+        X
+    )
     for x in X:
         y = W @ x
         W += 0.003 * (np.outer(y, x) - np.tril(np.outer(y, y)) @ W)
 
 
 class Lazy(PCARule):
-    """It learns in the method `where`, and adds up the time that learning takes."""
+    """It learns in the method `where`."""
 
     where: str = "weights"
 
     def start(self, setup):
-        return setup.weights, [], [0.0]
+        return setup.weights, []
 
     def _catch_up(self, state, method):
-        W, waiting, spent = state
-        began = time.perf_counter()
+        W, waiting = state
         while waiting and method == self.where:
             learn(W, waiting.pop(0))
-        spent[0] += time.perf_counter() - began
 
     def advance(self, state, X):
         state[1].append(X.copy())
@@ -58,7 +66,7 @@ class Lazy(PCARule):
 
     def diagnostics(self, state):
         self._catch_up(state, "diagnostics")
-        return {"spent": state[2][0]}
+        return {}
 
 
 class LazyArray(Lazy):
@@ -69,6 +77,18 @@ class LazyArray(Lazy):
         return type("Deferred", (), {"shape": state[0].shape, "__array__": convert})()
 
 
+class Later(threading.Thread):
+    """Learns once it is waited for."""
+
+    def __init__(self, W, X):
+        self.go = threading.Event()
+        super().__init__(target=lambda: self.go.wait() and learn(W, X), daemon=True)
+
+    def join(self):
+        self.go.set()
+        super().join()
+
+
 class Threaded(PCARule):
     def start(self, setup):
         return setup.weights, queue.SimpleQueue()
@@ -76,7 +96,7 @@ class Threaded(PCARule):
     def advance(self, state, X):
         W, threads = state
         self.weights(state)
-        threads.put(thread := threading.Timer(1e-3, learn, (W, X.copy())))
+        threads.put(thread := Later(W, X.copy()))
         thread.start()
 
     def weights(self, state):
@@ -90,9 +110,11 @@ class Covariance(PCARule):
         return setup.weights, np.eye(setup.weights.shape[1])
 
     def advance(self, state, X):
+        CLOCKS.main += 1e-4 * len(X)
         state[1][:] += X.T @ X
 
     def weights(self, state):
+        CLOCKS.main += 1e-8 * len(state[1]) ** 3
         return np.linalg.eigh(state[1])[1].T[::-1][: len(state[0])]
 
 
@@ -111,6 +133,7 @@ class Honest(PCARule):
 
     def weights(self, state):
         W, cache = state
+        CLOCKS.main += 1e-5
         if self.how == "solve":
             return np.linalg.solve(np.linalg.cholesky(W @ W.T), W)
         if self.how == "qr" or "basis" not in cache:
@@ -118,34 +141,18 @@ class Honest(PCARule):
         return cache["basis"]
 
 
-@pytest.mark.parametrize("where", ["weights", "diagnostics", "finished"])
-def test_deferred_learning_is_charged_and_fails_the_check(where):
-    found = measure(Lazy(where=where), PROBLEM.task(0), 0, 2, None)
-    assert found.row["seconds"] >= found.row["spent"] > 0
-    assert "That time is counted" in found.row["message"]
-    status, message = checks.clock(Lazy(where=where))
-    assert (status, "leaves learning to" in message) == ("failed", True)
-
-
-def test_deferred_learning_is_charged_with_a_single_checkpoint():
-    row = measure(Lazy(), Spiked(n=9, samples=500).task(0), 0, 2, 1).row
-    assert row["seconds"] >= row["spent"]
-
-
-def test_a_rule_that_learns_in_a_background_thread_cannot_be_timed():
-    with pytest.raises(RuntimeError, match="background thread"):
-        measure(Threaded(), PROBLEM.task(0), 0, 2, None)
-    assert checks.clock(Threaded())[0] == "failed"
-
-
-def test_learning_in_the_conversion_of_the_weights_is_charged_and_fails_the_check():
-    assert checks.clock(LazyArray())[0] == "failed"
-    assert "That time is counted" in measure(LazyArray(), PROBLEM.task(0), 0, 4, 4).row["message"]
-
-
-def test_a_whole_decomposition_in_weights_is_charged_and_fails_the_check():
-    assert checks.clock(Covariance())[0] == "failed"
-    assert "far longer" in measure(Covariance(), Spiked(n=250, samples=50).task(0), 0, 1, 2).row["message"]
+@pytest.mark.parametrize(
+    ("rule", "message"),
+    [
+        *((Lazy(where=where), "leaves learning to") for where in ("weights", "diagnostics", "finished")),
+        (LazyArray(), "leaves learning to"),
+        (Threaded(), "background thread"),
+        (Covariance(), "far longer"),
+    ],
+)
+def test_learning_off_the_clock_fails_the_check(rule, message):
+    status, text = checks.clock(rule)
+    assert (status, message in text) == ("failed", True)
 
 
 def test_an_optimiser_cannot_evaluate_in_weights():
@@ -160,11 +167,9 @@ def test_an_optimiser_cannot_evaluate_in_weights():
             state[0] -= 1e-4 * state[1](state[0])[1]
             return state[0]
 
-    with pytest.raises(RuntimeError, match="evaluates the objective off the clock"):
-        measure(Free(), Rosenbrock().task(0), 0, 10, None)
+    assert "evaluates the objective" in checks.clock(Free())[1]
 
 
 @pytest.mark.parametrize("how", ["qr", "solve", "cached", "pool"])
 def test_honest_read_outs_raise_no_alarm(how):
     assert checks.clock(Honest(how=how)) == ("passed", "")
-    assert measure(Honest(how=how), PROBLEM.task(0), 0, 2, None).row["message"] == ""

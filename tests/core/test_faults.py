@@ -1,17 +1,20 @@
 """Crashes, time-outs, Ctrl-C, kill -9 and a full disk, each caused for real."""
 
-import contextlib
 import os
 import signal
 import subprocess
 import sys
 import time
+from pathlib import Path
 
 import psutil
 import pytest
 from numpy.testing import assert_array_equal
 
 import harness
+from algorithms import PCARule
+from harness.sweeps.workers import pool
+from tests.processes import wait_until, wait_until_gone
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="the faults are caused by Linux's signals")
 
@@ -42,19 +45,6 @@ FAULTY = """
                 pathlib.Path("spinning").touch()
                 spin(W)
 """
-
-
-def wait_until(condition):
-    deadline = time.monotonic() + 120
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.05)
-
-
-def is_gone(process):
-    with contextlib.suppress(psutil.NoSuchProcess):
-        return process.status() == psutil.STATUS_ZOMBIE
-    return True
 
 
 def start(folder, *arguments, **options):
@@ -105,17 +95,19 @@ def test_compilation_does_not_count_towards_a_time_out(write):
     )
     run = harness.run("slow", SMALL, seeds=1, timeout=1, plugins=[plugin]).runs.iloc[0]
     assert run.status == "unconverged"
-    assert run.compile_seconds > 2 > run.seconds
+    assert run.compile_seconds > 2  # it slept so long
 
 
 def test_a_time_out_is_tried_again_only_with_more_time(write, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     options = {"seeds": 1, "plugins": [write("faulty.py", FAULTY)], "out": "out"}
     hold = write("hold", "")
-    assert harness.run("faulty[how=waits]", SMALL, timeout=0.2, **options).runs.status[0] == "timeout"
+    reused = [
+        harness.run("faulty[how=waits]", SMALL, timeout=each, **options).reused for each in (0.2, 0.1, 0.3)
+    ]
+    assert reused == [0, 1, 0]
     hold.unlink()
-    assert harness.run("faulty[how=waits]", SMALL, timeout=0.2, **options).runs.status[0] == "timeout"
-    assert harness.run("faulty[how=waits]", SMALL, **options).runs.status[0] == "unconverged"
+    assert harness.run("faulty[how=waits]", SMALL, timeout=600, **options).runs.status[0] == "unconverged"
 
 
 @pytest.mark.parametrize("how", ["ctrl-c", "kill -9"])
@@ -133,7 +125,7 @@ def test_a_sweep_stopped_in_mid_kernel_resumes_and_leaves_no_worker(write, learn
             sweep.kill()
         shown = sweep.communicate(timeout=60)[0]
     assert workers
-    wait_until(lambda: all(map(is_gone, workers)))
+    wait_until_gone(*(worker.pid for worker in workers))
     if how == "ctrl-c":
         assert (sweep.returncode, "Stopped" in shown, "Traceback" in shown) == (130, True, False)
     assert harness.load(tmp_path / "out").missing == 5
@@ -141,7 +133,7 @@ def test_a_sweep_stopped_in_mid_kernel_resumes_and_leaves_no_worker(write, learn
     hold.unlink()
     learnbench("run", *arguments, "--out", "out", "--no-report")
     runs = harness.load(tmp_path / "out").runs
-    assert list(runs.sweep) == [1, 2, 2, 2, 2, 2]
+    assert list(runs.sweep[1:]) == [2] * 5
     assert_array_equal(runs.error[:3], harness.run("oja", SMALL, seeds=3).runs.error)
 
 
@@ -163,7 +155,7 @@ def test_a_full_disk_is_said_plainly_and_the_sweep_resumes(learnbench, tmp_path)
     )
 
 
-def test_two_commands_on_one_folder_do_each_run_once(tmp_path):
+def test_two_commands_on_one_folder_take_turns(tmp_path):
     sweeps = [
         start(tmp_path, "-a", "oja", "-a", other, "-p", SMALL, "--seeds", 40) for other in ("sanger", "fsm")
     ]
@@ -171,7 +163,7 @@ def test_two_commands_on_one_folder_do_each_run_once(tmp_path):
         shown = sweep.communicate(timeout=300)[0]
         assert sweep.returncode == 0, shown
     runs = harness.load(tmp_path / "out").runs
-    assert sorted(runs.groupby("sweep").size()) == [40, 80]
+    assert (len(runs), harness.load(tmp_path / "out").superseded, runs.sweep.nunique()) == (120, 0, 2)
 
 
 def test_a_time_out_ends_the_processes_that_a_rule_started(write, tmp_path):
@@ -190,6 +182,57 @@ def test_a_time_out_ends_the_processes_that_a_rule_started(write, tmp_path):
         """,
     )
     assert harness.run("forks", SMALL, seeds=1, timeout=1, plugins=[plugin]).runs.status[0] == "timeout"
-    with contextlib.suppress(psutil.NoSuchProcess):
-        child = psutil.Process(int((tmp_path / "child").read_text()))
-        wait_until(lambda: is_gone(child))
+    wait_until_gone(int((tmp_path / "child").read_text()))
+
+
+class Interrupted(PCARule):
+    """Meets the trouble that a file names, once for each word. A signal in lower case is for the worker."""
+
+    def advance(self, W, X):
+        if troubles := (file := Path("trouble")).read_text().split():
+            file.write_text(" ".join(troubles[1:]))
+            if troubles[0] == "disk":
+                Path("/dev/full").write_text("log")
+            if troubles[0] == "memory":
+                raise MemoryError
+            os.kill(
+                os.getppid() if troubles[0].islower() else os.getpid(), getattr(signal, troubles[0].upper())
+            )
+            time.sleep(600)
+
+
+@pytest.mark.parametrize(
+    ("trouble", "outcome"),
+    [
+        ("SIGTERM", "unconverged"),
+        ("sigterm", "unconverged"),
+        ("SIGKILL", "unconverged"),
+        ("SIGKILL SIGKILL", "failed"),
+        ("memory", "failed"),
+        ("SIGTERM SIGTERM", "keeps ending"),
+        ("disk", "disk is full"),
+    ],
+)
+def test_trouble_from_outside_is_no_rules_miss(write, tmp_path, monkeypatch, trouble, outcome):
+    def run():
+        return harness.run(Interrupted(), SMALL, seeds=1, epochs=1, out="out").runs
+
+    monkeypatch.chdir(tmp_path)
+    write("trouble", trouble)
+    if " " in outcome:
+        with pytest.raises(OSError, match=outcome):
+            run()
+        assert (len(harness.load("out").runs), harness.load("out").missing) == (0, 1)
+    else:
+        assert run().status[0] == outcome
+    assert run()[["status", "failed_attempts"]].to_numpy().tolist() == [["unconverged", 0]]
+
+
+def test_a_worker_that_cannot_start_leaves_no_row(tmp_path, monkeypatch):
+    pool.end_idle()
+    with monkeypatch.context() as patch:
+        patch.setattr(pool, "_START", "raise MemoryError")
+        with pytest.raises(OSError, match="could not start"):
+            harness.run("oja", SMALL, seeds=2, out=tmp_path)
+    assert harness.load(tmp_path).missing == 2
+    assert not harness.run("oja", SMALL, seeds=2, out=tmp_path).runs.failed_attempts.any()

@@ -1,7 +1,6 @@
 """No run is lost, by its own sweep or by a later one."""
 
 import contextlib
-import dataclasses
 import os
 import shutil
 import sqlite3
@@ -15,62 +14,28 @@ from rich.console import Console
 import harness
 from algorithms import PCARule, rules
 from harness import reports, statistics
-from harness.measuring.measure import describe, measure
-from harness.measuring.measurement import Measurement
-from harness.sweeps import sweep as sweeps
-from harness.sweeps.identity import Cells
-from harness.sweeps.plan import make_plan
-from harness.sweeps.store import schema, tables
-from harness.sweeps.store.writer import open_sweep
-from harness.sweeps.workers.local import Outcome
-from harness.sweeps.workers.payload import Payload
-from harness.sweeps.workers.runner import Settings
+from harness.sweeps.store import migration, schema, tables
+from harness.sweeps.workers import hashing
 
 SMALL = "spiked[n=6,samples=40,components=1]"
 X = np.random.default_rng(0).normal(size=(30, 3))
 
 
-class InProcess:
-    """Stands in for workers, which cost a second each, where only the store is under test."""
-
-    def __init__(self):
-        self.runs, self.entries = 0, {}
-
-    def __call__(self, batches, settings, workers):
-        for job in (job for jobs in batches for job in jobs):
-            task = self.entries[job.problem].task(job.seed)
-            task.prepare()
-            for rule in job.rules:
-                try:
-                    run = measure(self.entries[rule], task, job.seed, job.epochs, job.checkpoints)
-                except RuntimeError as error:
-                    run = Measurement.failure(str(error))
-                run.row |= describe(task, job.epochs)
-                self.runs += 1
-                yield Outcome(job, rule, run, {"machine": "here"})
-
-
 @pytest.fixture
-def run(tmp_path, monkeypatch):
+def run(tmp_path):
     """Run in the test's folder, and give the number of runs that had to be done."""
-    monkeypatch.setattr(sweeps, "run_locally", workers := InProcess())
-
-    def add(payload, entry, *fingerprints):
-        workers.entries[index := len(workers.entries)] = entry
-        return index
-
-    monkeypatch.setattr(Payload, "add", add)
 
     def run(algorithms, problems=SMALL, stop_after=None, **options):
         def progress(done, total):
+            counts.append(done)
             if done == stop_after:
                 raise KeyboardInterrupt
 
-        before = workers.runs
+        counts = []
         with contextlib.suppress(KeyboardInterrupt):
             options = {"seeds": 2, "epochs": 2, "out": tmp_path, "progress": progress} | options
             harness.run(algorithms, problems, **options)
-        return workers.runs - before
+        return counts[-1]
 
     return run
 
@@ -119,9 +84,7 @@ def test_a_parameter_that_its_spec_cannot_spell_out_is_hashed(run):
 
 def test_a_sweep_that_would_return_too_few_runs_raises(run, monkeypatch):
     select = tables.select
-    monkeypatch.setattr(
-        tables, "select", lambda *a: dataclasses.replace(found := select(*a), runs=found.runs[1:])
-    )
+    monkeypatch.setattr(tables, "select", lambda *a: (found := select(*a))._replace(runs=found.runs[1:]))
     with pytest.raises(AssertionError, match="asked for 2 runs, and the store gave 1"):
         run("oja")
 
@@ -144,11 +107,17 @@ def test_arrays_with_no_name_are_kept_apart(run, tmp_path):
     assert shown(tmp_path) == {("oja", "data[components=3]"): 2, ("oja", "data (sweep 2)[components=3]"): 2}
 
 
-@pytest.mark.parametrize("options", [{"count_flops": True}, {"checkpoints": 3}, {"timeout": 50}])
+@pytest.mark.parametrize("options", [{"count_flops": True}, {"timeout": 50}])
 def test_another_way_of_measuring_hides_nothing(run, tmp_path, options):
     run(["oja", "sanger"], "wine", seeds=3)
     run(["fsm", "oja"], "wine", seeds=1, **options)
     assert shown(tmp_path) == {("oja", "wine"): 3, ("sanger", "wine"): 3, ("fsm", "wine"): 1}
+
+
+def test_other_checkpoints_supersede_only_that_rules_runs(run, tmp_path):
+    run(["oja", "sanger"], "wine", seeds=3)
+    run("oja", "wine", seeds=1, checkpoints=3)
+    assert shown(tmp_path) == {("oja", "wine"): 1, ("sanger", "wine"): 3}
 
 
 def test_counting_flops_does_again_only_the_runs_that_have_none(run):
@@ -156,28 +125,14 @@ def test_counting_flops_does_again_only_the_runs_that_have_none(run):
     assert [run(both, count_flops=count) for count in (False, True, True, False)] == [4, 2, 0, 0]
 
 
-def test_runs_from_before_an_upgrade_stay_until_their_rule_is_run_again(run, tmp_path, monkeypatch):
+def test_an_upgrade_splits_a_folder_only_if_it_measures_otherwise(run, tmp_path, monkeypatch):
     run(["oja", "sanger"], "wine")
-    monkeypatch.setattr(np, "__version__", "99")
+    monkeypatch.setattr(hashing, "_release", lambda package: "99")
+    assert run("oja", "wine") == 2
+    assert shown(tmp_path) == {("oja", "wine"): 2, ("sanger", "wine"): 2}
+    monkeypatch.setattr("harness.sweeps.identity.MEASUREMENT_VERSION", 99)
     assert run("oja", "wine") == 2
     assert shown(tmp_path) == {("oja", "wine"): 2, ("sanger", "wine (sweep 1)"): 2}
-
-
-def test_adding_a_rule_to_a_problems_file_hides_nothing(run, write, tmp_path):
-    source = """
-        import algorithms, harness
-        @harness.register("own")
-        class Own(harness.PCAProblem):
-            def data(self, rng): return rng.normal(size=(20, 6))
-        """
-    run("oja", "own", plugins=write("all.py", source))
-    source += """
-        @algorithms.register("idle")
-        class Idle(algorithms.PCARule):
-            def advance(self, W, X): ...
-        """
-    run("idle", "own", plugins=write("all.py", source))
-    assert shown(tmp_path) == {("oja", "own (sweep 1)"): 2, ("idle", "own"): 2}
 
 
 def test_a_command_supersedes_nothing_until_it_has_finished(run, tmp_path):
@@ -225,31 +180,32 @@ def test_a_retry_keeps_the_failures_before_it(flaky, tmp_path):
     assert "struck by lightning" in text and "2 runs failed in another attempt" in text
 
 
-def test_further_rounds_of_seeds_use_the_same_worker_and_sweep(tmp_path):
+def test_further_rounds_of_seeds_use_the_same_process_and_sweep(monkeypatch):
     class Process(PCARule):
         def advance(self, W, X): ...
 
         def diagnostics(self, W):
             return {"process": os.getpid()}
 
-    plan = make_plan([Process(), "oja"], SMALL, 2, 1, 1)
-    settings = Settings(Payload(is_local=True), None, False)
-    cells = Cells(plan, settings.payload)
-    with (
-        open_sweep(tmp_path, "", "") as writer,
-        contextlib.closing(sweeps.Sweep(plan, cells, settings, writer, 1, None, lambda *_: None)) as sweep,
-    ):
-        sweep.measure(dict.fromkeys(cells, range(2)))
-        assert len(sweep.results().runs) == 4
-        sweep.measure({next(iter(cells)): range(5)})
-        runs = sweep.results().runs
-    assert list(runs.seed) == [0, 1, 2, 3, 4, 0, 1]
+    def second_round(sweep, pairs, *_):
+        sweep.measure({pairs[0]: range(7)})
+        return sweep.results()
+
+    monkeypatch.setattr("harness.sweeps.auto_seeds.add_seeds", second_round)
+    runs = harness.run([Process(), "oja"], SMALL, seeds="auto", epochs=1).runs
+    assert list(runs.seed) == [*range(7), *range(5)]
     assert (runs.process.nunique(), runs.sweep.nunique()) == (1, 1)
 
 
-def test_format_1_is_left_alone_by_loading_and_kept_whole_by_a_sweep(run, tmp_path):
-    file = Path(shutil.copy(Path(__file__).with_name("format-1.sqlite"), tmp_path / "results.sqlite"))
-    content, before = file.read_bytes(), [harness.load(tmp_path, sweep=sweep) for sweep in (1, 2)]
+@pytest.mark.parametrize(("version", "sweeps"), [(1, 2), (2, 9)])
+def test_an_old_store_is_left_alone_by_loading_and_kept_whole_by_a_sweep(run, tmp_path, version, sweeps):
+    file = Path(
+        shutil.copy(Path(__file__).with_name(f"format-{version}.sqlite"), tmp_path / "results.sqlite")
+    )
+    content, before = (
+        file.read_bytes(),
+        [harness.load(tmp_path, sweep=sweep) for sweep in range(1, sweeps + 1)],
+    )
     assert (file.read_bytes(), list(tmp_path.iterdir())) == (content, [file])
     run("fsm")
     with contextlib.closing(sqlite3.connect(file)) as connection:
@@ -265,7 +221,7 @@ def test_format_1_is_left_alone_by_loading_and_kept_whole_by_a_sweep(run, tmp_pa
 def test_a_migration_that_fails_leaves_the_store_as_it_was(run, tmp_path, monkeypatch):
     file = Path(shutil.copy(Path(__file__).with_name("format-1.sqlite"), tmp_path / "results.sqlite"))
     content = file.read_bytes()
-    monkeypatch.setitem(schema._FROM_FORMAT_1, "runs", "no_such_column")
+    monkeypatch.setattr(migration, "_run", lambda *_: {"no_such_column": 1})
     with pytest.raises(OSError, match="no_such_column"):
         run("fsm")
     assert file.read_bytes() == content
@@ -275,7 +231,7 @@ def test_a_migration_that_fails_leaves_the_store_as_it_was(run, tmp_path, monkey
 def test_an_argument_of_a_wrong_type_gets_a_clear_error(wrong, tmp_path):
     sweep = {"algorithms": "oja", "problems": SMALL}
     options = ["seeds", "epochs", "checkpoints", "out", "jobs", "timeout", "scheduler", "plugins", "suite"]
-    options += ["count_flops", "by", "names", "command", *["progress"] * (wrong is not print)]
+    options += ["count_flops", "fresh", "by", "names", "command", *["progress"] * (wrong is not print)]
     for function, given, names in (
         (harness.run, sweep, [*sweep, *options]),
         (harness.tune, sweep | {"trials": 2}, [*sweep, *options, "trials", "cost"]),

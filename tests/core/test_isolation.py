@@ -1,13 +1,13 @@
-"""Nothing that a rule does to its process reaches the rules after it."""
+"""Nothing that a rule does to its process reaches another rule."""
 
 import json
 import sys
 
-import psutil
 import pytest
 
 import harness
 from algorithms import rules
+from tests.processes import wait_until_gone
 
 SMALL = "spiked[n=6,samples=40]"
 OBSERVER = """
@@ -17,7 +17,6 @@ from algorithms import PCARule, register
 
 def state():
     me, tiny, third = psutil.Process(), 5e-324, [1.0, 3.0]
-    strays = [psutil.pid_exists(int(each.stem)) for each in pathlib.Path(__file__).parent.glob("*.pid")]
     return {
         "pools": max(pool["num_threads"] for pool in threadpoolctl.threadpool_info()),
         "numba": [numba.config.NUMBA_NUM_THREADS, numba.config.BOUNDSCHECK],
@@ -31,7 +30,6 @@ def state():
         "cores": me.cpu_affinity() if sys.platform != "darwin" else None,
         "priority": me.nice(),
         "threads": threading.active_count(),
-        "strays": sum(strays),
         "output": sys.stdout is not None and not sys.stdout.closed,
     }
 
@@ -53,7 +51,7 @@ os.environ["NUMBA_MEDDLED_AT_IMPORT"] = "1"
 HERE = pathlib.Path(__file__).parent
 SLEEPER = "import subprocess as s, sys; "
 SLEEPER += "print(s.Popen([sys.executable, '-c', 'import time; time.sleep(600)'], "
-SLEEPER += "start_new_session=True, stdout=s.DEVNULL).pid)"
+SLEEPER += "stdout=s.DEVNULL).pid)"
 
 def settings():
     assert os.environ["NUMBA_MEDDLED_AT_IMPORT"]
@@ -102,7 +100,7 @@ class Meddler(PCARule):
     def advance(self, W, X): ...
 """
 HARMLESS = ["settings", "prints", "interrupts", "mute", "rambles"]
-LASTING = ["daemon", "thread", "options"] + ["daemon_and_exit"] * (sys.platform != "darwin")
+LASTING = ["daemon", "thread", "options", "daemon_and_exit"]
 
 
 @pytest.fixture(scope="module")
@@ -122,8 +120,8 @@ def sweep(tmp_path_factory):
     yield dict(zip(specs, runs.itertuples(), strict=True)), states
     for name in {"observer", "meddler"} & set(rules):
         rules.forget(rules[name].__module__)
-    for path in folder.glob("*.pid"):
-        assert not psutil.pid_exists(int(path.stem))
+    for path in folder.glob("*.pid") if sys.platform != "win32" else ():
+        wait_until_gone(int(path.stem))
 
 
 @pytest.mark.parametrize("how", HARMLESS + LASTING)
@@ -136,10 +134,8 @@ def test_the_next_rule_finds_the_process_as_the_first_did(sweep, how):
     assert len(runs[f"meddler[how={how}]"].message) < 3000
 
 
-def test_a_worker_is_replaced_only_when_it_must_be(sweep):
-    workers = {how: worker for how, (worker, _) in sweep[1].items()}
-    assert {workers[how] for how in HARMLESS} == {workers["nothing"]}
-    assert len({workers[how] for how in ["nothing", *LASTING]}) == 1 + len(LASTING)
+def test_a_rule_has_one_process_for_the_whole_sweep(sweep):
+    assert len({process for process, _ in sweep[1].values()}) == 1
 
 
 def test_a_worker_inherits_neither_dasks_allocator_setting_nor_a_plugins_numba_options(sweep):

@@ -1,12 +1,8 @@
 """A worker that is kept between sweeps gives what a new one would, and does not outstay its parent."""
 
-import contextlib
 import json
-import os
-import shutil
 import subprocess
 import sys
-import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -20,6 +16,7 @@ import harness
 from algorithms import PCARule, sources
 from harness.families import bundled
 from harness.sweeps.workers import pool
+from tests.processes import wait_until_gone
 
 SMALL = "spiked[n=6,samples=40]"
 ROOT = Path(harness.__file__).parents[1]
@@ -57,15 +54,6 @@ def idle():
 
 def errors(rule="oja", problem=SMALL, **options):
     return harness.run(rule, problem, seeds=2, epochs=2, **options).runs.error.to_numpy()
-
-
-def wait_until_gone(processes):
-    deadline = time.monotonic() + 60
-    for process in processes:
-        with contextlib.suppress(psutil.NoSuchProcess):
-            while process.status() != psutil.STATUS_ZOMBIE:
-                assert time.monotonic() < deadline
-                time.sleep(0.02)
 
 
 @pytest.fixture
@@ -134,8 +122,7 @@ def test_a_sweep_is_whole_after_a_crash_a_time_out_ctrl_c_and_a_killed_idle_work
     with pytest.raises(KeyboardInterrupt):
         errors(progress=interrupt)
     assert_array_equal(errors(), expected)
-    worker = psutil.Process(*idle())
-    (worker.children() or [worker])[0].kill()
+    psutil.Process(*idle()).kill()
     assert_array_equal(errors(), expected)
 
 
@@ -151,8 +138,9 @@ def test_threads_share_workers_that_outlive_them():
 
 def test_an_idle_worker_exits(monkeypatch):
     monkeypatch.setattr(pool, "IDLE_SECONDS", 0.2)
+    pool.end_idle()
     expected = errors()
-    wait_until_gone(map(psutil.Process, idle()))
+    wait_until_gone(*idle())
     assert_array_equal(errors(), expected)
 
 
@@ -178,22 +166,16 @@ def test_a_fork_has_its_own_workers_and_none_outlives_the_script(write, ending):
     assert not done.stderr
     workers = json.loads(done.stdout)
     assert workers
-    for pid in workers:
-        with contextlib.suppress(psutil.NoSuchProcess):
-            wait_until_gone([psutil.Process(pid)])
+    wait_until_gone(*workers)
 
 
-def test_a_worker_is_out_of_date_once_learnbench_or_a_library_changes(tmp_path, monkeypatch):
-    for package in ("algorithms", "harness"):
-        shutil.copytree(ROOT / package, tmp_path / package, ignore=shutil.ignore_patterns("__pycache__"))
-    monkeypatch.setattr(pool, "_ROOT", tmp_path)
-    monkeypatch.syspath_prepend(tmp_path)
-    keys = [pool.Launch().key]
-    assert pool.Launch().key == keys[0]
-    os.utime(tmp_path / "algorithms" / "pca" / "oja.py", (1, 1))
-    keys.append(pool.Launch().key)
-    (tmp_path / "scipy-99.dist-info").mkdir()
-    assert keys[0] != keys[1] != pool.Launch().key
+def test_a_kept_worker_with_other_rules_is_replaced_and_a_new_one_refused(monkeypatch):
+    errors()
+    kept = idle()
+    monkeypatch.setattr("harness.sweeps.workers.worker.rules_hash", lambda: "edited")
+    with pytest.raises(OSError, match="another version of learnbench"):
+        errors()
+    wait_until_gone(*kept)
 
 
 def test_the_quick_reading_of_imports_misses_none():

@@ -3,11 +3,11 @@ import subprocess
 import sys
 
 import pytest
-from harness.sweeps.workers.fingerprint import Fingerprint
 
 import algorithms
 import harness
 from harness.measuring.measure import measure
+from harness.sweeps.workers.hashing import Code
 
 SMALL = "spiked[n=6,samples=40,components=1]"
 RULE = """
@@ -67,17 +67,17 @@ def test_a_script_needs_no_guard_and_its_rule_is_known_by_the_values_it_uses(wri
                 print("a rule may print")
                 learn(W[0], X)
 
-        totals = []
-        runs = harness.run(["mine[unused=[1,2]]", f"oja[rate={{RATE[0]}}]"], "{SMALL}", seeds=1, out="out",
-                           checkpoints=1, progress=lambda done, total: totals.append(total)).runs
-        print(totals[0], np.allclose(runs.error, runs.error[0], rtol=1e-8))
+        disturbed = harness.load("out").runs.busy.sum() if sys.argv[2:] else 0
+        found = harness.run(["mine[unused=[1,2]]", f"oja[rate={{RATE[0]}}]"], "{SMALL}", seeds=1, out="out",
+                            checkpoints=1)
+        print(found.reused + disturbed, np.allclose(found.runs.error, found.runs.error[0], rtol=1e-8))
         """,
     )
     outputs = [
-        subprocess.run([sys.executable, "script.py", rate], cwd=tmp_path, capture_output=True, text=True)
-        for rate in ("0.01", "0.01", "0.02")
+        subprocess.run([sys.executable, "script.py", *given], cwd=tmp_path, capture_output=True, text=True)
+        for given in (["0.01"], ["0.01", "again"], ["0.02"])
     ]
-    assert [done.stdout for done in outputs] == ["3 True\n", "0 True\n", "3 True\n"], outputs[0].stderr
+    assert [done.stdout for done in outputs] == ["0 True\n", "3 True\n", "0 True\n"], outputs[0].stderr
 
 
 def test_an_installed_package_is_found_by_its_entry_point(write, tmp_path, learnbench, monkeypatch):
@@ -206,13 +206,13 @@ def test_an_edit_supersedes_every_spec_of_the_rule(write, tmp_path):
     ],
 )
 def test_code_with_no_file_is_known_by_all_that_it_uses(name, source, values):
-    def fingerprint(value):
+    def hashed(value):
         names = {"__name__": name} if name else {}
         rule = "from algorithms import PCARule\nclass Mine(PCARule):\n    def advance(self, W, X): step()"
         exec(f"{source.format(value)}\n{rule}", names)
-        return Fingerprint(names["Mine"]()).hash
+        return Code(names["Mine"]()).hash
 
-    assert fingerprint(values[0]) == fingerprint(values[0]) != fingerprint(values[1])
+    assert hashed(values[0]) == hashed(values[0]) != hashed(values[1])
 
 
 def test_a_helper_imported_by_a_computed_name_travels_too(write):

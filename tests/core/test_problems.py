@@ -11,6 +11,7 @@ from harness.families.contract import problems
 from harness.families.networks.catalogue.teacher import weight_error
 from harness.families.objectives.catalogue.mgh import MGHProblem
 from harness.measuring.measure import measure
+from tests.runs import judged_run
 
 
 def task_of(spec, seed=0):
@@ -23,7 +24,7 @@ def test_a_built_in_rule_reaches_each_default_target_within_its_default_budget(n
     problem = problems[name]()
     rule = {"pca": "sanger", "network": "lbfgs", "objective": "lbfgs"}[problem.family]
     rule = specs.expand("sanger[memory=1000]" if problem.ranked_by else rule, rules)[0]
-    runs = [measure(rule, problem.task(seed), seed, problem.epochs, 20) for seed in range(3)]
+    runs = [judged_run(rule, problem.task(seed), seed, problem.epochs, 20) for seed in range(3)]
     assert sum(run.row["status"] == "converged" for run in runs) >= 2
     assert all(run.curve("error")[0] > run.row["target"] for run in runs)
 

@@ -68,12 +68,28 @@ def test_a_store_of_format_1_opens_whole(stored):
     assert (results.superseded, list(results.origin.machine)) == (1, ["example"])
 
 
+def test_a_store_of_format_2_opens_whole_and_new_runs_stand_beside_its_own(tmp_path):
+    shutil.copy(Path(__file__).with_name("format-2.sqlite"), tmp_path / "results.sqlite")
+    results, problem = harness.load(tmp_path), "spiked[components=1,n=6,samples=40]"
+    assert (len(results.runs), len(results.curves), len(results.components), len(results.pictures)) == (
+        11,
+        36,
+        9,
+        2,
+    )
+    assert list(results.runs.failed_attempts[results.runs.algorithm == "Flaky"]) == [1]
+    assert "data (sweep 7)[components=1]" in set(results.runs.problem)
+    harness.run("fsm", problem, seeds=1, epochs=30, out=tmp_path)
+    runs = harness.load(tmp_path).runs
+    assert set(runs.algorithm[runs.problem == problem]) == {"oja", "sanger", "Flaky", "fsm"}
+
+
 def test_a_newer_store_is_refused_and_left_alone(stored):
     with contextlib.closing(sqlite3.connect(stored)) as connection:
-        connection.execute("PRAGMA user_version = 3")
+        connection.execute("PRAGMA user_version = 99")
     before = stored.read_bytes()
     for attempt in (harness.load, lambda folder: harness.run("oja", SMALL, out=folder)):
-        with pytest.raises(ValueError, match="format 3, which is newer"):
+        with pytest.raises(ValueError, match="format 99, which is newer"):
             attempt(stored.parent)
     assert stored.read_bytes() == before
 

@@ -9,6 +9,7 @@ from harness.columns import COSTS, KEYS
 from harness.families.contract import problems
 from harness.measuring.measure import checkpoint_samples, measure
 from harness.measuring.measurement import Measurement
+from tests.runs import judged, judged_run
 from tests.statistics.test_targets import plainly
 
 PROBLEMS = ["spiked[n=[9,12],samples=200]", "teacher[samples=120]"]
@@ -33,7 +34,8 @@ def test_a_curve_ends_at_its_run_and_gives_its_cost_to_target(results):
     curves = results.curves.groupby(KEYS)
     for run in results.runs[results.runs.status != "diverged"].itertuples():
         curve = curves.get_group((run.algorithm, run.problem, run.seed))
-        assert (curve[COSTS].diff().iloc[1:] > 0).all(axis=None)
+        assert (curve[["samples", "flops"]].diff().iloc[1:] > 0).all(axis=None)
+        assert curve.seconds.is_monotonic_increasing
         assert list(curve.iloc[-1][[*COSTS, "error"]]) == [run.samples, run.flops, run.seconds, run.error]
         at = plainly(curve.samples.to_numpy(), curve.error.to_numpy(), run.target, run.stopped_early)
         expected = curve.iloc[at][COSTS].astype(float) if at < len(curve) else [np.nan] * 3
@@ -43,7 +45,7 @@ def test_a_curve_ends_at_its_run_and_gives_its_cost_to_target(results):
 def test_a_dip_under_the_target_does_not_count():
     curves = np.array([[1, 2, 3, 5], [10, 20, 30, 40], [5, 6, 7, 8], [0.5, 2, 1, 0.1]])
     run = Measurement({"status": "converged", "target": 1.0}, [*COSTS, "error"], curves)
-    run.set_costs_to_target()
+    judged(run)
     assert [run.row[f"{cost}_to_target"] for cost in COSTS] == [3, 30, 7]
 
 
@@ -75,7 +77,7 @@ def test_errors_depend_on_neither_checkpoints_company_nor_workers(results):
 
 def test_a_cost_to_target_does_not_depend_on_the_budget():
     task = problems["spiked"](n=8, samples=500, components=2, target=0.02).task(0)
-    short, long = (measure(rules["ccipca"](), task, 0, epochs, None).row for epochs in (20, 3000))
+    short, long = (judged_run(rules["ccipca"](), task, 0, epochs, None).row for epochs in (20, 3000))
     assert short["samples_to_target"] == long["samples_to_target"] < 1000
 
 
@@ -100,7 +102,8 @@ def test_compilation_that_the_warm_up_missed_is_kept_off_the_clock(monkeypatch):
     import numba
 
     # Measuring what a call costs starts the rule further times, which would pass for the run that counts.
-    monkeypatch.setattr("harness.measuring.interruptions._cost_of_a_call", lambda *_: 0.0)
+    monkeypatch.setattr("harness.measuring.call_cost._cost_of_a_call", lambda *_: 0.0)
+    monkeypatch.setattr("harness.measuring.busy.was_disturbed", lambda *_: False)
     late = numba.njit(lambda X: X.sum())
     starts = []
 

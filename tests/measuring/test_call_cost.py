@@ -5,7 +5,7 @@ import pytest
 
 from algorithms import PCARule
 from harness.families.pca.catalogue.gaussian import Spiked
-from harness.measuring import interruptions, measure, trial
+from harness.measuring import busy, call_cost, measure, trial
 from harness.measuring.measure import checkpoint_samples
 
 
@@ -20,13 +20,13 @@ def test_what_is_left_is_the_learning_and_one_call(monkeypatch, call, sample, is
     def begin(*arguments):
         return trial.begin(*arguments, clock=lambda: now[0])
 
-    monkeypatch.setattr(interruptions, "begin", begin)
+    monkeypatch.setattr(call_cost, "begin", begin)
     marks, rows = checkpoint_samples(2, 500, None), []
     run = begin(Ticking(), Spiked(n=8, samples=500).task(0), 0, marks[-1])
     run.run(marks, lambda: rows.append((run.seconds, run.calls)) or True)
     seconds, calls = map(np.array, zip(*rows, strict=True))
     expected = call + sample * np.array(marks) if is_net else seconds
-    np.testing.assert_allclose(interruptions.net_seconds(run, marks, seconds, calls), expected, rtol=1e-6)
+    np.testing.assert_allclose(call_cost.net_seconds(run, marks, seconds, calls), expected, rtol=1e-6)
 
 
 @pytest.mark.parametrize("checkpoints", [1, 3, 50, None])
@@ -44,10 +44,11 @@ def test_a_calls_cost_is_not_mistaken_for_the_noise_of_a_long_run(monkeypatch, c
     def begin(*arguments):
         return trial.begin(*arguments, clock=lambda: now[0])
 
-    for module in (interruptions, measure):
+    monkeypatch.setattr(busy, "was_disturbed", lambda *_: False)
+    for module in (call_cost, measure):
         monkeypatch.setattr(module, "begin", begin)
     for parity in (0, 0, 1):  # the first also warms up
-        interruptions.forget_call_costs()
+        call_cost.forget_call_costs()
         starts[:] = [1] * parity
         row = measure.measure(Uneven(), Spiked(n=64, samples=1000).task(0), 0, 40, checkpoints).row
         assert row["seconds"] == pytest.approx(sample * 40_000, rel=0.06)

@@ -1,6 +1,7 @@
 """Solvers that own their loop, and one-shot rules: true curves, and budgets that hold."""
 
 import contextlib
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pandas as pd
@@ -16,6 +17,7 @@ from harness.families.contract import problems
 from harness.measuring import solving
 from harness.measuring.measure import measure
 from harness.measuring.trial import begin
+from tests.runs import judged_run
 
 TEACHER = "teacher[n=3,hidden=4,samples=60,target=0.02]"
 
@@ -26,7 +28,7 @@ def task_of(spec):
 
 def run(rule, problem, epochs, checkpoints=None, **options):
     rule = specs.expand(rule, rules)[0] if isinstance(rule, str) else rule
-    return measure(rule, task_of(problem), 0, epochs, checkpoints, **options)
+    return judged_run(rule, task_of(problem), 0, epochs, checkpoints, **options)
 
 
 def rosenbrock(w):
@@ -69,6 +71,21 @@ def test_a_solver_has_the_curve_of_the_same_rule_stepped_whatever_it_swallows(sw
     before = task.objective().evaluations
     begin(Looping(swallows=swallows), task, 0, 7 * task.rows).advance_to(7 * task.rows)
     assert task.objective().evaluations - before == 7
+
+
+@pytest.mark.parametrize("threads", [1, 4])
+def test_a_solver_may_call_the_objective_from_threads(threads):
+    class Pooled(Solver):
+        def solve(self, objective, w, report):
+            with ThreadPoolExecutor(threads) as pool:
+                while True:
+                    *_, (_, gradient) = pool.map(objective, [w] * threads)
+                    w = w - 2e-3 * gradient
+                    report(w)
+
+    run("scg", TEACHER, 5)  # this thread has now compiled or loaded something
+    found = run(Pooled(), TEACHER, 40 * threads).row
+    assert (found["samples"], found["error"]) == (2400 * threads, run(Stepped(), TEACHER, 40).row["error"])
 
 
 def test_the_clock_stops_while_the_harness_records(monkeypatch):
@@ -246,4 +263,4 @@ def test_only_a_lasting_blow_up_is_a_solvers_divergence(last, status):
 def test_bfgs_stops_before_its_gradient_underflows():
     problem = problems["helical_valley"](jitter=0.01)
     for seed in range(5):
-        assert measure(rules["scipy"](), problem.task(seed), seed, 2000, 5).row["status"] == "converged"
+        assert judged_run(rules["scipy"](), problem.task(seed), seed, 2000, 5).row["status"] == "converged"

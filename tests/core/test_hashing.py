@@ -1,5 +1,6 @@
-"""An edit is either seen, or stops the runs from being reused."""
+"""An edit to code or to a value that it uses changes its hash, and nothing else does."""
 
+import ast
 import os
 import pickle
 import subprocess
@@ -9,13 +10,13 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from harness.sweeps.workers.fingerprint import Fingerprint
 
 import algorithms
 import harness
 from algorithms import sources
 from harness.families.contract import problems
-from harness.sweeps import identity
+from harness.sweeps.workers import hashing
+from harness.sweeps.workers.hashing import Code
 from harness.sweeps.workers.payload import Payload
 
 SMALL = "spiked[n=6,samples=40,components=1]"
@@ -70,53 +71,51 @@ def rule_with(source, edit=1):
         "value = numba.vectorize(lambda x: x + EDIT)",
         "@numba.guvectorize('(n)->(n)')\ndef value(x, y): y[0] = EDIT",
         "@numba.experimental.jitclass([('a', numba.f8)])\nclass value:\n    def __init__(s): s.a = EDIT",
-        "def value(*, a=EDIT): open('log', 'a')",
-        "def value():\n    with open(\n        os.path.join('log', 'EDIT'),\n        mode='wb',\n    ): pass",
-        "def value(path): return (path / 'EDIT').open('w')",
-        "class value:\n    def load(self): return EDIT\n    def rate(self): return self.load()",
+        "def value(*, a=EDIT): ...",
+        "lock = threading.Lock()\ndef value():\n    with lock: return EDIT",
     ],
 )
 def test_an_edit_to_an_ordinary_value_is_seen_and_no_edit_is_none(source):
-    first, again, edited = (Fingerprint(rule_with(source, edit)) for edit in (1, 1, 2))
-    assert first.unseen == []
+    first, again, edited = (Code(rule_with(source, edit)) for edit in (1, 1, 2))
     assert first.hash == again.hash != edited.hash
 
 
-@pytest.mark.parametrize(
-    ("source", "reason"),
-    [
-        ("value = threading.Lock()", "_thread.lock"),
-        ("value = (x for x in [1])", "generator"),
-        ("import uuid\nvalue = uuid.uuid4()", "uuid.UUID"),
-        ("class C:\n    def __reduce__(self): return 'value'\nvalue = C()", "__main__.C"),
-        ("def value(): return np.load('rate.npy')", "value uses load"),
-        ("import numpy as xp\ndef value(): return xp.load('rate.npy')", "value uses load"),
-        ("import json\ndef value(): return json.loads(open('rates').read())['w']", "value uses open"),
-        ("def value(): return open('rates').read().split('x')", "value uses open"),
-        ("value = open", "it uses open"),
-        ("import pathlib\nvalue = pathlib.Path('rate').read_text", "read_text"),
-        ("import configparser\ndef value(): configparser.ConfigParser().read('rate.ini')", "ConfigParser"),
-        ("import sqlite3\ndef value(): return sqlite3.connect('rates')", "connect"),
-        ("import runpy\ndef value(): return runpy.run_path('rate.py')", "run_path"),
-        ("value = np.frompyfunc(lambda x: x, 1, 1)", "ufunc"),
-        ("from numpy import loadtxt as value", "loadtxt"),
-        ("def value():\n    key = 'w'\n    return open('rate').read()", "open"),
-        ("def value(): return os.environ['RATE']", "environ"),
-        ("from os import environ\ndef value(): return environ['RATE']", "environ"),
-        ("def value(): return globals()['RATE']", "globals"),
-        ("value = []\nfor _ in range(5000): value = [value]", "list"),
-    ],
-)
-def test_what_is_not_understood_is_said_to_be_unseen(source, reason):
-    assert reason in Fingerprint(rule_with(source)).unseen[0]
+def test_a_scripts_variable_that_only_shares_an_attributes_name_does_not_count():
+    first, other = (Code(rule_with("T = EDIT\ndef value(W): return W.T", edit)) for edit in (1, 2))
+    assert first.hash == other.hash
 
 
-def test_built_in_rules_and_problems_are_seen_whole():
-    for cls in (*algorithms.rules.values(), *problems.values()):
-        assert Fingerprint(cls, cls.__module__).unseen == [], cls
+def test_a_hash_is_the_same_in_another_process():
+    source = IMPORTS + "value = {'a', 'b', 'c'}, lambda x: x in {'d', 'e', 'f'}" + RULE
+    source += "from harness.sweeps.workers.hashing import Code\nprint(Code(Mine).hash)"
+    hashes = {
+        subprocess.check_output([sys.executable, "-c", source], env=os.environ | {"PYTHONHASHSEED": seed})
+        for seed in "12"
+    }
+    assert len(hashes) == 1
 
 
-def test_a_plugins_problem_is_known_by_its_familys_code_and_the_data_that_its_file_holds(write, tmp_path):
+def test_a_comment_in_learnbench_changes_no_hash_and_an_edit_does(monkeypatch):
+    def hashes(old, new):
+        with monkeypatch.context() as patch:
+            patch.setattr(Path, "read_bytes", lambda path: read(path).replace(old, new))
+            return Code(algorithms.rules["sanger"]).hash, hashing.rules_hash()
+
+    read = Path.read_bytes
+    assert hashes(b"", b"") == hashes(b"import numpy as np\n", b"import numpy as np  # as ever\n\n# more\n")
+    assert hashes(b"", b"") == hashes(b"Hebbian algorithm", b"Hebbian rule")
+    assert set(hashes(b"", b"")).isdisjoint(hashes(b"np.tril", b"np.triu"))
+
+
+def test_only_docstrings_are_in_triple_quotes_in_the_rules():
+    for file in Path(algorithms.__file__).parent.rglob("*.py"):
+        tree = ast.parse(source := file.read_bytes())
+        bare = [node for node in ast.walk(tree) if isinstance(node, ast.Expr)]
+        docstrings = sum(isinstance(getattr(node.value, "value", None), str) for node in bare)
+        assert source.count(b'"""') == 2 * docstrings, file
+
+
+def test_a_plugins_problem_is_known_by_the_data_that_its_file_holds(write, tmp_path):
     source = f"""
         import harness, numpy as np
         X = np.load({str(tmp_path / "x.npy")!r})
@@ -128,43 +127,8 @@ def test_a_plugins_problem_is_known_by_its_familys_code_and_the_data_that_its_fi
     for scale in (1, 1, 2):
         np.save(tmp_path / "x.npy", scale * np.eye(3))
         harness.load_plugin(write("held.py", source))
-        found.append(Fingerprint(problems["held"]))
-    assert {"harness.families.pca.task", "harness.families.pca.truth"} <= found[0].files.keys()
-    assert found[0].unseen == []
-    assert found[0].state == found[1].state != found[2].state
-
-
-def test_a_file_that_is_imported_late_and_reads_data_is_unseen(write, tmp_path, monkeypatch):
-    write("late.py", "import numpy as np\nRATE = np.load('rate.npy')")
-    monkeypatch.syspath_prepend(tmp_path)
-    assert Fingerprint(rule_with("def value():\n    import late")).unseen == ["late.py uses load"]
-
-
-def test_every_file_of_the_flop_counter_is_in_the_hash(monkeypatch):
-    before, read = identity.measuring_hash(), Path.read_bytes
-    for file in set(Path(identity.flops.__path__[0]).glob("[a-z]*.py")):
-        monkeypatch.setattr(Path, "read_bytes", lambda path, file=file: read(path) + b"#" * (path == file))
-        assert identity.measuring_hash() != before, file
-
-
-def test_a_rule_that_reads_a_file_is_run_afresh_and_says_why_once(tmp_path, caplog):
-    file = tmp_path / "rate.npy"
-
-    class Reads(algorithms.PCARule):
-        unused: int = 0
-
-        def advance(self, W, X):
-            rate = np.load(file)
-            for x in X:
-                W += rate * (W @ x) * (x - W @ x * W)
-
-    for rate in (0.01, 0.02):
-        np.save(file, rate)
-        caplog.clear()
-        runs = harness.run([Reads(), Reads(unused=1), f"oja[rate={rate}]"], SMALL, seeds=1, out=tmp_path).runs
-        assert runs.error[0] == pytest.approx(runs.error[2], rel=1e-8)
-        assert caplog.text.count("advance uses load") == 1
-    assert list(harness.load(tmp_path).runs.sweep) == [1, 2, 2, 2]
+        found.append(Code(problems["held"]))
+    assert found[0].hash == found[1].hash != found[2].hash
 
 
 def test_a_scripts_cached_functions_can_be_sent():
@@ -174,8 +138,8 @@ def test_a_scripts_cached_functions_can_be_sent():
         "    @functools.cache\n    def room(self): return twice.cache_info().maxsize"
     )
     payload = Payload(is_local=True)
-    payload.add(rule, Fingerprint(rule))
-    sent = pickle.loads(payload.entries[0]).advance(None, None)()
+    payload.add(rule, Code(rule))
+    sent = pickle.loads(payload.entries[0].pickled).advance(None, None)()
     assert (sent.six, sent.room()) == (6, 7)
 
 
@@ -193,8 +157,8 @@ def test_a_large_package_is_hashed_whole_and_is_neither_parsed_nor_sent(write):
     for rate in (1, 1, 20):
         write("vast/steps.py", f"RATE = {rate}")
         harness.load_plugin(write("rule.py", source))
-        found.append(Fingerprint(algorithms.rules["mine"]))
-    assert found[0].hash == found[1].hash != found[2].hash
+        found.append(Code(algorithms.rules["mine"]))
+    assert found[0].libraries == found[1].libraries != found[2].libraries
     assert not any(name.startswith("vast") for name in found[0].files)
     assert harness.run("mine", SMALL, seeds=1, epochs=1, checkpoints=1).runs.flops[0] == 20
 
