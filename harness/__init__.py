@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from harness import lazy, notebook
+from harness import lazy, notebook, shadowing
 
 if TYPE_CHECKING:
     from harness.conformance import check as check
@@ -31,6 +31,8 @@ if TYPE_CHECKING:
     from harness.sweeps.running import run as run
     from harness.sweeps.store.tables import load as load
     from harness.sweeps.tuning import tune as tune
+
+shadowing.refuse_name_clash()
 
 _HOMES = {
     "check": "conformance",

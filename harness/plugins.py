@@ -17,6 +17,7 @@ from algorithms.registry import Registry, rules
 from algorithms.sources import explain, is_users, locate
 from harness.arguments import checked_path, is_several
 from harness.families.contract import problems
+from harness.shadowing import name_clash
 
 _helpers: dict[Path, set[str]] = {}
 """For each plug-in, the user's modules that it was the first to import."""
@@ -84,7 +85,8 @@ def load_plugin(file: str | os.PathLike[str]) -> list[str]:
     except (Exception, SystemExit) as error:
         for registry in registries:
             registry.forget(name)
-        raise ValueError(f"Cannot load the plug-in '{file}': {explain(error)}") from error
+        clash = name_clash(path.parent) if "'algorithms" in str(error) else ""
+        raise ValueError(f"Cannot load the plug-in '{file}': {explain(error)} {clash}".rstrip()) from error
     finally:
         sys.path.remove(str(path.parent))
         sys.dont_write_bytecode = writes_none
