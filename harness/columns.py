@@ -83,6 +83,21 @@ SETTING_COLUMNS = {
 }
 RUN_COLUMNS = OUTCOME_COLUMNS | SETTING_COLUMNS
 RESERVED = frozenset(RUN_COLUMNS)
+ORIGIN_COLUMNS = {
+    "sweep": WHOLE,
+    "machine": TEXT,
+    "host": TEXT,
+    "processor": TEXT,
+    "platform": TEXT,
+    "versions": TEXT,
+    "commit": TEXT,
+    "user_repository": TEXT,
+    "user_commit": TEXT,
+    "jobs": Column("int64", 1),
+    "started": TEXT,
+    "command": TEXT,
+    "notes": TEXT,
+}
 COMPONENT_COLUMNS = (
     "eigenvalue",
     "learned_eigenvalue",
@@ -95,15 +110,20 @@ COMPONENT_COLUMNS = (
 
 def conformed(runs: "pd.DataFrame", errors: Iterable[str] = ()) -> "pd.DataFrame":
     """The runs with every declared column, filled and typed, and with these errors after the costs."""
+    scores = {name: REAL for name in errors if name not in RESERVED}
+    return with_columns(runs, OUTCOME_COLUMNS | scores | SETTING_COLUMNS)
+
+
+def with_columns(rows: "pd.DataFrame", declared: dict[str, Column]) -> "pd.DataFrame":
+    """The rows with these columns, filled and typed, and then any others that they have."""
     import pandas as pd
 
-    declared = OUTCOME_COLUMNS | {name: REAL for name in errors if name not in RESERVED} | SETTING_COLUMNS
     table = {}
     for name, column in declared.items():
-        values = runs[name] if name in runs else pd.Series(column.default, runs.index)
+        values = rows[name] if name in rows else pd.Series(column.default, rows.index)
         if column in (REAL, WHOLE):
             table[name] = values.to_numpy("float64" if values.hasnans else column.dtype)
         else:
             table[name] = values.where(values.notna(), column.default).astype(column.dtype)
-    table |= {name: runs[name] for name in runs if name not in declared}
-    return pd.DataFrame(table, runs.index)
+    table |= {name: rows[name] for name in rows if name not in declared}
+    return pd.DataFrame(table, rows.index)

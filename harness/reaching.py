@@ -29,12 +29,12 @@ def rows_at_target(results: Results, rows: tuple[np.ndarray, np.ndarray], target
     A time-out takes away nothing that had been reached, unless the truth moves on after it.
     """
     runs, (start, stop) = results.runs, rows
-    sound, moves = runs.status.isin(SOUND).to_numpy(), _truth_moves(runs)
+    sound, moves = runs.status.isin(SOUND).to_numpy(), runs.truth_moves.to_numpy()
     counts = (sound | (runs.status.eq("timeout").to_numpy() & ~moves)) & (stop > start)
     hit = stop.copy()
     if counts.any():
         samples, errors = (results.curves[column].to_numpy(float) for column in ("samples", "error"))
-        stays_put = sound & (_stopped_early(runs) | (stop - start == 1))
+        stays_put = sound & (runs.stopped_early.to_numpy() | (stop - start == 1))
         for run in np.flatnonzero(counts):
             own = slice(start[run], stop[run])
             at = checkpoint_at_target(samples[own], errors[own], target[run], stays_put[run], moves[run])
@@ -55,21 +55,3 @@ def with_costs_to_target(results: Results, rows: tuple[np.ndarray, np.ndarray] |
     }
     status = runs.status.mask(runs.status.isin(SOUND), np.where(reached, *SOUND))
     return dataclasses.replace(results, runs=runs.assign(status=status, **costs))
-
-
-def _flag(runs: pd.DataFrame, column: str, otherwise: pd.Series) -> np.ndarray:
-    stated = runs.reindex(columns=[column])[column]
-    return np.where(stated.isna(), otherwise, stated.eq(True))
-
-
-def _stopped_early(runs: pd.DataFrame) -> np.ndarray:
-    """Format 1 does not say. Unless it finishes, a rule spends all its budget, or all the whole steps."""
-    left = runs.budget - runs.samples
-    return _flag(
-        runs, "stopped_early", (left >= 2 * runs.rows) | ((left > 0) & (runs.samples % runs.rows > 0))
-    )
-
-
-def _truth_moves(runs: pd.DataFrame) -> np.ndarray:
-    """Format 1 does not say, and knew one such problem."""
-    return _flag(runs, "truth_moves", runs.problem.str.match(r"drifting\b(?!\.)"))

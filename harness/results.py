@@ -8,7 +8,7 @@ import pandas as pd
 from harness import notebook
 from harness.columns import COSTS as COSTS
 from harness.columns import KEYS as KEYS
-from harness.columns import RESERVED, conformed
+from harness.columns import ORIGIN_COLUMNS, RESERVED, conformed, with_columns
 from harness.description import Description
 
 
@@ -42,6 +42,8 @@ class Results:
     def __post_init__(self) -> None:
         if not RESERVED.issubset(self.runs.columns):
             object.__setattr__(self, "runs", conformed(self.runs))
+        if not set(ORIGIN_COLUMNS).issubset(self.origin.columns):
+            object.__setattr__(self, "origin", with_columns(self.origin, ORIGIN_COLUMNS))
 
     def __repr__(self) -> str:
         counts = ", ".join(f"{count} {status}" for status, count in self.runs.status.value_counts().items())

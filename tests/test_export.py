@@ -30,7 +30,10 @@ def cells(path, delimiter=","):
 def test_csv_keeps_every_digit_and_accent(tmp_path, results):
     runs, curves, _ = export(results, tmp_path / "new" / "folder")
     assert runs.read_bytes().startswith(b"\xef\xbb\xbf")
-    assert cells(runs)[1:] == [["'=rule", 'é "x"\ny', "0"], ["aprl[f=1,g=2]", "", "1"]]
+    header, *rows = cells(runs)
+    assert header == list(results.runs)
+    written = [[row[header.index(name)] for name in ("algorithm", "message", "seed")] for row in rows]
+    assert written == [["'=rule", 'é "x"\ny', "0"], ["aprl[f=1,g=2]", "", "1"]]
     np.testing.assert_array_equal([float(row[0] or "nan") for row in cells(curves)[1:]], results.curves.error)
     assert results.runs.algorithm[0] == "=rule"
 

@@ -32,7 +32,7 @@ def test_a_family_from_a_plugin_is_run_checked_ranked_and_reported(write, learnb
     assert "1 of 1 passed" in learnbench("check", "--plugin", "ica.py")
     chosen = ["-a", "infomax[rate=[0.0002,0.002]]", "-p", "mixture[n=[2,3]]", "--epochs", 12]
     printed = learnbench("run", "--plugin", "ica.py", *chosen, "--out", "ica", "--no-report")
-    assert "infomax wins" in printed
+    assert re.search(r"by (samples|every cost).*  infomax wins", printed)
 
     (tmp_path / "ica.py").unlink()
     learnbench("report", "ica", "--name", "infomax[rate=0.0002]=Timid")

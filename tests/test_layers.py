@@ -3,6 +3,7 @@
 import ast
 import graphlib
 import re
+from collections import defaultdict
 from pathlib import Path
 
 from harness.families.family import PACKAGES, built_in
@@ -72,6 +73,15 @@ def test_no_import_points_up_or_goes_through_the_package():
 
 def test_no_imports_run_in_a_circle():
     assert set(graphlib.TopologicalSorter(GRAPH).static_order()) == set(FILES)
+
+
+def test_no_two_classes_share_a_name():
+    homes = defaultdict(list)
+    for module, tree in TREES.items():
+        for node in ast.walk(tree):
+            if isinstance(node, ast.ClassDef):
+                homes[node.name].append(module)
+    assert {name: modules for name, modules in homes.items() if len(modules) > 1} == {}
 
 
 def test_only_families_tells_one_family_from_another():

@@ -104,8 +104,7 @@ def cell_details(problem: Problem, rule: Rule) -> dict[str, Any]:
     """What is stored once for all of a rule's runs on a problem: columns, and the family's `description`."""
     family = problem.declared_family()
     shared = {"family": family.name, "target": problem.target, "description": family.to_json()}
-    shared |= {"ritz": False, "one_shot": False, "flops_lower_bound": False, "schedule": ""}
-    shared |= {"ranked_by": problem.ranked_by} if problem.ranked_by else {}
+    shared["ranked_by"] = problem.ranked_by
     with contextlib.suppress(Exception):  # the rule's runs will fail, and say why
         shared |= declared(rule) | dict(family.rule_columns(rule) if family.rule_columns else {})
     return shared

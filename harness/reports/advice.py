@@ -13,8 +13,10 @@ from harness.reports.text import counted, joined, number, words
 from harness.reports.verdicts import remedy
 from harness.statistics.decisions import EQUAL
 
-_MANY = 5
+_CONVINCING_WINS = 5
 """So many wins and no defeat speak for a rule, however many problems are undecided."""
+_DEFEAT_WEIGHT = 3
+"""A defeat takes this many wins to make up for, and is tolerated on one problem in this many."""
 _LEAST = {"samples": "the fewest samples", "flops": "the fewest flops", "seconds": "the least time"}
 
 
@@ -23,7 +25,7 @@ def advice(overview: Overview) -> list[str]:
     paragraphs = []
     for name, family in overview.families.items():
         problems = list(overview.problems.index[overview.problems.family == name])
-        heading = f"{family.title}. " * (len(overview.families) > 1)
+        heading = f"{family.title}. " if len(overview.families) > 1 else ""
         paragraphs.append(
             f"{heading}{_choice(overview, name, problems)} {_cheapest(overview, problems)}".strip()
         )
@@ -60,7 +62,8 @@ def _choice(overview: Overview, family: str, problems: list[str]) -> str:
         is_early = (
             contest.kind == "held out" and overview.held_out and overview.held_out.validated[contest.problem]
         )
-        return _on_one_problem(contest, ranking, _criterion(contest) + " when stopped early" * bool(is_early))
+        criterion = f"{_criterion(contest)} when stopped early" if is_early else _criterion(contest)
+        return _on_one_problem(contest, ranking, criterion)
     criteria = Counter(map(_criterion, contests.itertuples()))
     by = joined(f"{name} on {count}" if len(criteria) > 1 else name for name, count in criteria.most_common())
     return _over_problems(rules, len(problems), by)
@@ -68,7 +71,7 @@ def _choice(overview: Overview, family: str, problems: list[str]) -> str:
 
 def _on_one_problem(contest: Any, ranking: pd.DataFrame, criterion: str) -> str:
     rules, leader, tied = ranking.set_index("algorithm"), contest.leader, contest.tied
-    start = "No rule reaches the target. " * (contest.basis == "error")
+    start = "No rule reaches the target. " if contest.basis == "error" else ""
     if contest.rules == 1:
         return f"{start}Only {leader} can be ranked by {criterion}."
     if pd.notna(contest.winner):
@@ -89,20 +92,22 @@ def _on_one_problem(contest: Any, ranking: pd.DataFrame, criterion: str) -> str:
 def _over_problems(rules: pd.DataFrame, problems: int, by: str) -> str:
     everywhere = rules[rules.problems == problems]
     first, best = rules.iloc[0], (everywhere if len(everywhere) else rules).iloc[0]
-    among = " of the rules that ran on them all" * (first.algorithm != best.algorithm)
+    among = " of the rules that ran on them all" if first.algorithm != best.algorithm else ""
     is_shared = (everywhere.mean_rank == best.mean_rank).sum() > 1
-    record = f"the {'joint ' * int(is_shared)}best mean rank{among} (by {by})"
+    record = f"the {'joint best' if is_shared else 'best'} mean rank{among} (by {by})"
     behind = f"clearly behind on {best.behind}" if best.behind else "never clearly behind"
     tally = f"It wins {best.wins or 'none'} of them and is {behind}."
     over, rivals = counted(best.problems, "problem"), rules[rules.algorithm != best.algorithm]
-    wins_often = 2 * best.wins >= best.problems or best.wins >= _MANY + 3 * best.behind
-    if wins_often and 3 * best.behind <= best.problems and best.wins > rivals.wins.max():
+    wins_often = (
+        2 * best.wins >= best.problems or best.wins >= _CONVINCING_WINS + _DEFEAT_WEIGHT * best.behind
+    )
+    if wins_often and _DEFEAT_WEIGHT * best.behind <= best.problems and best.wins > rivals.wins.max():
         text = f"Use {best.algorithm}: over {over} it has {record}. {tally}"
     elif best.behind:
         text = f"No rule is best throughout. Over {over}, {best.algorithm} has {record}. {tally}"
     else:
         text = f"No rule is clearly best. Over {over}, {best.algorithm} has {record}. {tally}"
-        text += " So it is a safe choice." * int(rivals.behind.any())
+        text += " So it is a safe choice." if rivals.behind.any() else ""
     if among:
         text += f" {first.algorithm} ranks higher on the {counted(first.problems, 'problem')} that it ran on."
     return text
@@ -121,7 +126,7 @@ def _cheapest(overview: Overview, problems: list[str]) -> str:
     for cost in (cost for cost in COSTS if cost not in decided):
         counts = won.winner[won.measure == cost].value_counts()
         if len(counts) and (counts == counts.iloc[0]).sum() == 1 and 2 * counts.iloc[0] >= len(problems):
-            where = f" on {counted(counts.iloc[0], 'problem')}" * (len(problems) > 1)
+            where = f" on {counted(counts.iloc[0], 'problem')}" if len(problems) > 1 else ""
             claims[counts.index[0]].append(_LEAST[cost] + where)
     needs = "; ".join(f"{rule} needs {joined(least)}" for rule, least in claims.items())
     target = "the training target" if any(map(overview.held_out_on, problems)) else "the target"
@@ -133,15 +138,16 @@ def _overfitting(overview: Overview, problems: list[str]) -> list[str]:
     tested = [problem for problem in problems if overview.held_out_on(problem)]
     if held_out and len(cases := _of(held_out.rules, tested).query("overfits")):
         worst = cases.loc[(cases["last"] / cases.value).idxmax()]
-        where = f" on {worst.problem}" * (len(problems) > 1)
+        where = f" on {worst.problem}" if len(problems) > 1 else ""
         others = cases.algorithm[cases.algorithm != worst.algorithm].unique()
         sentences.append(
             f"Stop early on validation rows: left to run{where}, {worst.algorithm} overfits, and its "
             f"{words(worst.measure)} rises from {number(worst.value)} to {number(worst['last'])}."
         )
-        sentences += [f"{joined(others)} overfit{'s' * (len(others) == 1)} too."] if len(others) else []
+        if len(others):
+            sentences.append(f"{joined(others)} {'overfits' if len(others) == 1 else 'overfit'} too.")
     if held_out and (late := [problem for problem in tested if not held_out.validated[problem]]):
-        where = f" on {joined(late)}" * (len(late) < len(problems))
+        where = f" on {joined(late)}" if len(late) < len(problems) else ""
         sentences.append(
             f"There is no validation curve{where}, so held-out error is that at the budget's end."
         )
@@ -165,7 +171,7 @@ def overall_table(overview: Overview) -> Table:
         if found[column].notna().any():
             heading = "held-out" if column == "held_out" else column
             frame[heading] = [ratio if pd.isna(ratio) else f"{number(ratio)}×" for ratio in found[column]]
-    held_out = " and held-out error" * ("held-out" in frame)
+    held_out = " and held-out error" if "held-out" in frame else ""
     caption = (
         f"Costs to the target{held_out} are multiples of each problem's best, as geometric means. "
         "A problem is solved if most seeds reach its target, and only then do its costs count."

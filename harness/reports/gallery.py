@@ -10,7 +10,7 @@ from harness.reports import charts, pictures, tables
 from harness.reports.learning_curves import convergence, held_out
 from harness.reports.overview import Overview
 from harness.reports.section import Plot, Section, Table
-from harness.reports.selection import Selection, drawn_plots
+from harness.reports.selection import FigureSelection, drawn_plots
 from harness.reports.text import counted, listed
 from harness.results import COSTS
 
@@ -20,12 +20,12 @@ MAX_SERIES = 4
 
 def gallery(overview: Overview) -> list[Section]:
     """Those that have something to show."""
-    selection = Selection(overview)
+    selection = FigureSelection(overview)
     sections = [draw(selection) for draw in (held_out, convergence, scaling, profiles, throughput, learned)]
     return [section for section in sections if section.subsections or section.tables]
 
 
-def scaling(selection: Selection) -> Section:
+def scaling(selection: FigureSelection) -> Section:
     """Cost against size, for each series of problems."""
     costs = statistics.scaling_costs(selection.results)
     if costs.empty:
@@ -38,7 +38,7 @@ def scaling(selection: Selection) -> Section:
         timed = own[own.machine != ""].groupby("machine").seeds.sum()
         if len(timed) > 1:
             own = own[own.machine.isin(["", timed.idxmax()])]
-            notes.append(f"Seconds are drawn for {timed.idxmax()} alone.")
+            notes.append(f"What depends on time is drawn for {timed.idxmax()} alone.")
         labels = {cost: f"{cost} to target" for cost in COSTS}
         labels |= {pace: pace for pace in ("flops per sample", "seconds per sample")}
         plots = drawn_plots(
@@ -55,12 +55,13 @@ def scaling(selection: Selection) -> Section:
         "where some seeds missed the target, and absent where too many did. An exponent is the mean "
         "over seeds of the slope of log cost on log size; a cost to target has none if any run missed."
     ]
-    text += [f"The first {MAX_SERIES} of {len(series):,} series are drawn."] * (len(series) > MAX_SERIES)
+    if len(series) > MAX_SERIES:
+        text.append(f"The first {MAX_SERIES} of {len(series):,} series are drawn.")
     exponents = tables.exponents(statistics.scaling_exponents(selection.results))
     return Section("Scaling", text, [exponents], subsections=parts)
 
 
-def profiles(selection: Selection) -> Section:
+def profiles(selection: FigureSelection) -> Section:
     """Performance profiles, for each family that has several rules."""
     parts = []
     for family, own in statistics.performance_ratios(selection.results).groupby("family", sort=False):
@@ -80,7 +81,7 @@ def profiles(selection: Selection) -> Section:
     return Section("Performance profiles", [text], subsections=parts)
 
 
-def throughput(selection: Selection) -> Section:
+def throughput(selection: FigureSelection) -> Section:
     """The rate of arithmetic that each rule achieved."""
     speeds, runs = statistics.throughput(selection.results), selection.results.runs
     parts = []
@@ -109,7 +110,7 @@ def throughput(selection: Selection) -> Section:
     return Section("Throughput", [text, *selection.cap_note()], [table] if parts else [], subsections=parts)
 
 
-def learned(selection: Selection) -> Section:
+def learned(selection: FigureSelection) -> Section:
     """Errors by component, components as images, and fitted curves."""
     errors, kept = statistics.component_errors(selection.results), selection.results.pictures
     parts = []
@@ -129,13 +130,14 @@ def learned(selection: Selection) -> Section:
     runs, text = selection.results.runs, []
     for family in selection.families.values():
         for column, note in family.notes.items():
+            # A plug-in's own column may be absent, or NaN in other families' runs.
             if column in runs and len(rules := runs.algorithm[runs[column].eq(True)].unique()):
                 text.append(note.replace("{rules}", listed(rules, 30)))
     return Section("What was learned", text + selection.cap_note(), subsections=parts)
 
 
 def _pictures(
-    selection: Selection, problem: str, arrays: pd.DataFrame, styles: charts.Styles
+    selection: FigureSelection, problem: str, arrays: pd.DataFrame, styles: charts.Styles
 ) -> list[tuple[str, Any, str]]:
     runs, figures = selection.results.runs, []
     for picture in selection.families[runs.family[runs.problem == problem].iloc[0]].pictures:

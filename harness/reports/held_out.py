@@ -40,6 +40,7 @@ class HeldOutView:
             .join(groups[COSTS].median())
         )
         rules["last"] = np.exp(rules.pop("log")).where(rules.geometric, rules["last"])
+        rules.loc[rules.value.isna(), others.columns.intersection(rules.columns)] = np.nan  # several machines
         rules["value"] = rules.value.where(np.isfinite(rules.value))
         rules["overfits"] = rules.geometric & (rules["last"] > OVERFITS * rules.value)
         self.rules = rules.reset_index()
@@ -62,7 +63,7 @@ class HeldOutView:
 
     def reading(self, problem: str) -> str:
         """On which rows, and at which checkpoint, the problem's errors are read."""
-        facts = self._facts.reindex(columns=["test_rows", "validation_rows"]).loc[problem]
+        facts = self._facts.loc[problem, ["test_rows", "validation_rows"]]
         test, validation = (
             counted(int(count), f"{kind} row") if count > 0 else f"{kind} rows"
             for kind, count in zip(("test", "validation"), facts, strict=True)

@@ -25,9 +25,9 @@ def rule_labels(results: Results, names: Names | None = None) -> dict[str, str]:
 
 
 def schedules(results: Results) -> dict[str, str]:
-    """The steps that each rule ran with, by its spec; empty where they are not known."""
-    runs = results.runs.reindex(columns=["algorithm", "schedule"]).drop_duplicates("algorithm")
-    return {spec: steps if isinstance(steps, str) else "" for spec, steps in runs.itertuples(index=False)}
+    """The steps that each rule ran with, by its spec; empty if it has no schedule."""
+    runs = results.runs.drop_duplicates("algorithm")
+    return dict(zip(runs.algorithm, runs.schedule, strict=True))
 
 
 def with_steps(name: str, steps: str) -> str:

@@ -10,7 +10,7 @@ from harness import statistics
 from harness.columns import MOST_EPOCHS
 from harness.reports import charts, stream_charts, tables
 from harness.reports.section import Section, Table
-from harness.reports.selection import MAX_RULES, Selection, drawn_plots
+from harness.reports.selection import MAX_RULES, FigureSelection, drawn_plots
 from harness.reports.text import number, words
 from harness.results import COSTS
 from harness.statistics.attainment import curve_rows, rounding_floors
@@ -18,9 +18,11 @@ from harness.statistics.summaries import main_machine
 
 MAX_DIVERGED = 5
 """The most diverged runs of a rule that are drawn."""
+_LEAST_LOG_RANGE = 3
+"""A measure that varies by less than this factor reads better on a linear axis."""
 
 
-def held_out(selection: Selection) -> Section:
+def held_out(selection: FigureSelection) -> Section:
     """For each problem with test rows, its ranking by held-out error, and that error's curves."""
     parts, cost = [], selection.overview.cost
     for problem in selection.problems:
@@ -43,7 +45,7 @@ def held_out(selection: Selection) -> Section:
     return Section("Held-out error", [text, *selection.cap_note()], subsections=parts)
 
 
-def convergence(selection: Selection) -> Section:
+def convergence(selection: FigureSelection) -> Section:
     """For each problem, its ranking and its curves against each cost."""
     drawn = selection.places[
         selection.places.problem.isin(selection.problems) & (selection.places.place < MAX_RULES)
@@ -85,20 +87,22 @@ def convergence(selection: Selection) -> Section:
 
 
 def _problem(
-    selection: Selection, problem: str, runs: pd.DataFrame, bands: pd.DataFrame, other: pd.DataFrame
+    selection: FigureSelection, problem: str, runs: pd.DataFrame, bands: pd.DataFrame, other: pd.DataFrame
 ) -> Section:
     first = runs.iloc[0]
     error = selection.families[first.family].error_label
     styles, notes = selection.legend([problem])
     budgets = [f"{number(first.epochs, 6)} epochs, {number(first.budget)} samples"]
-    if pd.notna(seconds := first.get("budget_seconds")):
-        budgets = [f"{number(seconds)} s of learning", *budgets * int(first.epochs < MOST_EPOCHS)]
+    if is_time_limited := pd.notna(first.budget_seconds):
+        in_seconds = f"{number(first.budget_seconds)} s of learning"
+        budgets = [in_seconds, *budgets] if first.epochs < MOST_EPOCHS else [in_seconds]
     text = f"Target: {selection.overview.target_of(problem)}. Budget: {', or '.join(budgets)}."
     notes.insert(0, selection.overview.reading(problem))
     curved = runs[runs.stop > runs.start]
     machine = main_machine(curved if len(curved) else runs)
     if runs.machine.nunique() > 1:
-        notes.append(f"Seconds are drawn for {machine} alone, and tabled by machine under Statistics.")
+        what = "Curves" if is_time_limited else "Seconds"
+        notes.append(f"{what} are drawn for {machine} alone, and tabled by machine under Statistics.")
     is_cut = runs.status.eq("diverged") | (runs.status.eq("timeout") & (runs.stop > runs.start))
     cut = runs.loc[is_cut, ["algorithm", "machine", "start", "stop", *COSTS]]
     marked = list(cut.groupby("algorithm").head(MAX_DIVERGED).itertuples())
@@ -125,7 +129,8 @@ def _problem(
     if by != selection.families[first.family].error and len(
         known := other[np.isfinite(other["median"].astype(float))]
     ):
-        floor = None if (other.low <= 0).any() or known["median"].max() < 3 * known["median"].min() else 0.0
+        is_narrow = known["median"].max() < _LEAST_LOG_RANGE * known["median"].min()
+        floor = None if (other.low <= 0).any() or is_narrow else 0.0
         figures[:0] = [
             (
                 f"{by} {problem} {cost}",
@@ -134,7 +139,7 @@ def _problem(
             )
             for cost, own in other.groupby("measure", sort=False)
         ]
-    if runs.reindex(columns=["truth_moves"]).truth_moves.eq(True).any():
+    if runs.truth_moves.any():
         figures.insert(0, (f"stream {problem}", stream_charts.along_the_stream(curves, styles, error), ""))
     table = Table(
         f"ranking {problem}",
@@ -145,7 +150,7 @@ def _problem(
     return Section(problem, [text], [table], drawn_plots(figures), legend=legend, folded=selection.is_long)
 
 
-def _until_divergence(selection: Selection, run: Any, cost: str) -> tuple[str, Any, Any]:
+def _until_divergence(selection: FigureSelection, run: Any, cost: str) -> tuple[str, Any, Any]:
     if run.start == run.stop:
         return run.algorithm, [getattr(run, cost)], [np.nan]
     curve = selection.results.curves.iloc[run.start : run.stop]

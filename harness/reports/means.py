@@ -9,7 +9,7 @@ from harness.reports.overview import Overview
 from harness.reports.section import Table
 from harness.reports.text import DASH, UNITS, unit_for, words
 from harness.results import COSTS, KEYS
-from harness.statistics.attainment import costs_to_target, is_sound
+from harness.statistics.attainment import costs_to_target, is_sound, time_limited
 from harness.statistics.held_out import best_checkpoints
 from harness.statistics.standing import RULE
 
@@ -38,11 +38,15 @@ def mean_tables(overview: Overview) -> list[Table]:
         value=costs.value.where(costs.reached & ~costs.problem.isin(overview.contests.own_measure))
     )
     spent = costs.pivot(index=KEYS, columns="measure", values="value").reindex(columns=COSTS)
-    spent.loc[runs.set_index(KEYS).groupby("problem").machine.transform("nunique") > 1, "seconds"] = np.nan
     finals = runs.reindex(columns=list(dict.fromkeys(["error", *overview.finals]))).where(is_sound(runs))
     values = spent.join(finals.add_prefix("final ").set_index([runs[key] for key in KEYS]))
     tested = list(dict.fromkeys(name for each in overview.families.values() for name in each.test_errors))
     values = values.join(best_checkpoints(results).set_index(KEYS).reindex(columns=tested))
+    # What depends on time has no mean over machines.
+    machines, problems = runs.groupby("problem").machine.nunique(), values.index.get_level_values("problem")
+    is_pooled = problems.isin(machines.index[machines > 1])
+    values.loc[is_pooled, "seconds"] = np.nan
+    values.loc[is_pooled & problems.isin(time_limited(runs))] = np.nan
 
     order = overview.board.rename(columns={"rule": "algorithm"})[[*RULE, "reached"]]
     order = order.iloc[np.lexsort([order.algorithm.to_numpy(str), order.problem.factorize()[0]])]
@@ -54,7 +58,7 @@ def mean_tables(overview: Overview) -> list[Table]:
         cells = _cells(name, means[name], deviations[name])
         if name == "flops":
             cells = [
-                "≥ " * (key in overview.lower_bounds and text != DASH) + text
+                f"≥ {text}" if key in overview.lower_bounds and text != DASH else text
                 for key, text in zip(index, cells, strict=True)
             ]
         shown[heading.replace("seconds to", "time to")] = cells

@@ -6,7 +6,7 @@ import pandas as pd
 from harness.columns import LOOKS
 from harness.reports.text import listed, number
 from harness.statistics.attainment import CALL_SECONDS, MISS, ROUNDING, WHOLE_CALL_SECONDS
-from harness.statistics.decisions import BUSY, DRIFT, EQUAL, TIME_MARGIN, WIN_LEVEL
+from harness.statistics.decisions import DRIFT, EQUAL, TIME_MARGIN, WIN_LEVEL
 from harness.statistics.inference import LEAST_SPREAD
 from harness.statistics.means import RELIABLE
 
@@ -32,9 +32,10 @@ STATISTICS = [
     f"at {listed(LOOKS)} seeds, and intervals are wider to match.",
     f"To win on seconds, a rule must measure over {TIME_MARGIN:.0%} faster, and lead clearly by more than "
     f"{CALL_SECONDS * 1e6:g} µs for each checkpoint that its rival passed "
-    f"({WHOLE_CALL_SECONDS * 1e6:g} µs in runs that an earlier version timed). Between runs of different "
-    f"commands it must be a further {DRIFT:.0%} faster. "
-    f"A run on a busy machine is allowed to have been {BUSY} times too slow.",
+    f"({WHOLE_CALL_SECONDS * 1e6:g} µs in a run that timed out). Between runs of different "
+    f"commands it must be a further {DRIFT:.0%} faster.",
+    "A contest depends on time if it is on seconds, or if the budget is in seconds. In such a contest, rules "
+    "are compared only within a machine, and one with a disturbed run neither beats nor equals another.",
 ]
 FINAL = (
     "By a final measure, rules are ranked by the mean over seeds, and a run with no value is charged the "

@@ -59,8 +59,9 @@ class Overview:
         if measure := self.final_measures.get(problem):
             ranking = self.finals[measure].ranking
             mean = "geometric mean" if ranking.geometric[ranking.problem == problem].all() else "mean"
-            costs = " Costs to the target are geometric means." * (problem not in self.contests.own_measure)
-            return f"Ranked by the {mean} final {measure}.{costs}"
+            order = f"Ranked by the {mean} final {measure}."
+            has_costs = problem not in self.contests.own_measure
+            return f"{order} Costs to the target are geometric means." if has_costs else order
         if problem in self._on_error:
             return "No run reached the target, so rules are ranked by the geometric mean final error."
         return f"Ranked by {self.cost} to the target. All are geometric means over seeds."
@@ -93,10 +94,10 @@ class Overview:
         if (by := self.contests.by) in (None, *COSTS):
             return []
         lacking = [problem for problem in self.problems.index if self.final_measures.get(problem) != by]
-        return [f"There is no {by} on {listed(lacking)}. There, the usual ranking stands."] * bool(lacking)
+        return [f"There is no {by} on {listed(lacking)}. There, the usual ranking stands."] if lacking else []
 
     def cost_notes(self) -> list[str]:
         """Which flops are only a lower bound."""
         rules = sorted({rule for _, rule in self.lower_bounds})
         note = f"The flops of {listed(rules)} are a lower bound: the objective's, without the solver's own."
-        return [note] * bool(rules)
+        return [note] if rules else []

@@ -4,7 +4,7 @@ import pandas as pd
 
 from harness.reports.text import cell, counted, listed
 from harness.results import Results
-from harness.statistics.attainment import counted_status, families_of
+from harness.statistics.attainment import counted_status, families_of, time_limited
 
 _MEASURING = (
     "For one seed, every rule gets the same data, in the same order, from the same starting weights. An "
@@ -45,7 +45,7 @@ def most_jobs(results: Results) -> int:
 
 def warnings(results: Results) -> list[str]:
     """What limits every number that comes from these results."""
-    found = []
+    runs, found = results.runs, []
     if results.missing:
         found.append(f"The sweep is unfinished: {counted(results.missing, 'run')} still to do.")
     if results.superseded:
@@ -53,41 +53,36 @@ def warnings(results: Results) -> list[str]:
             f"{counted(results.superseded, 'older run')} left out, because a later sweep changed the rule, "
             "the data or the budget."
         )
-    if len(results.runs) and (retried := (counted_status(results.runs) != results.runs.status).sum()):
+    if retried := (counted_status(runs) != runs.status).sum():
         found.append(
             f"{counted(retried, 'run')} failed in another attempt, which counts as a miss. If the rule was "
             "not at fault, use a new folder."
         )
-    if "best_found" in results.runs:
-        for problem, best, target in (
-            results.runs.groupby("problem")[["best_found", "target"]].first().itertuples()
-        ):
-            if pd.notna(best):
-                verdict = (
-                    "A better run would change them." if pd.notna(target) else "No run improved on its start."
-                )
-                found.append(
-                    f"The minimum of {problem} is not known, so its errors are measured from the best value "
-                    f"that any run found, {best:.10g}. {verdict}"
-                )
-    if "caveat" in results.runs:
-        for caveat, problems in results.runs.groupby("caveat", sort=False).problem.unique().items():
-            found.append(f"On {listed(sorted(problems))}: {caveat}")
-    if busy := int(results.runs.reindex(columns=["busy"]).busy.eq(True).sum()):
+    minima = runs[runs.best_found.notna()].groupby("problem")[["best_found", "target"]].first()
+    for problem, best, target in minima.itertuples():
+        verdict = "A better run would change them." if pd.notna(target) else "No run improved on its start."
         found.append(
-            f"The machine was busy during {busy:,} of {counted(len(results.runs), 'run')}, so their seconds "
-            "are too high. Run again into a new folder when it is quiet."
+            f"The minimum of {problem} is not known, so its errors are measured from the best value "
+            f"that any run found, {best:.10g}. {verdict}"
+        )
+    for caveat, problems in runs[runs.caveat != ""].groupby("caveat", sort=False).problem.unique().items():
+        found.append(f"On {listed(sorted(problems))}: {caveat}")
+    if disturbed := runs.busy.sum():
+        found.append(
+            f"The machine was busy during {disturbed:,} of {counted(len(runs), 'run')}, so they decide "
+            "nothing that depends on time. To time them again, repeat the command when it is quiet."
         )
     if (jobs := most_jobs(results)) > 1:
         found.append(f"Times were taken with up to {jobs} workers at once, which can slow one another.")
-    if not results.runs.empty and (machines := results.runs.machine.nunique()) > 1:
-        found.append(f"Runs come from {machines} machines. Seconds are compared only within a machine.")
+    if (machines := runs.machine.nunique()) > 1:
+        what = "Seconds, and all results under a budget in seconds," if time_limited(runs) else "Seconds"
+        found.append(f"Runs come from {machines} machines. {what} are compared only within a machine.")
     return found
 
 
 def origins(results: Results) -> list[dict[str, str]]:
-    """The facts of each sweep on each machine."""
-    rows = results.origin.drop(columns="command", errors="ignore").to_dict("records")
+    """The facts of each sweep on each machine. Reports are published, so they leave out the host's name."""
+    rows = results.origin.drop(columns=["command", "host"]).to_dict("records")
     names = {
         "commit": "learnbench commit",
         "user_repository": "your repository",
@@ -99,4 +94,4 @@ def origins(results: Results) -> list[dict[str, str]]:
 
 def commands(results: Results) -> list[str]:
     """The commands that repeat the sweeps."""
-    return [] if results.origin.empty else [line for line in results.origin.command.dropna().unique() if line]
+    return [line for line in results.origin.command.unique() if line]

@@ -73,9 +73,10 @@ def _content(overview: Overview, extra: Sequence[Section]) -> tuple[list[Section
         [_exporting_specs(section, overview.labels) for section in sections]
         for sections in (_opening(overview, spacing), [*drawn, Section("Statistics", tables=details)])
     )
-    return [*opening, *extra, *rest], method.paragraphs(spacing) + [method.FINAL] * bool(
-        overview.finals or overview.held_out
-    )
+    paragraphs = method.paragraphs(spacing)
+    if overview.finals or overview.held_out:
+        paragraphs.append(method.FINAL)
+    return [*opening, *extra, *rest], paragraphs
 
 
 def _exporting_specs(section: Section, labels: dict[str, str]) -> Section:
@@ -98,7 +99,7 @@ def _opening(overview: Overview, spacing: pd.DataFrame) -> list[Section]:
         frame = pd.DataFrame(rows, columns=["problem", f"final {measure}"])
         is_asked = measure == overview.contests.by
         table = winners("winners" if is_asked else f"winners {measure}", frame, method.READING, found.winners)
-        sections.append(Section(f"Winners, by final {measure}", overview.notes() * is_asked, table))
+        sections.append(Section(f"Winners, by final {measure}", overview.notes() if is_asked else [], table))
     if held_out := overview.held_out:
         frame = pd.DataFrame(held_out.verdicts.items(), columns=["problem", "held-out error"])
         table = winners("winners held out", frame, held_out.caption, held_out.standings.winners)

@@ -20,7 +20,7 @@ def drawn_plots(figures: Iterable[tuple[str, Any, str]]) -> list[Plot]:
     return [Plot(name, figure, caption) for name, figure, caption in figures if figure is not None]
 
 
-class Selection:
+class FigureSelection:
     """What is drawn of one set of results, with a fixed style for each rule."""
 
     def __init__(self, overview: Overview) -> None:
@@ -50,4 +50,5 @@ class Selection:
     def cap_note(self) -> list[str]:
         """A sentence, if some problems are left out."""
         count = self.results.runs.problem.nunique()
-        return [f"Only the first {MAX_PROBLEMS} of {count:,} problems are drawn."] * (count > MAX_PROBLEMS)
+        note = f"Only the first {MAX_PROBLEMS} of {count:,} problems are drawn."
+        return [note] if count > MAX_PROBLEMS else []

@@ -77,7 +77,7 @@ def _plots(trials: pd.DataFrame, name: str, winner: dict, drawn: dict[str, str],
         heights = heights.clip(lower=1e-32) if is_logged else heights
         if heights[trials.x.notna()].isna().all():
             continue
-        figure, axes = new_axes(name, label, "x" * is_numeric + "y" * is_logged)
+        figure, axes = new_axes(name, label, ("x" if is_numeric else "") + ("y" if is_logged else ""))
         for problem, style in styles.items():
             own = trials[trials.problem == problem].assign(y=heights)
             swept, missed = own[own.x.notna()], own.x[own.x.notna() & own.y.isna()]

@@ -9,7 +9,8 @@ import pandas as pd
 from harness.reports.section import Table
 from harness.reports.text import counted, listed, printable
 from harness.results import COSTS, KEYS, Results
-from harness.statistics.attainment import SOUND, counted_status, families_of
+from harness.statistics.attainment import SOUND, counted_status, families_of, final_errors
+from harness.statistics.means import expected_of
 from harness.statistics.standing import RULE as RULE
 from harness.statistics.standing import Standings
 
@@ -37,6 +38,11 @@ def _fraction(frame: pd.DataFrame) -> pd.Series:
 
 def _percent(share: pd.Series) -> pd.Series:
     return (100 * share).round().astype(int).astype(str) + "%"
+
+
+def _machine_column(frame: pd.DataFrame) -> list[str]:
+    """The column that tells rows apart, if those that depend on time come from several machines."""
+    return ["machine"] if frame.machine[frame.machine != ""].nunique() > 1 else []
 
 
 def leaderboard(found: Standings, by: str, finals: Mapping[str, Standings]) -> pd.DataFrame:
@@ -69,7 +75,7 @@ def breakdowns(runs: pd.DataFrame) -> Table:
         "status", key=lambda s: s.eq("diverged"), kind="stable"
     )
     gathered: dict[tuple[str, str, str], list[tuple[int, str]]] = {}
-    for run in broken[[*KEYS, "status", "message"]].fillna({"message": ""}).itertuples():
+    for run in broken[[*KEYS, "status", "message"]].itertuples():
         gathered.setdefault((run.problem, run.algorithm, run.status), []).append((run.seed, run.message))
     rows = []
     for key, members in gathered.items():
@@ -86,7 +92,8 @@ def targets(expected: pd.DataFrame) -> Table:
     keys = [*RULE, "target"]
     frame = expected[expected.measure == "samples"]
     interval = _percent(frame.success_low) + " to " + _percent(frame.success_high)
-    frame = frame[keys].assign(reached=_fraction(frame), **{"success, 95%": interval}, samples=frame.expected)
+    shown = frame[[*keys, *_machine_column(frame)]]
+    frame = shown.assign(reached=_fraction(frame), **{"success, 95%": interval}, samples=frame.expected)
     for cost in COSTS[1:]:
         # Seconds from several machines have a row each in the data, and no single value here.
         own = expected[expected.measure == cost].drop_duplicates(keys, keep=False)
@@ -98,10 +105,15 @@ def targets(expected: pd.DataFrame) -> Table:
 
 
 def seconds_by_machine(expected: pd.DataFrame, runs: pd.DataFrame) -> Table:
-    """Expected seconds to each problem's own target, machine by machine."""
+    """Expected seconds to each problem's own target, and final errors that depend on time, by machine."""
     own = expected[expected.measure == "seconds"].merge(runs[["problem", "target"]].drop_duplicates())
     frame = own[[*RULE, "machine"]].assign(reached=_fraction(own), seconds=own.expected)
     caption = "Seconds to the target on each machine"
+    errors = final_errors(runs)
+    if len(errors := errors[errors.machine != ""]):
+        means = expected_of(errors, [*RULE, "machine"]).set_index([*RULE, "machine"]).expected
+        frame, own = (each.join(means.rename("final error"), on=[*RULE, "machine"]) for each in (frame, own))
+        caption += ", and final errors under a budget in seconds"
     return Table("seconds by machine", _finite(frame).rename(columns=_RENAMED), caption, own, folded=True)
 
 
@@ -132,7 +144,7 @@ def pairs(found: Standings) -> Table:
 
 def exponents(found: pd.DataFrame) -> Table:
     """The scaling exponents."""
-    machine = ["machine"] if found.machine.nunique() > 2 else []
+    machine = _machine_column(found)
     frame = found[["series", "algorithm", "measure", *machine, "sizes", "missed", "exponent", "low", "high"]]
     frame = frame.round(dict.fromkeys(["exponent", "low", "high"], 2))
     frame = frame.rename(columns={**_RENAMED, "missed": "runs missed"})

@@ -1,6 +1,5 @@
 """Rankings and changes for the terminal. Everything is printed as `Text`, so nothing is read as markup."""
 
-import math
 import textwrap
 from dataclasses import replace
 
@@ -19,6 +18,7 @@ from harness.reports.overview import Overview
 from harness.reports.text import counted, listed, number, p_value, printable, span, words
 from harness.reports.verdicts import Verdict
 from harness.results import COSTS, Results
+from harness.statistics.attainment import time_limited
 from harness.statistics.regression import shared_runs
 
 MAX_BLOCKS, MAX_PROBLEMS = 4, 20
@@ -140,7 +140,7 @@ def print_ranking(
         console.print()
         broken = tables.breakdowns(results.runs).frame
         for run in broken.head(MAX_BROKEN).itertuples():
-            seeds = f"seed{'s' * (not run.seeds.isdigit())} {run.seeds}"
+            seeds = f"seed {run.seeds}" if run.seeds.isdigit() else f"seeds {run.seeds}"
             colour = "yellow" if run.status == "diverged" else "red"
             _say(console, f"{run.status}: {run.rule} on {run.problem}, {seeds}", colour)
             _say(console, run.message, indent=2)
@@ -157,7 +157,7 @@ def print_changes(
     labels = rule_labels(old) | rule_labels(new)
     ratio = changes.ratio.astype(float)
     large = (ratio > 1 + tolerance) | (ratio < 1 / (1 + tolerance)) | (changes.count_old != changes.count_new)
-    large |= changes.reindex(columns=["difference"]).difference.notna()
+    large |= changes.difference.notna()
     unclear = changes[changes.verdict.eq("unclear") & large].sort_values("p", kind="stable")
     worse, better = changes[changes.verdict == "worse"], changes[changes.verdict == "better"]
     for heading, rows, style in (
@@ -188,26 +188,31 @@ def _change(row: dict) -> str:
     if row["measure"].endswith("runs"):
         return f"{row['measure']}: {counts}"
     parts = []
-    if pd.notna(gap := row.get("difference", math.nan)):
+    has_interval = seeds > 1 and not row["obstacle"]
+    if pd.notna(gap := row["difference"]):
         ends = (row["low"], row["high"]) if gap > 0 else (-row["high"], -row["low"])
-        parts.append(
-            f"{'worse' if gap > 0 else 'better'} by {number(abs(gap))}" + f" ({span(*ends)})" * (seeds > 1)
-        )
+        interval = f" ({span(*ends)})" if has_interval else ""
+        parts.append(f"{'worse' if gap > 0 else 'better'} by {number(abs(gap))}{interval}")
     elif row["count_old"] and row["count_new"]:
-        parts.append(
-            f"{number(row['ratio'])}×" + (f" ({span(row['low'], row['high'])})" if seeds > 1 else "")
-        )
+        interval = f" ({span(row['low'], row['high'])})" if has_interval else ""
+        parts.append(f"{number(row['ratio'])}×{interval}")
     if min(row["count_old"], row["count_new"]) < seeds:
         parts.append(f"{'finished' if row['measure'].startswith('final ') else 'reached'} {counts}")
-    return f"{row['measure']}: {'; '.join(parts)}; {p_value(row['p_holm']) if seeds > 1 else 'one seed'}"
+    if row["obstacle"]:
+        parts.append(f"the machine was {row['obstacle']}")
+    else:
+        parts.append(p_value(row["p_holm"]) if seeds > 1 else "one seed")
+    return f"{row['measure']}: {'; '.join(parts)}"
 
 
 def _differences(old: Results, new: Results, labels: dict[str, str]) -> list[str]:
     """Whatever makes the two sides less than comparable."""
     both, notes = shared_runs(old, new), []
+    is_time_limited = time_limited(old.runs) or time_limited(new.runs)
+    timed = "Times, and results under a budget in seconds," if is_time_limited else "Times"
     for column, what, effect in (
-        ("machine", "Machines", "Times are not compared there."),
-        ("jobs", "Numbers of workers", "Times are not compared there."),
+        ("machine", "Machines", f"{timed} are not compared there."),
+        ("jobs", "Numbers of workers", f"{timed} are not compared there."),
         ("budget", "Budgets", "Final errors are not compared there, nor costs to a target that was missed."),
         ("target", "Targets", "Both sides are held to the old target."),
     ):

@@ -59,7 +59,7 @@ def p_value(p: float) -> str:
 
 def counted(count: int, noun: str) -> str:
     """As in `1 run` and `1,200 runs`."""
-    return f"{count:,} {noun}{'s' * int(count != 1)}"
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def listed(names: Iterable[Any], most: int = 8) -> str:

@@ -16,10 +16,10 @@ _OBSTACLES = {
     "checkpoints": "The gap is within a step between checkpoints, so only more of those can settle it.",
     "clock": "The gap is within what the clock can tell.",
     "drift": "They were timed by different commands; run them together to settle it.",
-    "machines": "They share no seed on one machine, so their times cannot be compared.",
+    "machines": "They ran on different machines, and this contest depends on time; run them on one.",
     "lower bound": "Its flops are a lower bound, so it cannot win on them.",
     "reliability": "One is cheaper and the other succeeds more often, which no more seeds would change.",
-    "busy": "The machine was busy; time them again when it is quiet.",
+    "busy": "The machine was busy; repeat the command when it is quiet.",
 }
 
 
@@ -72,7 +72,7 @@ def verdicts(found: Standings, in_words: bool = False) -> dict[tuple[str, str], 
 def remedy(contest: Any) -> str:
     """What would settle an undecided row of `winners`, or why nothing would."""
     if contest.seeds_needed < math.inf:
-        few = "Too few seeds to tell. " * int(min(contest.seeds, contest.seeds_other) < 2)
+        few = "Too few seeds to tell. " if min(contest.seeds, contest.seeds_other) < 2 else ""
         return f"{few}About {number(contest.seeds_needed, 2)} seeds would settle it."
     return _OBSTACLES.get(contest.obstacle, "More seeds would not settle it.")
 
@@ -93,7 +93,7 @@ def _verdict(contest: Any, leader: Any, measure: str) -> Verdict:
     evidence = "; ".join(filter(None, parts))
     if contest.basis == "error":
         evidence = f"none reached the target, so by final error, {evidence}"
-    evidence += "." * bool(evidence)
+    evidence += "." if evidence else ""
     contenders = joined([contest.leader, *contest.tied], 3)
     if contest.verdict == "wins":
         return Verdict(f"{contest.leader} wins", evidence, clear=True)
@@ -106,9 +106,9 @@ def _verdict(contest: Any, leader: Any, measure: str) -> Verdict:
 
 def _gap(contest: Any, measure: str, sign: int) -> str:
     """By how much the leader is ahead of the rival that decides."""
-    who = f"{contest.leader} " * (contest.verdict != "wins")
+    who = "" if contest.verdict == "wins" else f"{contest.leader} "
     has_interval = not contest.exact and math.isfinite(contest.low) and math.isfinite(contest.high)
-    sure = f" ({span(contest.low, contest.high)})" * has_interval
+    sure = f" ({span(contest.low, contest.high)})" if has_interval else ""
     if pd.notna(contest.difference):
         better = "lower" if sign > 0 else "higher"
         return f"{who}{number(contest.difference)}{sure} {better} {measure} than {contest.other}"

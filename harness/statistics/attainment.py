@@ -1,12 +1,11 @@
 """What each run spent to reach a target, and what a rule can expect to spend.
 
-An outcome is a row per run and `measure`: `reached`, its `value`, and `lower`, below which the true value
-cannot lie. Its `machine` is empty unless the measure is a time, so grouping by machine never pools seconds.
-`sweep` and `busy` are the run's own, and `ending` differs between runs that took different courses.
+An outcome is a row per run and `measure`, which `outcomes` describes.
 """
 
 import itertools
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -21,17 +20,21 @@ from harness.statistics.means import expected_of
 
 ROUNDING = 1e-14
 """Errors under this are rounding, unless the problem's scale says otherwise: see `rounding_floors`."""
+_SHARE_OF_TARGET = 0.01
+"""Where the target is near rounding, only errors under this share of it count as equal."""
+_LAST_DIGITS = 1e-15
+"""The share of a value that rounding may change: a few units in its last place."""
 MISS = 2
 """A run that misses its target is charged this many budgets."""
 CALL_SECONDS = 0.3e-6
 """How far off a time may be for each checkpoint passed, once the interpreter's part has been taken off."""
 WHOLE_CALL_SECONDS = 1e-6
-"""The same where it has not been: in format 1, and in a run that timed out."""
+"""The same where it has not been: in a run that timed out."""
 
 
 def counted_status(runs: pd.DataFrame) -> pd.Series:
     """Each run's status as statistics take it: a failure stands against its seed, whatever a retry gave."""
-    return runs.status.mask(runs.failed_attempts > 0, "failed") if "failed_attempts" in runs else runs.status
+    return runs.status.mask(runs.failed_attempts > 0, "failed")
 
 
 def is_sound(runs: pd.DataFrame) -> pd.Series:
@@ -45,33 +48,68 @@ def rounding_floors(runs: pd.DataFrame) -> pd.Series:
     It lies well under the target, however small the problem's units. An error that is measured from the best
     value found is also no finer than that value's last digits.
     """
-    scales = runs.reindex(columns=["target", "best_found"]).astype(float).groupby(runs.problem)
+    scales = runs.groupby("problem")
     target, best = (scales[column].transform("min") for column in ("target", "best_found"))
     target = target.where(target > 0)
-    return np.fmax(np.fmin(ROUNDING, target / 100), np.minimum(1e-15 * best.abs(), target / 10))
+    last_digits = np.minimum(_LAST_DIGITS * best.abs(), target / 10)  # which must not hide the target
+    return np.fmax(np.fmin(ROUNDING, _SHARE_OF_TARGET * target), last_digits)
 
 
 def families_of(results: Results) -> dict[str, Description]:
     """The description of each family that has runs, in order of appearance."""
-    return described(results.runs.family.unique() if len(results.runs) else (), results.families)
+    return described(results.runs.family.unique(), results.families)
 
 
 def lower_bounds(runs: pd.DataFrame) -> set[tuple[str, str]]:
     """The problems and rules whose flops are the objective's alone."""
-    bounded = runs[runs.reindex(columns=["flops_lower_bound"]).flops_lower_bound.eq(True)]
+    bounded = runs[runs.flops_lower_bound]
     return set(zip(bounded.problem, bounded.algorithm, strict=True))
 
 
-def outcomes(runs: pd.DataFrame, measure: str, **columns: object) -> pd.DataFrame:
-    """The runs' keys, with these columns."""
-    machine = runs.machine if measure.startswith("seconds") else ""
+def time_limited(runs: pd.DataFrame) -> set[str]:
+    """The problems whose budget is in seconds. All their outcomes depend on the machine's speed."""
+    return set(runs.problem[runs.budget_seconds.notna()])
+
+
+def outcomes(
+    runs: pd.DataFrame,
+    measure: str,
+    *,
+    reached: Any,
+    value: Any,
+    lower: Any,
+    is_time: bool = False,
+    overhead: Any = 0.0,
+    sign: Any = 1,
+    unit: Any = np.nan,
+) -> pd.DataFrame:
+    """A row per run: whether it `reached`, its `value`, and `lower`, below which the true value cannot lie.
+
+    Only an outcome that depends on time has a `machine`, or can be `busy`: a time, or anything under a budget
+    in seconds. `ending` differs between runs that took different courses. `costs_to_target` explains
+    `overhead`, and `final_outcomes` explains `sign` and `unit`.
+    """
+    depends_on_time = runs.problem.isin(time_limited(runs)) | is_time
     # A run with one exact cost is the same at any seed that gives that cost, whatever its error.
     error = runs.error.to_numpy(float)
-    ending = np.where(
-        runs.one_shot.to_numpy(bool), 0.0, np.where(np.isnan(error), runs.samples.to_numpy(float), error)
+    ending = np.where(runs.one_shot, 0.0, np.where(np.isnan(error), runs.samples.to_numpy(float), error))
+    return pd.DataFrame(
+        {
+            **{key: runs[key] for key in KEYS},
+            "machine": runs.machine.where(depends_on_time, ""),
+            "measure": measure,
+            "target": runs.target,
+            "reached": reached,
+            "value": value,
+            "lower": lower,
+            "overhead": overhead,
+            "sign": sign,
+            "unit": unit,
+            "sweep": runs.sweep,
+            "busy": runs.busy & depends_on_time,
+            "ending": ending,
+        }
     )
-    found = {**{key: runs[key] for key in KEYS}, "machine": machine, "measure": measure, **columns}
-    return pd.DataFrame(found | {"sweep": runs.sweep, "busy": runs.get("busy", False), "ending": ending})
 
 
 def costs_to_target(results: Results, factor: float | np.ndarray = 1.0) -> pd.DataFrame:
@@ -98,13 +136,16 @@ def _costs(results: Results, rows: tuple[np.ndarray, np.ndarray], factor: float 
     # Grouping by numbers, and in NumPy, matters here: a report asks for these costs ten times.
     problem = _groups(runs.problem)
     rule, machine = _groups(problem, runs.algorithm), _groups(runs.machine)
-    paces = {cost: _pace(runs, cost, _groups(rule, machine * (cost == "seconds")), sound) for cost in COSTS}
+    paces = {
+        cost: _pace(runs, cost, _groups(rule, machine) if cost == "seconds" else rule, sound)
+        for cost in COSTS
+    }
     budget, has_run = _budget(runs, problem, paces["seconds"]), sound | (runs.samples.to_numpy(float) > 0)
-    # Only a run that was brought to its end in today's format says whether it stopped early.
-    is_net = runs.reindex(columns=["stopped_early"]).stopped_early.notna().to_numpy()[reached]
-    calls = (hit - first + 1) * np.where(is_net, CALL_SECONDS, WHOLE_CALL_SECONDS)
+    timed_out = runs.status.eq("timeout").to_numpy()[reached]
+    calls = (hit - first + 1) * np.where(timed_out, WHOLE_CALL_SECONDS, CALL_SECONDS)
     frames = []
     for cost in COSTS:
+        is_time = cost == "seconds"
         value, lower, overhead = np.zeros((3, len(runs)))
         if reached.any():
             # A run that timed out may lack the flops that its rule's other runs had counted.
@@ -112,17 +153,16 @@ def _costs(results: Results, rows: tuple[np.ndarray, np.ndarray], factor: float 
             pace = paces[cost][reached]
             at, before = (np.where(np.isnan(spent[i]), pace * samples[i], spent[i]) for i in (hit, hit - 1))
             value[reached], lower[reached] = at, np.where(exact, at, np.where(hit > first, before, 0.0))
-            overhead[reached] = calls * (cost == "seconds")
-        dearest = _within(
-            np.fmax, _groups(problem, machine * (cost == "seconds")), np.where(reached, value, np.nan)
-        )
+            overhead[reached] = calls if is_time else 0.0
+        rivals = _groups(problem, machine) if is_time else problem
+        dearest = _within(np.fmax, rivals, np.where(reached, value, np.nan))
         total = runs[cost].to_numpy(float)
         whole_budget = np.fmax(budget * (1.0 if cost == "samples" else paces[cost]), total)
         value, lower = np.where(reached, [value, lower], np.fmax(MISS * whole_budget, dearest))
         uncounted = (has_run & np.isnan(total)) | (reached & np.isnan(value))
         frame = outcomes(
-            runs, cost, target=target, reached=reached, value=value, lower=lower, overhead=overhead
-        )
+            runs, cost, reached=reached, value=value, lower=lower, is_time=is_time, overhead=overhead
+        ).assign(target=target)
         frames.append(frame[np.bincount(rule, uncounted)[rule] == 0])
     return pd.concat(frames, ignore_index=True)
 
@@ -146,8 +186,6 @@ def _within(extreme: np.ufunc, group: np.ndarray, values: np.ndarray) -> np.ndar
 def _budget(runs: pd.DataFrame, problem: np.ndarray, seconds_each: np.ndarray) -> np.ndarray:
     """The whole budget in samples. One in seconds is as many as that time would pay for."""
     budget = runs.budget.to_numpy(float)
-    if "budget_seconds" not in runs:
-        return budget
     affordable = runs.budget_seconds.to_numpy(float) / seconds_each
     return np.fmin(budget, np.where(np.isnan(affordable), _within(np.fmin, problem, affordable), affordable))
 
@@ -169,9 +207,10 @@ def final_errors(runs: pd.DataFrame) -> pd.DataFrame:
 
 
 def expected_costs(results: Results, factors: Sequence[float] | None = None) -> pd.DataFrame:
-    """A row per problem × rule × target × cost, and for seconds × machine: `success` and `expected` cost.
+    """A row per problem × rule × target × cost: `success` and `expected` cost.
 
-    The targets are `factors` times each problem's own: by default, its family's `target_factors`.
+    What depends on time has a row for each machine. The targets are `factors` times each problem's own: by
+    default, its family's `target_factors`.
     """
     if factors is None:
         own = {name: dict.fromkeys(each.target_factors) for name, each in families_of(results).items()}

@@ -1,4 +1,4 @@
-"""Which rules are worth more seeds. Nothing here reads a time, so the answer repeats exactly."""
+"""Which rules are worth more seeds. Unless the budget is in seconds, the answer repeats exactly."""
 
 import dataclasses
 
@@ -65,8 +65,7 @@ def _work_a_run(results: Results) -> pd.Series:
     runs, (start, stop) = results.runs, curve_rows(results)
     first = np.append(results.curves.samples.to_numpy(float), np.nan)[np.where(stop > start, start, -1)]
     steps = runs.samples / runs.rows.where(first >= runs.rows, 1)  # whole epochs, or single samples
-    sizes = runs.reindex(columns=["parameters", "n", "components"]).astype(float)
-    weights = sizes.parameters.fillna(sizes.n * sizes.components.fillna(1)).fillna(0)
+    weights = runs.parameters.fillna(runs.n * runs.components.fillna(1)).fillna(0)
     flops = runs.flops.fillna(_UNCOUNTED_A_STEP * steps + _UNCOUNTED_A_WEIGHT * weights * runs.samples)
     work = (flops + _FLOPS_A_SAMPLE * runs.samples).mask(runs.status == "timeout", np.inf)
     return work.groupby([runs.problem, runs.algorithm]).mean()

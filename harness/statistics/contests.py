@@ -9,6 +9,9 @@ from harness.statistics.finals import chosen_measure, deciding_outcomes
 from harness.statistics.held_out import held_out_standings
 from harness.statistics.standing import RULE, Standings, cost_standings, final_standings
 
+SOLVED = 0.5
+"""A rule solves a problem if more than this share of its seeds reach the target."""
+
 
 class Contests:
     """Every contest, and for each problem the one that decides.
@@ -27,7 +30,7 @@ class Contests:
         """The problems that rank by a measure of their own, as a cost to their target would mislead."""
         preferred = [
             *(("final", found, None) for found in self.finals.values()),
-            *[("cost", self.costs, self.by)] * (self.by in COSTS),
+            ("cost", self.costs if self.by in COSTS else None, self.by),
             ("held out", self.held_out, None),
             ("cost", self.costs, COSTS[0]),
         ]
@@ -49,7 +52,7 @@ class Contests:
         costs, targets = self.costs.ranking, self.runs.groupby("problem").target.first()
         ends_under = costs.error <= costs.problem.map(targets)
         costs = costs.assign(
-            solved=ends_under.where(costs.problem.isin(self.own_measure), costs.success > 0.5)
+            solved=ends_under.where(costs.problem.isin(self.own_measure), costs.success > SOLVED)
         )
         found = costs.loc[costs.measure == COSTS[0], [*RULE, "solved"]]
         is_bound = costs.measure.eq("flops") & costs.set_index(RULE).index.isin(lower_bounds(self.runs))
@@ -66,7 +69,9 @@ class Contests:
         deciding = self.ranking.assign(mean_rank=_shared_ranks(self.ranking)).set_index(RULE)
         found = found.join(deciding[["mean_rank", "behind"]], on=RULE)
         found["wins"] = found.algorithm == found.problem.map(self.winners.set_index("problem").winner)
-        found["behind"] = found.behind.eq(True)
+        found["behind"] = found.behind.fillna(False).astype(
+            bool
+        )  # a rule with no count is in no contest on flops
         found["family"] = found.problem.map(self.runs.groupby("problem").family.first())
         rules = found.groupby(["family", "algorithm"], sort=False)
         table = rules[["solved", "wins", "behind"]].sum().join(rules.mean_rank.mean())

@@ -26,8 +26,8 @@ def chosen_measure(results: Results, by: str | None) -> str | None:
 
 def own_measures(runs: pd.DataFrame) -> dict[str, str]:
     """For each problem that names one, the final measure that ranks its rules unless another is asked for."""
-    named = runs.reindex(columns=["problem", "ranked_by"]).dropna()
-    return {problem: measure for problem, measure in named.drop_duplicates().to_numpy() if measure}
+    named = runs[runs.ranked_by != ""]
+    return dict(zip(named.problem, named.ranked_by, strict=True))
 
 
 def deciding_outcomes(results: Results, by: str | None = None) -> pd.DataFrame | None:
@@ -56,7 +56,8 @@ def final_outcomes(results: Results, measure: str, values: pd.Series | None = No
     """
     runs, families = results.runs, families_of(results)
     sound, problems = is_sound(runs), runs.problem
-    values = runs.reindex(columns=[measure])[measure] if values is None else values
+    if values is None:  # a problem's own measure has no column if all its runs broke down
+        values = runs.get(measure, pd.Series(np.nan, runs.index))
     values = values.astype(float).where(sound)
     has_measure = values.notna().groupby(problems).transform("any")
     all_broke = ~sound.groupby(problems).transform("any")
@@ -73,4 +74,4 @@ def final_outcomes(results: Results, measure: str, values: pd.Series | None = No
     unit = size.fillna(1.0).where(least <= 0)
     reached = (values < np.inf) & value.notna()
     found = outcomes(runs, measure, reached=reached, value=value, lower=value, sign=sign, unit=unit)
-    return found.assign(machine="")[has_measure | all_broke]
+    return found[has_measure | all_broke]

@@ -8,6 +8,9 @@ from harness.statistics.attainment import curve_rows, families_of, is_sound
 from harness.statistics.finals import final_outcomes
 from harness.statistics.standing import RULE, Standings, final_standings
 
+_UNDER_TARGET = 1000
+"""A negligible error is at least this many times under the target, so that small units hide nothing."""
+
 
 def best_checkpoints(results: Results) -> pd.DataFrame:
     """A row per run on a problem that has test rows: its costs and test errors at its best checkpoint.
@@ -42,7 +45,7 @@ def _at_best(results: Results) -> pd.DataFrame:
             found.loc[own, column] = curves[column].to_numpy(float)[best[own]]
         found.loc[own, "last"] = curves[measure].to_numpy(float)[stop[own] - 1]
         if family.negligible_error:
-            found.loc[own, "floor"] = np.fmin(family.negligible_error, runs.target[own] / 1000)
+            found.loc[own, "floor"] = np.fmin(family.negligible_error, runs.target[own] / _UNDER_TARGET)
         if own.any():
             tested = runs.problem.isin(runs.problem[own & found[measure].notna().to_numpy()]).to_numpy()
             found.loc[tested, "measure"], found.loc[tested, "validated"] = measure, validated[tested]

@@ -4,11 +4,13 @@ import numpy as np
 import pandas as pd
 
 from harness.statistics.inference import success_interval
-from harness.statistics.pairs import bracket
+from harness.statistics.pairs import TINY, bracket
 
 RELIABLE = 0.75
 """A rule has a finite figure only if it succeeds at least this often, as a share of the most reliable."""
 _SAME = 1e-9
+"""Values that differ by less than this share differ only by rounding."""
+_BACKFITTING_ROUNDS = 30
 
 
 def expected_of(outcomes: pd.DataFrame, by: list[str]) -> pd.DataFrame:
@@ -17,7 +19,7 @@ def expected_of(outcomes: pd.DataFrame, by: list[str]) -> pd.DataFrame:
     That is the geometric mean, or the plain mean of outcomes that have a `unit`. `mean` is the same on the
     scale of `bracket`, and stays finite however seldom the rule succeeds.
     """
-    scaled = outcomes.reindex(columns=[*by, "reached", "unit"]).assign(scaled=bracket(outcomes)[2])
+    scaled = outcomes[[*by, "reached", "unit"]].assign(scaled=bracket(outcomes)[2])
     found = scaled.groupby(by, sort=False).agg(
         seeds=("reached", "size"),
         reached=("reached", "sum"),
@@ -34,7 +36,7 @@ def expected_of(outcomes: pd.DataFrame, by: list[str]) -> pd.DataFrame:
     with np.errstate(over="ignore"):
         value, spread = (np.exp(found[x]).where(unit.isna(), found[x] * unit) for x in ("mean", "spread"))
     # Through a logarithm and back, a count such as 1,797 would come out a hair off.
-    value = np.array([float(f"{each:.13g}") if abs(each) > 1e-299 else 0.0 for each in value], float)
+    value = np.array([float(f"{each:.13g}") if abs(each) > 10 * TINY else 0.0 for each in value], float)
     return found.assign(expected=np.where(is_ranked, value, np.inf), spread=spread.where(is_ranked))
 
 
@@ -53,12 +55,12 @@ def is_deterministic(outcomes: pd.DataFrame, entry: np.ndarray) -> np.ndarray:
 
 def on_one_machine(outcomes: pd.DataFrame) -> pd.DataFrame:
     """The outcomes, with times that are `pooled` over machines freed of each one's speed, by backfitting."""
-    pooled = outcomes[outcomes.pooled & (outcomes.value > 0)]
+    pooled = outcomes[outcomes.timed & outcomes.pooled & (outcomes.value > 0)]
     if pooled.empty:
         return outcomes
     rule, machine = (pooled.groupby(["problem", key]).ngroup().to_numpy() for key in ("algorithm", "machine"))
     logs, effect = bracket(pooled)[1], np.zeros(rule.max() + 1)
-    for _ in range(30):
+    for _ in range(_BACKFITTING_ROUNDS):
         level = np.bincount(machine, logs - effect[rule]) / np.bincount(machine)
         effect = np.bincount(rule, logs - level[machine]) / np.bincount(rule)
     outcomes, times = outcomes.copy(), ["value", "lower", "overhead"]

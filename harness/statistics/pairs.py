@@ -8,8 +8,10 @@ from scipy import special
 
 from harness.statistics.inference import LEAST_SPREAD, LEVEL, success_test
 
-_TINY = 1e-300
-_NOISE = 1e-9
+TINY = 1e-300
+"""What stands for zero in a logarithm."""
+_ROUNDING = 1e-9
+"""Means that differ by less than this are equal."""
 
 
 def log_bracket(value: pd.Series, lower: pd.Series) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -17,7 +19,7 @@ def log_bracket(value: pd.Series, lower: pd.Series) -> tuple[np.ndarray, np.ndar
 
     A target met at the first checkpoint has no least cost, and its middle is the cost recorded.
     """
-    most = np.log(np.maximum(value.to_numpy(float), _TINY))
+    most = np.log(np.maximum(value.to_numpy(float), TINY))
     with np.errstate(divide="ignore"):
         least = np.where(value.to_numpy(float) == 0, most, np.log(lower.to_numpy(float)))
     return least, np.where(np.isinf(least), most, (least + most) / 2), most
@@ -26,8 +28,6 @@ def log_bracket(value: pd.Series, lower: pd.Series) -> tuple[np.ndarray, np.ndar
 def bracket(outcomes: pd.DataFrame) -> tuple[np.ndarray, ...]:
     """As `log_bracket`, but an outcome that has a `unit` is given in that, to compare differences."""
     logs = log_bracket(outcomes.value.abs(), outcomes.lower.abs())
-    if "unit" not in outcomes:
-        return logs
     return tuple(np.where(outcomes.unit.isna(), each, outcomes.value / outcomes.unit) for each in logs)
 
 
@@ -37,15 +37,15 @@ def differences(outcomes: pd.DataFrame, entry: np.ndarray, first: Any, second: A
     `entry` numbers each outcome's rule and contest from 0. The difference is `recorded` at the checkpoints,
     is estimated by `middle` with a `standard_error` and degrees of `freedom`, and lies from `least` to `most`
     for all that the checkpoints say. `shared` counts the paired seeds, and `apart` says that different
-    commands made the two's runs. `overhead` and `busy` are mean shares of each one's times and runs.
+    commands made the two's runs. `overhead` is a mean share of each one's times. A pair is `busy` if any
+    outcome of either is.
     """
     first, second = np.asarray(first, int), np.asarray(second, int)
     least, middle, most = bracket(outcomes)
-    runs = outcomes.reindex(columns=["reached", "sweep", "unit", "busy"]).assign(
+    runs = outcomes[["reached", "sweep", "unit", "busy"]].assign(
         least=least, middle=middle, most=most, step=2 * (most - middle), rounding=(most - middle) ** 2 / 3
     )
-    runs["busy"] = runs.busy.eq(True)
-    runs["overhead"] = (outcomes.get("overhead", 0.0) / outcomes.value).fillna(0.0)
+    runs["overhead"] = (outcomes.overhead / outcomes.value).fillna(0.0)
     groups = runs.astype(float).groupby(entry)
     each = groups.mean().assign(seeds=groups.size(), reached=groups.reached.sum().astype(int))
     each["variance"] = groups.middle.var()
@@ -55,9 +55,10 @@ def differences(outcomes: pd.DataFrame, entry: np.ndarray, first: Any, second: A
     each["highest"] = each.most.mask(is_scattered, each.middle)
     own, other = each.iloc[first].reset_index(drop=True), each.iloc[second].reset_index(drop=True)
 
-    found = own[["seeds", "reached", "unit", "overhead", "busy"]].join(
-        other[["seeds", "reached", "overhead", "busy"]].add_suffix("_other")
+    found = own[["seeds", "reached", "unit", "overhead"]].join(
+        other[["seeds", "reached", "overhead"]].add_suffix("_other")
     )
+    found["busy"] = own.busy + other.busy > 0
     found["recorded"], found["middle"] = other.most - own.most, other.middle - own.middle
     found["least"] = np.minimum(other.least - own.highest, found.recorded)
     found["most"] = np.maximum(other.highest - own.least, found.recorded)
@@ -72,7 +73,7 @@ def differences(outcomes: pd.DataFrame, entry: np.ndarray, first: Any, second: A
     effective = (own.variance + other.variance) / (own.variance / own.seeds + other.variance / other.seeds)
     found["effective_seeds"] = effective.round().fillna(np.minimum(own.seeds, other.seeds))
     found["apart"] = (abs(sweeps[first] - sweeps[second]) > 0).any(axis=1) | (
-        abs(own.sweep - other.sweep) > _NOISE
+        abs(own.sweep - other.sweep) > _ROUNDING
     )
     return found
 
@@ -120,12 +121,12 @@ def tested(
     `p` and the interval, from `low` to `high`, allow for so many `looks` at the data, and for the second test
     where there are misses. `favours` is 1 if the evidence is for the first and −1 if for the second,
     `by_success` says that success gave it, and `significant` that it meets the `level`.
-    `exact` pairs need no test.
+    `exact` pairs need no test, and `busy` pairs give no evidence at all.
     """
     lead = np.sign(found.reached * found.seeds_other - found.reached_other * found.seeds)
     has_misses = found.reached + found.reached_other < found.seeds + found.seeds_other
     tests = np.where(has_misses, 2, 1) * looks
-    is_resolved = (found.least > margin + _NOISE) | (found.most < -margin - _NOISE)
+    is_resolved = (found.least > margin + _ROUNDING) | (found.most < -margin - _ROUNDING)
     t = (found.middle.abs() - margin) / found.standard_error
     p_ratio = np.where(is_resolved & t.notna(), 2 * special.stdtr(found.freedom, -t), 1.0)
     p_success = success_test(found.reached, found.seeds, found.reached_other, found.seeds_other)
@@ -137,11 +138,11 @@ def tested(
     p = np.minimum(1.0, np.where(by_success, p_success, np.minimum(p_ratio, p_success)))
     reach = np.where(exact, 0.0, special.stdtrit(found.freedom, 1 - LEVEL / tests / 2) * found.standard_error)
     return found.assign(
-        low=np.minimum(found.middle - reach, found.least),
-        high=np.maximum(found.middle + reach, found.most),
-        p=np.where(exact, np.nan, p),
-        significant=p < level,
-        by_success=by_success,
+        low=np.minimum(found.middle - reach, found.least).mask(found.busy),
+        high=np.maximum(found.middle + reach, found.most).mask(found.busy),
+        p=np.where(exact | found.busy, np.nan, p),
+        significant=(p < level) & ~found.busy,
+        by_success=by_success & ~found.busy,
         favours=np.sign(np.where(by_success, lead, found.middle.fillna(0))).astype(int),
         level=level / tests,
         reach=reach,

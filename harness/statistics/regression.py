@@ -9,7 +9,7 @@ from harness.best_found import best_values, measured_from
 from harness.columns import COSTS, UNMEASURED
 from harness.results import KEYS, Results
 from harness.statistics.attainment import costs_to_target, counted_status, final_errors
-from harness.statistics.decisions import BUSY, DRIFT
+from harness.statistics.decisions import DRIFT
 from harness.statistics.finals import chosen_measure, final_outcomes, own_measures
 from harness.statistics.inference import LEVEL, holm
 from harness.statistics.pairs import differences, in_own_units, tested
@@ -17,6 +17,8 @@ from harness.statistics.sizes import paces
 
 TOLERANCE = DRIFT
 """Times must change by more than this."""
+_ROUNDING = 1e-9
+"""Values that differ by less than this share have not moved."""
 _ROW = ["problem", "algorithm", "measure"]
 
 
@@ -24,11 +26,10 @@ def shared_runs(old: Results, new: Results) -> pd.DataFrame:
     """The runs that both have. Columns of the new end in `_other`, and `timed` says that times compare."""
     sides = []
     for results in (old, new):
-        runs = results.runs[[*KEYS, "status", "samples", "budget", "target", "sweep", "machine"]]
-        runs = runs.assign(status=counted_status(results.runs))
-        if "budget_seconds" in results.runs:  # negated, to equal no budget in samples
-            runs["budget"] = (-results.runs.budget_seconds).fillna(runs.budget)
-        origin = results.origin.reindex(columns=["sweep", "machine", "jobs"])
+        runs = results.runs[[*KEYS, "samples", "target", "sweep", "machine", "busy", "budget_seconds"]]
+        budget = (-runs.budget_seconds).fillna(results.runs.budget)  # negated, to equal no budget in samples
+        runs = runs.assign(status=counted_status(results.runs), budget=budget)
+        origin = results.origin[["sweep", "machine", "jobs"]]
         jobs = {(sweep, machine): count for sweep, machine, count in origin.itertuples(index=False)}
         sides.append(
             runs.assign(jobs=[jobs.get(key, 1) for key in zip(runs.sweep, runs.machine, strict=True)])
@@ -42,8 +43,9 @@ def changes(old: Results, new: Results, tolerance: float = TOLERANCE, by: str | 
 
     `ratio`, from `low` to `high`, is new / old over the seeds that both have, and `p_holm` is adjusted over
     every measure that differs at all. Costs are to the old target. Times must change by more than
-    `tolerance`, and are compared only on one machine with one number of workers. Under different budgets,
-    final errors are not compared, and costs to target only where every run reached it.
+    `tolerance`. What depends on time is compared only on one machine with one number of workers, and is
+    "unclear", with the `obstacle` "busy", if a run was disturbed. Under different budgets, final errors are
+    not compared, and costs to target only where every run reached it.
 
     The measures "broken runs" (diverged, failed or timed out) and "failed runs" need no test: `count_old` and
     `count_new` decide. For other measures, those count the runs that reached the target or finished.
@@ -65,9 +67,9 @@ def changes(old: Results, new: Results, tolerance: float = TOLERANCE, by: str | 
     sides = _usual_outcomes(old, new, both, by) if by is None or by in COSTS else _finals(old, new, by)
     for measure in dict.fromkeys(own_measures(new.runs).values()) if by is None else ():
         sides = [pd.concat(each) for each in zip(sides, _finals(old, new, measure), strict=True)]
-    pairs = sides[0].merge(sides[1], on=[*KEYS, "measure", "machine"], suffixes=("", "_other"))
+    pairs = sides[0].merge(sides[1], on=[*KEYS, "measure"], suffixes=("", "_other"))
     pairs = pairs.merge(both[[*KEYS, "timed", "budget", "budget_other"]])
-    pairs = pairs[pairs.timed | ~pairs.measure.str.startswith("seconds")]
+    pairs = pairs[pairs.timed | (pairs.machine.eq("") & pairs.machine_other.eq(""))]
     rows = [pairs[column] for column in _ROW]
     all_reached = (pairs.reached & pairs.reached_other).groupby(rows).transform("all")
     pairs = pairs[
@@ -77,18 +79,21 @@ def changes(old: Results, new: Results, tolerance: float = TOLERANCE, by: str | 
     if by is not None and pairs.empty:
         raise ValueError(
             f"The two results cannot be compared by {by}. Both must have it on a problem, with one budget, "
-            "and times need one machine."
+            "and what depends on time needs one machine."
         )
     found = _compared(pairs, tolerance)
-    equal = np.isclose(pairs.value, pairs.value_other, rtol=1e-9, atol=0) | ~pairs.reached
+    equal = np.isclose(pairs.value, pairs.value_other, rtol=_ROUNDING, atol=0) | ~pairs.reached
     moved = ~(equal & (pairs.reached == pairs.reached_other))
     has_moved = moved.groupby([pairs[column] for column in _ROW], sort=False).any().to_numpy()
-    found["p_holm"] = holm(found.p[has_moved], found.p[has_moved] * 0)
+    is_blocked = found.obstacle != ""
+    p = found.p[has_moved & ~is_blocked]
+    found["p_holm"] = holm(p, pd.Series(0, p.index))
     clear = found.p_holm < LEVEL
     # Cheaper runs do not make up for more misses.
     better = clear & (found.favours < 0) & (found.reached_other >= found.reached)
     worse = clear & (found.favours > 0)
-    found["verdict"] = np.select([worse, better, has_moved], ["worse", "better", "unclear"], "same")
+    is_unclear = has_moved | is_blocked
+    found["verdict"] = np.select([worse, better, is_unclear], ["worse", "better", "unclear"], "same")
     found = found.rename(columns={"reached": "count_old", "reached_other": "count_new"})
     return pd.concat([_breakdowns(both), found.drop(columns="favours")], ignore_index=True)
 
@@ -97,14 +102,14 @@ def _compared(pairs: pd.DataFrame, tolerance: float) -> pd.DataFrame:
     """A row of evidence for each problem, rule and measure, from old outcomes with the new beside them."""
     groups = pairs.groupby(_ROW, sort=False)
     keys, row, count = groups.size().index.to_frame(index=False), groups.ngroup().to_numpy(), groups.ngroups
-    old = pairs.filter([*KEYS, "machine", "reached", "value", "lower", "unit", "busy"])
+    old = pairs[[*KEYS, "machine", "sweep", "reached", "value", "lower", "overhead", "unit", "busy"]]
     new = old.assign(**{name: pairs[f"{name}_other"] for name in ("reached", "value", "lower", "busy")})
     both, rows = pd.concat([old, new], ignore_index=True), np.arange(count)
     found = differences(both, np.concatenate([row, row + count]), rows, rows + count)
-    margin = np.log1p(tolerance) + np.log(BUSY) * found.busy_other.where(found.middle > 0, found.busy)
-    found = in_own_units(tested(found, margin * keys.measure.str.startswith("seconds")))
+    margin = np.where(keys.measure.str.startswith("seconds"), np.log1p(tolerance), 0.0)
+    found = in_own_units(tested(found, margin))
     evidence = ["seeds", "reached", "reached_other", "ratio", "difference", "low", "high", "p", "favours"]
-    return keys.join(found[evidence])
+    return keys.join(found[evidence]).assign(obstacle=np.where(found.busy, "busy", ""))
 
 
 def _usual_outcomes(old: Results, new: Results, both: pd.DataFrame, cost: str | None) -> list[pd.DataFrame]:
@@ -139,10 +144,18 @@ def _breakdowns(both: pd.DataFrame) -> pd.DataFrame:
         status = both[f"status{side}"]
         failed[count] = status.isin(UNMEASURED)
         broken[count] = failed[count] | (status.eq("diverged") & ~(both[f"samples{side}"] > horizon))
+    # Under a budget in seconds, a slower run may time out, or stop short of a divergence. A crash is sure.
+    is_time_limited = both.budget_seconds.notna() | both.budget_seconds_other.notna()
+    in_doubt = is_time_limited & both.status.ne("failed") & both.status_other.ne("failed")
+    busy = in_doubt & (both.busy | both.busy_other)
     frames = []
     for measure, flags in (("broken runs", broken), ("failed runs", failed)):
-        counts = both[_ROW[:2]].assign(measure=measure, seeds=1, **flags).groupby(_ROW, sort=False).sum()
+        rise = flags["count_new"].astype(int) - flags["count_old"]
+        sure_rise = rise.mask(busy | (in_doubt & ~both.timed), 0)
+        counts = both[_ROW[:2]].assign(measure=measure, seeds=1, **flags, rise=sure_rise, busy=busy)
+        counts = counts.groupby(_ROW, sort=False).sum()
         frames.append(counts[counts.count_old != counts.count_new].reset_index())
     found = pd.concat(frames)
-    found["verdict"] = np.where(found.count_new > found.count_old, "worse", "better")
-    return found.drop_duplicates([*_ROW[:2], "verdict"])
+    found["verdict"] = np.select([found.rise > 0, found.rise < 0], ["worse", "better"], "unclear")
+    found["obstacle"] = np.where((found.rise == 0) & (found.busy > 0), "busy", "")
+    return found.drop(columns=["rise", "busy"]).drop_duplicates([*_ROW[:2], "verdict"])

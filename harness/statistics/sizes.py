@@ -11,6 +11,8 @@ from harness.statistics.means import expected_of
 from harness.statistics.pairs import log_bracket
 
 LINE = ["series", "key", "algorithm", "measure", "machine"]
+_ZERO_WEIGHT = 1e-9
+"""A size in the middle of its series has no weight in the slope, but for this much rounding."""
 
 
 def size_series(results: Results) -> pd.DataFrame:
@@ -41,7 +43,9 @@ def paces(runs: pd.DataFrame) -> pd.DataFrame:
     frames = []
     for cost in ("flops", "seconds"):
         pace = runs[cost] / runs.samples
-        frames.append(outcomes(runs, f"{cost} per sample", reached=True, value=pace, lower=pace)[pace > 0])
+        is_time = cost == "seconds"
+        found = outcomes(runs, f"{cost} per sample", reached=True, value=pace, lower=pace, is_time=is_time)
+        frames.append(found[pace > 0])
     return pd.concat(frames, ignore_index=True)
 
 
@@ -75,9 +79,9 @@ def scaling_exponents(results: Results) -> pd.DataFrame:
     least, middle, most = log_bracket(sized.value, sized.lower)
     terms = sized[[*LINE, "seed"]].assign(
         recorded=weight * most,
-        least=weight * np.where(weight > 1e-9, least, most),
+        least=weight * np.where(weight > _ZERO_WEIGHT, least, most),
         middle=weight * middle,
-        most=weight * np.where(weight < -1e-9, least, most),
+        most=weight * np.where(weight < -_ZERO_WEIGHT, least, most),
         rounding=(weight * (most - middle)) ** 2 / 3,
     )
     slopes = bracketed_t(terms.groupby([*LINE, "seed"], sort=False).sum().reset_index(), LINE)

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from harness.results import COSTS, Results
-from harness.statistics.attainment import costs_to_target, final_errors, lower_bounds
+from harness.statistics.attainment import costs_to_target, final_errors, lower_bounds, time_limited
 from harness.statistics.decisions import COLUMNS, decided
 from harness.statistics.finals import chosen_measure, deciding_outcomes, final_outcomes
 from harness.statistics.inference import LEVEL, holm, success_interval
@@ -37,8 +37,8 @@ def ranking(results: Results, by: str | None = None) -> pd.DataFrame:
     target, the final `error`. Each is a geometric mean over the rule's `seeds`, with misses charged, and
     `spread` is the seeds' standard deviation as a factor. It is infinite for a rule whose `success` is under
     three quarters of the best, and those follow by success, the share that `finished`, and final error.
-    Seconds from several machines have an order but no value. `behind` says that the leader is clearly better,
-    and `deterministic` that the seeds changed nothing.
+    What depends on time has an order but no value if it comes from several machines. `behind` says that the
+    leader is clearly better, and `deterministic` that the seeds changed nothing.
 
     `by` names one cost, or a measure to rank by at the end of the budget. For such a measure `basis` is
     "final", and `success` is the share of runs that have a value. The mean is `geometric` if all are positive
@@ -78,7 +78,7 @@ def standings(results: Results, by: str | None = None) -> Standings:
     if by is None and (finals := deciding_outcomes(results)) is not None:
         own, costs = vars(final_standings(results.runs, finals)), vars(cost_standings(results))
         rest = {name: table[~table.problem.isin(finals.problem)] for name, table in costs.items()}
-        both = {name: [rest[name]] * bool(len(rest[name])) + [own[name]] for name in own}
+        both = {name: [rest[name], own[name]] if len(rest[name]) else [own[name]] for name in own}
         return Standings(**{name: pd.concat(each, ignore_index=True) for name, each in both.items()})
     if by is None or by in COSTS:
         return cost_standings(results, [by] if by else COSTS)
@@ -114,15 +114,16 @@ def _contests(
     outcomes["pooled"] = outcomes.groupby(CONTEST).machine.transform("nunique") > 1
     outcomes = on_one_machine(outcomes)
     entry = outcomes.groupby(ENTRY, sort=False).ngroup().to_numpy()
-    traits = outcomes.reindex(columns=["basis", "timed", "pooled", "sign", "unit"]).groupby(entry).first()
+    traits = outcomes[["basis", "timed", "pooled", "sign", "unit"]].groupby(entry).first()
     order = expected_of(outcomes, ENTRY).join(traits).join(_endings(runs), on=RULE)
     order["deterministic"] = is_deterministic(outcomes, entry) & ~order.timed
     order["bounded"] = pd.MultiIndex.from_frame(order[RULE]).isin(bounded) & order.measure.eq("flops")
     order = _ranked(order, runs)
     pairs = _pairs(order, outcomes, entry, runs)
-    order["sign"], order["geometric"] = order.sign.fillna(1).astype(int), order.unit.isna()
+    order["geometric"] = order.unit.isna()
     order["expected"] = order.expected.mask(order.pooled & np.isfinite(order.expected))
     order["value"] = order.expected * order.sign
+    order["error"] = order.error.mask(order.pooled & order.problem.isin(time_limited(runs)))
     hidden = ["timed", "pooled", "unit", "bounded", "mean"]
     return order.drop(columns=hidden).reset_index(drop=True), pairs
 
@@ -162,15 +163,17 @@ def _pairs(
     pairs = firsts.merge(seconds, on=CONTEST, suffixes=("", "_other"))
     pairs = pairs[pairs["rank"] < pairs.rank_other].reset_index(drop=True)
     found = differences(outcomes, entry, pairs.entry, pairs.entry_other)
-    extended = pd.MultiIndex.from_frame(
-        runs.loc[runs.reindex(columns=["auto_seeds"]).auto_seeds.eq(True), RULE]
-    )
+    extended = pd.MultiIndex.from_frame(runs.loc[runs.auto_seeds, RULE])
     sides = [pd.MultiIndex.from_arrays([pairs.problem, pairs[x]]) for x in ("algorithm", "algorithm_other")]
+    # A machine's speed can be divided out of a time, but not out of an error, so there all seeds must pair.
+    is_time_limited = pairs.problem.isin(time_limited(runs))
+    must_share = np.maximum(found.seeds, found.seeds_other).where(is_time_limited, 2)
     found = found.assign(
+        time_limited=is_time_limited,
         timed=pairs.timed,
         exact=pairs.deterministic & pairs.deterministic_other,
         sequential=sides[0].isin(extended) | sides[1].isin(extended),
-        machines=pairs.pooled & (found.shared < 2),
+        machines=pairs.pooled & (found.shared < must_share),
         bounded=pairs.bounded & pairs.basis.eq("cost") & (found.reached_other > 0),
         unranked=np.isinf(pairs.expected_other),
     )
@@ -208,7 +211,8 @@ def _winners(order: pd.DataFrame, leads: pd.DataFrame) -> pd.DataFrame:
     leads["is_open"] = leads.seeds_needed < np.inf
     leads["seeds_needed"] = leads.groupby(CONTEST).seeds_needed.transform("max")
     leads["equals"] &= ~leads.beats
-    nearest = leads.sort_values(["beats", "equals", "is_open", "rank_other"])
+    leads["is_measured"] = leads.obstacle != "busy"  # runs that are to be timed again are mentioned first
+    nearest = leads.sort_values(["beats", "equals", "is_open", "is_measured", "rank_other"])
     nearest = nearest.drop_duplicates(CONTEST)[[*CONTEST, "verdict", "other", *COLUMNS]]
 
     found = order.loc[order["rank"] == 1, [*ENTRY, "basis", "rules"]].rename(columns={"algorithm": "leader"})
@@ -216,6 +220,6 @@ def _winners(order: pd.DataFrame, leads: pd.DataFrame) -> pd.DataFrame:
     found = found.merge(nearest, on=CONTEST, how="left")
     found.loc[found.rules == 1, ["verdict", "seeds_needed", "obstacle"]] = "undecided", np.inf, "alone"
     flags = ["by_success", "exact", "sequential"]
-    found[flags] = found[flags].eq(True)
+    found[flags] = found[flags].fillna(False).astype(bool)  # a rule that is alone has no pair
     found.insert(6, "winner", found.leader.where(found.verdict == "wins"))
     return found

@@ -4,8 +4,9 @@ import numpy as np
 import pandas as pd
 
 from harness.results import COSTS, KEYS, Results
-from harness.statistics.attainment import SOUND, costs_to_target, curve_rows
+from harness.statistics.attainment import SOUND, costs_to_target, curve_rows, time_limited
 from harness.statistics.finals import unknown_measure
+from harness.statistics.pairs import TINY
 
 POINTS = 80
 _QUANTILES = {"low": 0.1, "median": 0.5, "high": 0.9}
@@ -24,7 +25,7 @@ def convergence(results: Results, measure: str = "error") -> pd.DataFrame:
 
     The band spans the middle 80% of the seeds, rounded outwards. A run that diverged or timed out counts
     as infinite after its last checkpoint, and one that finishes early keeps its final error. Runs that
-    failed are left out. Seconds are those of the machine that has most of the problem's runs.
+    failed are left out. What depends on time is from the machine that has most of the problem's runs.
     """
     columns = ["problem", "algorithm", "measure", "spent", *_QUANTILES, "mean"]
     if results.curves.empty:
@@ -39,12 +40,12 @@ def convergence(results: Results, measure: str = "error") -> pd.DataFrame:
         raise unknown_measure(measure, list(results.curves.columns.difference(KEYS)))
     error = results.curves[measure].to_numpy(float)
     is_logged = measure == "error" or not (error <= 0).any()
-    error = np.log(np.maximum(error, 1e-300)) if is_logged else error
-    spent = {cost: np.log(np.maximum(results.curves[cost].to_numpy(float), 1e-300)) for cost in COSTS}
-    keys, bands = [], []
+    error = np.log(np.maximum(error, TINY)) if is_logged else error
+    spent = {cost: np.log(np.maximum(results.curves[cost].to_numpy(float), TINY)) for cost in COSTS}
+    keys, bands, limited = [], [], time_limited(runs)
     for key, rows in runs.groupby(["problem", "algorithm"], sort=False).indices.items():
         for cost in COSTS:
-            chosen = rows[on_main[rows]] if cost == "seconds" else rows
+            chosen = rows[on_main[rows]] if cost == "seconds" or key[0] in limited else rows
             band = _band(spent[cost], error, spans[chosen], one_shot[rows[0]], noisy=cost == "seconds")
             keys += [(*key, cost)] * len(band)
             bands.append(band)
@@ -75,7 +76,7 @@ def _band(x: np.ndarray, y: np.ndarray, spans: np.ndarray, one_shot: bool, noisy
 def performance_ratios(results: Results) -> pd.DataFrame:
     """A row per cost × run: its `ratio` to the cheapest on the same problem and seed, infinite for a miss.
 
-    Only instances that all the rules of a `family` ran are kept, and for seconds those on one machine.
+    Only instances that all the rules of a `family` ran are kept: on one machine, if time matters.
     """
     costs = costs_to_target(results).merge(results.runs[["problem", "family"]].drop_duplicates("problem"))
     costs["spent"] = costs.value.where(costs.reached, np.inf)

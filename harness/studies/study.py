@@ -17,7 +17,7 @@ Findings = tuple[list[Claim], Section]
 
 
 @dataclass(frozen=True)
-class Sweep:
+class StudySweep:
     """The arguments of `harness.run`, and the subfolder of the study that keeps the runs."""
 
     folder: str
@@ -32,7 +32,7 @@ class Sweep:
         return run(self.algorithms, self.problems, out=out / self.folder, **settings)
 
 
-Measured = Mapping[Sweep, Results]
+Measured = Mapping[StudySweep, Results]
 
 
 @dataclass(frozen=True)
@@ -41,7 +41,7 @@ class Study:
 
     title: str
     set_up: Sequence[str]
-    sweeps: Sequence[Sweep]
+    sweeps: Sequence[StudySweep]
     experiments: Sequence[Callable[[Measured], Findings]]
 
     def measure(self, out: Path, seeds: int, **options: Any) -> Measured:

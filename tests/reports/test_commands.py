@@ -9,6 +9,7 @@ FOLDERS = {
     "old": noisy("a", 2e3) + noisy("gone", 2e3),
     "slow": noisy("a", 2e3, seconds_each=3e-6),
     "elsewhere": noisy("a", 2e3, 4, seconds_each=3e-6, machine="far", target=0.01, budget=50_000),
+    "disturbed": noisy("a", 2e3, seconds_each=3e-6, busy=True),
     "broken": noisy("a", 2e3, status="diverged"),
     "unrelated": noisy("z", 2e3),
 }
@@ -37,6 +38,7 @@ def learnbench(monkeypatch, capsys):
             ["a on digits", "seconds per sample: 3× (2.96 to 3.04)", "Only in the old results: gone"],
         ),
         ("elsewhere", 0, ["Machines differ", "Budgets differ", "Targets differ", "1 old run left out"]),
+        ("disturbed", 0, ["seconds per sample: 3×; the machine was busy", "repeat the command"]),
         ("broken", 1, ["broken runs: 0 before, 5 now, of 5"]),
         ("unrelated", 2, ["share no run"]),
     ],

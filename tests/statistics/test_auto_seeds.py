@@ -21,7 +21,7 @@ def sweep(**options):
 
 
 def decided(results):
-    return statistics.winners(results).query("measure != 'seconds'")
+    return pd.concat([statistics.winners(results, cost) for cost in ("samples", "flops")])
 
 
 def test_seeds_go_to_contenders_and_repeat_exactly(tmp_path):
@@ -38,7 +38,7 @@ def test_seeds_go_to_contenders_and_repeat_exactly(tmp_path):
         sweep(out=tmp_path / "resumed", progress=interrupt)
     totals = []
     again = sweep(out=tmp_path / "whole", progress=lambda done, total: totals.append(total))
-    assert not any(totals)
+    assert max(totals, default=0) <= results.runs.busy.sum()  # only disturbed runs may be done again
     resumed = sweep(out=tmp_path / "resumed", jobs=2)
     for other in (again, resumed, harness.load(tmp_path / "whole"), harness.load(tmp_path / "resumed")):
         pd.testing.assert_frame_equal(decided(other), decided(results))

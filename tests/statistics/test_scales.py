@@ -43,8 +43,9 @@ def test_the_last_digits_of_a_large_best_value_decide_nothing():
 def test_the_cost_of_calls_is_allowed_for_once():
     fast = noisy("a", 1e3, 30, 0.03, seconds_each=3e-8)
     results = simulate(fast + [row | {"algorithm": "b", "seconds_each": 4.5e-8} for row in fast])
-    assert statistics.winners(results, "seconds").obstacle[0] == "clock"
-    assert statistics.winners(scaled(results, 1, stopped_early=False), "seconds").winner[0] == "a"
+    assert statistics.winners(results, "seconds").winner[0] == "a"
+    # The times of a run that timed out still hold the interpreter's part.
+    assert statistics.winners(scaled(results, 1, status="timeout"), "seconds").obstacle[0] == "clock"
 
 
 def test_a_rule_that_is_back_in_doubt_catches_up_as_far_as_it_can_afford():

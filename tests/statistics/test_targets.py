@@ -111,9 +111,8 @@ def test_a_time_out_takes_no_success_away():
 
 
 def test_stored_statuses_are_read_afresh():
-    """Runs that do not say whether they finished, or whether the truth moves, are those of format 1."""
-    rows = [run("late", 9e4), run("stopped", 4e4, ends=4.5e4), run("lost", 1e3, problem="drifting[n=8]")]
-    results = simulate([*rows, run("lost", 1e3, problem="drifting.csv")])
+    rows = [run("late", 9e4), run("stopped", 4e4, ends=4.5e4, stopped_early=True)]
+    results = simulate([*rows, run("lost", 1e3, problem="moving", truth_moves=True), run("lost", 1e3)])
     lost = (results.curves.algorithm == "lost") & (results.curves.samples > 5e4)
     results.curves.loc[lost, "error"] = 1.0
     stale = dataclasses.replace(results, runs=results.runs.assign(status="converged"))

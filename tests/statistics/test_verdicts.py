@@ -133,12 +133,12 @@ def test_cheap_runs_do_not_win_against_clearly_fewer_misses():
     ("pace", "factor", "changes", "obstacle"),
     [
         (1e-6, 1.3, {}, ""),
-        (3e-8, 1.5, {}, "clock"),
-        (3e-8, 5, {}, ""),
+        (1e-8, 1.5, {}, "clock"),
+        (1e-8, 5, {}, ""),
         (1e-6, 1.3, {"sweep": 2}, "drift"),
         (1e-6, 2, {"sweep": 2}, ""),
         (1e-6, 3, {"busy": True}, "busy"),
-        (1e-6, 100, {"busy": True}, ""),
+        (1e-6, 100, {"busy": True}, "busy"),
     ],
 )
 def test_seconds_must_differ_by_more_than_the_clock_can(pace, factor, changes, obstacle):

@@ -143,3 +143,7 @@ def test_predicted_growth_is_that_of_the_articles_matrix():
         for name, matrix in ((stability.AVERAGED, np.eye(2) + A), (stability.COMPOUND, expm(A))):
             assert np.exp(found[name]) == pytest.approx(np.abs(np.linalg.eigvals(matrix)).max())
         assert (found[stability.COMPOUND] < 0) == (gamma / beta > (first - sigma) / (first + sigma))
+
+
+def test_disturbed_times_settle_no_claim():
+    assert cost.judge_time(seeds(FLAT), seeds(LINEAR), seeds(LINEAR), is_disturbed=True).verdict == "unclear"

@@ -10,7 +10,7 @@ from harness.studies.aprl.samples import gaussian
 from harness.studies.drawing import medians
 from harness.studies.evidence import Claim, estimate, median, reliably, tally, verdict
 from harness.studies.reading import Runs
-from harness.studies.study import Findings, Measured, Sweep
+from harness.studies.study import Findings, Measured, StudySweep
 
 UNITS, CAP, THRESHOLD, CLOSE = 5, 2000, 1e-5, 0.01
 GENTLE, STEEP = gaussian(UNITS), gaussian(UNITS, ratio=0.1)
@@ -26,7 +26,7 @@ BY_F = {
 }
 BY_SIGMA = {"1/(Mσ)": _aprl("rate=sigma"), "1/(Mσ), from unit length": _aprl("rate=sigma", 1)}
 # The checkpoints end a diverged run early.
-SWEEP = Sweep("", (*BY_F.values(), *BY_SIGMA.values()), (GENTLE, STEEP), 2 * UNITS * CAP, checkpoints=16)
+SWEEP = StudySweep("", (*BY_F.values(), *BY_SIGMA.values()), (GENTLE, STEEP), 2 * UNITS * CAP, checkpoints=16)
 
 
 def judge_convergence(claim: str, error: str, gentle: Array, steep: Array) -> Claim:

@@ -8,7 +8,7 @@ from harness.reports import Plot, Section, Table, rule_styles
 from harness.studies.drawing import medians
 from harness.studies.evidence import Claim, estimate, median, reliably, tally, verdict
 from harness.studies.reading import Runs
-from harness.studies.study import Findings, Measured, Sweep
+from harness.studies.study import Findings, Measured, StudySweep
 
 N, SAMPLES, SIZES = 64, 500, (2, 4, 8, 16, 32)
 RULES = {
@@ -17,7 +17,7 @@ RULES = {
     "Földiák": "foldiak[rate=0.001]",
 }
 PROBLEMS = {m: f"spiked[n={N},samples={SAMPLES},components={m}]" for m in SIZES}
-SWEEP = Sweep(
+SWEEP = StudySweep(
     "cost", tuple(RULES.values()), tuple(PROBLEMS.values()), max(SIZES), (*SIZES, *(m - 1 for m in SIZES))
 )
 
@@ -60,12 +60,15 @@ def judge_saving(aprl: Array, sanger: Array) -> Claim:
     )
 
 
-def judge_time(aprl: Array, sanger: Array, foldiak: Array) -> Claim:
+def judge_time(aprl: Array, sanger: Array, foldiak: Array, is_disturbed: bool = False) -> Claim:
     """From times, as seeds × sizes."""
+    claim = "Beyond the article: One more component takes APRL less time a sample than either."
+    if is_disturbed:
+        return Claim(claim, "The machine was busy; repeat the command when it is quiet.", "unclear")
     faster = aprl < np.minimum(sanger, foldiak)
     ratios = [estimate(rival[:, -1] / aprl[:, -1], 0) for rival in (sanger, foldiak)]
     return Claim(
-        "Beyond the article: One more component takes APRL less time a sample than either.",
+        claim,
         f"At m = {SIZES[-1]}, Sanger takes {ratios[0]} times as long and Földiák {ratios[1]}. APRL is "
         f"fastest there in {tally(faster[:, -1])}, and at every m in {tally(faster.all(axis=1))}.",
         verdict(reliably(faster.all(axis=1)), reliably(faster[:, -1]), "for many components"),
@@ -84,7 +87,7 @@ def analyse(measured: Measured) -> Findings:
     claims = [
         judge_order(flops["APRL"], flops["Földiák"]),
         judge_saving(flops["APRL"], flops["Sanger"]),
-        judge_time(*times.values()),
+        judge_time(*times.values(), is_disturbed=measured[SWEEP].runs.busy.any()),
     ]
     frame = pd.DataFrame(
         {

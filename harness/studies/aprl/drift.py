@@ -8,7 +8,7 @@ from harness.reports import Plot, Section, Table
 from harness.studies.drawing import PREDICTIONS, medians
 from harness.studies.evidence import Claim, estimate, median, reliably, tally, verdict
 from harness.studies.reading import Runs
-from harness.studies.study import Findings, Measured, Sweep
+from harness.studies.study import Findings, Measured, StudySweep
 
 UNITS, ROOM, SAMPLES, PERIOD, KEPT = 5, 12, 300, 120_000, 0.95
 FIVE, ROOMY = (f"drifting[n=16,samples={SAMPLES},period={PERIOD},components={m}]" for m in (UNITS, ROOM))
@@ -19,7 +19,9 @@ CASES = {
     APEX: ("apex[memory=1000]", FIVE),
 }
 EPOCHS = np.arange(10, 101, 3)  # from when five units have been learned, to a quarter turn
-SWEEP = Sweep("drift", tuple(rule for rule, _ in CASES.values()), (FIVE, ROOMY), 100, tuple(EPOCHS.tolist()))
+SWEEP = StudySweep(
+    "drift", tuple(rule for rule, _ in CASES.values()), (FIVE, ROOMY), 100, tuple(EPOCHS.tolist())
+)
 
 
 def judge_growth(growing: Array, frozen: Array, units: Array) -> Claim:

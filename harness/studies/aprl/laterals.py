@@ -12,7 +12,7 @@ from harness.studies.aprl.samples import M, gaussian
 from harness.studies.drawing import PREDICTIONS, medians
 from harness.studies.evidence import Claim, estimate, median, reliably, tally, verdict
 from harness.studies.reading import Runs
-from harness.studies.study import Findings, Measured, Sweep
+from harness.studies.study import Findings, Measured, StudySweep
 
 TURN, WATCHED, READ_AT = 300, 75, 10
 """A unit's sweeps, those of the second unit that are recorded, and the one whose rate is measured."""
@@ -20,7 +20,7 @@ ZERO, TOLERANCE = 1e-6, 0.1
 ARTICLE, COMPOUND = "1 − β′σ", "exp(−β′σ)"
 RULES = {f: f"aprl[rate=sigma,f={f},start_scale=1,epochs_per_unit={TURN}]" for f in (1, 2, 5, 10)}
 EPOCHS = np.arange(TURN, TURN + WATCHED + 1)
-SWEEP = Sweep("laterals", tuple(RULES.values()), (gaussian(2),), 2 * TURN, tuple(EPOCHS.tolist()))
+SWEEP = StudySweep("laterals", tuple(RULES.values()), (gaussian(2),), 2 * TURN, tuple(EPOCHS.tolist()))
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ from harness.studies.aprl.samples import M, gaussian
 from harness.studies.drawing import PREDICTIONS, count_map
 from harness.studies.evidence import Claim, reliably, tally, verdict
 from harness.studies.reading import Runs
-from harness.studies.study import Findings, Measured, Sweep
+from harness.studies.study import Findings, Measured, StudySweep
 
 BETAS, GAMMAS = (0.3, 1, 3, 10, 30, 100), (0.1, 0.3, 1, 3, 10, 30, 100)
 """β′ and γ′, the rates per sweep."""
@@ -25,7 +25,7 @@ def _aprl(beta: float, gamma: float) -> str:
     return f"aprl[rate={beta / M:g},lateral_rate={gamma / M:g},start_scale=0.1,epochs_per_unit={TURN}]"
 
 
-SWEEP = Sweep(
+SWEEP = StudySweep(
     "stability", tuple(_aprl(b, g) for g in GAMMAS for b in BETAS), (gaussian(2),), 2 * TURN, (TURN,)
 )
 

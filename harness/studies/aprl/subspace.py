@@ -9,7 +9,7 @@ from harness.studies.aprl.samples import gaussian
 from harness.studies.drawing import medians
 from harness.studies.evidence import Claim, estimate, reliably, tally, verdict
 from harness.studies.reading import Runs
-from harness.studies.study import Findings, Measured, Sweep
+from harness.studies.study import Findings, Measured, StudySweep
 
 UNITS, SWEEPS, SPANS, ALIGNED = 5, 300, 1e-3, 0.9
 RULES = {
@@ -18,7 +18,7 @@ RULES = {
     # Not the adaptive schedule, whose safeguards turn the rows towards the eigenvectors.
     "Földiák": "foldiak[rate=0.02,lateral_rate=0.04,decay=10000]",
 }
-SWEEP = Sweep("subspace", tuple(RULES.values()), (gaussian(UNITS),), SWEEPS)
+SWEEP = StudySweep("subspace", tuple(RULES.values()), (gaussian(UNITS),), SWEEPS)
 
 
 def judge_mixing(subspace_error: Array, least_alignment: Array) -> Claim:

@@ -10,7 +10,7 @@ from harness.reports.style import COLOURS
 from harness.results import Results
 from harness.studies.drawing import PREDICTIONS
 from harness.studies.reading import Runs
-from harness.studies.study import Sweep
+from harness.studies.study import StudySweep
 
 SMALL, SHORT, LONG = 0.01, 500, 5000
 """The worksheet's starting scale and length of training, and ten times that length."""
@@ -28,7 +28,7 @@ def scg(iterations: int = SHORT, variant: str = "worksheet") -> str:
     return f"scg[iterations={iterations},variant={variant}]"
 
 
-SCG_SWEEP = Sweep(
+SCG_SWEEP = StudySweep(
     "",
     (*map(scg, LENGTHS), scg(SHORT, "default"), scg(LONG, "default")),
     (sine(1), sine(3), sine(4), *(sine(10, scale) for scale in SCALES)),

@@ -10,11 +10,11 @@ from harness.studies.curve_fit.fits import SCG_SWEEP, SHORT, Fits, scg, sine
 from harness.studies.drawing import medians
 from harness.studies.evidence import Claim, estimate, median, reliably, tally, verdict
 from harness.studies.reading import Runs
-from harness.studies.study import Findings, Measured, Sweep
+from harness.studies.study import Findings, Measured, StudySweep
 
 SGD, PROBLEM = "sgd[rate=0.1]", sine(4)
-SGD_SWEEP = Sweep("sgd", (SGD,), (PROBLEM,), epochs=SHORT)
-FLOPS_SWEEP = Sweep("equal-flops", (SGD, scg()), (PROBLEM,), 1500, checkpoints=tuple(range(5, 1500, 5)))
+SGD_SWEEP = StudySweep("sgd", (SGD,), (PROBLEM,), epochs=SHORT)
+FLOPS_SWEEP = StudySweep("equal-flops", (SGD, scg()), (PROBLEM,), 1500, checkpoints=tuple(range(5, 1500, 5)))
 
 
 def judge_sgd_stays_far(distance: Array, noise: float) -> Claim:
