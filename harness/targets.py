@@ -8,6 +8,9 @@ HOLD = 1.5
 Default checkpoints are no further apart, so one that only the budget placed never confirms a run.
 """
 _ENDING = 0.9
+"""Past this share of its samples, a run must still follow a truth that moves."""
+_SHARE_OF_GAP, _SHARE_OF_MINIMUM = 1e-10, 1e-14
+"""A default target: ten digits of the way to the minimum, but no finer than the minimum's own rounding."""
 
 
 def checkpoint_at_target(
@@ -34,4 +37,4 @@ def checkpoint_at_target(
 
 def target_for_gap(gap: float, minimum: float) -> float:
     """The default target of a problem that starts that far above its minimum. Rounding sets a floor."""
-    return max(1e-10 * gap, 1e-14 * abs(minimum))
+    return max(_SHARE_OF_GAP * gap, _SHARE_OF_MINIMUM * abs(minimum))

@@ -6,6 +6,9 @@ until they are called. A ValueError or OSError is bad input: its message is show
 
 import sys
 
+_GC_THRESHOLD = 100_000
+"""At the default, a fifth of the time spent in imports goes on collecting garbage."""
+
 
 def main() -> None:
     """Run the subcommand that the arguments name."""
@@ -31,7 +34,7 @@ def _run() -> None:
     from harness.cli import commands
     from harness.console import allow_any_character
 
-    gc.set_threshold(100_000)  # at the default, a fifth of the time spent in imports goes on collecting
+    gc.set_threshold(_GC_THRESHOLD)
     allow_any_character()
     app = typer.Typer(
         name="learnbench",

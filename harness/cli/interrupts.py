@@ -5,6 +5,9 @@ import atexit
 import signal
 import sys
 
+_RETRY_SECONDS = 0.01
+"""Long enough to be out of the callback that dropped an interrupt."""
+
 
 class QuietInterrupts:
     """Once Ctrl-C is pressed, however the block ends, the process exits with status 130.
@@ -34,6 +37,6 @@ def _interrupt_again(dropped: "sys.UnraisableHookArgs") -> None:
     import threading
 
     if dropped.exc_type is KeyboardInterrupt:
-        later = threading.Timer(0.01, _thread.interrupt_main)
+        later = threading.Timer(_RETRY_SECONDS, _thread.interrupt_main)
         later.daemon = True
         later.start()

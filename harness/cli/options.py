@@ -17,6 +17,8 @@ if TYPE_CHECKING:
     from harness.results import Results
     from harness.suites import Suite
 
+WIDEST_TEXT = 120
+"""Longer lines are hard to read, however wide the terminal."""
 
 SuiteName = Annotated[
     str | None,

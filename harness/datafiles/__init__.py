@@ -17,7 +17,7 @@ from typing import IO, Any
 
 from bs4.dammit import UnicodeDammit
 
-from harness.datafiles.table import Options, Table, chosen, parsing, require_memory
+from harness.datafiles.table import Dataset, Options, chosen, parsing, require_memory
 
 _FORMATS = "Save the table as CSV, xlsx, Parquet or npy."
 _UNREAD = r"\.(7z|arrow|db|docx|feather|h5|hdf5|html?|joblib|jsonl?|pdf|pickle|pkl|pt|rds|sqlite|tar|tgz|xml)"
@@ -25,9 +25,13 @@ _COMPRESSED: dict[bytes, Any] = {rb"\x1f\x8b": gzip.open, rb"BZh\d1AY": bz2.open
 _LIBSVM = r"(\s|#.*\n|[-+.\d]+ *\n)*+[-+.,\deE]+([ \t]+(\d+|qid):[-+.\w]+)++[ \t]*(#|\n|$)"
 _NO_CLOCK = re.compile(r"\d:(?![0-5]\d\b(?!\.))")  # 10:30 is a time, unless other pairs are unlike one
 _SAMPLE = 1 << 26  # expanded bytes from which a compressed file's whole size is estimated
+_MOST_EXPANSION = 2000  # no table of numbers packs tighter, so more is a decompression bomb
+_SNIFF_BYTES, _SNIFF_TEXT = 1 << 16, 1 << 20  # enough to tell a file's format, and a text's dialect
+_NULS_WITHIN, _MOST_NULS = 1000, 2  # more NULs among the first characters mean a binary file
+_READ_BYTES = 1 << 22  # expanded between looks at the free memory
 
 
-def read(source: Any, target: str | int | None = None, **options: Any) -> Table:
+def read(source: Any, target: str | int | None = None, **options: Any) -> Dataset:
     """Read a local file, "openml:ID" or a DataFrame. The keywords are the fields of `Options`."""
     from harness.datafiles import frames
 
@@ -43,13 +47,13 @@ def read(source: Any, target: str | int | None = None, **options: Any) -> Table:
         raise ValueError(f"{name}: {cause}" if name else cause) from None
 
 
-def _read(path: Path, options: Options) -> Table:
+def _read(path: Path, options: Options) -> Dataset:
     from harness.datafiles import arrays, delimited, frames, workbooks
 
     if unread := re.search(rf"{_UNREAD}(\.gz|\.bz2|\.xz)?$", path.name.lower()):
         raise ValueError(f".{unread[1]} files are not read. {_FORMATS}")
     with _opened(path := path.expanduser(), options) as file:
-        start, size, _ = file.read(1 << 16), file.seek(0, io.SEEK_END), file.seek(0)
+        start, size, _ = file.read(_SNIFF_BYTES), file.seek(0, io.SEEK_END), file.seek(0)
         for signature, reader in (
             (rb"\x93NUMPY", arrays.read_npy),
             (rb"PAR1[\0\x15]", frames.read_parquet),
@@ -66,12 +70,12 @@ def _read(path: Path, options: Options) -> Table:
             raise ValueError(f"This is no {path.suffix} file, despite its name." if size else "It is empty.")
         require_memory(_memory_per_byte(start) * size)
         text = UnicodeDammit(file.read(), user_encodings=["utf-8", "cp1252"]).unicode_markup or ""
-    if not text or text.count("\0", 0, 1000) > 2:
+    if not text or text.count("\0", 0, _NULS_WITHIN) > _MOST_NULS:
         raise ValueError(f"This is neither text nor a known format. {_FORMATS}" if text else "It is empty.")
     text = text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
     if re.match(r"(?i)(\s|%.*\n)*+@relation\s", text):
         return frames.read_arff(text, options)
-    is_libsvm = re.match(_LIBSVM, text) and _NO_CLOCK.search(text, 0, 1 << 20) and not options.sep
+    is_libsvm = re.match(_LIBSVM, text) and _NO_CLOCK.search(text, 0, _SNIFF_TEXT) and not options.sep
     return arrays.read_libsvm(text, options) if is_libsvm else delimited.read_delimited(text, options)
 
 
@@ -95,11 +99,12 @@ def _opened(path: Path, options: Options) -> IO[bytes]:
 def _expanded(stream: IO[bytes], packed: int, share_read: Callable[[], float]) -> IO[bytes]:
     """What `packed` bytes expand to. This stops as soon as the reading is seen not to fit."""
     whole, needed = io.BytesIO(), 0.0
-    while piece := stream.read(1 << 22):
-        needed += _memory_per_byte(piece[: 1 << 16]) * whole.write(piece)
+    while piece := stream.read(_READ_BYTES):
+        needed += _memory_per_byte(piece[:_SNIFF_BYTES]) * whole.write(piece)
         require_memory(needed / share_read() if whole.tell() > _SAMPLE else needed, "over")
-        if whole.tell() > max(_SAMPLE, 2000 * packed):
-            raise MemoryError("It expands over 2,000-fold, which could fill the memory. Expand it first.")
+        if whole.tell() > max(_SAMPLE, _MOST_EXPANSION * packed):
+            fault = f"It expands over {_MOST_EXPANSION:,}-fold, which could fill the memory."
+            raise MemoryError(f"{fault} Expand it first.")
     return io.BytesIO(whole.getvalue())
 
 

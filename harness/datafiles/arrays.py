@@ -10,19 +10,20 @@ from typing import IO, Any
 import numpy as np
 
 from harness.datafiles import table
-from harness.datafiles.table import Options, Table, counted, find, listed, parsing, quoted, require_memory
+from harness.datafiles.table import Dataset, Options, counted, find, listed, parsing, quoted, require_memory
 
 _PICKLED_EXTRA = rb"'\|O'.*\((\d+,)?\)"  # the header of an array of objects that is no matrix
+_ZLIB_RATIO = 1032  # the most that zlib can pack
 _IDX_TYPES = {8: "u1", 9: "i1", 11: ">i2", 12: ">i4", 13: ">f4", 14: ">f8"}
 
 
-def read_npy(file: IO[bytes], options: Options) -> Table:
+def read_npy(file: IO[bytes], options: Options) -> Dataset:
     with parsing("npy"):
         X = np.load(file) if isinstance(file, io.BytesIO) else np.load(file.name, mmap_mode="r")
     return _table(X, options)
 
 
-def read_npz(file: IO[bytes], options: Options) -> Table:
+def read_npz(file: IO[bytes], options: Options) -> Dataset:
     import scipy.sparse
 
     with parsing("npz"):
@@ -38,14 +39,15 @@ def read_npz(file: IO[bytes], options: Options) -> Table:
     return _of_several({name: x.shape for name, x in arrays.items()}, arrays.__getitem__, options)
 
 
-def read_mat(file: IO[bytes], options: Options) -> Table:
+def read_mat(file: IO[bytes], options: Options) -> Dataset:
     from scipy.io import matlab
 
     def load(name: str) -> Any:
         with parsing("MATLAB"):
             require_memory(16 * math.prod(shapes[name]))
-            if kinds[name] in ("cell", "char", "struct"):  # of unknown size, but zlib packs at most 1032 to 1
-                require_memory(1032 * len(dict(matlab.varmats_from_mat(file))[name].getbuffer()), "up to")
+            if kinds[name] in ("cell", "char", "struct"):  # of unknown size
+                packed = len(dict(matlab.varmats_from_mat(file))[name].getbuffer())
+                require_memory(_ZLIB_RATIO * packed, "up to")
             array = matlab.loadmat(file, variable_names=[name])[name]
             return np.array([str(cell.item()) for cell in array.flat]) if kinds[name] == "cell" else array
 
@@ -57,7 +59,7 @@ def read_mat(file: IO[bytes], options: Options) -> Table:
     return _of_several(shapes, load, options)
 
 
-def read_idx(images: IO[bytes], labels: IO[bytes] | None, options: Options) -> Table:
+def read_idx(images: IO[bytes], labels: IO[bytes] | None, options: Options) -> Dataset:
     def load(file: IO[bytes]) -> np.ndarray:
         with file, parsing("idx"):
             _, _, code, dimensions = file.read(4)
@@ -71,7 +73,7 @@ def read_idx(images: IO[bytes], labels: IO[bytes] | None, options: Options) -> T
     return _table(X.reshape(len(X), -1), options, y, "label", classes=True)
 
 
-def read_libsvm(text: str, options: Options) -> Table:
+def read_libsvm(text: str, options: Options) -> Dataset:
     from sklearn.datasets import load_svmlight_file
 
     if options.target is not None and not options.wants_labels():
@@ -81,7 +83,7 @@ def read_libsvm(text: str, options: Options) -> Table:
     return _table(X, options, y if options.wants_labels() else None, "label", classes=not (y % 1).any())
 
 
-def _of_several(shapes: dict[str, Any], load: Callable[[str], Any], options: Options) -> Table:
+def _of_several(shapes: dict[str, Any], load: Callable[[str], Any], options: Options) -> Dataset:
     """The only matrix, or the one that --sheet names. The target is another array, or one of its columns."""
     names, is_column = list(shapes), options.target is None or str(options.target).lstrip("-").isdecimal()
     target = None if is_column else table.chosen(names, options.target, "array")
@@ -93,7 +95,9 @@ def _of_several(shapes: dict[str, Any], load: Callable[[str], Any], options: Opt
     return found
 
 
-def _table(X: Any, options: Options, y: Any = None, name: str | None = None, classes: bool = False) -> Table:
+def _table(
+    X: Any, options: Options, y: Any = None, name: str | None = None, classes: bool = False
+) -> Dataset:
     """A matrix, which is not copied, and the target `y` of this `name` where a format holds one apart."""
     options.refuse("an array", "header", "sep", "decimal", "sheet")
     if X.dtype.kind not in "biuf" or X.ndim != 2 or 0 in X.shape:
@@ -113,23 +117,30 @@ def _table(X: Any, options: Options, y: Any = None, name: str | None = None, cla
         position = find(header, options.target)
         y, name, used[position] = X[:, position], names[position], False
     if y is not None:
-        y = np.array(y.T if options.transpose else y).squeeze()
-        if y.shape[:1] != X.shape[:1] or y.dtype.kind not in "biufUS":
-            fault = f"The target {quoted(name)} needs a number or label for each of {len(X):,} rows"
-            raise ValueError(f"{fault}, but has shape {y.shape}. If samples are columns, pass --transpose.")
+        y = _target_array(y.T if options.transpose else y, name, len(X))
         if y.dtype.kind in "US":
             y = table.merged(y.astype(str), name in options.keep, notes)
         elif y.dtype.kind != "b":
             missing |= _rows_with_nan((y := y.astype(float)).reshape(len(y), -1), True)
         y = y[~missing]
-        notes += ["Took the labels as classes. --task regression takes them as numbers."] * classes
+        if classes:
+            notes.append("Took the labels as classes. --task regression takes them as numbers.")
     elif name:
         name, notes = None, [*notes, "Left out the labels. To learn them, pass --target label."]
     if len(lost := np.flatnonzero(missing)):
         notes.append(f"Left out {counted(len(lost), 'row')} with missing values (from 0: {listed(lost)}).")
     notes = table.summary(len(X) - len(lost), columns := names[used].tolist(), name, position, notes)
     inputs, rows = (None if kept.all() else np.flatnonzero(kept) for kept in (used, ~missing))
-    return Table(X, inputs, rows, y, columns, name, notes, classes)
+    return Dataset(X, inputs, rows, y, columns, name, notes, classes)
+
+
+def _target_array(values: Any, name: str | None, rows: int) -> np.ndarray:
+    """A copy of the target, or a ValueError unless it has a value for each row."""
+    y = np.array(values).squeeze()
+    if y.shape[:1] != (rows,) or y.dtype.kind not in "biufUS":
+        fault = f"The target {quoted(name)} needs a number or label for each of {rows:,} rows"
+        raise ValueError(f"{fault}, but has shape {y.shape}. If samples are columns, pass --transpose.")
+    return y
 
 
 def _rows_with_nan(X: np.ndarray, used: Any) -> np.ndarray:

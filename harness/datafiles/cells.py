@@ -25,7 +25,7 @@ _MISSING = [*MISSING_LABELS, "none", "nil", "missing", "-nan", ".", "..", "-", "
 _SIMPLE = r"^[+-]?((\d+[.,]?\d*|[.,]\d+)(e[+-]?\d+)?|inf|infinity)$"
 _UNSURE = r"^[+-]?[1-9]\d{0,2}[.,]\d{3}$"
 _SIGN = r"(r\$|us\$|\p{Sc}|usd|eur|gbp|chf)"
-_DRESSED = rf"^[+-]?\(? ?({_SIGN} ?)?[+-]?\(?[.,]?\d[\d.,' ]*([ed][+-]?\d+)? ?({_SIGN}|%)?\)?-?$"
+_FORMATTED = rf"^[+-]?\(? ?({_SIGN} ?)?[+-]?\(?[.,]?\d[\d.,' ]*([ed][+-]?\d+)? ?({_SIGN}|%)?\)?-?$"
 _GROUPS = r"^[+-]?[1-9]\d{{0,2}}(({0}\d{{3}})+|({0}\d\d)+{0}\d{{3}})({1}\d*)?$"
 _MONTH = "(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
 _DATE = rf"^(\d{{1,4}}[-/.]\d\d?[-/.]\d|\d{{4}}-\d\d$|\d\d?:\d\d|\d\d?[- ]{_MONTH}[-, ]+\d|{_MONTH}[-. ]+\d)"
@@ -47,10 +47,11 @@ class Grid:
     def place(self, row: int) -> str:
         return f"{self.unit.capitalize()} {self.lines[row]}"
 
-    def told(self, rows: np.ndarray, noun: str, which: str = "") -> str:
+    def described(self, rows: np.ndarray, noun: str, which: str = "") -> str:
         """Such as "2 title rows (lines 1, 2)"."""
         lines = self.lines[rows]
-        return f"{counted(len(lines), noun)}{which} ({self.unit}{'s' * (len(lines) > 1)} {listed(lines)})"
+        unit = self.unit if len(lines) == 1 else f"{self.unit}s"
+        return f"{counted(len(lines), noun)}{which} ({unit} {listed(lines)})"
 
     def part(self, rows: np.ndarray, left: int, right: int) -> "Grid":
         is_run = len(rows) and rows[-1] - rows[0] + 1 == len(rows)  # which needs no copy
@@ -111,13 +112,13 @@ def _mixed(cells: pa.Array) -> tuple[np.ndarray, np.ndarray]:
         rest, cells = rest[digits], cells.filter(digits)
         for pattern, plain in (("[−–‐‑]", "-"), (r"\p{Zs}+", " "), ("’", "'"), (r"^'|^=\"|\"$|\p{Cf}", "")):
             cells = pc.replace_substring_regex(cells, pattern, plain)
-        dressed = matches(cells, _DRESSED)
-        values[rest[dressed]], kinds[rest[dressed]] = _dressed(cells.filter(dressed))
+        formatted = matches(cells, _FORMATTED)
+        values[rest[formatted]], kinds[rest[formatted]] = _formatted(cells.filter(formatted))
         kinds[rest[matches(cells, _DATE) & (kinds[rest] == TEXT)]] = DATE
     return values, kinds
 
 
-def _dressed(cells: pa.Array) -> tuple[np.ndarray, np.ndarray]:
+def _formatted(cells: pa.Array) -> tuple[np.ndarray, np.ndarray]:
     """What may be numbers with thousands separators, currency or percent signs, or an accountant's minus."""
     percent = matches(cells, "%")
     marks = percent * np.uint16(PERCENT)

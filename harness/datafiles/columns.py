@@ -7,7 +7,17 @@ import numpy as np
 
 from harness.datafiles import cells
 from harness.datafiles.cells import ABSENT, BOOLEAN, COMMA, DATE, NUMBER, POINT, WORDS, Grid
-from harness.datafiles.table import Options, Table, column_names, find, listed, merged, quoted, summary
+from harness.datafiles.table import (
+    Dataset,
+    Options,
+    column_names,
+    counted,
+    find,
+    listed,
+    merged,
+    quoted,
+    summary,
+)
 
 _UNNAMED = r"(?i)|unnamed: ?\d+(\.\d+)?|__index_level_\d+__|\.\.\.1"
 _COUNTER = r"(?i)((.*[ _.-])?(id|idx|index|no|nr|num|number)|.*(#|(?-i:[a-z](I[Dd]|N(o|r|um|umber))))"
@@ -16,9 +26,24 @@ _DATED = re.compile(r"(.*[ _.-])?(date|datum|datetime|timestamp)([ _.-].*)?", re
 _DATES = [(20_000, 60_000), (19000101, 21001231), (5e8, 4e9), (5e11, 4e12)]  # days, yyyymmdd, Unix times
 _UNSURE = cells.UNSURE_POINT, cells.UNSURE_COMMA
 _FIX = "Correct it, empty it to leave the row out, or --drop the column."
+_LONGEST_LABEL = 200  # characters; longer text is prose, and no class
+_COPY_CELLS, _FEWEST_COPY_ROWS = 1 << 16, 16  # copied at a time, so as to stay in cache
+_FEWEST_LISTS = 5  # cells such as "2,4" that must all ascend, which decimals seldom do by chance
+_LIST_ROWS, _LIST_COLUMNS = 1000, 50  # that are searched for lists, to bound the time
+
+# Telling a column that only numbers the samples.
+CONSECUTIVE_IDS = 0.6  # the share of its values that are next to another; rows may have been removed
+_CONSECUTIVE_INDEX = 0.02  # the same for a column with no name, which is a saved index even if sampled
+_FEWEST_COUNTED = 5  # rows, under which 0, 1, 2… may be data
+_LEAST_LAST_COUNT, _LEAST_RISE = 4, 10  # what a count must reach from 0 or 1, and rise by from elsewhere
+YEARS = 1800, 2100  # numbers between these count years, which are data
+_DOMINANT = 0.9  # the share of the variance at which a doubtful column would be the first component
+_VARIANCE_ROWS = 2000  # enough to estimate that share
 
 
-def choose(grid: Grid, header: list[str], options: Options, notes: list[str], categories: Any = ()) -> Table:
+def choose(
+    grid: Grid, header: list[str], options: Options, notes: list[str], categories: Any = ()
+) -> Dataset:
     """The table in a grid of data rows. The columns in `categories` hold labels, whatever they look like."""
     names, position = column_names(header), None if options.target is None else find(header, options.target)
     asked = [[find(header, each) for each in some] for some in (options.drop, options.keep)]
@@ -29,15 +54,17 @@ def choose(grid: Grid, header: list[str], options: Options, notes: list[str], ca
     if options.decimal:  # what has the other mark is no number
         grid.kinds[grid.has(COMMA if options.decimal == "." else POINT)] = cells.TEXT
     found = np.bitwise_or.reduce(grid.kinds, axis=0) * ~dropped
-    has_points = (found & (POINT | cells.UNSURE_POINT * (options.sep == ","))).any()
+    has_points = (found & (POINT | cells.UNSURE_POINT if options.sep == "," else POINT)).any()
     lists = (found & COMMA != 0) & ~is_target & ~wanted
-    lists &= has_points and not options.decimal and _are_lists(grid, found & COMMA != 0, 5)
+    lists &= has_points and not options.decimal and _are_lists(grid, found & COMMA != 0, _FEWEST_LISTS)
     numbers, booleans, words = (grid.has(kind).sum(axis=0) for kind in (NUMBER, BOOLEAN, WORDS))
     numeric = (numbers + booleans >= np.maximum(words, 1)) & ~categorical & ~dropped & ~lists
-    alien = np.where(numbers >= booleans, WORDS | BOOLEAN, WORDS | NUMBER).astype(np.uint16) * numeric
-    hint = " If it is a name, pass --header." if (grid.kinds[0] & alien).any() and not any(header) else ""
+    wrong_kinds = np.where(numbers >= booleans, WORDS | BOOLEAN, WORDS | NUMBER).astype(np.uint16) * numeric
+    hint = (
+        " If it is a name, pass --header." if (grid.kinds[0] & wrong_kinds).any() and not any(header) else ""
+    )
     fault = f"is not a number or truth value like the rest of its column. {_FIX}{hint}"
-    _refuse(grid, names, grid.kinds & alien != 0, fault)
+    _refuse(grid, names, grid.kinds & wrong_kinds != 0, fault)
     _refuse(grid, names, np.isinf(grid.values) & numeric, f"is not finite. {_FIX}")
     remarks = _settle_marks(grid, names, found * numeric, options)
 
@@ -60,7 +87,7 @@ def choose(grid: Grid, header: list[str], options: Options, notes: list[str], ca
         ("mostly text column", True),
     ):
         if len(some := names[unexplained & which]):
-            left_out.append(f"Left out {len(some):,} {reason}{'s' * (len(some) > 1)}: {listed(some)}.")
+            left_out.append(f"Left out {counted(len(some), reason)}: {listed(some)}.")
         unexplained &= np.logical_not(which)
 
     gaps, y = grid.has(ABSENT) & kept, None
@@ -68,17 +95,17 @@ def choose(grid: Grid, header: list[str], options: Options, notes: list[str], ca
         y, gaps[:, position] = _target(grid, position, names[position], numeric[position])
     if not (complete := ~gaps.any(axis=1)).all():
         worst = names[np.argsort(-gaps.sum(axis=0), kind="stable")[: gaps.any(axis=0).sum()]]
-        lost = grid.told(~complete, "row", " with missing values")
+        lost = grid.described(~complete, "row", " with missing values")
         left_out.append(f"Left out {lost}, in {listed(worst)}.")
     if y is not None:
         y = merged(y[complete], wanted[position], remarks) if y.dtype.kind == "U" else y[complete]
     columns, name = names[kept].tolist(), None if position is None else names[position]
     notes = summary(int(complete.sum()), columns, name, position, [*left_out, *notes, *remarks])
     rows, X = np.flatnonzero(complete), np.empty((complete.sum(), len(columns)))
-    for top in range(0, len(rows), step := max((1 << 16) // len(columns), 16)):  # so as to stay in cache
+    for top in range(0, len(rows), step := max(_COPY_CELLS // len(columns), _FEWEST_COPY_ROWS)):
         span = slice(rows[top], rows[top : top + step][-1] + 1)
         X[top : top + step] = grid.values[span, kept][... if len(rows) == len(complete) else complete[span]]
-    return Table(X, None, None, y, columns, name, notes)
+    return Dataset(X, None, None, y, columns, name, notes)
 
 
 def _refuse(grid: Grid, names: np.ndarray, bad: np.ndarray, fault: str) -> None:
@@ -86,7 +113,8 @@ def _refuse(grid: Grid, names: np.ndarray, bad: np.ndarray, fault: str) -> None:
     if count := int(np.count_nonzero(bad)):
         row, column = map(int, np.unravel_index(bad.argmax(), bad.shape))
         cell = f"{grid.place(row)}, column {quoted(names[column])}: {quoted(grid.text(row, column)[0])}"
-        raise ValueError(f"{cell} {fault}" + f" There are {count:,} such cells." * (count > 1))
+        others = f" There are {count:,} such cells." if count > 1 else ""
+        raise ValueError(f"{cell} {fault}{others}")
 
 
 def _settle_marks(grid: Grid, names: np.ndarray, found: np.ndarray, options: Options) -> list[str]:
@@ -103,10 +131,12 @@ def _settle_marks(grid: Grid, names: np.ndarray, found: np.ndarray, options: Opt
     fix, mark = "Pass --decimal '.' or --decimal ','.", options.decimal
     no_list = not _are_lists(grid, comma, 0)
     # A lone "2,4" may be a list, and "2.4" a version, so it takes more to show that a mark is the file's.
-    plenty = comma.sum() > 1 or (options.sep == ";" and (grid.values[:, comma] < 1).any())
-    is_shown = (found[comma] & cells.GROUPED).any() or (plenty and options.sep != "," and no_list)
-    is_odd = (point | unsure_point & ~comma).any() or (options.sep == "," and not no_list)
-    if not mark and comma.any() and is_odd and not is_shown:
+    has_many_commas = comma.sum() > 1 or (options.sep == ";" and (grid.values[:, comma] < 1).any())
+    is_comma_certain = (found[comma] & cells.GROUPED).any() or (
+        has_many_commas and options.sep != "," and no_list
+    )
+    is_comma_suspect = (point | unsure_point & ~comma).any() or (options.sep == "," and not no_list)
+    if not mark and comma.any() and is_comma_suspect and not is_comma_certain:
         _refuse(grid, names, grid.has(COMMA) & comma, f"could be a list or a decimal. {fix} Or pass --drop.")
     signs = int(point.any()) + (options.sep != ";") + (not unsure_comma.any())  # of a decimal point
     if not mark and comma.any():
@@ -136,8 +166,8 @@ def _settle_marks(grid: Grid, names: np.ndarray, found: np.ndarray, options: Opt
 
 def _are_lists(grid: Grid, columns: np.ndarray, least: int) -> bool:
     """Whether these columns have `least` cells with commas, and all ascend as "2,4" does and "7,4" not."""
-    rows = np.arange(min(len(grid.lines), 1000))
-    lists = [x.split(",") for at in np.flatnonzero(columns)[:50] for x in grid.text(rows, at) if "," in x]
+    rows, places = np.arange(min(len(grid.lines), _LIST_ROWS)), np.flatnonzero(columns)[:_LIST_COLUMNS]
+    lists = [x.split(",") for at in places for x in grid.text(rows, at) if "," in x]
     low = "0" if len(lists) > 2 and any(x[0] != "0" for x in lists) else "1"  # else "0,5" is a decimal
     return len(lists) >= least and all(more or (len(a) == len(b) and low <= a < b) for a, b, *more in lists)
 
@@ -158,22 +188,29 @@ def _counters(X: Any, header: list[str], kept: Any, wanted: Any, ask: bool, note
         if not (leading or named):
             continue
         steps = np.diff(own := X[:, column][np.isfinite(X[:, column])])
-        runs_on = own[-1] >= 4 if own[0] in (0, 1) else name and steps.sum() > 9 and not 1800 < own[0] < 2100
-        runs_on = runs_on and np.isin(steps, (0, 1)).all()
-        suspect = runs_on or (leading and unnamed) or (named and (leading or re.search(r"(?i)id\W*$", name)))
+        if own[0] in (0, 1):
+            counts_up = own[-1] >= _LEAST_LAST_COUNT
+        else:
+            counts_up = name and steps.sum() >= _LEAST_RISE and not YEARS[0] < own[0] < YEARS[1]
+        counts_up = counts_up and np.isin(steps, (0, 1)).all()
+        suspect = (
+            counts_up or (leading and unnamed) or (named and (leading or re.search(r"(?i)id\W*$", name)))
+        )
         if name.lower() == "id" or (column == found.sum() and (unnamed or named)):
-            found[column] = counts_rows(own, 0.02 if unnamed else 0.6)
+            found[column] = counts_rows(own, _CONSECUTIVE_INDEX if unnamed else CONSECUTIVE_IDS)
         elif not any(header):
-            found[column] = column == 0 and bool(runs_on) and len(own) >= 5 and steps.all() and kept.sum() > 2
+            is_count = bool(counts_up) and len(own) >= _FEWEST_COUNTED and steps.all()
+            found[column] = column == 0 and is_count and kept.sum() > 2  # of two columns, it may be x
         if not found[column] and suspect and not (own % 1).any():
-            spread = np.ma.masked_invalid(X[:: len(X) // 2000 + 1]).var(axis=0).filled(0) * (kept & ~found)
-            swamps = np.count_nonzero(spread) > 1 and spread[column] > 0.9 * spread.sum()
+            sample = np.ma.masked_invalid(X[:: len(X) // _VARIANCE_ROWS + 1])
+            spread = sample.var(axis=0).filled(0) * (kept & ~found)
+            dominates = np.count_nonzero(spread) > 1 and spread[column] > _DOMINANT * spread.sum()
             doubt, which = f"{quoted(name or f'column {column}')} may only number the samples", name or column
-            if swamps and named and leading and np.isin(steps, (0, 1)).all():
+            if dominates and named and leading and np.isin(steps, (0, 1)).all():
                 found[column] = True  # a sample's number, repeated for each of its measurements
-            elif swamps and ask:
+            elif dominates and ask:
                 fix = f"Pass --drop {which!r} or --keep {which!r}."
-                raise ValueError(f"{doubt}, and it would hold over 90% of the variance. {fix}")
+                raise ValueError(f"{doubt}, and it would hold over {_DOMINANT:.0%} of the variance. {fix}")
             else:
                 notes.append(f"{doubt}, but was kept. --drop leaves it out.")
         first += found[column]
@@ -186,7 +223,7 @@ def _target(grid: Grid, column: int, name: str, numeric: bool) -> tuple[np.ndarr
     if numeric:
         return (values == 1 if grid.has(BOOLEAN, at).any() else values), absent
     labels = np.array(grid.text(np.arange(len(absent)), column), dtype=object)
-    if 2 * grid.has(DATE, at).sum() >= (~absent).sum() or max(map(len, labels)) > 200:
+    if 2 * grid.has(DATE, at).sum() >= (~absent).sum() or max(map(len, labels)) > _LONGEST_LABEL:
         raise ValueError(f"The target {quoted(name)} is empty, or holds dates, times or long text.")
     absent[absent] = [label.lower() in cells.MISSING_LABELS for label in labels[absent]]  # "none" is a label
     return labels.astype(str), absent

@@ -14,26 +14,34 @@ import pyarrow.compute as pc
 
 from harness.datafiles import cells
 from harness.datafiles.layout import read_grid
-from harness.datafiles.table import Options, Table, require_memory
+from harness.datafiles.table import Dataset, Options, require_memory
 
 _TILE = 1 << 16  # cells classified at a time
 _HEAD = 16  # rows classified apart from the rest, which are then likely to be plain numbers
+_SAMPLE_TEXT, _SAMPLE_LINE = 1 << 20, 2000  # the characters that show the separator: in all, and of a line
+_TOP_LINES, _SPREAD_LINES = 20, 100  # the lines that vote on it: those at the top, and some from the rest
+_WIDTH_VOTERS = 10_000  # the rows that vote on the table's width
+_DATA_VOTES = 4  # the further votes of a row that looks like data, so that titles are outvoted
+_SPLIT_TEXT = 1 << 22  # the characters that one thread splits at a time
 _ROWS = pa.large_list(pa.large_string())
 _TWO_NUMBERS = re.compile(r"(^|\s)[-+.,\d]*\d\.?\s+[-+.]*\d[-+.,\deE]*(\s|$)")
 
 
-def read_delimited(text: str, options: Options) -> Table:
+def read_delimited(text: str, options: Options) -> Dataset:
     options.refuse("text", "sheet")
     declared = re.match(r'(?i)"?sep=(.)"?[,;\t]* *\n', text)
     text = text[declared.end() - 1 if declared else 0 :].rstrip("\x1a")
-    options.sep = options.sep or (declared[1] if declared else _separator(text[: 1 << 20], options.decimal))
+    options.sep = options.sep or (
+        declared[1] if declared else _separator(text[:_SAMPLE_TEXT], options.decimal)
+    )
     return read_grid(*_grid(*_split(text, options.sep)), options)
 
 
 def _separator(sample: str, decimal: str | None) -> str:
     """The one that leaves most digits in cells that are numbers. csv.Sniffer splits at decimal commas."""
-    lines = [line[:2000] for line in sample.split("\n") if line.strip(" \t,;") and not line.startswith("# ")]
-    lines = lines[:20] + lines[20 :: len(lines) // 100 + 1]
+    lines = [line for line in sample.split("\n") if line.strip(" \t,;") and not line.startswith("# ")]
+    lines = lines[:_TOP_LINES] + lines[_TOP_LINES :: len(lines) // _SPREAD_LINES + 1]
+    lines = [line[:_SAMPLE_LINE] for line in lines]
     marks = "\t;|" if decimal == "," and '"' not in sample else "\t;|,"
     uses = {mark: sum(mark in re.sub('"[^"]*"', "", line) for line in lines) for mark in marks}
     common = [mark for mark in uses if 2 * uses[mark] >= len(lines) > 0]
@@ -95,7 +103,7 @@ def _split(text: str, separator: str) -> tuple[pa.Array, np.ndarray]:
             fault = f"A quotation mark on line {starts[-1] + 1} is not closed at the end of its cell."
             raise ValueError(f"{fault} Close it or remove it.") from None
 
-    starts, step = [first], (len(lines) << 22) // (len(text) + 1) + 1
+    starts, step = [first], len(lines) * _SPLIT_TEXT // (len(text) + 1) + 1
     with ThreadPoolExecutor(pa.cpu_count()) as pool:
         below = pool.map(lambda top: split(top, top + step), range(last, len(lines), step))
         rows = pa.concat_arrays([split(0, first), pa.array(quoted_rows(), _ROWS), *below])
@@ -106,10 +114,10 @@ def _grid(rows: pa.Array, lines: np.ndarray) -> tuple[cells.Grid, np.ndarray]:
     """The rows as a rectangle, and their lengths. A last column marks any excess cells."""
     flat, offsets = rows.values, rows.offsets.to_numpy()
     starts, lengths = offsets[:-1], np.diff(offsets)
-    firsts, sizes = starts[:10_000], lengths[:10_000]
+    firsts, sizes = starts[:_WIDTH_VOTERS], lengths[:_WIDTH_VOTERS]
     digits = cells.matches(flat.take(firsts + (sizes > 1)), r"\d")
     # The usual length is that of most cells, and lines that look like data outvote titles and comments.
-    votes = ~cells.matches(flat.take(firsts), "^# ") * sizes * (1 + 4 * digits)
+    votes = ~cells.matches(flat.take(firsts), "^# ") * sizes * (1 + _DATA_VOTES * digits)
     width = max(int(np.bincount(sizes, votes).argmax()), 1)
     require_memory(18 * len(starts) * width)
     values, kinds = (np.empty((len(starts), width + 1), kind, order="F") for kind in (float, np.uint16))

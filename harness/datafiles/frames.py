@@ -11,7 +11,7 @@ import pyarrow.parquet as pq
 
 from harness.datafiles import cells
 from harness.datafiles.columns import choose
-from harness.datafiles.table import Options, Table, find, folded, listed, parsing, require_memory
+from harness.datafiles.table import Dataset, Options, find, folded, listed, parsing, require_memory
 
 _ATTRIBUTE = r"""(?im)^[ \t]*@attribute\s+('.*?'|".*?"|[^\s{]+)\s*"""
 _ARFF_DIALECTS = {  # what Weka takes, as liac-arff needs it; which would also cut the fraction off an integer
@@ -22,7 +22,7 @@ _ARFF_DIALECTS = {  # what Weka takes, as liac-arff needs it; which would also c
 }
 
 
-def read_parquet(file: IO[bytes], options: Options) -> Table:
+def read_parquet(file: IO[bytes], options: Options) -> Dataset:
     with parsing("Parquet"):
         about = (source := pq.ParquetFile(file)).metadata
         stored = sum(about.row_group(group).total_byte_size for group in range(about.num_row_groups))
@@ -31,7 +31,7 @@ def read_parquet(file: IO[bytes], options: Options) -> Table:
     return read_frame(frame, options)
 
 
-def read_arff(text: str, options: Options) -> Table:
+def read_arff(text: str, options: Options) -> Dataset:
     require_memory(64 * text.count("\n") * len(re.findall("(?i)@attribute", text)))  # sparse rows are filled
     for given, taken in _ARFF_DIALECTS.items():
         text = re.sub(given, taken, text)
@@ -43,7 +43,7 @@ def read_arff(text: str, options: Options) -> Table:
     return read_frame(frame, options)
 
 
-def read_openml(name: str, options: Options) -> Table:
+def read_openml(name: str, options: Options) -> Dataset:
     from sklearn.datasets import fetch_openml
 
     if not (number := name.removeprefix("openml:")).isdecimal():
@@ -63,7 +63,7 @@ def read_openml(name: str, options: Options) -> Table:
     return read_frame(frame, options)
 
 
-def read_frame(frame: pd.DataFrame, options: Options) -> Table:
+def read_frame(frame: pd.DataFrame, options: Options) -> Dataset:
     if not isinstance(frame, pd.DataFrame) or frame.empty:
         fault = f"Data must be a path or a pandas DataFrame, not {type(frame).__name__}."
         raise ValueError("The table is empty." if isinstance(frame, pd.DataFrame) else fault)

@@ -5,16 +5,21 @@ from typing import Any
 
 import numpy as np
 
-from harness.datafiles.cells import ABSENT, BLANK, BOOLEAN, COMMA, NUMBER, POINT, VALUE, WORDS, Grid
-from harness.datafiles.columns import choose, counts_rows
-from harness.datafiles.table import Options, Table, counted, quoted
+from harness.datafiles.cells import BLANK, BOOLEAN, NUMBER, VALUE, WORDS, Grid
+from harness.datafiles.columns import CONSECUTIVE_IDS, choose, counts_rows
+from harness.datafiles.numeric_header import numbers_are_names
+from harness.datafiles.table import Dataset, Options, counted, quoted
 from harness.datafiles.totals import total_rows
 
 _FAILED_NUMBER = re.compile(r"[-+.<>≤≥~ ]*\d(?!/)|#\w")  # such as <5 or #REF!, which are no units
 _FIX = "Put quotes round any cell that holds the separator, or pass --sep if that was mistaken."
+_SAMPLE_ROWS = 1000  # enough to tell each column's kind
+_BODY_ROWS = 200  # that a row of numbers is compared with, to tell whether it is a header
+_MOST_REPEATS = 1000  # rows that are compared with the header, to bound the time
+_CLOSING_ROWS = 20  # at the end, whose labels --drop and --keep may name
 
 
-def read_grid(grid: Grid, lengths: np.ndarray | None, options: Options) -> Table:
+def read_grid(grid: Grid, lengths: np.ndarray | None, options: Options) -> Dataset:
     """`lengths` are the cells on each line of a text file, whose grid has a last column for any excess."""
     filled, comments = ~grid.has(BLANK), _comments(grid)
     rows = np.flatnonzero(filled.any(axis=1) & ~comments)
@@ -26,7 +31,7 @@ def read_grid(grid: Grid, lengths: np.ndarray | None, options: Options) -> Table
         _check_lengths(grid, rows, lengths, filled.shape[1])
         options.transpose = False
         return read_grid(grid.part(rows, 0, filled.shape[1]).flipped(), None, options)
-    sample = valued[:: len(valued) // 1000 + 1]
+    sample = valued[:: len(valued) // _SAMPLE_ROWS + 1]
     counts = grid.has(VALUE, sample).sum(axis=0)
     numeric = (counts > 0) & (counts >= grid.has(WORDS, sample).sum(axis=0))
     used = np.flatnonzero(numeric | (2 * filled[sample].sum(axis=0) > len(sample)))
@@ -43,11 +48,9 @@ def read_grid(grid: Grid, lengths: np.ndarray | None, options: Options) -> Table
     if lengths is not None and not filled[named, -1].all():
         named = named[~filled[named, -1]]  # the others are sentences, with more cells than the table
     header, above = [""] * filled.shape[1], np.flatnonzero(comments[:start])[-1:]
-    for row in above if options.header is not False else ():  # as numpy.savetxt writes a header
-        (first, *rest), width = _texts(grid, row), np.flatnonzero(filled[sample].any(axis=0))[-1] + 1
-        is_split = lengths is not None and first == "#" and lengths[row] == width + 1
-        names = rest if is_split else [first.lstrip("#/ ") or first, *rest]
-        header = names if is_split or (all(names[:width]) and not any(names[width:])) else header
+    if len(above) and options.header is not False:
+        width = np.flatnonzero(filled[sample].any(axis=0))[-1] + 1
+        header = _commented_header(grid, above[0], lengths, width) or header
     heading = _heading(grid, rows, top, named, numeric, options.header, len(named) or any(header))
     comments[above] = heading is not None or not any(header)
     if heading is None and lengths is not None and options.header is None:
@@ -60,7 +63,7 @@ def read_grid(grid: Grid, lengths: np.ndarray | None, options: Options) -> Table
         left_out["title"], rows, header = rows[rows < heading], rows[rows > heading], _texts(grid, heading)
         under = rows[(rows < start) & (words[rows] > 0) & (numbers[rows] == 0)]
         left_out["units"] = under[[not any(map(_FAILED_NUMBER.match, _texts(grid, row))) for row in under]]
-        again = rows[(words[rows] == words[heading]) & (words[rows] > 0)][:1000]
+        again = rows[(words[rows] == words[heading]) & (words[rows] > 0)][:_MOST_REPEATS]
         left_out["repeated header"] = again[[_texts(grid, row) == header for row in again]]
     last = rows[((numbers > 0) & (words == 0) | full)[rows]].max(initial=0)
     left_out["footer"] = rows[(rows > last) & grid.has(WORDS, rows[rows > last]).any()]
@@ -68,7 +71,7 @@ def read_grid(grid: Grid, lengths: np.ndarray | None, options: Options) -> Table
     if not len(rows):
         raise ValueError("There are no rows of data under the header.")
     left_out["total"] = total_rows(grid, rows, numeric, used[0], options)
-    labels = {text for row in rows[-20:] for text in grid.text(row, used[:2])} - set(header)
+    labels = {text for row in rows[-_CLOSING_ROWS:] for text in grid.text(row, used[:2])} - set(header)
     for name in ("drop", "keep"):  # what names a closing row names no column
         setattr(options, name, [x for x in getattr(options, name) if not (x in labels and x[:1].isalpha())])
     rows = np.setdiff1d(rows, left_out["total"], assume_unique=True)
@@ -76,24 +79,53 @@ def read_grid(grid: Grid, lengths: np.ndarray | None, options: Options) -> Table
     holding = np.flatnonzero(filled.T.take(rows, axis=1).any(axis=1))
     width = holding.max(initial=0) + 1
     if heading is not None and lengths is not None:
-        usual, size = len(header) - 1, lengths[heading]
-        has_row_names = grid.has(WORDS, (rows, 0)).all() or counts_rows(grid.values[rows, 0], 0.6)
-        if size + 1 == usual == width and has_row_names:
-            header = ["", *header[:-1]]  # R writes no name over its row names
-        elif size < min(width, usual) or filled[heading, usual]:
-            fault = f"The header on line {grid.lines[heading]} has {counted(size, 'name')}, but line"
-            raise ValueError(f"{fault} {grid.lines[rows[0]]} has {counted(lengths[rows[0]], 'cell')}. {_FIX}")
+        header = _aligned_header(grid, header, heading, rows, lengths, width)
     _check_lengths(grid, rows, lengths, width)
 
-    found = {f"{kind} row": some for kind, some in left_out.items() if len(some)}
-    notes = [f"Left out {grid.told(some, kind)}: {_shown(grid, some[0])}." for kind, some in found.items()]
-    if not any(header):
-        notes.append("There is no header, so columns are named by position, from 0.")
-    elif heading is not None and numbers[heading]:
-        notes.append(f"{grid.place(heading)} holds the names of columns. --no-header reads it as data.")
+    notes = _notes(grid, left_out, header, heading if heading is not None and numbers[heading] else None)
     shown = [*holding, *np.flatnonzero(np.array(header, bool))] or [0]
     left, right = min(shown), max(shown) + 1
     return choose(grid.part(rows, left, right), header[left:right], options, notes)
+
+
+def _commented_header(grid: Grid, row: int, lengths: np.ndarray | None, width: int) -> list[str]:
+    """The names in a comment, as numpy.savetxt writes them, if it has one for each of `width` columns."""
+    first, *rest = _texts(grid, row)
+    if lengths is not None and first == "#" and lengths[row] == width + 1:
+        return rest
+    names = [first.lstrip("#/ ") or first, *rest]
+    return names if all(names[:width]) and not any(names[width:]) else []
+
+
+def _aligned_header(
+    grid: Grid, header: list[str], heading: int, rows: np.ndarray, lengths: np.ndarray, width: int
+) -> list[str]:
+    """A text file's header with each name over its column, or a ValueError if their numbers differ."""
+    usual, size = len(header) - 1, lengths[heading]
+    has_row_names = grid.has(WORDS, (rows, 0)).all() or counts_rows(grid.values[rows, 0], CONSECUTIVE_IDS)
+    if size + 1 == usual == width and has_row_names:
+        return ["", *header[:-1]]  # R writes no name over its row names
+    if size < min(width, usual) or not grid.has(BLANK, (heading, usual)):
+        fault = f"The header on line {grid.lines[heading]} has {counted(size, 'name')}, but line"
+        raise ValueError(f"{fault} {grid.lines[rows[0]]} has {counted(lengths[rows[0]], 'cell')}. {_FIX}")
+    return header
+
+
+def _notes(
+    grid: Grid, left_out: dict[str, np.ndarray], header: list[str], numeric_heading: int | None
+) -> list[str]:
+    """What was left out, and how the columns were named if that could surprise."""
+    notes = [
+        f"Left out {grid.described(rows, f'{kind} row')}: {_shown(grid, rows[0])}."
+        for kind, rows in left_out.items()
+        if len(rows)
+    ]
+    if not any(header):
+        notes.append("There is no header, so columns are named by position, from 0.")
+    elif numeric_heading is not None:
+        place = grid.place(numeric_heading)
+        notes.append(f"{place} holds the names of columns. --no-header reads it as data.")
+    return notes
 
 
 def _texts(grid: Grid, row: int) -> list[str]:
@@ -113,13 +145,15 @@ def _comments(grid: Grid) -> np.ndarray:
     return found
 
 
-def _heading(grid: Grid, rows: Any, top: Any, named: Any, numeric: Any, told: Any, has_names: Any) -> Any:
+def _heading(
+    grid: Grid, rows: Any, top: Any, named: Any, numeric: Any, has_header: Any, has_names: Any
+) -> Any:
     """The header's row, if any, among the full rows at the `top`, of which some are `named` in words."""
-    if told is False:
+    if has_header is False:
         return None
     for row in np.setdiff1d(top, [*named, *named + 1])[-2:]:
-        are_names = _numbers_are_names(grid, row, rows[rows > row][:200], numeric)
-        if are_names or (told and not has_names):
+        are_names = numbers_are_names(grid, row, rows[rows > row][:_BODY_ROWS], numeric)
+        if are_names or (has_header and not has_names):
             return row
         if are_names is None and not has_names:
             fault = f"{grid.place(row)}, {_shown(grid, row)}, could be the names of the columns or a sample."
@@ -128,45 +162,6 @@ def _heading(grid: Grid, rows: Any, top: Any, named: Any, numeric: Any, told: An
     # The fullest, which is neither a title above nor units below. A title "Key: value" may be as full.
     fullness = (sum(bool(text) - text.endswith(":") for text in _texts(grid, row)) for row in named)
     return named[np.argmax([*fullness])] if len(named) > 1 else next(iter(named), None)
-
-
-def _numbers_are_names(grid: Grid, row: int, below: np.ndarray, numeric: np.ndarray) -> bool | None:
-    """Whether a row's numbers are such as 0, 1, 2, years or wavelengths. None means that it is in doubt."""
-    columns = np.flatnonzero(grid.has(NUMBER, row) & numeric)
-    own, body = grid.values[row, columns], grid.values[np.ix_(below, columns)]
-    if len(set(own)) < max(len(own), 2) or not len(body) or np.isinf(own).any():
-        return False
-    body, every = np.where(np.isinf(body), np.nan, body), grid.values[row, grid.has(NUMBER, row)]
-    steps, long, several = np.diff(own), len(body) >= 5, len(own) > 2
-    ordered = abs(np.sign(steps).sum()) == len(steps)
-    whole = not (own % 1).any() and not grid.has(POINT | COMMA, (row, columns)).any()
-    is_new = not np.allclose(np.diff(body[0]), steps, atol=0)
-    even = is_new and np.allclose(steps, steps[0], atol=0)
-    cornered = len(every) > len(own) or grid.has(WORDS | ABSENT, row)[numeric].any()  # unlike its column
-    counting = is_new and whole and any((np.diff(numbers) == 1).all() for numbers in (own, every))
-    counting &= every[0] in (0, several or cornered) or own[0] > 1000
-    if len(body) > 2 and np.allclose(np.diff([own[0], *body[:3, 0]], 2), 0) and own[0] != body[0, 0]:
-        return None if counting and several else False  # the first of a series, as in 0, 0.1, 0.2
-    stands_out = ordered and len(own) > 3 and (np.diff(body) * steps > 0).all(axis=1).mean() < 0.2
-    fives = stands_out and not (own % 5).any() and np.mean(body % 5 > 0) > 0.5
-    rounder = fives or (whole and long and np.mean(body % 1 > 0) > 0.7)
-    low, high = np.fmin.reduce(body), np.fmax.reduce(body)
-    margin = (2 if several and (long or cornered) else 20) * (high - low)
-    far = (cornered or len(body) > 2) and np.mean(np.maximum(low - own, own - high) > margin) > 0.9
-    years = whole and ordered and (abs(own - 1950) < 150).all() and np.mean(abs(body - 1950) < 150) < 0.5
-    if several and (years or (far and (ordered or rounder)) or (even and (rounder or len(own) >= 6))):
-        return True
-    chance = np.prod([(np.sum(body == x) + 1 / len(own)) / (body.size + 1) for x in own[:20]])  # as a sample
-    if counting and (years or cornered or rounder or (every[0] != 1 and chance < 1e-4)):
-        return True
-    labelled = ~numeric & grid.has(WORDS, below[0]) & (long and (whole or (ordered and several)))
-    for column in np.flatnonzero(labelled)[:20]:
-        first, *rest = (re.sub(r"\d+", "0", text) for text in grid.text(np.r_[row, below], column))
-        if first not in rest and 3 * len(set(rest)) <= len(rest):
-            return None  # its label is unlike those below, which repeat
-    in_order = ordered and len(own) >= 6 and not (np.diff(body) * steps > 0).all(axis=1).any()
-    packed = whole and len(own) > 3 and np.ptp(own) < min(2 * len(own), np.median(np.ptp(body, axis=1)) / 10)
-    return None if counting or years or in_order or packed or far or (rounder and several) else False
 
 
 def _check_lengths(grid: Grid, rows: np.ndarray, lengths: np.ndarray | None, width: int) -> None:

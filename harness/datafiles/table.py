@@ -13,6 +13,10 @@ import numpy as np
 from algorithms.parameters import Parameter, checked
 from harness.memory import available_memory
 
+_LONGEST_QUOTE = 60  # characters, so that a message stays a line or two
+_LEAST_SIMILARITY = 0.4  # of a name that is suggested; under difflib's own, as columns' names are short
+_LONGEST_CODE = 2  # characters in a label whose case may be meant, as in the genotypes Aa and aa
+
 
 @dataclass
 class Options:
@@ -47,7 +51,7 @@ class Options:
 
 
 @dataclass(frozen=True, eq=False)
-class Table:
+class Dataset:
     """The numbers of a data file."""
 
     X: np.ndarray  # rows × columns; of an array, the whole of it, which for npy is a memory map
@@ -62,7 +66,8 @@ class Table:
 
 def quoted(text: Any) -> str:
     """A user's text for a message: short, on one line, and with control characters escaped."""
-    return repr(str(text) if len(str(text)) <= 60 else f"{str(text)[:57]}...")
+    text = str(text)
+    return repr(text if len(text) <= _LONGEST_QUOTE else f"{text[: _LONGEST_QUOTE - 3]}...")
 
 
 def folded(name: str | int) -> str:
@@ -103,7 +108,8 @@ def find(header: Sequence[str], wanted: str | int, noun: str = "column") -> int:
         if not -len(names) <= int(word) < len(names):
             raise ValueError(f"There is no {noun} at position {word}. {positions}")
         return int(word) % len(names)
-    hint = "".join(f"Did you mean {quoted(x)}? " for x in difflib.get_close_matches(word, names, 1, 0.4))
+    similar = difflib.get_close_matches(word, names, 1, _LEAST_SIMILARITY)
+    hint = f"Did you mean {quoted(similar[0])}? " if similar else ""
     hint = f"{hint}Choose from: {listed(names, 30)}." if any(header) else f"They have no names. {positions}"
     raise ValueError(f"There is no {noun} {quoted(word)}. {hint}")
 
@@ -124,7 +130,8 @@ def merged(labels: np.ndarray, keep_case: Any, notes: list[str]) -> np.ndarray:
     if keep_case or not (odd := sorted({label for label in spelled if label != usual[folded(label)]})):
         return np.array(spelled)[codes]
     pairs = listed([each for label in odd for each in (label, usual[folded(label)])])
-    if max(map(len, odd)) < 3 and any(label.lower() == usual[folded(label)].lower() for label in odd):
+    are_codes = max(map(len, odd)) <= _LONGEST_CODE
+    if are_codes and any(label.lower() == usual[folded(label)].lower() for label in odd):
         raise ValueError(f"The labels {pairs} differ only in case. Spell them alike, or --keep the target.")
     notes.append(f"Merged labels that differ in case or form: {pairs}. To part them, --keep the target.")
     return np.array([usual[folded(label)] for label in spelled])[codes]

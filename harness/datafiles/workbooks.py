@@ -9,10 +9,12 @@ from python_calamine import CalamineWorkbook, CellError, SheetTypeEnum, SheetVis
 
 from harness.datafiles.cells import NUMBER, Grid, classify_objects
 from harness.datafiles.layout import read_grid
-from harness.datafiles.table import Options, Table, chosen, listed, parsing, quoted, require_memory
+from harness.datafiles.table import Dataset, Options, chosen, listed, parsing, quoted, require_memory
+
+_LONG_COLUMN = 10  # rows with a number: more than a cover sheet's dates and versions
 
 
-def read_workbook(file: IO[bytes], options: Options) -> Table:
+def read_workbook(file: IO[bytes], options: Options) -> Dataset:
     """The sheet asked for, or the first visible one with a table of numbers, or else the first."""
     options.refuse("a workbook", "sep")
     with parsing("workbook"):
@@ -26,11 +28,11 @@ def read_workbook(file: IO[bytes], options: Options) -> Table:
     usable = SheetTypeEnum.WorkSheet, SheetVisibleEnum.Visible
     names = [sheet.name for sheet in book.sheets_metadata if (sheet.typ, sheet.visible) == usable]
     names = names if options.sheet is None else [chosen(book.sheet_names, options.sheet, "sheet")]
-    for name in names + names[: len(names) > 1] or [chosen(book.sheet_names, None, "sheet")]:
+    for name in [*names, names[0]] if len(names) > 1 else names or [chosen(book.sheet_names, None, "sheet")]:
         with parsing("workbook"):
             sheet = book.get_sheet_by_name(name, load_merged_cells=False)
             grid = _grid(sheet.to_python(skip_empty_area=False, preserve_errors=True) or [[""]])
-        if ((numbers := grid.has(NUMBER).sum(axis=1)) >= 2).sum() >= 2 or np.count_nonzero(numbers) >= 10:
+        if _holds_a_table(grid):
             break
     try:
         table = read_grid(grid, None, options)
@@ -39,6 +41,12 @@ def read_workbook(file: IO[bytes], options: Options) -> Table:
     if others := [other for other in book.sheet_names if other != name]:
         table.notes.append(f"Read the sheet {quoted(name)}. --sheet chooses another: {listed(others)}.")
     return table
+
+
+def _holds_a_table(grid: Grid) -> bool:
+    """Whether it has two rows of several numbers, or a long column. A cover sheet has neither."""
+    numbers = grid.has(NUMBER).sum(axis=1)
+    return bool((numbers > 1).sum() > 1 or np.count_nonzero(numbers) >= _LONG_COLUMN)
 
 
 def _grid(rows: list[list[Any]]) -> Grid:

@@ -15,8 +15,49 @@ from algorithms.optimisers.objective import Objective
 from harness.families.fitting import Fit
 from harness.families.neighbourhood import Neighbourhood
 
-_MOST_FOR_NEWTON = 200  # variables
-_NETWORK_SHARE = 1e-4  # of its loss, which a converged network may still lose
+_MOST_FOR_NEWTON = 200
+"""With more variables, a Hessian by differences takes too many evaluations, and L-BFGS goes on instead."""
+_ITERATION_COST = 3
+"""With less of the budget left than this, there may be no room for one more iteration."""
+_END_CHECK_STEP, _START_CHECK_STEP = 1e-7, 1e-9
+"""The shortest steps that check a gradient. At the end, an error too small to move the minimum passes."""
+_FUNCTION_TOLERANCE, _NETWORK_TOLERANCE = 1e-6, 1e-4
+"""The share of its value that a converged fit may still lose. A network's loss has no sharp minimum."""
+_EXACT_FIT = 1e-10
+"""A loss under this share of the targets' sum of squares is zero, and has nothing more to lose."""
+_NO_EFFECT, _MOST_IDLE = 1e-10, 0.5
+"""A weight is idle with this share of the largest response, and a network is stuck if more than half are."""
+_FIRST_STEP = 1e-3
+"""The share of each variable's size that L-BFGS takes as its unit, so that its first step stays near."""
+_FUNCTION_PROBE, _NETWORK_PROBE, _SCALED_NETWORK_PROBE = 300, 20, 40
+"""The evaluations in which L-BFGS looks for a better point. A network's each take a pass over the data."""
+_PROBE_STRIDE = 4
+"""The evaluations between looks at that search, which ends at the first clear gain."""
+_NEWTON_STEPS = 3
+"""The first may only reach the floor of a valley, which the next ones then follow."""
+_LEAST_CURVATURE, _SINGULAR_CURVATURE, _NEGATIVE_CURVATURE = 1e-12, 1e-10, -1e-3
+"""Eigenvalues of the Hessian scaled to a unit diagonal: the least that is divided by, the most that counts
+as zero, and the first that is too negative to be an error of differencing."""
+_UNRESOLVED_GAIN = 1e-3
+"""A Newton step that gains under this share of the value's resolution leaves nothing to follow."""
+_NEAR_ZERO = 1e-6
+"""The least share of its size that a variable's error is measured against, to name the worst variable."""
+_RUNAWAY_GROWTH = 1e6
+"""A variable that has grown this many times over, where the Hessian is singular, will not stop."""
+_LEAST_RESOLUTION = 1e-20
+"""What stands for the resolution where the value and its stiffness are both zero."""
+
+# The tolerances of `_is_negligible`, on what the step to the minimum would gain.
+_GAIN_OF_STIFFNESS = 1e-26  # This share of the stiffness is a move of 1e-13 in w, which is rounding.
+_GAIN_OF_VALUE = 1e-11  # This share of the value is lost in the rounding of a long sum.
+_GAIN_OF_FALL = 1e-8  # Judged against the fall from the start too, so that a large constant hides nothing.
+_LEAST_FALL = 1e-4  # This share of the stiffness stands for the fall, after a start at the minimum.
+_EPSILON = 1e-16  # This share of the value does not change it at all.
+# And on the step itself, as shares of each variable's size.
+_STEP_TOLERANCE = 1e-4  # Four digits are right.
+_STRICT_STEP_TOLERANCE = 1e-5  # Five, where the value tends to zero and so is no guide.
+_STEP_ROUNDING = 1e-12  # Of the largest variable, whose rounding reaches the others.
+_SHRINKING = 0.9  # A variable tends to zero if the step takes it under this.
 
 
 @dataclass(frozen=True)
@@ -31,7 +72,7 @@ class Diagnosis:
 
 def judged(fit: Fit, diagnosis: Diagnosis, unspent: float, unit: str, advice: str) -> Fit:
     """The fit with its verdict. `unspent` is what is left of a budget in `unit`."""
-    is_spent = unspent < 3  # which may be too little for one more iteration
+    is_spent = unspent < _ITERATION_COST
     if not diagnosis.shortfall:
         how = "used its budget" if is_spent else "stopped by itself"
         message = f"Converged: {fit.algorithm} {how}, and no point nearby is better. {diagnosis.fault}"
@@ -54,9 +95,9 @@ def diagnose_function(objective: Objective, start: Array, w: Array, derivative: 
     if not np.isfinite(here.gradient).all():
         return Diagnosis("it cannot go on", f"The {derivative} is not finite at the point reached.")
     wrong = f"The {derivative} is wrong: at the {{}}, {{}}. Correct the function."
-    if place := here.wrong_derivative(1e-7):  # so that an error too small to move the minimum passes
+    if place := here.wrong_derivative(_END_CHECK_STEP):
         return Diagnosis("it was misled", wrong.format("point reached", place))
-    fault = wrong.format("start", place) if (place := first.wrong_derivative(1e-9)) else ""
+    fault = wrong.format("start", place) if (place := first.wrong_derivative(_START_CHECK_STEP)) else ""
     return dataclasses.replace(_diagnose(here, max(first.value - here.value, 0)), fault=fault)
 
 
@@ -64,26 +105,26 @@ def diagnose_function(objective: Objective, start: Array, w: Array, derivative: 
 def diagnose_network(objective: Objective, start: Array, w: Array, targets: Array) -> Diagnosis:
     """Judge a network by its loss alone, since many different weights are equally good."""
     here = Neighbourhood(objective, w, start)
-    if here.value <= 1e-10 * len(targets) * (targets.var(axis=0).sum() or 1):
+    if here.value <= _EXACT_FIT * len(targets) * (targets.var(axis=0).sum() or 1):
         return Diagnosis()
-    tolerance = _NETWORK_SHARE * here.value
+    tolerance = _NETWORK_TOLERANCE * here.value
     if _falls_at_once(here, tolerance) or any(gain > tolerance for gain in _network_gains(here)):
         return Diagnosis("the training loss can still fall")
-    is_idle = [each <= 1e-10 * each.max() for each in (here.response, here.response * abs(w))]
-    if np.mean(is_idle[0] & is_idle[1]) > 0.5:
+    is_idle = [each <= _NO_EFFECT * each.max() for each in (here.response, here.response * abs(w))]
+    if np.mean(is_idle[0] & is_idle[1]) > _MOST_IDLE:
         return Diagnosis("most weights have no effect, as their units are saturated or dead", is_plateau=True)
     return Diagnosis()
 
 
 def _diagnose(here: Neighbourhood, fall: float) -> Diagnosis:
     """`fall` is how far the value has come down from the start."""
-    tolerance = max(1e-6 * max(fall, abs(here.value)), here.resolution)
+    tolerance = max(_FUNCTION_TOLERANCE * max(fall, abs(here.value)), here.resolution)
     if _falls_at_once(here, tolerance):
         return Diagnosis("the loss can still fall" if fall else "the loss has not fallen from its start")
     if len(here.w) <= _MOST_FOR_NEWTON:
         return _by_newton(here, fall)
     for sizes in (here.sizes, np.full(len(here.w), here.sizes.max())):
-        for step, gain in _descent(here, sizes, 300):
+        for step, gain in _descent(here, sizes, _FUNCTION_PROBE):
             if not _is_negligible(here, step, gain, fall, np.ones(len(step))):
                 return Diagnosis("the loss can still fall")
     return Diagnosis() if fall or here.stiffness or not here.value else _plateau("any variable")
@@ -101,7 +142,7 @@ def _falls_at_once(here: Neighbourhood, amount: float) -> bool:
 
 def _descent(here: Neighbourhood, sizes: Array, evaluations: int) -> Iterator[tuple[Array, float]]:
     """The step and the gain so far, as L-BFGS goes on in variables that are divided by `sizes`."""
-    units = 1e-3 * sizes  # so that the first step stays near
+    units = _FIRST_STEP * sizes
 
     def scaled(u: Array) -> tuple[float, Array]:
         value, gradient = here.at(here.w + units * u)
@@ -115,8 +156,8 @@ def _lbfgs(objective: Objective, w: Array, evaluations: int) -> Iterator[tuple[A
     """The point and its value, after every few evaluations."""
     rule = LBFGS()
     state = rule.start(Setup(w, 1))
-    for _ in range(evaluations // 4):
-        rule.advance(state, objective, 4)
+    for _ in range(evaluations // _PROBE_STRIDE):
+        rule.advance(state, objective, _PROBE_STRIDE)
         yield rule.weights(state), state.scalars["E"][0]
         if rule.finished(state):
             return
@@ -124,8 +165,8 @@ def _lbfgs(objective: Objective, w: Array, evaluations: int) -> Iterator[tuple[A
 
 def _network_gains(here: Neighbourhood) -> Iterator[float]:
     """What further training gains, by the cheapest means first."""
-    yield from (here.value - value for _, value in _lbfgs(here.objective, here.w, 20))
-    yield from (gain for _, gain in _descent(here, here.sizes, 40))
+    yield from (here.value - value for _, value in _lbfgs(here.objective, here.w, _NETWORK_PROBE))
+    yield from (gain for _, gain in _descent(here, here.sizes, _SCALED_NETWORK_PROBE))
     if len(here.w) <= _MOST_FOR_NEWTON:
         step = _Newton(here).step
         yield from (here.value - here.value_at(here.w + share * step) for share in (1, 0.1, 0.01))
@@ -140,16 +181,16 @@ class _Newton:
         scales = np.where(self.roots > 0, 1 / self.roots, 0)
         self.curvatures, axes = np.linalg.eigh(np.nan_to_num(scales[:, None] * H * scales))
         slopes = (scales * point.gradient) @ axes
-        lengths = slopes / np.maximum(abs(self.curvatures), 1e-12)
+        lengths = slopes / np.maximum(abs(self.curvatures), _LEAST_CURVATURE)
         self.step, self.gain = -scales * (axes @ lengths), slopes @ lengths / 2
         self.least_curved = scales * axes[:, 0]
-        self.is_singular = np.sum(abs(self.curvatures) < 1e-10) > np.sum(self.roots == 0)
+        self.is_singular = np.sum(abs(self.curvatures) < _SINGULAR_CURVATURE) > np.sum(self.roots == 0)
 
 
 def _by_newton(here: Neighbourhood, fall: float) -> Diagnosis:
-    """Follow Newton's steps. The first may only reach the floor of a valley, which the next then follows."""
+    """Follow Newton's steps, and judge the point by how far they lead."""
     point, gain = here, 0.0
-    for _ in range(3):
+    for _ in range(_NEWTON_STEPS):
         newton = _Newton(point)
         if not newton.roots.any() and not (fall and here.value == 0):
             return _plateau("any variable")
@@ -157,13 +198,13 @@ def _by_newton(here: Neighbourhood, fall: float) -> Diagnosis:
             return _plateau(f"w[{newton.flat[0]}]")
         w, gain = point.w + newton.step, gain + newton.gain
         if not _is_negligible(here, w - here.w, gain, fall, newton.roots):
-            i = np.nanargmax(abs(w - here.w) / np.maximum(abs(here.w), 1e-6 * here.sizes))
+            i = np.nanargmax(abs(w - here.w) / np.maximum(abs(here.w), _NEAR_ZERO * here.sizes))
             return Diagnosis(f"the loss can still fall: w[{i}] is off by {abs(w - here.w)[i]:.1g} or more")
-        if newton.curvatures[0] < -1e-3 and _falls_along(here, newton.least_curved):
+        if newton.curvatures[0] < _NEGATIVE_CURVATURE and _falls_along(here, newton.least_curved):
             return Diagnosis("it is at a saddle or a maximum", is_plateau=True)
-        if newton.is_singular and _ran_off(here):
+        if newton.is_singular and _has_run_away(here):
             return Diagnosis("the variables have run off along a valley with no floor", is_plateau=True)
-        if gain <= 1e-3 * here.resolution:
+        if gain <= _UNRESOLVED_GAIN * here.resolution:
             break
         point = Neighbourhood(here.objective, w, here.start)
         if np.isnan(point.value):
@@ -171,14 +212,13 @@ def _by_newton(here: Neighbourhood, fall: float) -> Diagnosis:
     return Diagnosis()
 
 
-def _ran_off(here: Neighbourhood) -> bool:
-    """Whether a variable has grown a million times over. Where the Hessian is singular, that has no end."""
-    return bool(np.any((abs(here.w) > 1e6 * abs(here.start)) & (here.start != 0)))
+def _has_run_away(here: Neighbourhood) -> bool:
+    return bool(np.any((abs(here.w) > _RUNAWAY_GROWTH * abs(here.start)) & (here.start != 0)))
 
 
 def _falls_along(here: Neighbourhood, direction: Array) -> bool:
     """Whether the value truly falls along a direction whose curvature is about −1."""
-    floor = here.resolution or 1e-20
+    floor = here.resolution or _LEAST_RESOLUTION
     lengths = np.sqrt(floor) * 10.0 ** np.arange(1, 7)
     return any(here.value_at(here.w + t * direction) < here.value - floor for t in (*lengths, *-lengths))
 
@@ -190,14 +230,14 @@ def _is_negligible(here: Neighbourhood, step: Array, gain: float, fall: float, r
     other variables, each weighted by the root of its curvature.
     """
     size, value = abs(here.w), abs(here.value)
-    if gain <= 1e-26 * here.stiffness:  # lost in the rounding of w
+    if gain <= _GAIN_OF_STIFFNESS * here.stiffness:
         return True
-    if gain <= 1e-11 * value and gain <= 1e-8 * max(fall, 1e-4 * here.stiffness):  # or of the value
+    if gain <= _GAIN_OF_VALUE * value and gain <= _GAIN_OF_FALL * max(fall, _LEAST_FALL * here.stiffness):
         return True
-    if gain > max(1e-6 * value, 1e-8 * fall):
+    if gain > max(_FUNCTION_TOLERANCE * value, _GAIN_OF_FALL * fall):
         return False
-    share = 1e-4 if gain <= 1e-6 * value else 1e-5
-    reach, first_reach = ((roots * each).max() / roots for each in (size, np.maximum(size, abs(here.start))))
-    natural = np.inf if gain <= 1e-16 * value else np.where(here.start != 0, abs(here.start), first_reach)
-    vanishes = (abs(here.w + step) <= 0.9 * size) & (size <= share * natural)
-    return bool(np.all((abs(step) <= share * size) | vanishes | (abs(step) <= 1e-12 * reach)))
+    share = _STEP_TOLERANCE if gain <= _FUNCTION_TOLERANCE * value else _STRICT_STEP_TOLERANCE
+    scale, start_scale = ((roots * each).max() / roots for each in (size, np.maximum(size, abs(here.start))))
+    typical = np.inf if gain <= _EPSILON * value else np.where(here.start != 0, abs(here.start), start_scale)
+    vanishes = (abs(here.w + step) <= _SHRINKING * size) & (size <= share * typical)
+    return bool(np.all((abs(step) <= share * size) | vanishes | (abs(step) <= _STEP_ROUNDING * scale)))

@@ -10,6 +10,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from algorithms.parameters import Parameter, checked, param
+from harness.arguments import is_several
 from harness.families.contract import Problem
 from harness.families.networks import own_splits, targets
 from harness.families.networks.default_target import default_target
@@ -33,7 +34,7 @@ class _Contents:
         return Rows(self.X, "X", self.rows, self.columns)
 
 
-class _Given(Problem):
+class _UserData(Problem):
     seeded = False
     contents: ClassVar[_Contents]  # set on each instance, but no parameter
     _remarks = ("notes", "call", "file", "options")  # these say where the data came from, and change no run
@@ -67,12 +68,12 @@ def _bytes_for(X: Any) -> float:
     return sent + min(8 * X.size, IN_MEMORY_BYTES) + 16 * len(X)
 
 
-class _GivenPCA(_Given, PCAProblem):
+class _UserPCA(_UserData, PCAProblem):
     def build(self, rng: np.random.Generator) -> Task:
         return PCATask(self.contents.inputs().normalise(center=True, scale=False), self.components)
 
 
-class _GivenNetwork(_Given, NetworkProblem):
+class _UserNetwork(_UserData, NetworkProblem):
     column: str | None = param(None, "the target column")
     validation: float | str | None = param(None, "the share of the rows, or the file, to validate on")
     test: float | str | None = param(None, "the share of the rows, or the file, to test on")
@@ -88,13 +89,9 @@ def _given(**options: Any) -> dict[str, Any]:
 
 def _names(columns: Any) -> tuple[str, ...] | None:
     """One column or several, in the one form that a spec shows."""
-    several = (
-        []
-        if columns is None
-        else columns
-        if np.iterable(columns) and not isinstance(columns, str)
-        else [columns]
-    )
+    if columns is None:
+        return None
+    several = columns if is_several(columns) else [columns]
     return tuple(sorted(set(map(str, several)))) or None
 
 
@@ -153,10 +150,10 @@ def Data(
         table = None
     inputs = contents.inputs().normalise(False, False, getattr(data, "columns", None) if not notes else None)
     if y is None:
-        for key in [*network, *held_out, *["task"] * (task is not None)]:
+        for key in [*network, *held_out, *_given(task=task)]:
             raise ValueError(f"{key} is for networks, which need a target. Name one.")
-        cls: type[Problem] = _GivenPCA
-        values["components"] = min(5, inputs.width) if components is None else components
+        cls: type[Problem] = _UserPCA
+        values["components"] = min(PCAProblem.components, inputs.width) if components is None else components
     else:
         if components is not None:
             raise ValueError("components is for PCA, which has no target. Leave one of them out.")
@@ -167,13 +164,13 @@ def Data(
         held_out, remarks = own_splits.read(held_out, data, table, rows, target, reading)
         splits, notes = split(rows, **held_out), [*notes, *remarks]
         contents = dataclasses.replace(contents, splits=splits)
-        cls = _GivenNetwork
+        cls = _UserNetwork
         values |= network | own_splits.as_parameters(options)
     if target_error is not None:
         values["target"] = checked("target_error", target_error, float, cls.parameters()["target"])
     words = [
         repr(str(data)) if is_file else "X",
-        *["y"] * is_given_y,
+        *(["y"] if is_given_y else []),
         *(f"{k}={k if k in held_out and v == own_splits.GIVEN else repr(v)}" for k, v in options.items()),
     ]
     name = name or (Path(data).name if is_file else "data")

@@ -8,8 +8,29 @@ import numpy as np
 from algorithms.contract import Array
 from algorithms.optimisers.objective import Objective
 
-_STEP = 1e-6  # of a variable's size
-_GROUPS = 32  # the variables, or runs of them, whose derivatives are checked one by one
+_STEP = 1e-6
+"""The share of a variable's size in a finite difference: far over rounding, and far under the curvature."""
+_VALUE_NOISE, _CANCELLATION_NOISE, _VARIABLE_NOISE = 1e-13, 1e-14, 1e-24
+"""Bounds on rounding: in a long sum, in squares of differences that nearly cancel, and in w itself."""
+
+# Checking the gradient, over steps that grow tenfold.
+_GROUPS = 32  # The variables, or runs of them, that are checked one by one. Each costs many evaluations.
+_DECADES = 18  # Enough to reach steps far beyond the variables' sizes, for one that starts near zero.
+_CLEAR_CHANGE = 1e3  # A change of this many resolutions gives a slope to three digits,
+_SLOPE_TOLERANCE = 1e-3  # and so the gradient must agree with it to three.
+_AGREEING_STEPS = 3  # The successive steps that must give one slope, so that noise accuses no gradient,
+_AGREEMENT = 0.1  # to within this share of its distance from the gradient's.
+_LONG_STEP = 0.1  # Over more than this share of a variable's size, any bounded function has no slope.
+
+# Finding the step for a column of the Hessian.
+_MOST_TRIES = 32  # Enough growth to cross any range of scales.
+_GROWTH, _SHRINKAGE = 30, 100  # For a step that shows nothing, and for one that shows more than a parabola.
+_MOST_SHRINKS = 2  # More would not help at a kink.
+_LEAST_STEP = 1e-30  # Of the largest size, so that a step of zero can grow.
+_VALUE_DISCOUNT = 100  # Differences of values are this much noisier than those of gradients.
+_PARABOLA_TOLERANCE = 0.8  # How far the two may disagree on the curvature. Loose, so that a quartic passes.
+_ROOM_TO_SHRINK = 1e4  # A change of this many resolutions still shows after shrinking, which squares.
+_PLATEAU_WIDTH = 1e-2  # Nothing changed within this share of the variable's size.
 
 
 class Neighbourhood:
@@ -54,8 +75,9 @@ class Neighbourhood:
     @functools.cached_property
     def resolution(self) -> float:
         """A change in the value that is well clear of rounding."""
-        value = abs(self.value)  # the middle term is for squares of differences that nearly cancel
-        return 1e-13 * value + 1e-14 * math.sqrt(value) * math.sqrt(self.stiffness) + 1e-24 * self.stiffness
+        value, stiffness = abs(self.value), self.stiffness
+        cancellation = _CANCELLATION_NOISE * math.sqrt(value) * math.sqrt(stiffness)
+        return _VALUE_NOISE * value + cancellation + _VARIABLE_NOISE * stiffness
 
     def wrong_derivative(self, shortest: float) -> str:
         """Where the gradient contradicts the values, over steps from that share of the variables' sizes."""
@@ -74,16 +96,15 @@ class Neighbourhood:
     def _contradicting_slope(self, direction: Array, shortest: float) -> float | None:
         """The slope that three lengths of step agree on, if not even a kink explains the gradient's."""
         claimed, slopes = self.gradient @ direction, list[float]()
-        for h in shortest * 10.0 ** np.arange(18):
+        for h in shortest * 10.0 ** np.arange(_DECADES):
             up, down = (self.at(self.w + t * direction)[0] - self.value for t in (h, -h))
-            if not max(abs(up), abs(down), abs(h * claimed)) <= 1e3 * self.resolution:
+            if not max(abs(up), abs(down), abs(h * claimed)) <= _CLEAR_CHANGE * self.resolution:
                 slope = (up - down) / (2 * h)
-                if not abs(slope - claimed) > 1e-3 * abs(claimed) + abs(up + down) / h:
+                if not abs(slope - claimed) > _SLOPE_TOLERANCE * abs(claimed) + abs(up + down) / h:
                     return None
-                slopes = [*slopes[-2:], slope] if up or down else []
-                # Over long steps, any bounded function has no slope.
-                margin = min(abs(slope - claimed), abs(slope) if h > 0.1 else math.inf)
-                if len(slopes) == 3 and np.ptp(slopes) < 0.1 * margin:
+                slopes = [*slopes, slope][-_AGREEING_STEPS:] if up or down else []
+                margin = min(abs(slope - claimed), abs(slope) if h > _LONG_STEP else math.inf)
+                if len(slopes) == _AGREEING_STEPS and np.ptp(slopes) < _AGREEMENT * margin:
                     return slope
         return None
 
@@ -101,8 +122,8 @@ class Neighbourhood:
     def _column(self, i: int) -> tuple[Array, bool]:
         """Differences of the gradient over the shortest step that shows the curvature along w[i]."""
         w, g, size = self.w, self.gradient[i], abs(self.w[i])
-        h, shortenings = _STEP * (size or 1e-6 * self.sizes[i]), 2
-        for _ in range(32):
+        h, shrinks_left = _STEP * (size or _STEP * self.sizes[i]), _MOST_SHRINKS
+        for _ in range(_MOST_TRIES):
             h = (w[i] + h) - w[i]
             sides = [(t, *self._moved(i, t)) for t in (h, -h)]
             sides = [side for side in sides if np.isfinite(side[2]).all()]
@@ -110,17 +131,19 @@ class Neighbourhood:
                 break
             bends = [t * (gradient[i] - g) for t, _, gradient in sides]
             rises = [value - self.value - t * g for t, value, _ in sides]
-            change = max(*map(abs, bends), max(map(abs, rises)) / 100)  # values are the noisier
+            change = max(*map(abs, bends), max(map(abs, rises)) / _VALUE_DISCOUNT)
             if change <= self.resolution:
                 if len(sides) == 1:
                     break
-                h, shortenings = max(30 * h, 1e-30 * self.sizes.max()), 0
+                h, shrinks_left = max(_GROWTH * h, _LEAST_STEP * self.sizes.max()), 0
                 continue
-            is_parabola = all(abs(2 * r - b) < 0.8 * abs(b) for r, b in zip(rises, bends, strict=True))
-            if shortenings and not is_parabola and change > 1e4 * self.resolution:
-                h, shortenings = h / 100, shortenings - 1
+            is_parabola = all(
+                abs(2 * r - b) < _PARABOLA_TOLERANCE * abs(b) for r, b in zip(rises, bends, strict=True)
+            )
+            if shrinks_left and not is_parabola and change > _ROOM_TO_SHRINK * self.resolution:
+                h, shrinks_left = h / _SHRINKAGE, shrinks_left - 1
                 continue
             slopes = [(gradient - self.gradient) / t for t, _, gradient in sides]
             column = (slopes[0] + slopes[-1]) / 2
-            return column, not is_parabola and h > 1e-2 * self.sizes[i]
+            return column, not is_parabola and h > _PLATEAU_WIDTH * self.sizes[i]
         return np.zeros(len(w)), bool(w[i] != self.start[i])  # one that never moved may be unused

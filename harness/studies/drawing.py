@@ -19,7 +19,8 @@ PREDICTIONS: list[dict[str, Any]] = [
     {"color": "#D55E00", "linestyle": (0, (1, 1.2)), "linewidth": 1.8},
 ]
 """The styles of lines that come from theory."""
-_FEW = 6
+_MOST_MARKERS = 6
+"""The markers on a line. With no more points than this, each has a tick too."""
 
 
 def medians(
@@ -36,9 +37,9 @@ def medians(
     styles = {**rule_styles(series), **(styles or {})}
     for label, values in series.items():
         middle, low, high = median_interval(values, worst)
-        axes.plot(x, middle, **styles[label], markevery=max(len(x) // _FEW, 1), label=label)
+        axes.plot(x, middle, **styles[label], markevery=max(len(x) // _MOST_MARKERS, 1), label=label)
         axes.fill_between(x, low, high, color=styles[label]["color"], alpha=0.18, linewidth=0)
-    if len(x) <= _FEW:
+    if len(x) <= _MOST_MARKERS:
         axes.set_xticks(x)
     add_legend(figure)
     return figure

@@ -15,6 +15,7 @@ Answer = bool | None
 """None where the seeds cannot tell."""
 
 RELIABLE = 0.75
+"""The share of seeds that a claim must be shown to hold on."""
 METHOD = [
     "Unless its section says otherwise, a claim is a test that each seed passes or misses, and a run that "
     "diverged misses it. The claim holds if the exact 95% interval of the pass rate lies above "

@@ -12,6 +12,7 @@ from harness.names import matched
 
 _HERE = Path(__file__).parent
 _DEEPEST = 10
+"""No suite nests deeper, and far deeper values would overflow the stack when an error quotes them."""
 
 
 @dataclass(frozen=True)

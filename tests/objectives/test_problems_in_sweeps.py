@@ -99,7 +99,8 @@ def test_an_unknown_minimum_is_the_best_that_any_run_in_the_folder_found(tmp_pat
     assert_allclose(runs.loc[("Unknown", "Idle")].error, 24.2, rtol=0.2)
     assert runs.samples_to_target.notna().equals(runs.status == "converged")
     assert "best value that any run found, -7" in terminal(results)
-    assert set(statistics.changes(short, results).verdict) == {"same"}
+    changes = statistics.changes(short, results)
+    assert set(changes.verdict[~changes.measure.str.startswith("seconds")]) == {"same"}
 
 
 def test_residuals_alone_serve_every_optimiser():

@@ -10,6 +10,7 @@ import typer
 from harness.cli import options
 
 _INDENT = " " * 26
+_NARROWEST = 80  # in fewer columns, the indent would leave a message no room
 
 
 def command(
@@ -26,7 +27,7 @@ def command(
     from harness.conformance.checking import TIMEOUT, findings
 
     found = findings(algorithms, plugins=plugins or (), timeout=TIMEOUT if timeout is None else timeout)
-    width = min(max(shutil.get_terminal_size().columns, 80), 120) - len(_INDENT)
+    width = min(max(shutil.get_terminal_size().columns, _NARROWEST), options.WIDEST_TEXT) - len(_INDENT)
     failures: dict[str, bool] = {}
     for spec, group in itertools.groupby(found, lambda finding: finding.algorithm):
         typer.echo(spec)

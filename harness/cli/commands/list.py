@@ -56,7 +56,7 @@ def _assignment(key: str, declared: Any) -> str:
 
 
 def _row(head: str, text: str, indent: int = 19) -> None:
-    width, head = min(shutil.get_terminal_size().columns, 120), f"{head} ".ljust(indent)
+    width, head = min(shutil.get_terminal_size().columns, options.WIDEST_TEXT), f"{head} ".ljust(indent)
     typer.echo(
         textwrap.fill(text, width, initial_indent=head, subsequent_indent=" " * indent) or head.rstrip()
     )

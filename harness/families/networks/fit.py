@@ -20,6 +20,9 @@ from harness.measuring.measure import checked_epochs, checkpoint_samples
 from harness.memory import available_memory
 
 _ALWAYS_FITS = 10**6
+"""A network of up to this many weights is spared the slow look at free memory."""
+_BYTES_PER_WEIGHT = 64
+"""For the weights, their gradient and a few arrays of a rule's state."""
 
 
 class _Settings(NetworkProblem):
@@ -99,9 +102,10 @@ def fit_network(
     network = training.network
     if reason := training.refusal(rule):
         raise ValueError(f"{rule.name} cannot fit these data. {reason}")
-    if network.size > _ALWAYS_FITS and 64 * network.size > available_memory():
+    needed = _BYTES_PER_WEIGHT * network.size
+    if network.size > _ALWAYS_FITS and needed > available_memory():
         raise ValueError(
-            f"A network of {network.size:,} weights needs {64e-9 * network.size:,.0f} GB, which is not free."
+            f"A network of {network.size:,} weights needs {needed / 1e9:,.0f} GB, which is not free."
         )
     initial = training.initial(checked_seed(seed)) if init is None else _flat_weights(init, network)
     validating, testing = training.held_out(0)

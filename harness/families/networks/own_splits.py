@@ -13,7 +13,7 @@ from harness.families.networks import targets
 from harness.families.networks.splits import Examples
 
 if TYPE_CHECKING:
-    from harness.datafiles import Table
+    from harness.datafiles import Dataset
 
 GIVEN = "given"
 """Stands in a spec for rows that were given in memory."""
@@ -40,7 +40,7 @@ def _is_file(source: Any) -> bool:
 def read(
     held_out: dict[str, Any],
     data: Any,
-    table: Table | None,
+    table: Dataset | None,
     train: Examples,
     target: Any,
     reading: dict[str, Any],
@@ -65,7 +65,7 @@ def read(
     return found, notes
 
 
-def _examples(other: Table, table: Table, train: Examples, name: str) -> Examples:
+def _examples(other: Dataset, table: Dataset, train: Examples, name: str) -> Examples:
     """The rows of `other`, with its columns matched to the training table's by name."""
     places = {column: place for place, column in enumerate(other.columns)}
     for column in table.columns:

@@ -12,6 +12,7 @@ from harness.measuring.rows import Rows, numeric
 
 Kind = Literal["regression", "classification"]
 MAX_CLASSES = 1000
+"""A target with more distinct values than this is likely to be a quantity or an id."""
 
 
 @dataclass(frozen=True)

@@ -20,6 +20,8 @@ from harness.measuring.task import Scores, Task, key, random
 
 Hidden = int | tuple[int, ...]
 NO_RESIDUALS = "Classification has no residuals, which a least-squares rule needs. Use lbfgs or scg."
+_CURVE_POINTS, _MOST_DRAWN_POINTS = 121, 200
+"""Enough for a fitted curve and its data to look whole in a figure. Every run stores them."""
 
 
 class NetworkTask(Task):
@@ -145,8 +147,8 @@ class NetworkTask(Task):
     def _curve_frame(self) -> tuple[Array, Array]:
         """Where to draw the fitted curve, and the points to draw it through."""
         points = np.hstack(self.whole(0))
-        grid = np.linspace(points[:, 0].min(), points[:, 0].max(), 121)[:, None].copy()
-        return grid, self._in_data_units(points[:: math.ceil(len(points) / 200)])
+        grid = np.linspace(points[:, 0].min(), points[:, 0].max(), _CURVE_POINTS)[:, None].copy()
+        return grid, self._in_data_units(points[:: math.ceil(len(points) / _MOST_DRAWN_POINTS)])
 
     def _in_data_units(self, pairs: Array) -> Array:
         gain = [self.inputs.gain[0], self.outputs.gain[0]]

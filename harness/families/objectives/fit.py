@@ -10,6 +10,7 @@ from algorithms.optimisers.least_squares import LeastSquares
 from algorithms.optimisers.objective import Function, Objective
 from algorithms.optimisers.residuals import ResidualFunction, too_large
 from algorithms.parameters import Parameter, checked
+from harness.columns import MOST_EPOCHS
 from harness.families.convergence import diagnose_function, judged
 from harness.families.fitting import Fit, finite_array, learn, one_rule
 from harness.families.objectives.problem import ObjectiveProblem
@@ -55,7 +56,7 @@ def _checked(algorithm: str | Rule, function: Any, start: Any, evaluations: int)
         raise ValueError(f"function must be a function of w, not {type(function).__name__}.")
     if not np.size(start):
         raise ValueError("start has no variables.")
-    evaluations = checked("evaluations", evaluations, int, Parameter(None, least=1, most=10**9))
+    evaluations = checked("evaluations", evaluations, int, Parameter(None, least=1, most=MOST_EPOCHS))
     return rule, finite_array(start, "start", (np.size(start),)), evaluations
 
 

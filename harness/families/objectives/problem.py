@@ -15,6 +15,9 @@ from harness.families.objectives.task import ObjectiveTask
 from harness.measuring.task import Task, random
 from harness.targets import target_for_gap
 
+_SAME_VALUE = 1e-6
+"""The share by which two ways of computing one function may differ, even in float32."""
+
 
 class ObjectiveProblem(Problem):
     """Minimise a differentiable function, with any batch optimiser. An epoch is one evaluation."""
@@ -91,7 +94,7 @@ class ObjectiveProblem(Problem):
         if self._defines("residuals") and not too_large(size):
             function = self.residuals()
             r, value = checked_pair(function(start.copy()), size)[0], objective.survey([start], False)[0][0]
-            if math.isfinite(value) and not math.isclose(r @ r / 2, value, rel_tol=1e-6):
+            if math.isfinite(value) and not math.isclose(r @ r / 2, value, rel_tol=_SAME_VALUE):
                 raise ValueError(
                     f"At the start of {self.name}, the objective is {value:g} but ½‖r‖² is {r @ r / 2:g}. "
                     "They must be the same function."

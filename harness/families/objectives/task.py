@@ -6,6 +6,9 @@ from algorithms.contract import Array, Rule
 from algorithms.optimisers.objective import Objective
 from harness.measuring.task import Scores, Task
 
+_MINIMUM_TOLERANCE = 1e-6
+"""The share by which a stated minimum may be too high, having been given to a few digits."""
+
 
 class ObjectiveTask(Task):
     """Minimise an objective. One evaluation is one sample, and so one epoch."""
@@ -30,7 +33,7 @@ class ObjectiveTask(Task):
     def score(self, weights: Array, samples: Array, rule: Rule, seed: int) -> Scores:
         values, norms = self._objective.survey(weights, True)
         if self._minimum is not None:
-            slack = 1e-6 * max(abs(self._minimum), min(abs(self.loss(self._start)), 1))
+            slack = _MINIMUM_TOLERANCE * max(abs(self._minimum), min(abs(self.loss(self._start)), 1))
             if (lower := values[values < self._minimum - slack]).size:
                 raise ValueError(
                     f"The objective fell to {lower.min():g}, below its stated minimum of {self._minimum:g}. "

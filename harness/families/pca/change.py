@@ -6,13 +6,17 @@ from algorithms.contract import Array
 from harness.measuring.rows import Indices, Rows
 
 _BLOCKS = 128
+"""The runs of consecutive rows that are permuted."""
 _GROUPS = (2, 4, 8, 16, 32)
+"""The numbers of stretches that are compared, so that both slow and quick changes show."""
 _SHUFFLES = 999
-_MOST_DIRECTIONS = 24
-_MOST_ROWS = 200_000
+"""The rows' own order must beat them all, which chance does once in a thousand."""
+_MOST_DIRECTIONS, _MOST_ROWS = 24, 200_000
+"""Limits that keep the test brief beside a run."""
+_TINY = 1e-300
 _MARGIN = 3
 """Blocks that depend a little on their neighbours differ by more than shuffled ones, but not this much."""
-_PLAIN = 0.05
+_LEAST_CHANGE = 0.05
 """The least mean square change that counts, in units of one direction's variance."""
 
 
@@ -22,14 +26,14 @@ def covariance_changes(data: Rows, directions: Array) -> bool:
     It is a permutation test, which holds for any tails. Whole blocks of rows are permuted, so that rows
     may depend on their neighbours, and each row's influence is bounded, so that outliers hide nothing.
     """
-    blocks = min(_BLOCKS, 32 * (data.count // 32))
+    blocks = min(_BLOCKS, _GROUPS[-1] * (data.count // _GROUPS[-1]))
     if not blocks or not len(directions):
         return False
     columns, step = directions[:_MOST_DIRECTIONS].T, -(-data.count // _MOST_ROWS)
     outputs = np.vstack([(block @ columns)[::step] for block in data.blocks()])
-    outputs /= np.abs(outputs).mean(axis=0) + 1e-300
+    outputs /= np.abs(outputs).mean(axis=0) + _TINY
     squares = np.vecdot(outputs, outputs)
-    outputs /= np.sqrt(squares + np.median(squares) + 1e-300)[:, None]
+    outputs /= np.sqrt(squares + np.median(squares) + _TINY)[:, None]
     edges = np.arange(1, blocks) * len(outputs) // blocks
     moments = np.array([(part.T @ part).ravel() / len(part) for part in np.split(outputs, edges)])
     mean = moments.mean(axis=0)
@@ -40,7 +44,7 @@ def covariance_changes(data: Rows, directions: Array) -> bool:
         spread = _spread(products, np.arange(blocks), groups)
         chance = products.diagonal().mean() * (groups - 1) / (blocks - 1)  # the mean over all shuffles
         shuffled = (_spread(products, rng.permutation(blocks), groups) for _ in range(_SHUFFLES))
-        if spread > max(_MARGIN * chance, chance + _PLAIN * unit) and spread > max(shuffled):
+        if spread > max(_MARGIN * chance, chance + _LEAST_CHANGE * unit) and spread > max(shuffled):
             return True
     return False
 

@@ -1,6 +1,7 @@
 """Whether fitted components are those of the data."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,6 +12,24 @@ from harness.measuring.rows import Rows
 
 _RESOLVED = 1e-11
 """The least share of the largest eigenvalue that a covariance matrix gives to several digits."""
+_COLUMN_ROUNDING, _SVD_ROUNDING = 1e-12, 1e-26
+"""An eigenvalue is zero under these shares of the variance of the columns it mixes, and of the largest."""
+_PROGRESS = 0.7
+"""An error that falls to this share of what it was has fallen by more than luck."""
+
+
+class _Tolerances(NamedTuple):
+    overlap: float
+    eigenvalue: float
+    subspace: float
+
+
+_RIGHT = _Tolerances(overlap=0.05, eigenvalue=5e-3, subspace=1e-3)
+"""What a fit must meet: about two digits in each variance."""
+_RIGHT_AT_A_TIE = 1e-3
+"""Where eigenvalues all but tie, the data hardly fix the subspace, and the variances must be this close."""
+_PRECISE = _Tolerances(overlap=0.01, eigenvalue=1e-4, subspace=1e-4)
+"""What a fit aims for, if that comes cheaply."""
 
 
 @dataclass(frozen=True)
@@ -37,7 +56,7 @@ class Spectrum:
 def _from_rows(data: Rows, m: int) -> Array:
     """The eigenvalues by an SVD. One is zero if it is mere rounding in the columns that its vector mixes."""
     values, _, mixed = svd_of_rows(data)
-    rounding = 1e-12 * mixed[:m] + 1e-26 * values[0]
+    rounding = _COLUMN_ROUNDING * mixed[:m] + _SVD_ROUNDING * values[0]
     found = np.sort(np.where(values[:m] > rounding, values[:m], 0))[::-1]
     return np.pad(found, (0, m - len(found)))
 
@@ -61,19 +80,20 @@ class Accuracy:
 
     @property
     def is_right(self) -> bool:
-        """Where eigenvalues all but tie, the data hardly fix the directions, and the variances must do."""
-        worst = self.eigenvalues.max()
-        return bool(self.overlap <= 0.05 and worst <= (5e-3 if self.subspace <= 1e-3 else 1e-3))
+        """Whether the fit can be handed over as converged."""
+        allowed = _RIGHT.eigenvalue if self.subspace <= _RIGHT.subspace else _RIGHT_AT_A_TIE
+        return bool(self.overlap <= _RIGHT.overlap and self.eigenvalues.max() <= allowed)
 
     @property
-    def is_sharp(self) -> bool:
+    def is_precise(self) -> bool:
         """Whether there is no call for more learning."""
-        return bool(self.overlap <= 0.01 and self.eigenvalues.max() <= 1e-4 and self.subspace <= 1e-4)
+        errors = self.overlap, self.eigenvalues.max(), self.subspace
+        return all(error <= allowed for error, allowed in zip(errors, _PRECISE, strict=True))
 
     def is_better_than(self, earlier: "Accuracy") -> bool:
         """Whether either the typical variance or the subspace is clearly nearer the truth."""
         now, before = (np.minimum(each.eigenvalues, 1).mean() for each in (self, earlier))
-        return bool(now < 0.7 * before or self.subspace < 0.7 * earlier.subspace)
+        return bool(now < _PROGRESS * before or self.subspace < _PROGRESS * earlier.subspace)
 
     def __str__(self) -> str:
         worst = self.eigenvalues.argmax()

@@ -72,7 +72,10 @@ def _share(part: Array, whole: Array) -> Array:
     return part / np.where(whole > 0, whole, 1)
 
 
+_ZERO_EIGENVALUE = 1e-12
+"""An eigenvalue under this share of the largest may be zero, so its error is measured against the largest."""
 _CHUNK_BYTES = 4 << 20
+"""The weights that are scored at a time, so that their temporaries stay in cache."""
 _ERRORS = ("subspace_error", "weight_error", "eigenvalue_error", "variance_gap", "captured_variance")
 
 
@@ -118,7 +121,7 @@ def _summarise(
     for k in range(len(learned)):
         weight_sum = relative_sum = captured = best = 0.0
         for i in range(m):
-            scale = values[0] if values[i] < 1e-12 * values[0] else values[i]
+            scale = values[0] if values[i] < _ZERO_EIGENVALUE * values[0] else values[i]
             absolute = abs(learned[k, i] - values[i])
             relative = absolute / scale if scale > 0 else absolute
             weight_sum, relative_sum = weight_sum + weight[k, i], relative_sum + relative

@@ -31,7 +31,14 @@ _MOST_SECONDS, _FEW_SECONDS = 45, 3
 _CHECK_SHARE = 0.05
 """With a budget, the answer is checked if that takes under this share of the flops, or next to none."""
 _FEW_FLOPS = 1e7
-_BRIEF = 4  # epochs
+_BRIEF_EPOCHS = 4
+"""Beside a budget of up to this, one more pass to check the data would be felt."""
+_NEXT_ATTEMPT = 4
+"""About how many times longer each attempt takes than the one before."""
+_EIGH_FLOPS = 50
+"""Times n³, an eigendecomposition's cost in a rule's flops, which are quicker than LAPACK's."""
+_SHARE_TOLERANCE = 1e-3
+"""How far a fit may fall short of the share of the variance asked for, as its components are not exact."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -87,7 +94,9 @@ def fit_pca(
     )
     data, columns = Rows(numeric(X, "X")), list(getattr(X, "columns", ())) or None
     # A brief fit that needs no mean is spared a pass: bad values show in its outcome, and are then found.
-    is_brief = not center and not rule.one_shot and isinstance(epochs, int | float) and epochs <= _BRIEF
+    is_brief = (
+        not center and not rule.one_shot and isinstance(epochs, int | float) and epochs <= _BRIEF_EPOCHS
+    )
     if not is_brief:
         data.normalise(center, False, columns)
     if isinstance(components, float | np.floating) and components == 1:
@@ -101,7 +110,7 @@ def fit_pca(
     if components is None and init is not None:
         components = len(np.atleast_2d(init))
     elif components is None:
-        components = min(data.width, data.count if is_open_ended else 5)
+        components = min(data.width, data.count if is_open_ended else PCAProblem.components)
     task = PCATask(data, checked("components", components, int, Parameter(5, least=1)), shuffle)
     seed, shape = checked_seed(seed), (task.components, data.width)
     initial = task.initial(seed) if init is None else finite_array(init, "init", shape)
@@ -122,9 +131,9 @@ def fit_pca(
         own: dict[str, Any] = {"components": vectors, "eigenvalues": values, "mean": data.mean}
         return PCAFit(**vars(basics) | {"weights": W}, **own, _rule=rule, _center=center, _columns=columns)
 
-    judge = _Judge(rule, task)
+    checker = _FitChecker(rule, task)
     if epochs is None and not _has_rate(rule):
-        return judge.until_right(attempt)
+        return checker.retry_until_converged(attempt)
     is_ordinary = False
     try:
         fit = attempt(rule, PCAProblem.epochs if epochs is None else epochs)
@@ -132,7 +141,7 @@ def fit_pca(
     finally:
         if is_brief and not is_ordinary:
             data.normalise(False, False, columns)
-    return judge.as_it_is(fit)
+    return checker.checked_once(fit)
 
 
 def _has_rate(rule: Rule) -> bool:
@@ -144,20 +153,20 @@ def _takes_gain(rule: Rule) -> bool:
     return rule.steps == "adaptive" and getattr(rule, "gain", None) == 1
 
 
-class _Judge:
+class _FitChecker:
     """Checks a rule's fits against the data."""
 
     def __init__(self, rule: Rule, task: PCATask) -> None:
         self._rule, self._task = rule, task
         self._spectrum = functools.cache(lambda m: Spectrum.of(task.data, m))
 
-    def as_it_is(self, fit: PCAFit) -> PCAFit:
+    def checked_once(self, fit: PCAFit) -> PCAFit:
         """The fit of a given budget or rate, with a verdict if that costs little beside it."""
         if shortfall := self._shortfall(fit):
             raise ValueError(f"The budget ended with {shortfall} Give more epochs.")
         rows, n = self._task.rows, self._task.data.width
         side = min(rows, n)
-        truth_flops = side**2 * (2 * max(rows, n) + 50 * side)  # LAPACK's are slower than the rules'
+        truth_flops = side**2 * (2 * max(rows, n) + _EIGH_FLOPS * side)
         learning = 6.0 * fit.samples * n * len(fit.components)
         if not self._rule.one_shot and truth_flops > max(_CHECK_SHARE * learning, _FEW_FLOPS):
             advice = "A check would take too long beside it. Leave out epochs and rate to have one made."
@@ -168,7 +177,7 @@ class _Judge:
             fit, converged=accuracy.is_right, message=f"{fit.message} {accuracy}{advice}"
         )
 
-    def until_right(self, attempt: Callable[[Rule, float], PCAFit]) -> PCAFit:
+    def retry_until_converged(self, attempt: Callable[[Rule, float], PCAFit]) -> PCAFit:
         """Try ever more epochs while that helps. The fit is right, or this raises `NotConvergedError`."""
         rows, usual = self._task.rows, PCAProblem.epochs
         earlier, stalls, right = None, 0, None
@@ -178,12 +187,12 @@ class _Judge:
             began = time.thread_time()
             steps: dict[str, Any] = {"gain": gain} if gain > 1 and _takes_gain(self._rule) else {}
             fit = attempt(dataclasses.replace(self._rule, **steps) if steps else self._rule, epochs)
-            next_seconds = 4 * min(fit.seconds, time.thread_time() - began)
+            next_seconds = _NEXT_ATTEMPT * min(fit.seconds, time.thread_time() - began)
             accuracy, shortfall = self._accuracy(fit), self._shortfall(fit)
             if accuracy.is_right and not shortfall:
                 message = f"It agrees with the data. {accuracy}"
                 right = dataclasses.replace(fit, converged=True, message=message)
-                if accuracy.is_sharp:
+                if accuracy.is_precise:
                     break
             helped = earlier is None or epochs <= usual or shortfall or accuracy.is_better_than(earlier)
             stalls, earlier = 0 if helped else stalls + 1, accuracy
@@ -215,7 +224,7 @@ class _Judge:
             return ""
         total = sum(np.vdot(piece, piece) for piece in map(data.read, data.spans())) / data.count
         explained = _eigenpairs(fit.weights, data, ordered=False)[1].sum()
-        if explained >= (share - 1e-3) * total:
+        if explained >= (share - _SHARE_TOLERANCE) * total:
             return ""
         found = f"{len(fit.weights)} components, which explain {explained / total:.1%} of the variance"
         return f"{found} and not {share:.1%}."

@@ -18,7 +18,10 @@ _ANGLE = 1e-11
 """How far a vector may be from the true one. An error of 1e-14 is an angle of 1e-7."""
 _SPARE = 11
 """The vectors in a block beyond those that are wanted."""
-_BASIS_BYTES = 128 << 20
+_BASIS_BYTES, _FEWEST_BLOCKS, _MOST_BLOCKS = 128 << 20, 4, 20
+"""The basis before a restart. With fewer blocks it converges slowly, and with more its upkeep dominates."""
+_JITTER = 1e-20
+"""The length of the noise that gives a direction to a residual of exactly 0."""
 
 
 def is_apart(larger: float, smaller: float, largest: float) -> bool:
@@ -31,10 +34,15 @@ def block_size(m: int) -> int:
     return m + max(_SPARE, m // 4)
 
 
+def has_room(m: int, n: int) -> bool:
+    """Whether n dimensions are more than a full basis, short of which a whole decomposition is quicker."""
+    return n > _MOST_BLOCKS * block_size(m)
+
+
 def basis_size(m: int, n: int) -> int:
     """The most vectors that are held, each with its product."""
     block = block_size(m)
-    return block * min(max(_BASIS_BYTES // (16 * n * block), 4), 20, n // block)
+    return block * min(max(_BASIS_BYTES // (16 * n * block), _FEWEST_BLOCKS), _MOST_BLOCKS, n // block)
 
 
 def leading(times: Callable[[Array], Array], n: int, m: int, passes: int) -> tuple[Array, Array] | None:
@@ -76,7 +84,7 @@ def leading(times: Callable[[Array], Array], n: int, m: int, passes: int) -> tup
                 if excess <= 1 or excess >= earlier:
                     return values[:block], vectors
                 earlier = excess
-        fresh += 1e-20 / np.sqrt(n) * rng.standard_normal(fresh.shape)  # a residual may be exactly 0
+        fresh += _JITTER / np.sqrt(n) * rng.standard_normal(fresh.shape)
         if held == most:
             kept = block * (most // block // 2)
             basis[:kept], products[:kept] = turn[:kept] @ basis, turn[:kept] @ products

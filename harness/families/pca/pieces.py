@@ -21,6 +21,14 @@ _MOST_SAMPLES, _MOST_PIECES, _MOST_VALUES = 10**6, 10**4, 10**8
 """Past its first `ENDLESS_EPOCH` samples, a stream's end is looked for until one of these is passed."""
 _OPENING = 1000
 """The samples that are enough to judge a mean by."""
+_FEWEST_FOR_MEAN, _ROWS_FOR_VARIANCE = 20, 50
+"""Fewer samples than the first say nothing of a mean, and the second are enough for a rough variance."""
+_BEYOND_CHANCE = 30
+"""A squared mean must be this many times what chance gives: over five standard errors."""
+_GROSS_OFFSET, _LEAST_OFFSET = 25, 0.5
+"""A squared mean, over the variance along it: one that no wandering explains, and the least that matters."""
+_SAME_VARIANCE = 1.5
+"""Samples vary as is stated if their variance is within this factor of it."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -146,13 +154,14 @@ def _checked(item: Any, number: int, start: int) -> StreamPiece:
 def _refuse_offset(X: NDArray[Any], piece: StreamPiece) -> None:
     """Rules would learn the direction of a mean that the covariance leaves out."""
     mean = X.mean(axis=0, dtype=np.float64)
-    square, rows = mean @ mean, X[:50].astype(np.float64) - mean
-    if len(X) < 20 or square * len(X) <= 30 * np.vdot(rows, rows) / len(rows):
+    square, rows = mean @ mean, X[:_ROWS_FOR_VARIANCE].astype(np.float64) - mean
+    if len(X) < _FEWEST_FOR_MEAN or square * len(X) <= _BEYOND_CHANCE * np.vdot(rows, rows) / len(rows):
         return  # chance explains it
     direction = mean / np.sqrt(square)
     stated, found = piece.covariance_at(0).between(direction[None]).item(), np.var(X @ direction)
     # Samples that wander slowly about 0 have a mean too, but then they vary less than is stated.
-    if square > 25 * stated or (square > stated / 2 and stated / 1.5 < found < 1.5 * stated):
+    varies_as_stated = stated / _SAME_VARIANCE < found < _SAME_VARIANCE * stated
+    if square > _GROSS_OFFSET * stated or (square > _LEAST_OFFSET * stated and varies_as_stated):
         raise ValueError(
             f"The samples of piece {piece.number} have a mean of length {np.sqrt(square):.3g}, and a stream "
             "is not centred for you. Yield (samples, covariance, mean), with a mean of 0 if that is right."

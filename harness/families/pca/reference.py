@@ -51,7 +51,7 @@ class Reference:
         from scipy.linalg import eigh
 
         n, m = self._n, self._m
-        if n > max(_SMALL, 20 * lanczos.block_size(m)) and self._seen >= m:
+        if n > _SMALL and lanczos.has_room(m, n) and self._seen >= m:
             found = lanczos.leading(Matrix(self._scatter).times, n, m, n // lanczos.block_size(m))
             if found:
                 return found[1][:m]

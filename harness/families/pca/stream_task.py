@@ -22,6 +22,8 @@ from harness.measuring.feed import Piece, Source, piece_rows
 from harness.measuring.task import Scores, Task
 
 _GOLDEN = (5**0.5 - 1) / 2
+_PROBES_PER_EPOCH, _PROBES_PER_AGE = 200, 100
+"""Probes are a 200th of an epoch apart, or a 100th of the samples so far, so long runs have few more."""
 
 
 class _Truths:
@@ -121,10 +123,11 @@ class StreamTask(Task):
         return LearnedComponents(weights, vectors, values, mean)
 
     def probes(self, budget: int) -> list[int]:
-        """About a two-hundredth of an epoch apart, or 1% if that is more; unevenly, to miss no cycle."""
+        """Where the tracking error is read. They are unevenly spaced, so as to miss no cycle."""
         found = [0]
         while not self.is_steady and found[-1] < budget:
-            step = max(self.rows / 200, found[-1] / 100) * (0.5 + len(found) * _GOLDEN % 1)
+            step = max(self.rows / _PROBES_PER_EPOCH, found[-1] / _PROBES_PER_AGE)
+            step *= 0.5 + len(found) * _GOLDEN % 1
             found.append(found[-1] + max(round(step), 1))
         return found[1:-1]
 

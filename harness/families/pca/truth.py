@@ -15,12 +15,14 @@ _SMALL = 1000
 """A matrix up to this size is decomposed whole."""
 _MOST_HELD = 8000
 """A tall table's covariance is formed up to this size, as it is then quicker to use than the table."""
-_NEXT = 5
+_EXTRA_DIRECTIONS = 5
 """The directions that are kept beyond those asked for."""
 _WEAK = 1e-8
 """Below this share of the largest eigenvalue, a covariance matrix blurs an eigenvector. The rows do not."""
 _NEGATIVE = 1e-5
 """An eigenvalue below minus this share of the largest is no error of rounding, even in float32."""
+_BLOCK_BYTES = 8 << 20
+"""The least data in one matrix product, so that BLAS runs at full speed."""
 
 
 @dataclass(frozen=True)
@@ -60,7 +62,7 @@ class Truth:
         self.covariance, self.total = covariance, covariance.trace
         self.values, self.vectors = np.full(m, float(rest)), np.zeros((m, covariance.width))
         self.values[:rank], self.vectors[:rank] = values[: min(m, rank)], vectors[: min(m, rank)]
-        self.main_directions = vectors[: min(m + _NEXT, rank)].copy()
+        self.main_directions = vectors[: min(m + _EXTRA_DIRECTIONS, rank)].copy()
         """The first m and a few more, which may be rough."""
         self.ties = []
         start = 0
@@ -76,9 +78,13 @@ class Truth:
     def of(cls, data: Rows, m: int) -> "Truth":
         """The truth for centred rows."""
         truth = cls._of_products(data, m)
-        is_blurred = truth.values[-1] < _WEAK * truth.values[0]
+        is_ill_conditioned = truth.values[-1] < _WEAK * truth.values[0]
         is_cheap = data.width <= min(data.count, _SMALL)
-        return cls._of_mixed_scales(data, m) if is_blurred and (is_cheap or _mixes_scales(data)) else truth
+        return (
+            cls._of_mixed_scales(data, m)
+            if is_ill_conditioned and (is_cheap or _mixes_scales(data))
+            else truth
+        )
 
     @classmethod
     def _of_products(cls, data: Rows, m: int) -> "Truth":
@@ -124,7 +130,7 @@ class Truth:
 def svd_of_rows(data: Rows) -> tuple[Array, Array, Array]:
     """The eigenpairs, found with no covariance; and the mean variance of the columns that each mixes."""
     triangle = np.empty((0, data.width))
-    for block in data.blocks(max(8 << 20, 16 * data.width**2)):
+    for block in data.blocks(max(_BLOCK_BYTES, 16 * data.width**2)):
         triangle = np.asarray(np.linalg.qr(np.vstack([triangle, block]), "r"))
     _, roots, axes = np.linalg.svd(triangle, full_matrices=False)
     return roots**2 / data.count, axes, axes**2 @ np.vecdot(triangle.T, triangle.T) / data.count
@@ -139,9 +145,9 @@ def bytes_needed(rows: int, n: int, m: int) -> float:
     """Roughly the memory that finding the truth takes, unless a tie of many eigenvalues is met."""
     size = min(rows, n)
     if not _iterates(size, m):
-        return 8 * (5 * size**2 + 3 * (m + _NEXT) * n)
+        return 8 * (5 * size**2 + 3 * (m + _EXTRA_DIRECTIONS) * n)
     vectors = 3 * lanczos.basis_size(m, n) + 6 * lanczos.block_size(m)
-    return 8 * (vectors * n + 2 * n**2 * _forms_covariance(rows, n))
+    return 8 * (vectors * n + (2 * n**2 if _forms_covariance(rows, n) else 0))
 
 
 def _forms_covariance(rows: int, n: int) -> bool:
@@ -149,7 +155,7 @@ def _forms_covariance(rows: int, n: int) -> bool:
 
 
 def _iterates(size: int, m: int) -> bool:
-    return size > max(_SMALL, 20 * lanczos.block_size(m))
+    return size > _SMALL and lanczos.has_room(m, size)
 
 
 def _iterated(covariance: Matrix | OfRows, size: int, m: int) -> tuple[Array, Array] | None:
@@ -180,7 +186,7 @@ def _check_room(
 
 def _covariance(data: Rows) -> Matrix:
     scatter = np.zeros((data.width, data.width))
-    for block in data.blocks(max(8 << 20, scatter.nbytes // 8)):
+    for block in data.blocks(max(_BLOCK_BYTES, scatter.nbytes // 8)):
         scatter += block.T @ block
     scatter /= data.count
     return Matrix(scatter)
@@ -189,11 +195,11 @@ def _covariance(data: Rows) -> Matrix:
 def _through_gram(data: Rows, m: int) -> tuple[Array, Array]:
     """The leading eigenpairs for wide rows X, from those of XXᵀ."""
     gram = np.zeros((data.count, data.count))
-    for _, block in data.column_blocks(max(8 << 20, gram.nbytes // 8)):
+    for _, block in data.column_blocks(max(_BLOCK_BYTES, gram.nbytes // 8)):
         gram += block @ block.T
     values, mixtures = np.linalg.eigh(gram)
     values, mixtures = values[::-1], mixtures.T[::-1]
-    count = max(lanczos.through_ties(values / (values[0] or 1), m), min(m + _NEXT, data.count))
+    count = max(lanczos.through_ties(values / (values[0] or 1), m), min(m + _EXTRA_DIRECTIONS, data.count))
     _check_room(data.width, 3 * count * data.width)
     mixtures, vectors = np.ascontiguousarray(mixtures[:count]), np.empty((count, data.width))
     for columns, block in data.column_blocks():

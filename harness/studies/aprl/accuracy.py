@@ -13,6 +13,9 @@ from harness.studies.reading import Runs
 from harness.studies.study import Findings, Measured, StudySweep
 
 UNITS, CAP, THRESHOLD, CLOSE = 5, 2000, 1e-5, 0.01
+"""The units; the sweeps, and the change in a sweep, at which one stops; and the error that is convergence."""
+AS_ACCURATE = 2
+"""An error within this factor of another is as good, beside the hundredfold range that f spans."""
 GENTLE, STEEP = gaussian(UNITS), gaussian(UNITS, ratio=0.1)
 
 
@@ -64,7 +67,7 @@ def judge_trade_off(sweeps: Array, errors: Array) -> Claim:
 
 def judge_compromise(sweeps: Array, errors: Array) -> Claim:
     """From the ratios of coarse-then-fine to f = 10 alone."""
-    gains = (sweeps < 1) & (errors < 2)
+    gains = (sweeps < 1) & (errors < AS_ACCURATE)
     return Claim(
         "f = 1 and then a larger f gives both speed and accuracy.",
         f"Against f = 10 alone, {estimate(sweeps)} times the sweeps and {estimate(errors)} times the error; "

@@ -29,6 +29,7 @@ FORMULAS = {
 }
 FROZEN_FLOPS = 2 * (_m - 1) * N
 """Of y = Px, which the article leaves out."""
+ORDER_OF_MAGNITUDE = 10
 _IF_FREE = "if the frozen outputs y = Px are free"
 
 
@@ -56,7 +57,7 @@ def judge_saving(aprl: Array, sanger: Array) -> Claim:
         "APRL needs an order of magnitude less work than Sanger.",
         f"At m = {SIZES[-1]}, Sanger takes {median(counted, 0)} times APRL's flops, or {median(without, 0)} "
         "times without y = Px.",
-        verdict(reliably(counted >= 10), reliably(without >= 10), _IF_FREE),
+        verdict(reliably(counted >= ORDER_OF_MAGNITUDE), reliably(without >= ORDER_OF_MAGNITUDE), _IF_FREE),
     )
 
 
@@ -87,7 +88,7 @@ def analyse(measured: Measured) -> Findings:
     claims = [
         judge_order(flops["APRL"], flops["Földiák"]),
         judge_saving(flops["APRL"], flops["Sanger"]),
-        judge_time(*times.values(), is_disturbed=measured[SWEEP].runs.busy.any()),
+        judge_time(times["APRL"], times["Sanger"], times["Földiák"], measured[SWEEP].runs.busy.any()),
     ]
     frame = pd.DataFrame(
         {

@@ -11,6 +11,7 @@ from harness.studies.reading import Runs
 from harness.studies.study import Findings, Measured, StudySweep
 
 UNITS, ROOM, SAMPLES, PERIOD, KEPT = 5, 12, 300, 120_000, 0.95
+"""`ROOM` is the units that APRL may grow to, and `KEPT` the share of the best variance that is tracking."""
 FIVE, ROOMY = (f"drifting[n=16,samples={SAMPLES},period={PERIOD},components={m}]" for m in (UNITS, ROOM))
 FROZEN, GROWING, APEX, BEST = "frozen APRL", "growing APRL", "APEX", "best five"
 CASES = {

@@ -17,6 +17,9 @@ from harness.studies.study import Findings, Measured, StudySweep
 TURN, WATCHED, READ_AT = 300, 75, 10
 """A unit's sweeps, those of the second unit that are recorded, and the one whose rate is measured."""
 ZERO, TOLERANCE = 1e-6, 0.1
+"""The |ω| that counts as zero, and the share by which a prediction may miss."""
+SHRINKS = 5
+"""Steps ten times smaller must lower |ω| this many times, to show that it vanishes with them."""
 ARTICLE, COMPOUND = "1 − β′σ", "exp(−β′σ)"
 RULES = {f: f"aprl[rate=sigma,f={f},start_scale=1,epochs_per_unit={TURN}]" for f in (1, 2, 5, 10)}
 EPOCHS = np.arange(TURN, TURN + WATCHED + 1)
@@ -57,7 +60,7 @@ def _factor(values: Array) -> str:
 
 def judge_vanishing(coarse: Array, fine: Array) -> Claim:
     """From the last |ω| at f = 1 and at f = 10."""
-    shrinks = fine < coarse / 5
+    shrinks = fine < coarse / SHRINKS
     return Claim(
         "The lateral weights ω fall to zero.",
         f"|ω| levels off at {estimate(coarse)} for f = 1, under {number(ZERO)} in {tally(coarse < ZERO)}. "

@@ -16,6 +16,8 @@ from harness.studies.study import Findings, Measured, StudySweep
 BETAS, GAMMAS = (0.3, 1, 3, 10, 30, 100), (0.1, 0.3, 1, 3, 10, 30, 100)
 """β′ and γ′, the rates per sweep."""
 TURN, CLOSE, DECISIVE, AGREEMENT = 200, 0.1, 100, 0.9
+"""A unit's sweeps; the error that is convergence; the factor of growth or decay that is a clear prediction;
+and the share of the map on which a prediction must be right."""
 AVERAGED, COMPOUND = "I + A", "exp(A)"
 SMALL = {AVERAGED: 1, COMPOUND: 10}
 """The largest β′ and γ′ of the narrower case in which each prediction is tried."""

@@ -12,6 +12,7 @@ from harness.studies.reading import Runs
 from harness.studies.study import Findings, Measured, StudySweep
 
 UNITS, SWEEPS, SPANS, ALIGNED = 5, 300, 1e-3, 0.9
+"""Rows span the subspace with an error under `SPANS`, and are eigenvectors with a cos² over `ALIGNED`."""
 RULES = {
     "APRL": "aprl",
     "Sanger": "sanger[rate=0.02,decay=10000]",

@@ -18,6 +18,11 @@ from harness.families.pca.truth import bytes_needed
 from harness.measuring.feed import piece_rows
 from harness.measuring.task import Task
 
+_LEAST_VARIANCE = 1e-34
+"""A direction with a smaller share of the largest variance is lost in the rounding of a sample."""
+_MOST_VARIANCES = 10**6
+"""Keeps the estimate of memory cheap for an n so large that the problem will be refused."""
+
 
 def spike_variances(count: int) -> Array:
     """From 1 down to 1/4, evenly on a log scale."""
@@ -75,12 +80,13 @@ class _Gaussian(PCAProblem):
 
     @property
     def extra_errors(self) -> tuple[str, ...]:  # type: ignore[override]
-        return ("reference_error",) * (self.truth == "population")
+        return ("reference_error",) if self.truth == "population" else ()
 
     def memory(self) -> float:
         if self.truth == "sample":
             return super().memory()
-        return 8 * (16 * (self.components + 16) * self.n + 3 * self.n**2 * (self.n <= MOST_INPUTS))
+        reference = 3 * self.n**2 if self.n <= MOST_INPUTS else 0
+        return 8 * (16 * (self.components + 16) * self.n + reference)
 
     def build(self, rng: np.random.Generator) -> Task:
         if self.truth == "sample":
@@ -108,8 +114,8 @@ class Geometric(_Gaussian):
         return super().memory() + 8 * 6 * len(self._variances()) * self.n
 
     def _variances(self) -> Array:
-        variances = self.ratio ** np.arange(1, min(self.n, 10**6) + 1, dtype=np.float64)
-        return variances[variances >= 1e-34 * self.ratio]  # the rest would be lost in rounding
+        variances = self.ratio ** np.arange(1, min(self.n, _MOST_VARIANCES) + 1, dtype=np.float64)
+        return variances[variances >= _LEAST_VARIANCE * self.ratio]
 
     def covariance(self, rng: np.random.Generator) -> Covariance:
         return _along_random_axes(rng, self._variances(), self.n)
@@ -121,7 +127,7 @@ class Brownian(_Gaussian):
 
     def memory(self) -> float:
         matrices = 8 * 10 * self.n**2 + bytes_needed(self.n, self.n, self.components)
-        return super().memory() + matrices * (self.truth == "population")
+        return super().memory() + (matrices if self.truth == "population" else 0)
 
     def covariance(self, rng: np.random.Generator) -> Array:
         times = np.arange(1, self.n + 1) / self.n
