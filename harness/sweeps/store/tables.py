@@ -167,4 +167,6 @@ def _origin(connection: sqlite3.Connection, runs: pd.DataFrame) -> pd.DataFrame:
     found = connection.execute(query)
     found.row_factory = sqlite3.Row
     rows = [json.loads(row["details"]) | dict(row) for row in found if row[:2] in used]
-    return pd.DataFrame(rows, columns=list(columns.ORIGIN_COLUMNS))
+    return columns.with_columns(
+        pd.DataFrame(rows, columns=list(columns.ORIGIN_COLUMNS)), columns.ORIGIN_COLUMNS
+    )
