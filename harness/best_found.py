@@ -18,7 +18,7 @@ from harness.targets import target_for_gap
 
 def has_unknown_minimum(results: Results) -> bool:
     """Whether any run is measured from the best value found."""
-    return "start_value" in results.runs and bool(results.runs.start_value.notna().any())
+    return bool(results.runs.start_value.notna().any())
 
 
 def best_values(*results: Results) -> dict[str, float]:
@@ -53,5 +53,5 @@ def measured_from(results: Results, best: Mapping[str, float]) -> Results:
 
 
 def _offset(runs: pd.DataFrame) -> float:
-    """What has already been taken from one problem's values."""
-    return runs.best_found.iloc[0] if "best_found" in runs else 0.0
+    """What has already been taken from one problem's values: nothing, as they are stored."""
+    return runs.best_found.fillna(0.0).iloc[0]
