@@ -15,12 +15,16 @@ from dataclasses import dataclass
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
-SUBSET = "medium"
+SUBSET = "^medium"
 """The benchmarks that a pull request runs."""
+_DOUBLED = 1.5, 2.5
+"""The ratios that count as doubled, allowing for noise and for the work outside the slowed helper."""
+_REPEATS = 5
+"""False alarms come by chance, so the harmless change is compared this many times."""
 
 
 @dataclass(frozen=True)
-class Verdict:
+class AsvOutput:
     """What `asv continuous` said."""
 
     status: int
@@ -32,24 +36,26 @@ class Verdict:
         return {name: float(ratio) for ratio, name in re.findall(row, self.log, re.MULTILINE)}
 
 
-def _is_slower(verdict: Verdict) -> bool:
+def _is_slower(output: AsvOutput) -> bool:
     """Times alone are worse, and one of them by no more than about twofold."""
-    worse = verdict.ratios("+")
+    worse = output.ratios("+")
     only_times = all(".time_" in name for name in worse)
-    return verdict.status == 1 and only_times and any(1.5 <= ratio <= 2.5 for ratio in worse.values())
+    low, high = _DOUBLED
+    return output.status == 1 and only_times and any(low <= ratio <= high for ratio in worse.values())
 
 
-def _is_less_accurate(verdict: Verdict) -> bool:
-    worse = " ".join(verdict.ratios("+"))
-    return verdict.status == 1 and "pca_sanger.track_subspace_error" in worse and ".time_" not in worse
+def _is_less_accurate(output: AsvOutput) -> bool:
+    worse = " ".join(output.ratios("+"))
+    is_flagged = re.search(r"\.sanger_on_\w+\.track_subspace_error", worse) is not None
+    return output.status == 1 and is_flagged and ".time_" not in worse
 
 
-def _diverges(verdict: Verdict) -> bool:
-    return verdict.status == 2 and re.search(r"ArithmeticError: sanger\S* diverged", verdict.log) is not None
+def _diverges(output: AsvOutput) -> bool:
+    return output.status == 2 and re.search(r"ArithmeticError: sanger\S* diverged", output.log) is not None
 
 
-def _is_quiet(verdict: Verdict) -> bool:
-    return verdict.status == 0 and "BENCHMARKS NOT SIGNIFICANTLY CHANGED" in verdict.log
+def _is_quiet(output: AsvOutput) -> bool:
+    return output.status == 0 and "BENCHMARKS NOT SIGNIFICANTLY CHANGED" in output.log
 
 
 @dataclass(frozen=True)
@@ -58,7 +64,7 @@ class Change:
 
     file: str
     code: str
-    is_judged_rightly: Callable[[Verdict], bool]
+    is_expected: Callable[[AsvOutput], bool]
 
 
 _NEEDLESS_PASSES = """
@@ -109,18 +115,20 @@ def plant(clone: Path, name: str, change: Change) -> None:
     _git(clone, "commit", "--quiet", "--no-verify", "--message", f"Plant {name}", change.file)
 
 
-def compare(clone: Path, branch: str, bench: str) -> Verdict:
+def compare(clone: Path, branch: str, bench: str) -> AsvOutput:
     """Run `asv continuous` with its default thresholds."""
     command = [sys.executable, "-m", "asv", "continuous", "main", branch, "--show-stderr", "--bench", bench]
     done = subprocess.run(command, cwd=clone, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
-    return Verdict(done.returncode, done.stdout)
+    return AsvOutput(done.returncode, done.stdout)
 
 
 def main() -> int:
-    """Exit with 0 if asv judged every change rightly."""
+    """Exit with 0 if asv judged every change as expected."""
     parser = argparse.ArgumentParser(prog="python -m benchmarks.planted", description=__doc__.split("\n")[0])
     parser.add_argument("changes", nargs="*", help=f"any of {', '.join(CHANGES)} (default: all)")
-    parser.add_argument("--repeats", type=int, default=5, help="comparisons of the comment (default: 5)")
+    parser.add_argument(
+        "--repeats", type=int, default=_REPEATS, help=f"comparisons of the comment (default: {_REPEATS})"
+    )
     parser.add_argument("--bench", default=SUBSET, help=f"the benchmarks to run (default: {SUBSET})")
     options = parser.parse_args()
     names = options.changes or list(CHANGES)
@@ -134,14 +142,14 @@ def main() -> int:
         for name in names:
             for _ in range(options.repeats if name == "comment" else 1):
                 began = time.perf_counter()
-                verdict = compare(clone, name, options.bench)
-                if not (is_right := CHANGES[name].is_judged_rightly(verdict)):
+                output = compare(clone, name, options.bench)
+                if not (is_expected := CHANGES[name].is_expected(output)):
                     mistakes += 1
-                    print(verdict.log)
-                outcome = "as expected" if is_right else "NOT AS EXPECTED"
+                    print(output.log)
+                outcome = "as expected" if is_expected else "NOT AS EXPECTED"
                 seconds = time.perf_counter() - began
-                print(f"{name}: {outcome}; asv exited with {verdict.status} in {seconds:.0f} s")
-                for benchmark, ratio in (verdict.ratios("+") | verdict.ratios("-")).items():
+                print(f"{name}: {outcome}; asv exited with {output.status} in {seconds:.0f} s")
+                for benchmark, ratio in (output.ratios("+") | output.ratios("-")).items():
                     print(f"  {ratio:8.2f}  {benchmark}")
                 sys.stdout.flush()
     return int(mistakes > 0)

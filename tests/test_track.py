@@ -15,12 +15,14 @@ import pytest
 
 import harness
 from algorithms import Solver, rules
+from harness.statistics import ranking
 from harness.tracking.case import Case, Workload
 from harness.tracking.checkout import Checkout
 from harness.tracking.initialise import default_branch, initialise
-from harness.tracking.suite import Selection, add_benchmarks, by_title
+from harness.tracking.suite import TrackedSuite, add_benchmarks, by_title
 
-DOCS = Path(__file__).parents[1] / "docs"
+ROOT = Path(__file__).parents[1]
+DOCS = ROOT / "docs"
 RULE = """
 import numpy as np
 from algorithms import PCARule, register
@@ -57,6 +59,7 @@ def repository(tmp_path, monkeypatch):
     return root
 
 
+@pytest.mark.slow
 def test_asv_flags_a_worse_commit_and_not_a_comment(repository, tmp_path):
     def asv(*arguments):
         machine_file = (
@@ -66,7 +69,8 @@ def test_asv_flags_a_worse_commit_and_not_a_comment(repository, tmp_path):
         done = subprocess.run(command, capture_output=True, text=True, env=os.environ | installed)
         return done.returncode, done.stdout + done.stderr
 
-    file, installed = str(tmp_path / "machine.json"), {"PYTHONPATH": str(repository / "lib")}
+    file = str(tmp_path / "machine.json")
+    installed = {"PYTHONPATH": os.pathsep.join([str(repository / "lib"), str(ROOT)])}
     Path("mine.py").unlink()
     commit()
     example = re.search(
@@ -92,6 +96,7 @@ def test_asv_flags_a_worse_commit_and_not_a_comment(repository, tmp_path):
     assert status == 0 and "n/a" in log, log
 
 
+@pytest.mark.slow
 def test_the_documented_suite_gives_the_figures_of_a_sweep(repository):
     suite = re.search(r"```toml\n(.*?)```", (DOCS / "tracking.md").read_text("utf-8"), re.S)[1]
     Path("suite.toml").write_text(suite)
@@ -107,13 +112,14 @@ def test_the_documented_suite_gives_the_figures_of_a_sweep(repository):
     digits, data = "my_rule_rate_0_003_on_digits", "my_rule_rate_0_01_on_mine_csv_components_3"
     assert len([title for title in after if "_on_" in title]) == 4
     assert before[digits].version == after[digits].version and before[data].version != after[data].version
+    assert after[data].track_flops_to_target.version != before[data].track_flops_to_target.version
     assert "track_captured_variance" not in vars(after[data])  # asv takes a rise for a regression
     runs = harness.run("my_rule[rate=0.01]", harness.Data("mine.csv", components=3), seeds=3, epochs=20).runs
     expected = statistics.geometric_mean(runs.subspace_error)
     assert after[data]().track_subspace_error() == pytest.approx(expected, rel=1e-3)
-    for lacking in (after[data].track_later_measure, after["__getattr__"]("gone_on_digits").time_learning):
+    for missing in (after[data].track_later_measure, after["__getattr__"]("gone_on_digits").time_learning):
         with pytest.raises(NotImplementedError):
-            lacking.setup()
+            missing.setup()
 
 
 def test_files_go_to_the_top_with_paths_as_text(repository, monkeypatch):
@@ -121,7 +127,7 @@ def test_files_go_to_the_top_with_paths_as_text(repository, monkeypatch):
     Path("mine.py").rename(folder / "o'{x}.py")
     monkeypatch.chdir(folder)
     done = initialise(None, ["o'{x}.py"])
-    assert {each.rule for each in done.selection.pairings} == {"mine"}
+    assert {each.rule for each in done.tracked.pairings} == {"mine"}
     call = ast.parse((repository / "benchmarks/tracked/rules.py").read_text("utf-8")).body[-1].value
     assert [ast.literal_eval(each.value) for each in call.keywords] == [None, ["my rules/o'{x}.py"]]
     config = json.loads((repository / "asv.conf.json").read_text())
@@ -154,6 +160,7 @@ def test_bad_input_writes_nothing(repository, suite, plugin, message):
     assert {each.name for each in repository.iterdir()} == {".git", "mine.py", "misspelt.toml"}
 
 
+@pytest.mark.slow
 def test_it_needs_a_repository(learnbench, tmp_path, monkeypatch):
     monkeypatch.setenv("GIT_CEILING_DIRECTORIES", str(tmp_path.parent))
     assert "not in a git repository" in learnbench("track", "init", status=2)
@@ -177,7 +184,7 @@ def test_names_are_distinct_and_do_not_follow_a_commits_defaults(repository):
     Path("s.toml").write_text("algorithms = 'mine[rate=[0.001,-0.001,0.01]]'\nproblems = 'wine'")
 
     def titles():
-        return list(by_title(Selection(Checkout(repository), "s.toml", ["mine.py"]).pairings))
+        return list(by_title(TrackedSuite(Checkout(repository), "s.toml", ["mine.py"]).pairings))
 
     before = titles()
     Path("mine.py").write_text(RULE.replace("0.001", "0.01"))
@@ -194,6 +201,23 @@ def test_code_from_the_working_tree_is_refused(repository):
             Checkout(repository, str(repository / ".asv/env")).check_imports(repository / "benchmarks")
     finally:
         del sys.modules[rules["mine"].__module__]
+
+
+@pytest.mark.slow
+def test_an_unknown_minimum_gives_the_cost_of_a_report_with_the_built_in_rules():
+    class Valley(harness.ObjectiveProblem):
+        minimum = None
+
+        def start(self, rng):
+            return rng.normal(size=3)
+
+        def objective(self):
+            scales = np.array([1.0, 3.0, 10.0])
+            return lambda w: (w @ (scales * w) - 5, 2 * scales * w)
+
+    report = ranking(harness.run(None, Valley(), seeds=3, epochs=30), "samples").set_index("algorithm")
+    case = Case(rules["lbfgs"](), Workload(Valley(), 30))
+    assert case.cost_to_target("samples") == report.expected["lbfgs"]
 
 
 def test_an_unknown_minimum_below_zero_gives_a_positive_gap():
@@ -216,8 +240,8 @@ def test_an_unknown_minimum_below_zero_gives_a_positive_gap():
 
     workload = Workload(Bowl(), 30)
     good = Case(rules["lbfgs"](), workload)
-    assert workload.least == pytest.approx(-5)
+    assert workload.minimum == pytest.approx(-5)
     assert 0 < good.error("loss") < 1e-10 and good.cost_to_target("samples") < 30
     assert math.isnan(good.error("negative"))
     assert Case(Halfway(), workload).error("loss") == pytest.approx(0.75)
-    assert Case(Halfway(), workload).cost_to_target("samples") == 2 * 30
+    assert Case(Halfway(), workload).cost_to_target("samples") == pytest.approx(2 * 30)

@@ -13,7 +13,7 @@ from sklearn.preprocessing import scale
 
 from algorithms import Array
 from algorithms.networks.model import Network
-from benchmarks.peers.networks import Case, fastest
+from benchmarks.peers.networks import NetworkCase, fastest
 from benchmarks.peers.timing import Comparison, Target
 
 LM_SCIPY = Target("lm, time to a loss", "SciPy's least_squares", least=3)
@@ -21,7 +21,7 @@ _EVALUATIONS = 50
 _METHODS = ({"method": "trf"}, {"method": "trf", "x_scale": "jac"}, {"method": "lm", "x_scale": "jac"})
 
 
-def numpy_residuals(case: Case) -> tuple[Callable[[Array], Array], Callable[[Array], Array]]:
+def numpy_residuals(case: NetworkCase) -> tuple[Callable[[Array], Array], Callable[[Array], Array]]:
     """The residuals and the Jacobian of one hidden layer and one output, apart, as SciPy takes them."""
     inputs, hidden = np.hstack([np.ones((len(case.X), 1)), case.X]), case.network.sizes[1]
     cut = inputs.shape[1] * hidden
@@ -44,7 +44,7 @@ def least_budget(fit: Callable[[int], Any], loss_of: Callable[[Any], float], los
     return functools.partial(fit, budgets[at]) if at < len(budgets) else None
 
 
-def compare(case: Case) -> Comparison:
+def compare(case: NetworkCase) -> Comparison:
     """The loss is 1% above the worse of the two sides' after 50 evaluations. SciPy uses its quickest way."""
     (residuals, jacobian), w = numpy_residuals(case), case.network.flatten(case.start)
     for found, expected in zip(
@@ -68,7 +68,7 @@ def compare(case: Case) -> Comparison:
 def comparisons(quick: bool) -> Iterator[Comparison]:
     """One for each network."""
     X, y = datasets.load_diabetes(return_X_y=True)
-    cases = [Case("diabetes, 10-8-1", Network((10, 8, 1), False), scale(X), scale(y[:, None]))]
+    cases = [NetworkCase("diabetes, 10-8-1", Network((10, 8, 1), False), scale(X), scale(y[:, None]))]
     shapes = [((1, 10, 1), 200), ((4, 6, 1), 500), ((10, 16, 1), 1000), ((8, 8, 1), 4000)]
-    cases += [Case.synthetic(sizes, rows) for sizes, rows in (shapes[:2] if quick else shapes)]
+    cases += [NetworkCase.synthetic(sizes, rows) for sizes, rows in (shapes[:2] if quick else shapes)]
     return map(compare, cases)

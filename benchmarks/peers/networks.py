@@ -43,7 +43,7 @@ _PER_GRADIENT: list[tuple[tuple[int, ...], int]] = [
 
 
 @dataclass
-class Case:
+class NetworkCase:
     """Data and starting weights. The peers get each layer as (Wᵀ, b), which is the faster form for them."""
 
     name: str
@@ -52,7 +52,7 @@ class Case:
     T: Array
 
     @classmethod
-    def synthetic(cls, sizes: tuple[int, ...], rows: int, classify: bool = False) -> "Case":
+    def synthetic(cls, sizes: tuple[int, ...], rows: int, classify: bool = False) -> "NetworkCase":
         """The noisy outputs of a larger teacher, so that no optimiser finishes early."""
         rng, teacher = np.random.default_rng(1), Network((sizes[0], 32, sizes[-1]), False)
         X = rng.standard_normal((rows, sizes[0]))
@@ -60,7 +60,7 @@ class Case:
         T = np.eye(sizes[-1])[T.argmax(axis=1)] if classify else scale(T)
         return cls(f"{'-'.join(map(str, sizes))}, {rows:,} rows", Network(sizes, classify), X, T)
 
-    def with_activation(self, name: str) -> "Case":
+    def with_activation(self, name: str) -> "NetworkCase":
         return dataclasses.replace(self, network=dataclasses.replace(self.network, activation=name))
 
     @functools.cached_property
@@ -99,7 +99,7 @@ def jax_loss(layers: Layers, X: Any, T: Any, network: Network) -> Any:
     return -jnp.sum(T * jax.nn.log_softmax(Y)) if network.classify else jnp.sum((Y - T) ** 2) / 2
 
 
-def jax_descent(case: Case, epochs: int, per_sample: bool, unroll: int = 1) -> Callable[[], Any]:
+def jax_descent(case: NetworkCase, epochs: int, per_sample: bool, unroll: int = 1) -> Callable[[], Any]:
     """Gradient descent with the whole loop compiled: the least that can be wrapped round a gradient."""
 
     def step(layers: Layers, data: tuple[Any, Any]) -> tuple[Layers, Any]:
@@ -123,7 +123,7 @@ def fastest(forms: list[Callable[[], Any]]) -> Callable[[], Any]:
     return min(forms, key=lambda form: min(seconds(form) for _ in range(3)))
 
 
-def sklearn_fitter(case: Case, **options: Any) -> Callable[[], Any]:
+def sklearn_fitter(case: NetworkCase, **options: Any) -> Callable[[], Any]:
     class Started(MLPRegressor):
         def _initialize(self, *arguments: Any) -> None:
             super()._initialize(*arguments)
@@ -141,7 +141,7 @@ def sklearn_fitter(case: Case, **options: Any) -> Callable[[], Any]:
 
 def per_sample(quick: bool) -> Iterator[Comparison]:
     for sizes in _PER_SAMPLE[: 3 if quick else None]:
-        case = Case.synthetic(sizes, 2000, classify=sizes[-1] == 10)
+        case = NetworkCase.synthetic(sizes, 2000, classify=sizes[-1] == 10)
         spec, epochs = f"sgd[rate={_RATE}]", case.repeats(5e8)
         ours, theirs, samples = (
             case.fitter(spec, epochs),
@@ -161,7 +161,7 @@ def per_sample(quick: bool) -> Iterator[Comparison]:
 def per_gradient(quick: bool) -> Iterator[Comparison]:
     """Our whole optimisers, their own arithmetic included, against little more than JAX's gradient."""
     for sizes, rows in _PER_GRADIENT[: 3 if quick else None]:
-        case = Case.synthetic(sizes, rows, classify=sizes[-1] == 10)
+        case = NetworkCase.synthetic(sizes, rows, classify=sizes[-1] == 10)
         count = max(case.repeats(1.5e9), 15)
         descent = functools.cache(functools.partial(jax_descent, case, per_sample=False))
         check(case.fitter(f"sgd[rate={_RATE},batch_size={rows}]", count)().weights, descent(count)())
@@ -178,7 +178,7 @@ def activations(quick: bool) -> Iterator[Comparison]:
     count = 2 if quick else None
     samples = [(sizes, 2000, True) for sizes in _PER_SAMPLE[:count]]
     for sizes, rows, is_per_sample in samples + [(*each, False) for each in _PER_GRADIENT[:count]]:
-        tanh = Case.synthetic(sizes, rows, classify=sizes[-1] == 10)
+        tanh = NetworkCase.synthetic(sizes, rows, classify=sizes[-1] == 10)
         spec = f"sgd[rate={_RATE},batch_size={1 if is_per_sample else rows}]"
         epochs = max(tanh.repeats(5e8), 15)
         unit, work = ("sample", epochs * rows) if is_per_sample else ("gradient", epochs)
@@ -193,7 +193,7 @@ def activations(quick: bool) -> Iterator[Comparison]:
             yield Comparison(Target(what, "tanh units", mean=1), case.name, ours, own, unit, work, work)
 
 
-def numpy_objective(case: Case) -> tuple[Callable[[Array], float], Callable[[Array], Array]]:
+def numpy_objective(case: NetworkCase) -> tuple[Callable[[Array], float], Callable[[Array], Array]]:
     """The loss and the gradient of one hidden layer, apart, as paramz takes them."""
     X, T, (n, hidden, outputs) = case.X, case.T, case.network.sizes
 
@@ -225,7 +225,7 @@ def per_iteration(quick: bool) -> Iterator[Comparison]:
         ((100, 128, 1), 2000, 20),
     ]
     for sizes, rows, iterations in shapes[:2] if quick else shapes:
-        case = Case.synthetic(sizes, rows)
+        case = NetworkCase.synthetic(sizes, rows)
         (loss, gradient), w = numpy_objective(case), case.network.flatten(case.start)
         assert_allclose(gradient(w), case.network.objective(case.X, case.T)(w)[1], atol=1e-8)
         ours = case.fitter(f"scg[iterations={iterations}]", 2 * iterations + 1)
@@ -237,7 +237,7 @@ def per_iteration(quick: bool) -> Iterator[Comparison]:
         yield Comparison(SCG_PARAMZ, case.name, ours, theirs, "iteration", *work)
 
 
-def fewest_epochs(case: Case, spec: str, loss: float) -> int | None:
+def fewest_epochs(case: NetworkCase, spec: str, loss: float) -> int | None:
     """The least budget, to within a tenth, at which the fit's loss is no higher. None past 1,000."""
     budgets = np.unique(np.geomspace(20, 1000, 42).astype(int)).tolist()
     at = bisect.bisect_left(budgets, True, key=lambda epochs: case.fitter(spec, epochs)().loss <= loss)
@@ -246,8 +246,10 @@ def fewest_epochs(case: Case, spec: str, loss: float) -> int | None:
 
 def time_to_loss(quick: bool) -> Iterator[Comparison]:
     X, y = datasets.load_diabetes(return_X_y=True)
-    cases = [Case("diabetes, 10-16-1", Network((10, 16, 1), False), scale(X), scale(y[:, None]))]
-    cases += [] if quick else [Case.synthetic((1, 10, 1), 200), Case.synthetic((20, 32, 1), 5000)]
+    cases = [NetworkCase("diabetes, 10-16-1", Network((10, 16, 1), False), scale(X), scale(y[:, None]))]
+    cases += (
+        [] if quick else [NetworkCase.synthetic((1, 10, 1), 200), NetworkCase.synthetic((20, 32, 1), 5000)]
+    )
     for case in cases:
         theirs = sklearn_fitter(case, solver="lbfgs", max_iter=200)
         model = theirs()

@@ -1,4 +1,8 @@
-"""The time that a rule takes to compile, in a new process with an empty cache."""
+"""The time that a rule takes to compile, in a new process with an empty cache.
+
+Each rule has a class, named as `pca_sanger` is. asv passes parameters by position, so in a commit with other
+rules it would record one rule's time under another's name.
+"""
 
 import os
 import sys
@@ -12,24 +16,47 @@ import numpy as np
 from algorithms import rules
 from harness.measuring.trial import import_requirements, warm_up
 from harness.sweeps.plan import expand_problems
+from harness.tracking.benchmarks import Skipping
+from harness.tracking.case import has_defaults
+from harness.tracking.timing import SelfTimed
 
-from .plugins import load_plugins
 from .process import python
 
 _PROBLEMS = {"pca": ["brownian"], "network": ["parity", "sine"]}
 """A rule gets the first that it can run on. Their data need no kernel that a rule might share."""
 
 
-def compile_seconds(name: str) -> float:
-    """The processor time of a rule's first start and step."""
-    with tempfile.TemporaryDirectory() as cache:
-        home = Path(__file__).parents[__name__.count(".")]
-        printed = python("-m", __name__, name, cwd=home, env=os.environ | {"NUMBA_CACHE_DIR": cache})
-    return float(printed.split()[-1])
+class _Compiling(SelfTimed):
+    version = "1"
+    rounds = 3  # one fewer than usual, since each takes seconds
+    rule: str
+
+    def time_compiling(self) -> None:
+        """The processor time of a rule's first start and step."""
+        with tempfile.TemporaryDirectory() as cache:
+            home = Path(__file__).parents[__name__.count(".")]
+            printed = python("-m", __name__, self.rule, cwd=home, env=os.environ | {"NUMBA_CACHE_DIR": cache})
+        self.seconds += float(printed.split()[-1])
+
+
+def _classes() -> dict[str, type]:
+    """One for each rule that has kernels, which a baseline has not."""
+    names = {
+        f"{rule.family}_{name}": name
+        for name, rule in rules.items()
+        if rule.family in _PROBLEMS and has_defaults(rule) and not rule.baseline
+    }
+    return {title: type(title, (_Compiling,), {"rule": name}) for title, name in names.items()}
+
+
+def __getattr__(title: str) -> type:
+    """For a rule that this commit lacks, a class that asv skips."""
+    if title.partition("_")[0] not in _PROBLEMS:
+        raise AttributeError(title)
+    return Skipping(title, (), {})
 
 
 def _first_use(name: str) -> float:
-    load_plugins()
     rule = rules[name]()
     import_requirements(rule)
     task = next(each for each in expand_problems(_PROBLEMS[rule.family]) if each.accepts(rule)).task(0)
@@ -42,3 +69,5 @@ def _first_use(name: str) -> float:
 
 if __name__ == "__main__":
     print(_first_use(sys.argv[1]))
+else:
+    globals().update(_classes())

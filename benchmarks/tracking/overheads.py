@@ -10,7 +10,9 @@ from harness.tracking.timing import SelfTimed, attributes
 from .process import python
 
 _TINY = {"algorithms": "sanger", "problems": "spiked[n=4,components=2,samples=10]", "epochs": 1}
-_RUNS = 300
+_RUNS = 300  # enough that the batches in which runs are stored average out
+_ROUNDS = 3  # one fewer than usual, since each takes seconds
+_LOADS = 5  # the fastest counts, so the first may fill the file cache
 _STORE = "store"  # asv keeps the folder of `setup_cache` as the working folder
 _RESIDENT = """\
 import psutil
@@ -23,7 +25,7 @@ print(psutil.Process().memory_info().rss - before)
 
 class Running(SelfTimed):
     version = "1"
-    rounds = 3
+    rounds = _ROUNDS
 
     def time_startup(self) -> None:
         """`learnbench list`, which imports every rule."""
@@ -53,17 +55,18 @@ class Running(SelfTimed):
 
 class Reading(SelfTimed):
     version = "1"
-    rounds = 3
+    rounds = _ROUNDS
 
     def setup_cache(self) -> None:
         harness.run(["oja", "sanger", "sgd", "scg"], ["spiked", "teacher"], seeds=10, epochs=20, out=_STORE)
 
     def time_load(self) -> None:
         """Reading the tables of 40 runs."""
-        self.seconds += min(timeit.repeat(lambda: harness.load(_STORE), number=1, repeat=5))
+        self.seconds += min(timeit.repeat(lambda: harness.load(_STORE), number=1, repeat=_LOADS))
 
+    @attributes(version="2")
     def time_report(self) -> None:
-        """Writing their report, with the imports that it needs."""
+        """Writing their report, with the import of `harness.reports`."""
         results = harness.load(_STORE)
         with tempfile.TemporaryDirectory() as folder:
             began = time.process_time()

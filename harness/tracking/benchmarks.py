@@ -9,45 +9,45 @@ from typing import Any
 from harness.tracking.case import Case
 from harness.tracking.timing import SelfTimed, attributes
 
+VERSION = 1
+"""Raise it with any change to how the figures are taken. asv then starts a new history."""
+COST_VERSION = 2
+"""The same for the costs to target alone, which `harness.statistics` defines."""
+
 
 class RuleBenchmarks(SelfTimed):
-    """A subclass gives the case for asv's parameters, and adds an `error_benchmark` for each error."""
+    """A subclass gives the case, and adds each `error_benchmark` and `cost_benchmark`."""
 
-    version = "1"  # raise it with any change that moves the figures, here or in case.py
+    case: Case
 
-    def case(self, *parameters: str) -> Case:
-        """What to measure. NotImplementedError makes asv skip it."""
-        raise NotImplementedError
-
-    def setup(self, *parameters: str) -> None:
-        self.case(*parameters)
-
-    def time_learning(self, *parameters: str) -> None:
-        self.seconds += self.case(*parameters).seconds()
+    def time_learning(self) -> None:
+        self.seconds += self.case.seconds()
 
     @attributes(unit="flops")
-    def track_flops(self, *parameters: str) -> float:
-        return self.case(*parameters).flops()
+    def track_flops(self) -> float:
+        return self.case.flops()
 
     @attributes(unit="bytes")
-    def track_memory(self, *parameters: str) -> int:
-        return self.case(*parameters).peak_bytes()
-
-    @attributes(unit="samples")
-    def track_samples_to_target(self, *parameters: str) -> float:
-        return self.case(*parameters).cost_to_target("samples")
-
-    @attributes(unit="flops")
-    def track_flops_to_target(self, *parameters: str) -> float:
-        return self.case(*parameters).cost_to_target("flops")
+    def track_memory(self) -> int:
+        return self.case.peak_bytes()
 
 
 def error_benchmark(column: str, unit: str) -> Callable[..., float]:
     """A method that tracks one final error."""
 
     @attributes(unit=unit)
-    def track(self: RuleBenchmarks, *parameters: str) -> float:
-        return self.case(*parameters).error(column)
+    def track(self: RuleBenchmarks) -> float:
+        return self.case.error(column)
+
+    return track
+
+
+def cost_benchmark(cost: str, version: str) -> Callable[..., float]:
+    """A method that tracks one cost to target."""
+
+    @attributes(unit=cost, version=version)
+    def track(self: RuleBenchmarks) -> float:
+        return self.case.cost_to_target(cost)
 
     return track
 
@@ -64,6 +64,7 @@ def preload(cases: Iterable[Case]) -> None:
     for case in cases:
         with contextlib.suppress(Exception):  # the rule's own benchmarks will report it
             case.run(case.workload.seeds[0], min(case.workload.epochs, 1))
+            _ = case.workload.minimum  # cached
     gc.freeze()
 
 
@@ -74,11 +75,11 @@ class Skipping(type):
         if not name.startswith(("time_", "track_")):
             raise AttributeError(name)
 
-        def lacking(self: Any, *parameters: str) -> None:
+        def missing(self: Any) -> None:
             """Never called."""
 
-        def skip(*parameters: str) -> None:
+        def skip() -> None:
             raise NotImplementedError(f"This commit has no {cls.__name__}.{name}.")
 
-        setattr(cls, name, attributes(setup=skip)(lacking))
-        return lacking
+        setattr(cls, name, attributes(setup=skip)(missing))
+        return missing

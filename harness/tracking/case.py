@@ -8,48 +8,38 @@ import time
 import tracemalloc
 from collections.abc import Sequence
 from dataclasses import dataclass
-from types import SimpleNamespace
-from typing import TYPE_CHECKING
-from unittest import mock
 
 import numpy as np
 
 from algorithms.contract import Rule
 from algorithms.registry import rules
-from harness.measuring.measure import Checkpoints, budget_of, measure
+from harness.best_found import best_values, measured_from
+from harness.families.contract import Problem
+from harness.measuring.measure import Checkpoints, measure
 from harness.measuring.measurement import Measurement
 from harness.measuring.task import Task
 from harness.measuring.trial import import_requirements
-
-if TYPE_CHECKING:
-    from harness.families.contract import Problem
+from harness.results import Results
+from harness.statistics.attainment import costs_to_target
+from harness.statistics.means import expected_of
+from harness.tracking.tables import tabulate
 
 SEEDS = range(3)
-ROUNDING = 1e-12
-"""Errors below this are reported as this, since asv compares by ratios."""
-LEAST_BYTES = 1 << 16
-"""The same for memory, where a few more Python objects would otherwise be a large ratio."""
-MISS = 2
-"""A run that misses its target is charged this many budgets. asv would pass over a NaN in silence."""
+"""The default. Few are needed, since every commit gets the same ones."""
+ERROR_FLOOR = 1e-12
+"""Errors below this are reported as this, since asv compares by ratios and rounding would raise alarms."""
+MEMORY_FLOOR = 1 << 16
+"""The same in bytes for memory, where a few more Python objects would otherwise be a large ratio."""
 
 _TIMED_SHARE = 0.25  # of the budget: before any optimiser stops at a point that rounding decides
-_STRETCHES = 10
-_LEAST_REPEATS = 3
-_LEAST_SECONDS = 0.03
-_CHECKPOINTS = 150  # under 5% apart, so that a target reached two checkpoints later is no regression
-_NEGATIVE = -1e-9  # by more than rounding
-_NO_RETIMING = mock.patch(
-    "harness.measuring.measure.retimer",
-    SimpleNamespace(undisturbed=lambda attempt: (attempt(), False)),
-    create=True,
-)
-"""On a busy machine `measure` keeps one attempt while it makes another, and that would count as memory.
-
-Times here have their own repeats. It is a patch, not an argument, since older commits are measured too.
-"""
+_SEGMENTS = 10  # of the timed run: enough that an interruption seldom hits the same one in every repeat
+_MIN_REPEATS = 3  # so that two disturbed repeats still leave a good one
+_MIN_TIMING_SECONDS = 0.03  # a short run is repeated over several of the scheduler's time slices
+_NEGATIVE_TOLERANCE = 1e-9  # an error less negative than this is a zero that was rounded
+_ERROR_DIGITS = 4  # asv's tables print every digit, and it flags no change under 10%
 
 
-def has_defaults(entry: "type[Rule] | type[Problem]") -> bool:
+def has_defaults(entry: type[Rule] | type[Problem]) -> bool:
     """Whether a rule or problem can run with no parameters given."""
     return all(each.default is not dataclasses.MISSING for each in entry.parameters().values())
 
@@ -62,7 +52,7 @@ def is_built_in(entry: type) -> bool:
 class Workload:
     """A problem with its budget and seeds. Its data are made once, for all the rules."""
 
-    def __init__(self, problem: "Problem", epochs: float, seeds: Sequence[int] = SEEDS) -> None:
+    def __init__(self, problem: Problem, epochs: float, seeds: Sequence[int] = SEEDS) -> None:
         self.problem, self.epochs, self.seeds = problem, epochs, seeds
         self._tasks: dict[int, Task] = {}
 
@@ -72,37 +62,31 @@ class Workload:
         if seed not in self._tasks:
             task = self.problem.task(seed)
             task.prepare()
-            if self._lacks_minimum(task):
-                task.target = self.least + self._target_above_least(task)
             self._tasks[seed] = task
         return self._tasks[seed]
 
-    @staticmethod
-    def _lacks_minimum(task: Task) -> bool:
-        return getattr(task, "start_value", None) is not None
+    def run(self, rule: Rule, seed: int, epochs: float, checkpoints: Checkpoints = 1) -> Measurement:
+        """One run, as the harness measures it."""
+        import_requirements(rule)
+        return measure(rule, self.task(seed), seed, epochs, checkpoints)
+
+    def results(self, rule: Rule, runs: Sequence[Measurement]) -> Results:
+        """The tables of a rule's runs, one for each seed."""
+        by_seed = {seed: (self.task(seed), run) for seed, run in zip(self.seeds, runs, strict=True)}
+        return tabulate(rule, self.problem, self.epochs, by_seed)
 
     @functools.cached_property
-    def least(self) -> float:
+    def minimum(self) -> float:
         """The least main error. If unknown, the built-in rules' best, which a user's commit cannot move."""
-        if not self._lacks_minimum(next(iter(self._tasks.values()), None) or self.problem.task(0)):
+        if self.task(self.seeds[0]).start_value is None:
             return 0.0
-        own = [rule() for rule in rules.values() if is_built_in(rule) and not rule.baseline]
-        values = []
-        for seed in self.seeds:
-            task = self.problem.task(seed)
-            runs = [measure(rule, task, seed, self.epochs, 1) for rule in filter(self.problem.accepts, own)]
-            values += [task.start_value, *(run.row.get("error", math.inf) for run in runs)]
-        return float(np.nanmin(np.array(values, float)))
-
-    def _target_above_least(self, task: Task) -> float:
-        from harness.targets import target_for_gap
-
-        gap = (task.start_value or 0.0) - self.least
-        return target_for_gap(gap, self.least) if math.isnan(task.target) else task.target
-
-
-def _readable(figure: float) -> float:
-    return float(f"{figure:.4g}")
+        built_in = [rule() for rule in rules.values() if is_built_in(rule) and not rule.baseline]
+        results = [
+            self.results(rule, [self.run(rule, seed, self.epochs) for seed in self.seeds])
+            for rule in filter(self.problem.accepts, built_in)
+        ]
+        starts = np.array([self.task(seed).start_value for seed in self.seeds], float)
+        return float(best_values(*results).get(self.problem.spec, starts.min()))
 
 
 @dataclass(frozen=True)
@@ -113,27 +97,25 @@ class Case:
     workload: Workload
 
     def run(self, seed: int, epochs: float, checkpoints: Checkpoints = 1) -> Measurement:
-        """One run, as the harness measures it."""
-        import_requirements(self.rule)
-        with _NO_RETIMING:
-            measured = measure(self.rule, self.workload.task(seed), seed, epochs, checkpoints)
+        """One run that did not diverge."""
+        measured = self.workload.run(self.rule, seed, epochs, checkpoints)
         if measured.row["status"] == "diverged":
             raise ArithmeticError(f"{self.rule.spec} diverged with seed {seed}. {measured.row['message']}")
         return measured
 
     def _timed_run(self) -> Measurement:
         epochs = max(_TIMED_SHARE * self.workload.epochs, min(self.workload.epochs, 1))
-        stretches = tuple(epochs * (i + 1) / _STRETCHES for i in range(_STRETCHES))
-        return self.run(self.workload.seeds[0], epochs, stretches)
+        segments = tuple(epochs * (i + 1) / _SEGMENTS for i in range(_SEGMENTS))
+        return self.run(self.workload.seeds[0], epochs, segments)
 
     def seconds(self) -> float:
-        """The time of the timed run, with each stretch of it at its fastest over several repeats.
+        """The time of the timed run, with each segment of it at its fastest over several repeats.
 
-        Other processes only ever add time, and seldom to the same short stretch in every repeat.
+        Other processes only ever add time, and seldom to the same short segment in every repeat.
         """
         repeats: list[np.ndarray] = []
-        deadline = time.perf_counter() + _LEAST_SECONDS
-        while len(repeats) < _LEAST_REPEATS or time.perf_counter() < deadline:
+        deadline = time.perf_counter() + _MIN_TIMING_SECONDS
+        while len(repeats) < _MIN_REPEATS or time.perf_counter() < deadline:
             repeats.append(np.diff(self._timed_run().curve("seconds"), prepend=0))
         return float(sum(map(min, zip(*repeats, strict=False))))
 
@@ -144,7 +126,7 @@ class Case:
     def peak_bytes(self) -> int:
         """The most that Python, NumPy and Numba hold during the timed run, beyond what they held before."""
         self._timed_run()  # so that imports, compilation and the data are left out
-        return max(min(self._traced_peak() for _ in range(_LEAST_REPEATS)), LEAST_BYTES)
+        return max(min(self._traced_peak() for _ in range(_MIN_REPEATS)), MEMORY_FLOOR)
 
     def _traced_peak(self) -> int:
         tracemalloc.start()
@@ -155,28 +137,35 @@ class Case:
             tracemalloc.stop()
 
     def error(self, column: str) -> float:
-        """The geometric mean of a final error over the seeds; NaN for a lesser one that has no ratio."""
+        """The geometric mean of a final error over the seeds; NaN for a secondary one that has no ratio."""
         workload = self.workload
         rows = [self.run(seed, workload.epochs).row for seed in workload.seeds]
-        errors, floor = np.array([row[column] for row in rows], float), ROUNDING
+        errors, floor = np.array([row[column] for row in rows], float), ERROR_FLOOR
         is_main = np.array_equal(errors, [row["error"] for row in rows], equal_nan=True)
-        if is_main and workload.least:
-            errors, floor = np.maximum(errors - workload.least, 0), floor * max(abs(workload.least), 1)
-        if not is_main and (np.isnan(errors).all() or (errors < _NEGATIVE).any()):
+        if is_main and workload.minimum:
+            errors = np.maximum(errors - workload.minimum, 0)
+            floor *= max(abs(workload.minimum), 1)
+        is_negative = (errors < -_NEGATIVE_TOLERANCE).any()
+        if not is_main and (np.isnan(errors).all() or is_negative):
             return math.nan
         if not np.isfinite(errors).all():
             raise ArithmeticError(f"{self.rule.spec} ended with a {column} that is not finite.")
-        if (errors < _NEGATIVE).any():
+        if is_negative:
             raise ValueError(f"The {column} is negative, and asv compares by ratios. Make its least value 0.")
-        return _readable(statistics.geometric_mean(np.maximum(errors, floor)))
+        mean = statistics.geometric_mean(np.maximum(errors, floor))
+        return float(f"{mean:.{_ERROR_DIGITS}g}")
 
     def cost_to_target(self, cost: str) -> float:
-        """The mean samples or flops that reach the target. Flops are NaN for a rule that counts none."""
-        costs = []
-        for seed in self.workload.seeds:
-            row = self.run(seed, self.workload.epochs, _CHECKPOINTS).row
-            if math.isnan(spent := row[f"{cost}_to_target"]):
-                budget = budget_of(self.workload.epochs, self.workload.task(seed).rows)
-                spent = MISS * row[cost] * max(budget / max(row["samples"], 1), 1)
-            costs.append(spent)
-        return _readable(statistics.fmean(costs))
+        """The expected samples or flops, as a report gives them. Flops are NaN for a rule that counts none.
+
+        Where no seed reaches the target a report has infinity, which asv cannot plot, so this gives the
+        charge for the misses.
+        """
+        workload = self.workload
+        runs = [self.run(seed, workload.epochs, checkpoints=None) for seed in workload.seeds]
+        results = measured_from(workload.results(self.rule, runs), {workload.problem.spec: workload.minimum})
+        expected = expected_of(costs_to_target(results), ["measure", "algorithm"]).set_index("measure")
+        if cost not in expected.index:
+            return math.nan
+        found = expected.loc[cost]
+        return float(found.expected) if found.reached else math.exp(found["mean"])

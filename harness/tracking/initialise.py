@@ -10,7 +10,7 @@ from pathlib import Path
 
 from harness import suites
 from harness.tracking.checkout import Checkout
-from harness.tracking.suite import Selection
+from harness.tracking.suite import TrackedSuite
 
 _CONFIG = Path("asv.conf.json")
 _BENCHMARKS = Path("benchmarks/tracked")
@@ -25,6 +25,9 @@ track(globals(), Path(__file__).parents[2], suite={suite!r}, plugins={plugins!r}
 '''
 _FORK_UNSAFE = {"jax", "tensorflow", "torch"}
 """Libraries whose threads leave a forked process hanging."""
+_TIMEOUT_SECONDS = 600  # for one benchmark, which may compile and then run every seed; asv's default is 60
+_THRESHOLD = 0.1  # the rise that `asv publish` lists as a regression, the same as in `asv continuous`
+_TIME_THRESHOLD = 0.3  # wider for times, since a history's commits are not timed side by side
 
 
 @dataclass(frozen=True)
@@ -34,7 +37,7 @@ class Initialised:
     root: Path
     branch: str
     files: list[Path]
-    selection: Selection
+    tracked: TrackedSuite
     outside: list[str]
     """The plug-ins that are not in the repository."""
 
@@ -82,9 +85,9 @@ def initialise(suite: str | None, plugins: Sequence[str]) -> Initialised:
     plugins = [_from_root(file, root) for file in plugins]
     checkout = Checkout(root)
     checkout.import_first()
-    selection = Selection(checkout, suite, plugins)
-    selection.check()
-    required = {name.partition(".")[0] for rule in selection.rules.values() for name in rule.requires}
+    tracked = TrackedSuite(checkout, suite, plugins)
+    tracked.check()
+    required = {name.partition(".")[0] for rule in tracked.rules.values() for name in rule.requires}
     branch = default_branch()
     config = {
         "version": 1,
@@ -94,12 +97,12 @@ def initialise(suite: str | None, plugins: Sequence[str]) -> Initialised:
         "plugins": [".harness.tracking.asv_plugin"],
         "environment_type": "learnbench",
         "launch_method": "spawn" if _FORK_UNSAFE & (required | sys.modules.keys()) else "forkserver",
-        "default_benchmark_timeout": 600,
+        "default_benchmark_timeout": _TIMEOUT_SECONDS,
         "benchmark_dir": _BENCHMARKS.as_posix(),
         "results_dir": "results/asv",
         "env_dir": ".asv/env",
         "html_dir": ".asv/html",
-        "regressions_thresholds": {".*": 0.1, r".*\.time_": 0.3},
+        "regressions_thresholds": {".*": _THRESHOLD, r".*\.time_": _TIME_THRESHOLD},
     }
     texts = json.dumps(config, indent=4) + "\n", "", _MODULE.format(suite=suite, plugins=plugins)
     (root / _BENCHMARKS).mkdir(parents=True, exist_ok=True)
@@ -109,4 +112,4 @@ def initialise(suite: str | None, plugins: Sequence[str]) -> Initialised:
             stream.write(text)
     if not os.path.lexists(ignore := root / ".asv/.gitignore"):
         ignore.write_text("*\n", encoding="utf-8")
-    return Initialised(root, branch, files, selection, [each for each in plugins if Path(each).is_absolute()])
+    return Initialised(root, branch, files, tracked, [each for each in plugins if Path(each).is_absolute()])

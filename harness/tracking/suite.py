@@ -1,7 +1,7 @@
 """A user's rules on a suite's problems, as asv's classes of benchmarks.
 
 Rules and plug-ins come from the commit under test. The suite and its data come from the working tree, so
-every commit sits the same test. Rule and problem are both in a class's name: asv passes parameters by
+every commit gets the same test. Rule and problem are both in a class's name: asv passes parameters by
 position, so in a commit with other rules or problems it would file a figure under another's name.
 """
 
@@ -25,9 +25,22 @@ from harness.measuring.errors import score
 from harness.measuring.measure import checked_epochs
 from harness.plugins import load_plugin, plugin_files
 from harness.sweeps.plan import checked_seeds
-from harness.tracking.benchmarks import RuleBenchmarks, Skipping, asv_mode, error_benchmark, preload
+from harness.tracking.benchmarks import (
+    COST_VERSION,
+    VERSION,
+    RuleBenchmarks,
+    Skipping,
+    asv_mode,
+    cost_benchmark,
+    error_benchmark,
+    preload,
+)
 from harness.tracking.case import SEEDS, Case, Workload, has_defaults, is_built_in
 from harness.tracking.checkout import Checkout
+
+_MAX_NAME_BYTES = 80  # a rule, a problem and a measure must fit in one file name of 255 bytes
+_NAME_PREFIX = 20  # the characters that are kept of a longer name, so that it can be recognised
+_HASH_DIGITS = 8  # a collision is unlikely even among thousands of benchmarks
 
 
 @dataclass(frozen=True)
@@ -40,11 +53,11 @@ class Pairing:
     data_digest: str = ""
 
 
-class Selection:
-    """What a suite and plug-ins track in one commit, and in `lacking`, why it cannot run the rest."""
+class TrackedSuite:
+    """What a suite and plug-ins track in one commit, and in `missing`, why it cannot run the rest."""
 
     def __init__(self, checkout: Checkout, name: str | None, plugins: Sequence[str]) -> None:
-        self.lacking: list[str] = []
+        self.missing: list[str] = []
         self._checkout = checkout
         is_file = name is not None and name not in suites.built_in()
         suite = suites.read_suite(str(checkout.root / str(name)) if is_file else name or "quick")
@@ -62,8 +75,8 @@ class Selection:
         seeds = checked_seeds(suite.seeds) if name and suite.seeds not in (None, "auto") else SEEDS
         self.rules = self._expand(chosen, rules)
         used = {rule.name for rule in self.rules.values()}
-        self.unset = [each for each in added if each not in used and not has_defaults(rules[each])]
-        """The plug-ins' rules that are left out for want of a parameter's value."""
+        self.unconfigured = [each for each in added if each not in used and not has_defaults(rules[each])]
+        """The plug-ins' rules that are left out because a parameter has no value."""
         self.pairings: list[Pairing] = []
         for label, problem, digest in found:
             epochs = checked_epochs(problem.epochs if suite.epochs is None else suite.epochs)
@@ -76,8 +89,8 @@ class Selection:
 
     def check(self) -> None:
         """Raise ValueError unless all that is named is here, and there is something to track."""
-        if self.lacking:
-            raise ValueError(self.lacking[0])
+        if self.missing:
+            raise ValueError(self.missing[0])
         if not self.pairings:
             raise ValueError(
                 f"There is nothing to track: no problem suits {', '.join(self.rules)}. "
@@ -90,9 +103,9 @@ class Selection:
             if (path := self._checkout.path(file)).is_file():
                 names += load_plugin(path)
             elif (self._checkout.root / file).is_file():
-                self.lacking.append(f"The plug-in '{file}' is not in the commit under test. Commit it.")
+                self.missing.append(f"The plug-in '{file}' is not in the commit under test. Commit it.")
             else:
-                self.lacking.append(f"There is no plug-in file '{file}'.")
+                self.missing.append(f"There is no plug-in file '{file}'.")
         return names
 
     def _expand(self, written: Iterable[str], registry: Registry[Any]) -> dict[str, Any]:
@@ -104,7 +117,7 @@ class Selection:
             except ValueError as error:
                 if name in registry and values.keys() <= registry[name].parameters().keys():
                     raise  # it is here, and broken
-                self.lacking.append(str(error))
+                self.missing.append(str(error))
                 continue
             for point in itertools.product(*(x if isinstance(x, list) else [x] for x in values.values())):
                 given = dict(zip(values, point, strict=True))
@@ -133,13 +146,15 @@ def _data(entry: dict[str, Any]) -> tuple[str, Any, str]:
 
 
 def _hash(*values: Any) -> str:
-    return hashlib.sha256(ascii(values).encode()).hexdigest()[:8]
+    return hashlib.sha256(ascii(values).encode()).hexdigest()[:_HASH_DIGITS]
 
 
 def _identifier(text: str) -> str:
     """asv splits names at dots and hyphens, and names files after them."""
     plain = re.sub(r"\W+", "_", text).strip("_")
-    return plain if 0 < len(plain.encode()) <= 80 else f"{plain[:20]}_{_hash(text)}".lstrip("_")
+    if 0 < len(plain.encode()) <= _MAX_NAME_BYTES:
+        return plain
+    return f"{plain[:_NAME_PREFIX]}_{_hash(text)}".lstrip("_")
 
 
 def by_title(pairings: Sequence[Pairing]) -> dict[str, Pairing]:
@@ -164,10 +179,9 @@ def _errors(case: Case) -> list[str]:
 def _class_of(title: str, pairing: Pairing) -> type:
     workload = pairing.case.workload
     test = _hash(pairing.rule, pairing.problem, pairing.data_digest, workload.epochs, list(workload.seeds))
-    members: dict[str, Any] = {
-        "case": lambda self: pairing.case,
-        "version": f"{RuleBenchmarks.version}-{test}",
-    }
+    members: dict[str, Any] = {"case": pairing.case, "version": f"{VERSION}-{test}"}
+    for cost in ("samples", "flops"):
+        members[f"track_{cost}_to_target"] = cost_benchmark(cost, version=f"{COST_VERSION}-{test}")
     for column in _errors(pairing.case):
         name = f"track_{_identifier(column)}"
         if name in members or hasattr(RuleBenchmarks, name):
@@ -180,10 +194,10 @@ def add_benchmarks(module: dict[str, Any], root: Path, suite: str | None, plugin
     """Give the module a class for each rule on each problem, and one that skips for any other name."""
     checkout = Checkout(root, os.environ.get("ASV_ENV_DIR"))
     checkout.import_first()
-    selection = Selection(checkout, suite, plugins)
+    tracked = TrackedSuite(checkout, suite, plugins)
     if asv_mode() in ("discover", "check"):  # asv then asks another commit, and fails if none has it all
-        selection.check()
-    pairings = by_title(selection.pairings)
+        tracked.check()
+    pairings = by_title(tracked.pairings)
 
     def find(title: str) -> type:
         if title in pairings:
@@ -195,5 +209,5 @@ def add_benchmarks(module: dict[str, Any], root: Path, suite: str | None, plugin
     module["__getattr__"] = find
     if asv_mode() != "run":  # which wants one class, and need not wait for the others' data
         module.update({title: find(title) for title in pairings})
-    preload(each.case for each in selection.pairings)
+    preload(each.case for each in tracked.pairings)
     checkout.check_imports(Path(module["__file__"]).resolve().parent)

@@ -19,11 +19,11 @@ def attributes(**values: Any) -> Callable[[Function], Function]:
 class SelfTimed:
     """A base whose `time_` benchmarks measure for themselves, and add the result to `seconds`.
 
-    Each round gives asv one sample. Samples from one process and one moment share their luck, and asv's
+    Each round gives asv one sample. Samples from one process and one moment are correlated, and asv's
     test, which takes them as independent, would call a slow moment a regression.
     """
 
-    rounds = 4
+    rounds = 4  # with one, asv has no test of significance; with six, its test never finds a change
     repeat = number = min_run_count = 1
     warmup_time = 0
     seconds = 0.0

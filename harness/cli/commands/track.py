@@ -24,14 +24,14 @@ def command(
     from harness.tracking.initialise import initialise
 
     done = initialise(suite, plugins or [])
-    pairings = done.selection.pairings
+    pairings = done.tracked.pairings
     typer.echo(f"Wrote {', '.join(map(Path.as_posix, done.files))} in {done.root}.")
-    for rule in done.selection.rules:
+    for rule in done.tracked.rules:
         if problems := [each.problem for each in pairings if each.rule == rule]:
             typer.echo(f"{rule} is tracked on {', '.join(problems)}.")
         else:
             typer.echo(f"{rule} is not tracked: none of the problems suits it.")
-    for rule in done.selection.unset:
+    for rule in done.tracked.unconfigured:
         typer.echo(f"{rule} is not tracked: a parameter has no default. Give its spec in a suite file.")
     for file in done.outside:
         typer.echo(f"{file} is outside the repository, so it is the same in every commit.")

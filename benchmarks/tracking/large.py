@@ -1,0 +1,7 @@
+"""The rules on large problems."""
+
+from pathlib import Path
+
+from harness.tracking import track
+
+track(globals(), Path(__file__).parents[2], suite="benchmarks/tracking/large.toml")
