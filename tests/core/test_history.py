@@ -172,7 +172,7 @@ def flaky(run, tmp_path):
 def test_a_retry_keeps_the_failures_before_it(flaky, tmp_path):
     assert set(flaky.runs.status) == {"converged"}
     assert list(flaky.runs.failed_attempts) == [2, 2, 0, 0]
-    assert flaky.runs.message[0] == "It failed in sweep 2: struck by lightning"
+    assert flaky.runs.message[0].startswith("It failed in sweep 2: RuntimeError: struck by lightning")
     assert list(harness.load(tmp_path, sweep=1).runs.status[:2]) == ["failed"] * 2
     assert set(statistics.ranking(flaky).success) == {0.5}
     reports.print_ranking(flaky, console := Console(record=True, width=200))
@@ -207,7 +207,7 @@ def test_an_old_store_is_left_alone_by_loading_and_kept_whole_by_a_sweep(run, tm
         [harness.load(tmp_path, sweep=sweep) for sweep in range(1, sweeps + 1)],
     )
     assert (file.read_bytes(), list(tmp_path.iterdir())) == (content, [file])
-    run("fsm")
+    run("fsm", "wine")
     with contextlib.closing(sqlite3.connect(file)) as connection:
         assert connection.execute("PRAGMA user_version").fetchone() == (schema.FORMAT_VERSION,)
     for sweep, old in enumerate(before, 1):

@@ -201,7 +201,6 @@ def test_an_edit_supersedes_every_spec_of_the_rule(write, tmp_path):
     [
         ("def step(): return {}", (1, 2)),
         ("def step(): return step.size\nstep.size = {}", (1, 2)),
-        ("import numba\nstep = numba.njit('{}()')(lambda: 1.5)", ("i8", "f8")),
         ("class Steps:\n    size = {}\n    def get(self): return self.size\nstep = Steps().get", (1, 2)),
     ],
 )

@@ -3,6 +3,7 @@
 import sys
 from pathlib import Path
 
+import numba
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
@@ -149,6 +150,19 @@ def test_a_rule_that_reads_a_file_resumes_until_the_file_changes(run, caplog, se
     assert "differed in its error" in caplog.text
     expected = harness.run("oja[rate=0.02]", SMALL, seeds=seeds, epochs=3).runs.error
     assert_allclose(harness.load("out").runs.error, expected, rtol=1e-8)
+
+
+def test_a_change_that_no_hash_sees_is_found_by_the_replay(run):
+    def rule(kind):
+        step = numba.njit(f"{kind}()")(lambda: 1.5)
+
+        class Steps(PCARule):
+            def advance(self, W, X):
+                W += 1e-3 * step() * X.sum(axis=0)
+
+        return Steps()
+
+    assert [run(rule(kind), SMALL).reused for kind in ("f8", "f8", "i8")] == [0, 2, 0]
 
 
 def test_a_rule_resumes_under_a_budget_in_seconds(run):

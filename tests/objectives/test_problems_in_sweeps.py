@@ -13,10 +13,10 @@ import harness
 from algorithms import LeastSquares, Optimiser, rules
 from harness import statistics
 from harness.cli.options import SuiteName
-from harness.measuring.measure import measure
 from harness.reports.terminal import print_ranking
 from harness.suites import built_in, read_suite
 from harness.sweeps.plan import make_plan
+from tests.runs import judged_run
 
 
 class Idle(Optimiser):
@@ -61,13 +61,13 @@ class Line(harness.ObjectiveProblem):
 @pytest.mark.parametrize("scale", [1e-12, 1, 1e12])
 def test_the_default_target_is_a_share_of_the_starting_gap(scale):
     problem = Valley(scale=scale)
-    assert measure(Idle(), problem.task(0), 0, 10, 2).row["status"] == "unconverged"
-    assert measure(rules["lbfgs"](), problem.task(0), 0, 100, 2).row["status"] == "converged"
+    assert judged_run(Idle(), problem.task(0), 0, 10, 2).row["status"] == "unconverged"
+    assert judged_run(rules["lbfgs"](), problem.task(0), 0, 100, 2).row["status"] == "converged"
     assert problem.task(0).target == problem.task(1).target == pytest.approx(24e-10 * scale, rel=0.2, abs=0)
 
 
 def test_an_explicit_target_is_absolute():
-    assert measure(Idle(), Valley(scale=1e-12, target=1e-8).task(0), 0, 10, 2).row["status"] == "converged"
+    assert judged_run(Idle(), Valley(scale=1e-12, target=1e-8).task(0), 0, 10, 2).row["status"] == "converged"
 
 
 def test_an_unknown_minimum_is_the_best_that_any_run_in_the_folder_found(tmp_path):
@@ -105,7 +105,7 @@ def test_an_unknown_minimum_is_the_best_that_any_run_in_the_folder_found(tmp_pat
 
 def test_residuals_alone_serve_every_optimiser():
     for rule in GaussNewton(), rules["lm"](), rules["lbfgs"]():
-        assert measure(rule, Line().task(0), 0, 50, 5).row["status"] == "converged"
+        assert judged_run(rule, Line().task(0), 0, 50, 5).row["status"] == "converged"
 
 
 def test_residuals_that_are_another_function_are_refused():

@@ -24,6 +24,7 @@ def command(
     tables: Annotated[
         list[str] | None, typer.Option(metavar="FORMAT", help="Export the tables as latex, markdown or csv.")
     ] = None,
+    fresh: options.Fresh = False,
 ) -> None:
     """Rerun a published study, with a verdict on each of its claims.
 
@@ -38,12 +39,13 @@ def command(
         options.command_line(),
     )
     with options.sweeping(out) as progress:
-        measured = study.measure(out, seeds, progress=progress, command=typed)
+        measured = study.measure(out, seeds, fresh=fresh, progress=progress, command=typed)
     for results in measured.values():
         for run in results.runs[results.runs.status == "failed"].head(1).itertuples():
             typer.echo(f"No verdicts, as {run.algorithm} failed on {run.problem}: {run.message}", err=True)
     options.exit_if_unmeasured(*measured.values())
     _print(study.report(measured, out, figures, tables, typed))
+    options.say_reused(*measured.values())
     typer.echo(f"Report: {out / 'report.html'}")
 
 

@@ -5,6 +5,7 @@ version. What the code reads as it runs is not guessed at: `sweeps.reuse` observ
 """
 
 import contextlib
+import ctypes
 import dis
 import functools
 import hashlib
@@ -77,8 +78,12 @@ class Hasher:
 
     def stand_in(self, value: Any) -> Any:
         """What to pickle in place of a value whose own pickle varies or says too little; otherwise None."""
+        if isinstance(value, ctypes.CDLL):
+            raise pickle.PicklingError("Its handle means nothing to another process.")
         if isinstance(value, set | frozenset):
             return sorted(map(self.hash, value))
+        if isinstance(value, types.MappingProxyType):
+            return dict(value)
         if isinstance(value, np.memmap):
             return np.asarray(value)
         if isinstance(value, types.ModuleType):
@@ -93,7 +98,7 @@ class Hasher:
         if isinstance(value, type | types.FunctionType):
             return self._definition(value)
         if isinstance(value, property | functools.cached_property):
-            return (value.fget if isinstance(value, property) else value.func,)
+            return (value.fget, value.fset) if isinstance(value, property) else (value.func,)
         if isinstance(value, staticmethod | classmethod) or (
             callable(value) and hasattr(value, "__wrapped__")
         ):
