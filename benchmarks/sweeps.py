@@ -225,6 +225,34 @@ def large_data(folder: Path) -> Iterator[Row]:
         yield f"A stream of {samples:,} samples", f"{elapsed:.1f} s, {peak:.0f} MB", ""
 
 
+def word_counts(rows: int, n: int = 100_000, words: int = 100, topics: int = 20) -> Any:
+    """A sparse table like a corpus's: in each row, distinct words of one topic, the commoner ones first."""
+    from scipy.sparse import csr_array
+
+    rng = np.random.default_rng(0)
+    vocabularies = np.array([rng.permutation(n) for _ in range(topics)], np.int32)
+    shares = 0.8 ** np.arange(topics)
+    columns = np.empty((rows, words), np.int32)
+    for block in np.array_split(columns, 100):
+        ranks = np.sort((n - words) ** rng.random(block.shape)).astype(int) + np.arange(words)
+        block[:] = np.sort(vocabularies[rng.choice(topics, (len(block), 1), p=shares / shares.sum()), ranks])
+    starts = np.arange(0, columns.size + 1, words, np.int32)
+    return csr_array((rng.exponential(size=columns.size), columns.ravel(), starts), (rows, n))
+
+
+def sparse_data(folder: Path, rows: int = 300_000) -> Iterator[Row]:
+    """One pass over a sparse file, by the whole command: reading, truth, scores and report."""
+    from scipy.sparse import save_npz
+
+    save_npz(path := folder / "words.npz", word_counts(rows), compressed=False)
+    line = ["run", "--data", str(path), "--components", "10", "-a", "sanger", "--epochs", "1", "--seeds", "1"]
+    line += ["--out", str(folder / "sparse")]
+    elapsed, peak, _ = watch(f"import sys, harness.cli; sys.argv[1:] = {line}; harness.cli.main()")
+    learning = harness.load(folder / "sparse").runs.seconds.sum()
+    what = f"One pass of a sparse {rows:,} × 100,000 file, with 100 entries a row"
+    yield what, f"{elapsed:.0f} s, {elapsed / learning:.2f}× its learning; {peak:.0f} MB", "1.5×; 2000 MB"
+
+
 def readers(folder: Path) -> Iterator[Row]:
     """Reading each format, as the better of two calls, beside a reader that checks nothing."""
     import pandas as pd
@@ -267,7 +295,7 @@ PARTS: dict[str, Callable[[Path], Iterator[Row]]] = {
     part.__name__: part
     for part in (
         *(commands, quick_suite, plugin_again, second_run, overhead, learning_share, clock, many_runs),
-        *(two_workers, large_data, readers, stopping),
+        *(two_workers, large_data, sparse_data, readers, stopping),
     )
 }
 

@@ -19,7 +19,7 @@ def _option(kind: Any, metavar: str | None, help: str, *flags: str) -> Any:
 _OPTIONS = {
     "data": _option(str, "FILE", "Your own data: text, xlsx, npy, mat, ARFF and more, or openml:ID."),
     "components": _option(int, "K", "Components to find in --data."),
-    "target": _option(str, "COLUMN", "The column of --data to predict: a name, or from 0."),
+    "target": _option(list[str], "COLUMN", "A column of --data to predict: a name, or from 0. Repeatable."),
     "hidden": _option(str, "N", "Hidden units for --data; 8,8 is two layers, 0 none."),
     "activation": _option(str, "NAME", "tanh, relu or logistic, for --data."),
     "weight_decay": _option(float, "L", "The weight decay, for --data."),
@@ -27,6 +27,19 @@ _OPTIONS = {
     "target_error": _option(float, "E", "The error to reach on --data."),
     "validation": _option(str, "FILE|SHARE", "Rows that choose each run's best checkpoint, for --data."),
     "test": _option(str, "FILE|SHARE", "Rows that score that checkpoint, for --data."),
+    "test_sheet": _option(str, "NAME", "The sheet or array of test rows, in --test or else in --data."),
+    "test_target": _option(list[str], "NAME", "The test rows' target, if it has another name. Repeatable."),
+    "missing": _option(str, "drop|mean", "Leave out rows with missing cells, or fill those with means."),
+    "standardize": _option(
+        bool,
+        None,
+        "Scale columns to unit variance. Only networks do by default.",
+        "--standardize/--no-standardize",
+    ),
+    "center": _option(bool, None, "Subtract the mean of --data, for PCA.", "--center/--no-center"),
+    "shuffle": _option(
+        bool, None, "Feed the rows of --data in a new order each epoch.", "--shuffle/--no-shuffle"
+    ),
     "header": _option(bool, None, "Whether --data starts with the columns' names.", "--header/--no-header"),
     "sep": _option(str, "CHAR", "What separates the cells of --data: a character, tab or space."),
     "decimal": _option(str, "CHAR", "The decimal mark of --data: a point or a comma."),
@@ -64,6 +77,7 @@ def _entries(data: str | None, **options: Any) -> Entries:
         if not sizes or not all(map(str.isdecimal, sizes)):
             raise ValueError(f"--hidden takes whole numbers, such as 16 or 8,8, not '{given['hidden']}'.")
         given["hidden"] = list(map(int, sizes))
+    given |= {name: given[name][0] for name in ("target", "test_target") if len(given.get(name, ())) == 1}
     for name in given.keys() & {"validation", "test"}:
         with contextlib.suppress(ValueError):  # what is no share is a file
             given[name] = float(given[name])

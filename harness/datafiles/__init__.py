@@ -17,10 +17,17 @@ from typing import IO, Any
 
 from bs4.dammit import UnicodeDammit
 
-from harness.datafiles.table import Dataset, Options, chosen, parsing, require_memory
+from harness.datafiles.table import Dataset, Options, chosen, parsing, require_memory, summarised
 
 _FORMATS = "Save the table as CSV, xlsx, Parquet or npy."
-_UNREAD = r"\.(7z|arrow|db|docx|feather|h5|hdf5|html?|joblib|jsonl?|pdf|pickle|pkl|pt|rds|sqlite|tar|tgz|xml)"
+_UNREAD = r"7z|arrow|avro|db|docx|dta|feather|h5|h5ad|hdf5?|html?|joblib|jpe?g|jsonl?|loom|nc|ndjson|orc|pdf"
+_UNREAD += r"|pickle|pkl|png|pth?|rar|rda|rdata|rds|safetensors|sas7bdat|sav|sqlite3?|tar|tgz|xml|xpt|zst"
+_UNREAD_STARTS = {  # formats that go by other formats' names
+    rb"MATLAB 7\.3": "MATLAB 7.3 files are not read. Save it with the flag -v7.",
+    rb"# Created by Octave|# name: .*\s+# type: |Octave-1-": "Octave's format is not read. Save with -v7.",
+    rb"\x89HDF": f"HDF5 files are not read. {_FORMATS}",
+    rb'\s*(\[\s*)?\{\s*"|\s*\[\s*\[': f"JSON files are not read. {_FORMATS}",
+}
 _COMPRESSED: dict[bytes, Any] = {rb"\x1f\x8b": gzip.open, rb"BZh\d1AY": bz2.open, rb"\xfd7zXZ": lzma.open}
 _LIBSVM = r"(\s|#.*\n|[-+.\d]+ *\n)*+[-+.,\deE]+([ \t]+(\d+|qid):[-+.\w]+)++[ \t]*(#|\n|$)"
 _NO_CLOCK = re.compile(r"\d:(?![0-5]\d\b(?!\.))")  # 10:30 is a time, unless other pairs are unlike one
@@ -31,17 +38,18 @@ _NULS_WITHIN, _MOST_NULS = 1000, 2  # more NULs among the first characters mean 
 _READ_BYTES = 1 << 22  # expanded between looks at the free memory
 
 
-def read(source: Any, target: str | int | None = None, **options: Any) -> Dataset:
+def read(source: Any, target: Any = None, **options: Any) -> Dataset:
     """Read a local file, "openml:ID" or a DataFrame. The keywords are the fields of `Options`."""
     from harness.datafiles import frames
 
     given, name = Options(target, **options), str(source) if isinstance(source, str | os.PathLike) else None
     try:
         if name is None:
-            return frames.read_frame(source, given)
+            return summarised(frames.read_frame(source, given), given)
         if "://" in name:
             raise ValueError("Only local files are read. Download it first.")
-        return frames.read_openml(name, given) if name.startswith("openml:") else _read(Path(name), given)
+        found = frames.read_openml(name, given) if name.startswith("openml:") else _read(Path(name), given)
+        return summarised(found, given)
     except (ValueError, MemoryError, OSError) as error:
         cause = f"It cannot be read: {error.strerror or error}." if isinstance(error, OSError) else str(error)
         raise ValueError(f"{name}: {cause}" if name else cause) from None
@@ -50,11 +58,14 @@ def read(source: Any, target: str | int | None = None, **options: Any) -> Datase
 def _read(path: Path, options: Options) -> Dataset:
     from harness.datafiles import arrays, delimited, frames, workbooks
 
-    if unread := re.search(rf"{_UNREAD}(\.gz|\.bz2|\.xz)?$", path.name.lower()):
+    if unread := re.search(rf"\.({_UNREAD})(\.gz|\.bz2|\.xz)?$", path.name.lower()):
         raise ValueError(f".{unread[1]} files are not read. {_FORMATS}")
     with _opened(path := path.expanduser(), options) as file:
         start, size, _ = file.read(_SNIFF_BYTES), file.seek(0, io.SEEK_END), file.seek(0)
+        for fault in (fault for signature, fault in _UNREAD_STARTS.items() if re.match(signature, start)):
+            raise ValueError(fault)
         for signature, reader in (
+            (rb"%%MatrixMarket", arrays.read_matrix_market),
             (rb"\x93NUMPY", arrays.read_npy),
             (rb"PAR1[\0\x15]", frames.read_parquet),
             (rb"PK\x03\x04.{26}[^\0]+\.npy", arrays.read_npz),
@@ -64,19 +75,26 @@ def _read(path: Path, options: Options) -> Dataset:
             if re.match(signature, start, re.DOTALL):
                 return reader(file, options)
         if re.match(rb"\0\0[\x08-\x0e]", start):
-            has_target = options.target is not None or options.supervised
-            return arrays.read_idx(file, _labels_file(path, options) if has_target else None, options)
+            return arrays.read_idx(file, _labels_file(path, options) if options.supervised else None, options)
+        if _is_libsvm(start.decode("latin-1"), options):  # which then need not be held as text
+            require_memory(3 * size)
+            return arrays.read_libsvm(file, options)
         if not size or path.suffix.lower() in (".npy", ".npz", ".parquet"):
             raise ValueError(f"This is no {path.suffix} file, despite its name." if size else "It is empty.")
         require_memory(_memory_per_byte(start) * size)
-        text = UnicodeDammit(file.read(), user_encodings=["utf-8", "cp1252"]).unicode_markup or ""
+        text = UnicodeDammit(file.read(), user_encodings=["utf-8", "cp1252", "latin-1"]).unicode_markup or ""
     if not text or text.count("\0", 0, _NULS_WITHIN) > _MOST_NULS:
         raise ValueError(f"This is neither text nor a known format. {_FORMATS}" if text else "It is empty.")
     text = text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
     if re.match(r"(?i)(\s|%.*\n)*+@relation\s", text):
         return frames.read_arff(text, options)
-    is_libsvm = re.match(_LIBSVM, text) and _NO_CLOCK.search(text, 0, _SNIFF_TEXT) and not options.sep
-    return arrays.read_libsvm(text, options) if is_libsvm else delimited.read_delimited(text, options)
+    if _is_libsvm(text, options):
+        return arrays.read_libsvm(io.BytesIO(text.encode()), options)
+    return delimited.read_delimited(text, options)
+
+
+def _is_libsvm(text: str, options: Options) -> bool:
+    return bool(re.match(_LIBSVM, text) and _NO_CLOCK.search(text, 0, _SNIFF_TEXT) and not options.sep)
 
 
 def _opened(path: Path, options: Options) -> IO[bytes]:
@@ -92,7 +110,7 @@ def _opened(path: Path, options: Options) -> IO[bytes]:
         return path.open("rb")
     part = chosen([part for part in parts if not re.search("^__MACOSX|/$", part)], options.sheet, "file")
     with parsing("zip"), zipfile.ZipFile(path) as archive, archive.open(part) as stream:
-        about, options.sheet = archive.getinfo(part), None
+        about, options.sheet, options.part = archive.getinfo(part), None, part
         return _expanded(stream, about.compress_size, lambda: stream.tell() / about.file_size)
 
 
@@ -117,8 +135,9 @@ def _memory_per_byte(sample: bytes) -> float:
 def _labels_file(images: Path, options: Options) -> IO[bytes]:
     """The idx file that the target names, or the one beside the images that is named as MNIST's are."""
     usual = re.sub("images(.)idx3", r"labels\1idx1", images.name)
-    name = Path(usual if options.wants_labels() else str(options.target)).expanduser()
+    name = Path(usual if options.wants_labels() else str(options.target[0])).expanduser()
     for path in (images.parent / name, name, images.parent / name.name):
         if path.is_file() and path != images:
             return _opened(path, Options())
-    raise ValueError("Its file of labels was not found. Give that file's path as --target.")
+    option = "--test-target" if options.like else "--target"
+    raise ValueError(f"Its file of labels was not found. Give that file's path as {option}.")

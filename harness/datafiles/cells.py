@@ -64,6 +64,11 @@ class Grid:
         return Grid(self.values.T, self.kinds.T, places, "file column", lambda r, c: self.text(c, r))
 
 
+def spelled(cell: Any) -> str:
+    """A typed cell as it would be written, so that 2 and 2.0 are alike."""
+    return str(cell).removesuffix(".0") if isinstance(cell, float) else str(cell).strip()
+
+
 def matches(cells: pa.Array, pattern: str) -> np.ndarray:
     return np.asarray(pc.match_substring_regex(cells, pattern))
 

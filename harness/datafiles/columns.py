@@ -5,19 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from harness.datafiles import cells
+from harness.datafiles import cells, table
 from harness.datafiles.cells import ABSENT, BOOLEAN, COMMA, DATE, NUMBER, POINT, WORDS, Grid
-from harness.datafiles.table import (
-    Dataset,
-    Options,
-    column_names,
-    counted,
-    find,
-    listed,
-    merged,
-    quoted,
-    summary,
-)
+from harness.datafiles.table import Dataset, Options, counted, find, listed, quoted
 
 _UNNAMED = r"(?i)|unnamed: ?\d+(\.\d+)?|__index_level_\d+__|\.\.\.1"
 _COUNTER = r"(?i)((.*[ _.-])?(id|idx|index|no|nr|num|number)|.*(#|(?-i:[a-z](I[Dd]|N(o|r|um|umber))))"
@@ -27,6 +17,8 @@ _DATES = [(20_000, 60_000), (19000101, 21001231), (5e8, 4e9), (5e11, 4e12)]  # d
 _UNSURE = cells.UNSURE_POINT, cells.UNSURE_COMMA
 _FIX = "Correct it, empty it to leave the row out, or --drop the column."
 _LONGEST_LABEL = 200  # characters; longer text is prose, and no class
+_CATEGORIES_PER_ROOT = 3  # times the root of its cells, the most labels in a column that is not names or text
+_FEW_LEVELS, _LEAST_WORDS = 10, 0.1  # levels such as 2, 4 and "more" are few, and their words are no slips
 _COPY_CELLS, _FEWEST_COPY_ROWS = 1 << 16, 16  # copied at a time, so as to stay in cache
 _FEWEST_LISTS = 5  # cells such as "2,4" that must all ascend, which decimals seldom do by chance
 _LIST_ROWS, _LIST_COLUMNS = 1000, 50  # that are searched for lists, to bound the time
@@ -41,14 +33,11 @@ _DOMINANT = 0.9  # the share of the variance at which a doubtful column would be
 _VARIANCE_ROWS = 2000  # enough to estimate that share
 
 
-def choose(
-    grid: Grid, header: list[str], options: Options, notes: list[str], categories: Any = ()
-) -> Dataset:
-    """The table in a grid of data rows. The columns in `categories` hold labels, whatever they look like."""
-    names, position = column_names(header), None if options.target is None else find(header, options.target)
-    asked = [[find(header, each) for each in some] for some in (options.drop, options.keep)]
-    dropped, wanted, categorical = (np.isin(np.arange(len(names)), some) for some in (*asked, categories))
-    is_target = np.arange(len(names)) == position
+def choose(grid: Grid, header: list[str], options: Options, notes: list[str], texts: Any = ()) -> Dataset:
+    """The table in a grid of data rows. The columns in `texts` hold text, whatever they look like."""
+    names, left_out = table.column_names(header), list[str]()
+    targets, *asked = ([find(header, x) for x in xs] for xs in (options.target, options.drop, options.keep))
+    is_target, dropped, wanted, is_text = (np.isin(range(len(names)), x) for x in (targets, *asked, texts))
     if (both := dropped & (is_target | wanted)).any():
         raise ValueError(f"--drop names {listed(names[both])}, which --target or --keep names too.")
     if options.decimal:  # what has the other mark is no number
@@ -58,29 +47,38 @@ def choose(
     lists = (found & COMMA != 0) & ~is_target & ~wanted
     lists &= has_points and not options.decimal and _are_lists(grid, found & COMMA != 0, _FEWEST_LISTS)
     numbers, booleans, words = (grid.has(kind).sum(axis=0) for kind in (NUMBER, BOOLEAN, WORDS))
-    numeric = (numbers + booleans >= np.maximum(words, 1)) & ~categorical & ~dropped & ~lists
+    numeric = (numbers + booleans >= np.maximum(words, 1)) & ~is_text & ~dropped & ~lists
+    dates = ~numeric & (2 * grid.has(DATE).sum(axis=0) > words)
+    if like := options.like:  # a few rows may not show what a column holds
+        trained, is_labelled = (np.isin(names, [*some]) for some in (like.columns, like.categories))
+        dropped |= ~trained & ~is_labelled & ~is_target & any(header)
+        numeric, wanted = trained | (numeric & ~dropped), wanted | trained | is_labelled
+        dates &= ~wanted
+    else:
+        is_labelled = options.supervised & (words > 0) & ~(dropped | is_target | dates | lists)
+        is_labelled &= ~numeric | (words >= np.maximum(_LEAST_WORDS * len(grid.lines), 2))
+    categories = {names[at]: _labels(grid, at) for at in np.flatnonzero(is_labelled).tolist()}
+    for at in np.flatnonzero(is_labelled & ~wanted):
+        is_labelled[at] = _repeats(categories[names[at]], _FEW_LEVELS if numeric[at] else np.inf)
+    numeric &= ~is_labelled
     wrong_kinds = np.where(numbers >= booleans, WORDS | BOOLEAN, WORDS | NUMBER).astype(np.uint16) * numeric
-    hint = (
-        " If it is a name, pass --header." if (grid.kinds[0] & wrong_kinds).any() and not any(header) else ""
-    )
-    fault = f"is not a number or truth value like the rest of its column. {_FIX}{hint}"
+    hint = " If it is a name, pass --header." if (grid.kinds[0] & wrong_kinds).any() else ""
+    fault = f"is not a number or truth value like the rest of its column. {_FIX}{'' if any(header) else hint}"
     _refuse(grid, names, grid.kinds & wrong_kinds != 0, fault)
     _refuse(grid, names, np.isinf(grid.values) & numeric, f"is not finite. {_FIX}")
     remarks = _settle_marks(grid, names, found * numeric, options)
 
-    dates = ~numeric & (2 * grid.has(DATE).sum(axis=0) > words)
     for column in np.flatnonzero(numeric & ~wanted & [bool(_DATED.fullmatch(name)) for name in header]):
         first, last = np.nanmin(grid.values[:, column]), np.nanmax(grid.values[:, column])
         dates[column] = any(low <= first and last <= high for low, high in _DATES)
     kept = numeric & ~is_target & ~dates
-    counters = _counters(grid.values, header, kept, wanted, position is None, remarks)
+    counters = _counters(grid.values, header, kept, wanted, not options.supervised, remarks)
     kept &= ~counters
-    left_out, unexplained = [], ~kept & ~is_target
+    unexplained = ~(kept | is_labelled | is_target)
     for reason, which in (
         ("dropped column", dropped),
         ("row counter", counters),
         ("empty column", numbers + booleans + words == 0),
-        ("categorical column", categorical),
         ("list column", lists),
         ("date or time column", dates),
         ("text column", numbers + booleans == 0),
@@ -90,22 +88,39 @@ def choose(
             left_out.append(f"Left out {counted(len(some), reason)}: {listed(some)}.")
         unexplained &= np.logical_not(which)
 
-    gaps, y = grid.has(ABSENT) & kept, None
-    if position is not None:
-        y, gaps[:, position] = _target(grid, position, names[position], numeric[position])
-    if not (complete := ~gaps.any(axis=1)).all():
-        worst = names[np.argsort(-gaps.sum(axis=0), kind="stable")[: gaps.any(axis=0).sum()]]
-        lost = grid.described(~complete, "row", " with missing values")
-        left_out.append(f"Left out {lost}, in {listed(worst)}.")
-    if y is not None:
-        y = merged(y[complete], wanted[position], remarks) if y.dtype.kind == "U" else y[complete]
-    columns, name = names[kept].tolist(), None if position is None else names[position]
-    notes = summary(int(complete.sum()), columns, name, position, [*left_out, *notes, *remarks])
-    rows, X = np.flatnonzero(complete), np.empty((complete.sum(), len(columns)))
-    for top in range(0, len(rows), step := max(_COPY_CELLS // len(columns), _FEWEST_COPY_ROWS)):
+    gaps, ys = grid.has(ABSENT) & kept, [_target(grid, at, names[at], numeric[at]) for at in targets]
+    gaps[:, targets] = np.transpose([absent for _, absent in ys])
+
+    def described(lost: np.ndarray) -> str:
+        worst = names[np.argsort(-gaps[lost].sum(axis=0), kind="stable")[: gaps[lost].any(axis=0).sum()]]
+        return f"{grid.described(lost, 'row', ' with missing values')}, in {listed(worst)}"
+
+    complete = table.complete_rows(
+        gaps.any(axis=1), gaps[:, targets].any(axis=1), options, left_out, described
+    )
+    y = table.joined([each[complete] for each, _ in ys], [*names[targets]]) if targets else None
+    y = table.merged(y, wanted[targets[0]], remarks) if y is not None and y.dtype.kind == "U" else y
+    rows, X = np.flatnonzero(complete), np.empty((complete.sum(), kept.sum()))
+    for top in range(0, len(rows), step := max(_COPY_CELLS // len(names), _FEWEST_COPY_ROWS)):
         span = slice(rows[top], rows[top : top + step][-1] + 1)
         X[top : top + step] = grid.values[span, kept][... if len(rows) == len(complete) else complete[span]]
-    return Dataset(X, None, None, y, columns, name, notes)
+    categories = {name: categories[name][complete] for name in names[is_labelled]}
+    notes = [*left_out, *notes, *remarks]
+    return Dataset(X, None, None, y, [*names[kept]], [*names[targets]], notes, categories)
+
+
+def _labels(grid: Grid, column: int) -> np.ndarray:
+    """An input's labels. Missing cells are a category too, whose label is empty."""
+    texts = grid.text(np.arange(len(grid.lines)), column)
+    usual = {x: "" if x.lower() in cells.MISSING_LABELS else table.category(x) for x in set(texts)}
+    return np.array([usual[text] for text in texts], object)
+
+
+def _repeats(labels: np.ndarray, most: float) -> bool:
+    """Whether the labels are a few that come again and again, as names and free text do not."""
+    distinct, count = set(labels) - {""}, np.count_nonzero(labels)
+    is_few = 0 < len(distinct) <= min(most, count / 2, _CATEGORIES_PER_ROOT * count**0.5)
+    return is_few and max(map(len, distinct)) <= _LONGEST_LABEL
 
 
 def _refuse(grid: Grid, names: np.ndarray, bad: np.ndarray, fault: str) -> None:

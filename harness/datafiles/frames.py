@@ -39,7 +39,7 @@ def read_arff(text: str, options: Options) -> Dataset:
         found = arff.loads(text)
     types = {name: float if kind == "REAL" else "category" for name, kind in found["attributes"]}
     frame = pd.DataFrame(found["data"], columns=list(types)).astype(types)
-    options.target = frame.columns[-1] if options.supervised and options.target is None else options.target
+    options.target = options.target or ([frame.columns[-1]] if options.supervised else [])
     return read_frame(frame, options)
 
 
@@ -57,9 +57,9 @@ def read_openml(name: str, options: Options) -> Dataset:
         require_memory(28 * np.prod(found.data.shape, dtype=float))
         frame = pd.DataFrame(found.data.toarray(), columns=found.feature_names)
         frame = frame.join(pd.DataFrame(found.target, columns=own))
-    if len(own) == 1 and options.wants_labels() and options.target not in frame.columns:
-        options.target = own[0]
-    options.drop += [x for x in own if options.target is None or folded(x) != folded(options.target)]
+    if len(own) == 1 and options.wants_labels() and not frame.columns.isin(options.target).any():
+        options.target = own
+    options.drop += [name for name in own if folded(name) not in map(folded, options.target)]
     return read_frame(frame, options)
 
 
@@ -73,7 +73,7 @@ def read_frame(frame: pd.DataFrame, options: Options) -> Dataset:
         is_named = frame.dtypes.iloc[0].kind not in "biuf"
         frame = (frame.set_index(frame.columns[0]) if is_named else frame).T.infer_objects()
     header = [" ".join(map(str, name)) if isinstance(name, tuple) else str(name) for name in frame.columns]
-    position = None if options.target is None else find(header, options.target)
+    targets = [find(header, each) for each in options.target]
     types = np.array([dtype.kind for dtype in frame.dtypes])
     if (types == "c").any():
         raise ValueError(f"{listed(frame.columns[types == 'c'])} is complex. Give each part a column.")
@@ -87,7 +87,7 @@ def read_frame(frame: pd.DataFrame, options: Options) -> Dataset:
         if pd.api.types.infer_dtype(series := frame.iloc[:, column]) == "string":
             text = pa.table({"text": pa.array(series.fillna(""), pa.large_string())})[0].combine_chunks()
             values[:, column], kinds[:, column] = cells.classify(text)
-            if column == position:  # classes may be called "0" and "1"
+            if column in targets:  # classes may be called "0" and "1"
                 categorical[column] = cells.matches(text, r"^-?\d*$").all()
         else:
             values[:, column], kinds[:, column] = cells.classify_objects(series.to_numpy(object))
@@ -95,7 +95,7 @@ def read_frame(frame: pd.DataFrame, options: Options) -> Dataset:
 
     def text_at(rows: Any, column: int) -> list[str]:
         picked = frame.iloc[np.atleast_1d(rows), column].astype(object)
-        return [str(cell).strip() for cell in picked.where(picked.notna(), "")]
+        return [cells.spelled(cell) for cell in picked.where(picked.notna(), "")]
 
     named = [str(name) for name in frame.index.names if name is not None]
     notes = [f"Left out the index: {listed(named)}."] if named else []

@@ -1,6 +1,8 @@
 """Find the table within a grid: its header and data rows, among titles, comments, units and totals."""
 
 import re
+from collections import Counter
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -16,13 +18,15 @@ _FIX = "Put quotes round any cell that holds the separator, or pass --sep if tha
 _SAMPLE_ROWS = 1000  # enough to tell each column's kind
 _BODY_ROWS = 200  # that a row of numbers is compared with, to tell whether it is a header
 _MOST_REPEATS = 1000  # rows that are compared with the header, to bound the time
+_NUMERIC_SHARE = 0.9  # of its cells, for a column to show by itself where the data start
 _CLOSING_ROWS = 20  # at the end, whose labels --drop and --keep may name
 
 
 def read_grid(grid: Grid, lengths: np.ndarray | None, options: Options) -> Dataset:
     """`lengths` are the cells on each line of a text file, whose grid has a last column for any excess."""
     filled, comments = ~grid.has(BLANK), _comments(grid)
-    rows = np.flatnonzero(filled.any(axis=1) & ~comments)
+    rows, given = np.flatnonzero(filled.any(axis=1) & ~comments), grid
+    grid = _with_labels_as_values(grid, rows) if options.supervised and not options.transpose else grid
     if not len(valued := rows[np.asarray(grid.has(VALUE).any(axis=1))[rows]]):
         fault = f"no numbers in rows such as {_shown(grid, rows[-1])}. Try --sep" if len(rows) else "no data"
         raise ValueError(f"The file has {fault}.")
@@ -85,7 +89,18 @@ def read_grid(grid: Grid, lengths: np.ndarray | None, options: Options) -> Datas
     notes = _notes(grid, left_out, header, heading if heading is not None and numbers[heading] else None)
     shown = [*holding, *np.flatnonzero(np.array(header, bool))] or [0]
     left, right = min(shown), max(shown) + 1
-    return choose(grid.part(rows, left, right), header[left:right], options, notes)
+    return choose(given.part(rows, left, right), header[left:right], options, notes)
+
+
+def _with_labels_as_values(grid: Grid, rows: np.ndarray) -> Grid:
+    """Where no column is plainly numeric, words that recur in their column mark the data, as numbers do."""
+    if (grid.has(VALUE).sum(axis=0) > _NUMERIC_SHARE * grid.has(VALUE | WORDS).sum(axis=0)).any():
+        return grid
+    kinds = grid.kinds.copy()
+    for column in np.flatnonzero(2 * grid.has(WORDS).sum(axis=0) > len(rows)):
+        counts = Counter(texts := grid.text(rows, column))
+        kinds[rows[[counts[text] > 1 and text != "" for text in texts]], column] = BOOLEAN
+    return replace(grid, kinds=kinds)
 
 
 def _commented_header(grid: Grid, row: int, lengths: np.ndarray | None, width: int) -> list[str]:
@@ -102,7 +117,9 @@ def _aligned_header(
 ) -> list[str]:
     """A text file's header with each name over its column, or a ValueError if their numbers differ."""
     usual, size = len(header) - 1, lengths[heading]
-    has_row_names = grid.has(WORDS, (rows, 0)).all() or counts_rows(grid.values[rows, 0], CONSECUTIVE_IDS)
+    has_row_names = grid.has(WORDS | BOOLEAN, (rows, 0)).any() or counts_rows(
+        grid.values[rows, 0], CONSECUTIVE_IDS
+    )
     if size + 1 == usual == width and has_row_names:
         return ["", *header[:-1]]  # R writes no name over its row names
     if size < min(width, usual) or not grid.has(BLANK, (heading, usual)):

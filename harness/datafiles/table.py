@@ -4,25 +4,27 @@ import contextlib
 import difflib
 import traceback
 import unicodedata
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, fields
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field, fields, replace
 from typing import Any, Literal
 
 import numpy as np
 
 from algorithms.parameters import Parameter, checked
+from harness.arguments import is_several
 from harness.memory import available_memory
 
 _LONGEST_QUOTE = 60  # characters, so that a message stays a line or two
 _LEAST_SIMILARITY = 0.4  # of a name that is suggested; under difflib's own, as columns' names are short
 _LONGEST_CODE = 2  # characters in a label whose case may be meant, as in the genotypes Aa and aa
+_MOST_LOST = 0.1  # the share of the rows that may go for missing cells without the user's word
 
 
 @dataclass
 class Options:
     """What the user says about a file. None leaves it to the content."""
 
-    target: Any = None
+    target: Any = None  # a column or an array, or a list of them
     header: bool | None = None
     sep: str | None = None
     decimal: Literal[".", ","] | None = None
@@ -30,12 +32,21 @@ class Options:
     transpose: bool = False
     drop: Any = ()  # a column, or a list of them
     keep: Any = ()
-    supervised: bool = False  # with no `target`, take the one that the file declares
+    missing: Literal["drop", "mean"] | None = (
+        None  # under "mean", missing inputs are left as NaN to be filled
+    )
+    supervised: bool = False  # a network will learn it; with no `target`, take the one that the file declares
+    like: Any = None  # the `Dataset` of the training rows, which says what each column holds
+    part: str = ""  # the zipped file that was opened, once it has been
+    features: Any = None  # the range of LIBSVM's indices that are to be the columns
 
     def __post_init__(self) -> None:
-        for name, kind in ((field.name, field.type) for field in fields(self)):
+        for name, kind in ((each.name, each.type) for each in fields(self)):
             setattr(self, name, checked(name, getattr(self, name), kind, Parameter(None)))
-        self.drop, self.keep = ([*x] if isinstance(x, list | tuple) else [x] for x in (self.drop, self.keep))
+        for name in ("target", "drop", "keep"):
+            given = getattr(self, name)
+            setattr(self, name, [] if given is None else [*given] if is_several(given) else [given])
+        self.supervised |= bool(self.target)
         self.sep = {"tab": "\t", "\\t": "\t", "space": " "}.get(str(self.sep), self.sep)
         if self.sep is not None and (len(self.sep) != 1 or self.sep in '"\r\n'):
             raise ValueError(f"sep must be one character, or the word tab or space, not {self.sep!r}.")
@@ -47,21 +58,25 @@ class Options:
     def wants_labels(self) -> bool:
         """Whether the target is the labels that a format holds apart from its inputs."""
         words = "label", "labels", "class", "target", "y", "0", "-1"
-        return self.supervised if self.target is None else folded(self.target) in words
+        return self.supervised and all(folded(each) in words for each in self.target)
 
 
 @dataclass(frozen=True, eq=False)
 class Dataset:
     """The numbers of a data file."""
 
-    X: np.ndarray  # rows × columns; of an array, the whole of it, which for npy is a memory map
+    X: Any  # rows × columns; of an array, the whole of it, which may be a memory map or a CSR matrix
     inputs: np.ndarray | None  # the columns of X that are inputs, or None for all
     rows: np.ndarray | None  # the rows of X that are kept, or None for all
-    y: np.ndarray | None  # the target of each kept row: float64, or labels as str or bool
-    columns: list[str]  # the names of the inputs
-    target: str | None
+    y: np.ndarray | None  # the targets of each kept row: float64, or labels as str or bool
+    columns: list[str]  # the names of the numeric inputs
+    targets: list[str]
     notes: list[str]  # sentences that say what was read and what was left out
+    categories: dict[str, np.ndarray] = field(default_factory=dict)  # each kept row's label, by column
     classes: bool = False  # the format says that the numbers in y stand for classes
+    sheet: str = ""  # the sheet, array or zipped file that was read
+    has_target_array: bool = False  # y is an array of its own, and no column of X
+    features: range | None = None  # the indices of a LIBSVM file that the columns stand for
 
 
 def quoted(text: Any) -> str:
@@ -137,15 +152,50 @@ def merged(labels: np.ndarray, keep_case: Any, notes: list[str]) -> np.ndarray:
     return np.array([usual[folded(label)] for label in spelled])[codes]
 
 
-def summary(rows: int, columns: list[str], target: str | None, at: int | None, notes: list[str]) -> list[str]:
-    """What was kept, and then the other notes. Too little to learn from is an error."""
-    if not columns or rows < 2:
-        fault = f"{'only one' if rows else 'no'} complete row" if columns else "no numeric column"
-        besides = " besides the target" if target and not columns else ""
-        raise ValueError(" ".join([f"There is {fault}{besides}.", *notes]))
-    kept = f"Read {counted(rows, 'row')} and {counted(len(columns), 'numeric column')}: {listed(columns)}."
-    where = "" if at is None else f", at position {at}"
-    return [kept, *([f"The target is {quoted(target)}{where}."] if target else []), *notes]
+def category(label: str) -> str:
+    """One spelling for an input's label, whichever file it is in. Short codes keep their case."""
+    return folded(label) if len(label) > _LONGEST_CODE or label.lower() == "no" else label
+
+
+def joined(targets: list[np.ndarray], names: list[str]) -> np.ndarray:
+    """One target as it is, or several as the columns of a matrix."""
+    if len(targets) > 1 and any(each.dtype.kind in "US" for each in targets):
+        raise ValueError(f"Several targets must all be numbers, but {listed(names)} hold labels. Give one.")
+    if len(set(names)) < len(names):
+        raise ValueError(f"--target names one column twice: {listed(names)}.")
+    return targets[0] if len(targets) == 1 else np.column_stack(targets).astype(float)
+
+
+def complete_rows(
+    gaps: np.ndarray, unlabelled: Any, options: Options, notes: list[str], described: Callable[[Any], str]
+) -> np.ndarray:
+    """Which rows to keep, of which some have `gaps` in their inputs, and some lack a target."""
+    lost = unlabelled | (gaps & (options.missing != "mean"))
+    if lost.mean() > _MOST_LOST and not options.missing:
+        fix = "Pass --missing drop to leave them out, or --missing mean to fill the inputs with their means."
+        raise ValueError(f"It would lose {described(lost)}, out of {len(lost):,}. {fix}")
+    if lost.any():
+        notes.append(f"Left out {described(lost)}.")
+    if (filled := gaps & ~lost).any():
+        notes.append(f"The training rows' means fill the gaps in {counted(filled.sum(), 'row')}.")
+    return ~lost
+
+
+def summarised(table: Dataset, options: Options) -> Dataset:
+    """The table, with a first note on what was kept. Too little to learn from is an error."""
+    rows, columns = table.X.shape[0] if table.rows is None else len(table.rows), table.columns
+    if not (columns or table.categories):
+        kind = "numeric or categorical column besides the target" if options.supervised else "numeric column"
+        raise ValueError(" ".join([f"There is no {kind}.", *table.notes]))
+    if rows < (1 if options.like else 2):
+        raise ValueError(" ".join([f"There is {'only one' if rows else 'no'} complete row.", *table.notes]))
+    kept = f"Read {counted(rows, 'row')} and {counted(len(columns), 'numeric column')}"
+    first = [f"{kept}: {listed(columns)}." if columns else f"{kept}."]
+    if table.targets:
+        first.append(f"The target is {listed(table.targets)}.")
+    if labelled := [*table.categories]:
+        first.append(f"Read {counted(len(labelled), 'categorical column')}, one-hot: {listed(labelled)}.")
+    return replace(table, notes=[*first, *table.notes], sheet=options.part + table.sheet)
 
 
 @contextlib.contextmanager

@@ -2,12 +2,13 @@
 
 import re
 import zipfile
+from dataclasses import replace
 from typing import IO, Any
 
 import numpy as np
 from python_calamine import CalamineWorkbook, CellError, SheetTypeEnum, SheetVisibleEnum
 
-from harness.datafiles.cells import NUMBER, Grid, classify_objects
+from harness.datafiles.cells import NUMBER, Grid, classify_objects, spelled
 from harness.datafiles.layout import read_grid
 from harness.datafiles.table import Dataset, Options, chosen, listed, parsing, quoted, require_memory
 
@@ -15,7 +16,7 @@ _LONG_COLUMN = 10  # rows with a number: more than a cover sheet's dates and ver
 
 
 def read_workbook(file: IO[bytes], options: Options) -> Dataset:
-    """The sheet asked for, or the first visible one with a table of numbers, or else the first."""
+    """The sheet asked for, or the only visible one with a table of numbers, or else the first with cells."""
     options.refuse("a workbook", "sep")
     with parsing("workbook"):
         for part in (archive := zipfile.ZipFile(file)).infolist() if zipfile.is_zipfile(file) else ():
@@ -27,20 +28,19 @@ def read_workbook(file: IO[bytes], options: Options) -> Dataset:
         book = CalamineWorkbook.from_filelike(file)
     usable = SheetTypeEnum.WorkSheet, SheetVisibleEnum.Visible
     names = [sheet.name for sheet in book.sheets_metadata if (sheet.typ, sheet.visible) == usable]
-    names = names if options.sheet is None else [chosen(book.sheet_names, options.sheet, "sheet")]
-    for name in [*names, names[0]] if len(names) > 1 else names or [chosen(book.sheet_names, None, "sheet")]:
-        with parsing("workbook"):
-            sheet = book.get_sheet_by_name(name, load_merged_cells=False)
-            grid = _grid(sheet.to_python(skip_empty_area=False, preserve_errors=True) or [[""]])
-        if _holds_a_table(grid):
-            break
+    names = names if options.sheet is None and names else [chosen(book.sheet_names, options.sheet, "sheet")]
+    with parsing("workbook"):
+        grids = {name: _grid(book.get_sheet_by_name(name, load_merged_cells=False)) for name in names}
+    tables = [name for name in names if _holds_a_table(grids[name])]
+    tables = tables or [name for name in names if grids[name].kinds.size > 1][:1] or names[:1]
+    name = chosen(tables, None, "table") if len(names) != 1 else names[0]
     try:
-        table = read_grid(grid, None, options)
+        table = read_grid(grids[name], None, options)
     except ValueError as error:
         raise ValueError(f"Sheet {quoted(name)}: {error}") from None
     if others := [other for other in book.sheet_names if other != name]:
         table.notes.append(f"Read the sheet {quoted(name)}. --sheet chooses another: {listed(others)}.")
-    return table
+    return replace(table, sheet=name)
 
 
 def _holds_a_table(grid: Grid) -> bool:
@@ -49,11 +49,11 @@ def _holds_a_table(grid: Grid) -> bool:
     return bool((numbers > 1).sum() > 1 or np.count_nonzero(numbers) >= _LONG_COLUMN)
 
 
-def _grid(rows: list[list[Any]]) -> Grid:
+def _grid(source: Any) -> Grid:
+    rows = source.to_python(skip_empty_area=False, preserve_errors=True) or [[""]]
     sheet = np.array([[x.value if type(x) is CellError else x for x in row] for row in rows], object)
 
     def text(rows: Any, columns: Any) -> list[str]:
-        picked = sheet[np.atleast_1d(rows), columns]
-        return [repr(x).removesuffix(".0") if isinstance(x, float) else str(x).strip() for x in picked]
+        return [*map(spelled, sheet[np.atleast_1d(rows), columns])]
 
     return Grid(*classify_objects(sheet), np.arange(1, len(sheet) + 1), "row", text)

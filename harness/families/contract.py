@@ -12,6 +12,7 @@ from algorithms.registry import Registry
 from harness.columns import RESERVED
 from harness.families import family as families
 from harness.measuring.returned import declared
+from harness.measuring.sparse import ENTRY_BYTES
 from harness.measuring.task import Task, random
 
 
@@ -31,6 +32,11 @@ class Problem(Configurable):
     """The budget where none is given."""
     seeded: ClassVar[bool] = True
     """False where every seed gets the same data, which are then prepared once."""
+    version: ClassVar[int] = 1
+    """Raise it when a built-in problem's data change, so that its stored runs are set apart from new ones.
+
+    A user's problem needs none, since the data that it makes are observed.
+    """
     extra_errors: ClassVar[tuple[str, ...]] = ()
     """The columns that its task scores beyond its family's."""
     ranked_by: ClassVar[str] = ""
@@ -69,6 +75,10 @@ class Problem(Configurable):
         """Rows and columns, where they are known without making the data, for checks before a sweep."""
         return None
 
+    def nonzeros(self) -> int | None:
+        """The stored entries of sparse data, for the same checks; None for dense data."""
+        return None
+
     def memory(self) -> float:
         """Roughly the bytes that a run needs."""
         return 0
@@ -97,7 +107,8 @@ class Problem(Configurable):
     def _data_bytes(self) -> float:
         """Of the data as made, and a working copy."""
         rows, n = self.shape() or (0, 0)
-        return 8 * rows * (2 * n + 2)
+        entries = self.nonzeros()
+        return 16 * rows + (16 * rows * n if entries is None else 2 * ENTRY_BYTES * entries)
 
 
 def cell_details(problem: Problem, rule: Rule) -> dict[str, Any]:

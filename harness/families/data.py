@@ -1,7 +1,6 @@
 """A user's own data as a problem."""
 
 import dataclasses
-import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,15 +11,19 @@ import numpy as np
 from algorithms.parameters import Parameter, checked, param
 from harness.arguments import is_several
 from harness.families.contract import Problem
+from harness.families.inputs import Encoding, Inputs, Missing, checked_missing, numeric_inputs, of_table
 from harness.families.networks import own_splits, targets
 from harness.families.networks.default_target import default_target
 from harness.families.networks.problem import NetworkProblem
-from harness.families.networks.splits import Examples, Splits, split
+from harness.families.networks.splits import Splits, examples, split
 from harness.families.networks.task import Hidden
 from harness.families.pca.problem import PCAProblem
 from harness.families.pca.task import PCATask
-from harness.measuring.rows import IN_MEMORY_BYTES, Indices, Rows, numeric
+from harness.measuring.rows import IN_MEMORY_BYTES, Indices, Rows, is_sparse
+from harness.measuring.sparse import ENTRY_BYTES, has_sparse_columns, rows_of
 from harness.measuring.task import Task
+
+Columns = str | int | Sequence[str | int]
 
 
 @dataclass(frozen=True)
@@ -31,7 +34,7 @@ class _Contents:
     splits: Splits | None = None
 
     def inputs(self) -> Rows:
-        return Rows(self.X, "X", self.rows, self.columns)
+        return rows_of(self.X, "X", self.rows, self.columns)
 
 
 class _UserData(Problem):
@@ -46,37 +49,46 @@ class _UserData(Problem):
     transpose: bool = param(False, "its samples are columns")
     drop: tuple[str, ...] | None = param(None, "the columns left out")
     keep: tuple[str, ...] | None = param(None, "the columns kept in spite of their looks")
+    missing: Missing = param(None, "what becomes of rows with missing values")
 
     def shape(self) -> tuple[int, int] | None:
         if not hasattr(self, "contents"):
             return None
         X, rows, columns = self.contents.X, self.contents.rows, self.contents.columns
-        return len(X if rows is None else rows), X.shape[1] if columns is None else len(columns)
+        return X.shape[0] if rows is None else len(rows), X.shape[1] if columns is None else len(columns)
+
+    def nonzeros(self) -> int | None:
+        return self.contents.X.nnz if is_sparse(self.contents.X) else None
 
     def _data_bytes(self) -> float:
-        X, splits = self.contents.X, self.contents.splits
-        apart = (
-            [each.X for each in (splits.validation, splits.test) if each and each.X is not X]
-            if splits
-            else []
-        )
-        return sum(map(_bytes_for, [X, *apart]))
+        own, splits = self.contents, self.contents.splits
+        held_out = [each.X for each in (splits.validation, splits.test) if each] if splits else []
+        is_cut = bool(splits) or own.rows is not None or own.columns is not None
+        part = 2 * ENTRY_BYTES * (self.nonzeros() or 0) * is_cut  # part of a sparse matrix is a copy
+        return part + sum(map(_bytes_for, [own.X, *(X for X in held_out if X is not own.X)]))
 
 
 def _bytes_for(X: Any) -> float:
-    sent = 0 if isinstance(X, np.memmap) else 3 * X.nbytes  # a mapped file is read where it lies
-    return sent + min(8 * X.size, IN_MEMORY_BYTES) + 16 * len(X)
+    """Of a worker's copy, and of what is made from it. A mapped file is read where it lies."""
+    sent = ENTRY_BYTES * X.nnz if is_sparse(X) else 0 if isinstance(X, np.memmap) else X.nbytes
+    return sent + min(8 * X.shape[0] * X.shape[1], IN_MEMORY_BYTES) + 16 * X.shape[0]
 
 
 class _UserPCA(_UserData, PCAProblem):
+    center: bool = param(True, "subtract the mean")
+    standardize: bool = param(False, "divide each column by its standard deviation")
+
     def build(self, rng: np.random.Generator) -> Task:
-        return PCATask(self.contents.inputs().normalise(center=True, scale=False), self.components)
+        data = self.contents.inputs().normalise(self.center, self.standardize)
+        return PCATask(data, self.components, self.shuffle)
 
 
 class _UserNetwork(_UserData, NetworkProblem):
-    column: str | None = param(None, "the target column")
+    column: str | tuple[str, ...] | None = param(None, "the target columns")
     validation: float | str | None = param(None, "the share of the rows, or the file, to validate on")
     test: float | str | None = param(None, "the share of the rows, or the file, to test on")
+    test_sheet: str | None = param(None, "the sheet or array to test on")
+    test_target: str | tuple[str, ...] | None = param(None, "the test rows' targets")
 
     def build(self, rng: np.random.Generator) -> Task:
         assert self.contents.splits
@@ -95,11 +107,49 @@ def _names(columns: Any) -> tuple[str, ...] | None:
     return tuple(sorted(set(map(str, several)))) or None
 
 
+def _in_order(columns: Any) -> Any:
+    """One column as it is, or several as a tuple."""
+    several = tuple(columns) if is_several(columns) else (columns,)
+    return several if len(several) > 1 else next(iter(several), None)
+
+
+def _as_text(value: Any) -> Any:
+    return tuple(map(str, value)) if isinstance(value, tuple) else str(value)
+
+
+def _for_pca(inputs: Inputs, missing: Missing) -> _Contents:
+    inputs = inputs.complete() if missing == "drop" else inputs
+    inputs = Encoding.fitted(inputs, missing == "mean").encoded(inputs)
+    inputs.numbers().normalise(False, False, inputs.names)  # which refuses what is not finite
+    return _Contents(inputs.X, inputs.rows, inputs.columns)
+
+
+def _for_network(
+    data: Any, y: Any, tables: dict[str, Any], held_out: dict[str, Any], task: Any, missing: Missing
+) -> tuple[_Contents, list[str]]:
+    """The splits, and notes on the task and on the held-out tables."""
+    if table := tables.get("train"):
+        rows = own_splits.examples_of(table, task or ("classification" if table.classes else None))
+    else:
+        rows = examples(data, y, task)
+        for name in (name for name, each in held_out.items() if own_splits.is_file(each)):
+            raise ValueError(f"With X and y, {name} must be a pair (X, y) or a share of the rows.")
+    notes, held_out = [rows.y.described()], dict(held_out)
+    for name in (name for name in tables if name != "train"):
+        held_out[name] = own_splits.matched(tables[name], tables["train"], rows.y.kind, name)
+        notes += [f"For {name}: {note}" for note in tables[name].notes]
+    # Workers need only the numbers, and so no scikit-learn.
+    splits = dataclasses.replace(split(rows, **held_out, missing=missing), encoding=None)
+    train = splits.train
+    train.numbers().normalise(False, False, train.names)  # which refuses what is not finite
+    return _Contents(train.X, rows.rows if train.X is rows.X else None, train.columns, splits), notes
+
+
 def Data(
     data: Any,
     y: Any = None,
     *,
-    target: str | int | None = None,
+    target: Columns | None = None,
     name: str | None = None,
     components: int | None = None,
     hidden: Hidden | None = None,
@@ -109,68 +159,77 @@ def Data(
     target_error: float | None = None,
     validation: Any = None,
     test: Any = None,
+    test_sheet: str | int | None = None,
+    test_target: Columns | None = None,
+    missing: Missing = None,
+    standardize: bool | None = None,
+    center: bool | None = None,
+    shuffle: bool | None = None,
     header: bool | None = None,
     sep: str | None = None,
     decimal: str | None = None,
     sheet: str | int | None = None,
     transpose: bool = False,
-    drop: str | int | Sequence[str | int] | None = None,
-    keep: str | int | Sequence[str | int] | None = None,
+    drop: Columns | None = None,
+    keep: Columns | None = None,
 ) -> Problem:
-    """A problem from a file, a DataFrame or an array: PCA, or with `y` or a `target` column, a network.
+    """A problem from a file, a DataFrame or a matrix: PCA, or with `y` or `target` columns, a network.
 
     `validation` and `test` are each a share of the rows, a file or DataFrame like `data`, or a pair (X, y).
     The keywords from `header` on say how to read the table. Its `notes` say what was read and left out.
     """
     if y is not None and target is not None:
         raise ValueError("Give the targets either as y or as the name of a target column, not both.")
-    is_file, is_given_y = isinstance(data, str | os.PathLike), y is not None
+    is_file, target, missing = own_splits.is_file(data), _in_order(target), checked_missing(missing)
     checked("name", name, str | None, Parameter(None))
     network = _given(hidden=hidden, activation=activation, weight_decay=weight_decay)
+    held_out = _given(validation=validation, test=test)
+    for_test = _given(sheet=test_sheet, target=_in_order(test_target))
+    test_names = {f"test_{key}": value for key, value in for_test.items()}
+    only_networks = network | _given(task=task) | held_out | test_names
+    only_pca = _given(components=components, center=center)
     reading = _given(header=header, sep=sep, decimal=decimal, sheet=sheet, transpose=transpose or None)
     reading |= _given(drop=_names(drop), keep=_names(keep))
-    options = _given(target=target, name=name, components=components, **network, task=task)
-    held_out = _given(validation=validation, test=test)
-    options |= _given(target_error=target_error, **reading) | own_splits.as_options(held_out)
-    values = reading | _given(sheet=None if sheet is None else str(sheet))
-    if y is None and (is_file or hasattr(data, "columns")):
-        from harness import datafiles
+    either = _given(missing=missing, standardize=standardize, shuffle=shuffle)
+    options = (
+        _given(target=target, name=name) | only_pca | network | _given(task=task, target_error=target_error)
+    )
+    options |= reading | either | own_splits.as_options(held_out) | test_names
+    values = reading | either | only_pca | network | own_splits.as_parameters(options)
+    values |= {key: _as_text(value) for key, value in (_given(sheet=sheet) | test_names).items()}
 
-        table = datafiles.read(data, target, supervised=bool(network or task or held_out), **reading)
-        contents, y, notes = _Contents(table.X, table.rows, table.inputs), table.y, table.notes
-        values |= {"column": str(table.target)} if y is not None else {}
-        task = task or ("classification" if table.classes and y is not None else None)
+    tables: dict[str, Any] = {}
+    is_frame = hasattr(data, "columns") and (target is not None or not has_sparse_columns(data))
+    if y is None and (is_file or is_frame):
+        how = reading | {"target": target, "supervised": bool(only_networks), "missing": missing}
+        tables = own_splits.read_tables(data, how, held_out, for_test)
     elif is_file or target is not None:
         raise ValueError("A file's targets are named by `target`, and an array's are given as y.")
-    elif reading:
-        raise ValueError(f"{next(iter(reading))} is for a file, or for a DataFrame that is given without y.")
-    else:
-        X = numeric(data, "X")
-        contents, notes = _Contents(X[:, None] if X.ndim == 1 and y is not None else X), []
-        table = None
-    inputs = contents.inputs().normalise(False, False, getattr(data, "columns", None) if not notes else None)
-    if y is None:
-        for key in [*network, *held_out, *_given(task=task)]:
-            raise ValueError(f"{key} is for networks, which need a target. Name one.")
-        cls: type[Problem] = _UserPCA
-        values["components"] = min(PCAProblem.components, inputs.width) if components is None else components
-    else:
-        if components is not None:
-            raise ValueError("components is for PCA, which has no target. Leave one of them out.")
-        names = table.columns if table else list(getattr(data, "columns", ())) or None
-        rows = Examples(
-            contents.X, targets.encode(y, inputs.count, task), contents.rows, contents.columns, names
+    elif for_files := reading | test_names:
+        raise ValueError(
+            f"{next(iter(for_files))} is for a file, or for a DataFrame that is given without y."
         )
-        held_out, remarks = own_splits.read(held_out, data, table, rows, target, reading)
-        splits, notes = split(rows, **held_out), [*notes, *remarks]
-        contents = dataclasses.replace(contents, splits=splits)
-        cls = _UserNetwork
-        values |= network | own_splits.as_parameters(options)
+    table = tables.get("train")
+    is_pca, notes = (table.y if table else y) is None, table.notes if table else []
+    for key in only_networks if is_pca else only_pca:
+        why = (
+            "networks, which need a target. Name one" if is_pca else "PCA, which has no target. Leave it out"
+        )
+        raise ValueError(f"{key} is for {why}.")
+    cls: type[Problem] = _UserPCA if is_pca else _UserNetwork
+    if is_pca:
+        inputs = of_table(table) if table else numeric_inputs(data)
+        contents = _for_pca(inputs, missing)
+        values.setdefault("components", min(PCAProblem.components, inputs.width))
+    else:
+        contents, remarks = _for_network(data, y, tables, held_out, task, missing)
+        notes = [*notes, *remarks]
+        values |= {"column": _in_order(table.targets)} if table else {}
     if target_error is not None:
         values["target"] = checked("target_error", target_error, float, cls.parameters()["target"])
     words = [
         repr(str(data)) if is_file else "X",
-        *(["y"] if is_given_y else []),
+        *([] if y is None else ["y"]),
         *(f"{k}={k if k in held_out and v == own_splits.GIVEN else repr(v)}" for k, v in options.items()),
     ]
     name = name or (Path(data).name if is_file else "data")
@@ -178,7 +237,7 @@ def Data(
     vars(problem).update(name=name, contents=contents, notes=notes, call=f"harness.Data({', '.join(words)})")
     vars(problem).update(file=str(Path(data).expanduser().resolve()) if is_file else None, options=options)
     problem.__init__(**values)  # type: ignore[misc]
-    if isinstance(problem, NetworkProblem) and target_error is None:
+    if isinstance(problem, NetworkProblem) and contents.splits and target_error is None:
         # It follows from the data, so it stays out of the spec: edited data then supersede the old.
-        vars(problem).update(spec=problem.spec, target=default_target(problem, splits.train))
+        vars(problem).update(spec=problem.spec, target=default_target(problem, contents.splits.train))
     return problem

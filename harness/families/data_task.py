@@ -3,7 +3,7 @@
 from typing import Any
 
 from harness.measuring.feed import Piece, Source, epochs_of
-from harness.measuring.rows import Rows, numeric
+from harness.measuring.sparse import matrix_from, rows_of
 from harness.measuring.task import Task, key
 
 
@@ -11,11 +11,11 @@ class DataTask(Task):
     """Feeds matching rows of the arrays as they are, each once an epoch. Define `initial` and `errors`."""
 
     def __init__(self, X: Any, *others: Any, shuffle: bool = True) -> None:
-        arrays = [numeric(array, "The data") for array in (X, *others)]
-        if len({len(array) for array in arrays}) > 1:
-            raise ValueError(f"The arrays must have equally many rows, not {[len(each) for each in arrays]}.")
+        arrays = [matrix_from(array, "The data") for array in (X, *others)]
+        if len(set(counts := [array.shape[0] for array in arrays])) > 1:
+            raise ValueError(f"The arrays must have equally many rows, not {counts}.")
         self._tables = tuple(
-            Rows(array[:, None] if array.ndim == 1 else array).normalise(False, False) for array in arrays
+            rows_of(array[:, None] if array.ndim == 1 else array).normalise(False, False) for array in arrays
         )
         self._shuffle, self.rows = shuffle, self._tables[0].count
         self.sizes = {"n": self._tables[0].width}

@@ -10,9 +10,10 @@ from harness.families.fitting import check_options, one_rule
 def fit(algorithm: str | Rule, X: Any, y: Any = None, **options: Any) -> Any:
     """Run one algorithm on X, and on targets y if it trains networks.
 
-    Options for all: `epochs`, `seed`, `init` (starting weights, as `weights` gives them) and `shuffle`.
+    Options for all: `epochs`, `seed`, `init` (starting weights, as `weights` gives them), `shuffle`,
+    `standardize` and `missing` ("drop" or "mean").
     For PCA: `components` (a number, or a share of the variance such as 0.95) and `center`.
-    For networks: `hidden`, `activation`, `weight_decay`, `task`, `init_scale` and `standardize`; and
+    For networks: `hidden`, `activation`, `weight_decay`, `task` and `init_scale`; and
     `validation` and `test` (each a pair (X, y) or a share of the rows), `early_stopping` and `patience`.
     """
     rule = one_rule(algorithm)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 
-def by_name(X: Any, columns: Sequence[Any] | None) -> Any:
+def by_name(X: Any, columns: Sequence[Any] | None, label: str = "X") -> Any:
     """X with just the trained `columns`, in their order. Data without names are returned as they are.
 
     A DataFrame is matched by its columns, and a Series that holds one sample by its index.
@@ -23,10 +23,10 @@ def by_name(X: Any, columns: Sequence[Any] | None) -> Any:
     given, trained = Counter(names), Counter(columns)
     for name in columns:
         if not given[name]:
-            raise ValueError(f"X lacks the column {name!r}, which the fit was trained on.")
+            raise ValueError(f"{label} lacks the column {name!r}, which the fit was trained on.")
         if given[name] > 1 or trained[name] > 1:
             raise ValueError(
-                f"Several columns are named {name!r}, so X cannot be matched by name. "
+                f"Several columns are named {name!r}, so {label} cannot be matched by name. "
                 "Give each column its own name, or give exactly the trained columns in their order."
             )
     if not hasattr(X, "iloc"):

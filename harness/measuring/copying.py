@@ -44,6 +44,32 @@ def gather(X: Array, rows: Indices, mean: Array, gain: Array, out: Array) -> Non
             _copy_row(X[rows[i]], None, mean, gain, out[i])
 
 
+@kernel(allocates=False)
+def scatter(
+    values: Array, columns: Indices, starts: Indices, rows: Indices, mean: Array, gain: Array, out: Array
+) -> None:
+    """As `gather`, from the three arrays of a CSR matrix."""
+    for i in range(len(rows)):
+        for j in range(len(mean)):
+            out[i, j] = (0.0 - mean[j]) * gain[j]
+        for at in range(starts[rows[i]], starts[rows[i] + 1]):
+            j = columns[at]
+            out[i, j] = (values[at] - mean[j]) * gain[j]
+
+
+@kernel(allocates=False)
+def add_sparse_moments(
+    values: Array, columns: Indices, origin: Array, sums: Array, squares: Array, counts: Array
+) -> None:
+    """As `add_moments`, over only the stored entries, which are counted too."""
+    for at in range(len(values)):
+        j = columns[at]
+        difference = values[at] - origin[j]
+        sums[j] += difference
+        squares[j] += difference * difference
+        counts[j] += 1
+
+
 @emitted()
 def _add_moments(code: Code, X: Memory, origin: Memory, sums: Memory, squares: Memory) -> None:
     n = origin.shape[0]

@@ -2,6 +2,7 @@
 
 import contextlib
 import hashlib
+import itertools
 from collections.abc import Iterator
 from typing import Any
 
@@ -35,8 +36,7 @@ def _observed(task: Task, seed: int, epochs: float) -> Iterator[Any]:
     samples = budget_of(epochs, task.rows) if task.is_stream and epochs < MOST_EPOCHS else task.rows
     yield from ([task.rows, task.target, *task.sizes.values()], task.initial(seed))
     try:
-        for piece in task.source(seed)(samples):
-            yield from piece
+        yield from task.sparse_samples() or itertools.chain.from_iterable(task.source(seed)(samples))
     except NotImplementedError:
         with contextlib.suppress(NotImplementedError):  # an objective has no samples at all
             yield from task.whole(seed)

@@ -17,9 +17,14 @@ LARGEST_VALUE = 1e100
 """Beyond this, products of values would overflow; and below its inverse, underflow."""
 
 
+def is_sparse(values: Any) -> bool:
+    """Whether it is one of SciPy's sparse matrices, which is told without importing SciPy."""
+    return hasattr(values, "toarray")
+
+
 def numeric(values: Any, label: str) -> NDArray[Any]:
     """`values` as an array of real numbers, not copied where it already is one."""
-    if hasattr(values, "toarray"):
+    if is_sparse(values):
         raise ValueError(f"{label} is sparse. Pass {label}.toarray().")
     if np.ma.is_masked(values):
         raise ValueError(f"{label} has masked values. Remove or fill them.")
@@ -43,9 +48,9 @@ def rows_within(size: int, width: int) -> int:
     return max(size // (8 * width), min(32, (4 << 20) // (8 * width)), 1)
 
 
-def _frozen(X: NDArray[Any]) -> Array:
+def _frozen(X: Any) -> Array:
     """A read-only, C-contiguous float64 view or copy, so that each kernel has one signature."""
-    view = np.ascontiguousarray(X, np.float64)
+    view = np.ascontiguousarray(X.toarray() if is_sparse(X) else X, np.float64)
     view = view.view() if view.flags.aligned else view.copy()
     view.flags.writeable = False
     return view
@@ -54,19 +59,22 @@ def _frozen(X: NDArray[Any]) -> Array:
 class Rows:
     """Some rows and columns of a matrix. They come out as (x − mean) × gain, at first unchanged."""
 
+    is_sparse = False
+
     def __init__(
-        self, X: NDArray[Any], label: str = "X", rows: Indices | None = None, columns: Indices | None = None
+        self, X: Any, label: str = "X", rows: Indices | None = None, columns: Indices | None = None
     ) -> None:
         if X.ndim != 2:
             raise ValueError(f"{label} must have two dimensions, rows and columns, not shape {X.shape}.")
-        self.count = len(X if rows is None else rows)
+        self.count = X.shape[0] if rows is None else len(rows)
         self.width = X.shape[1] if columns is None else len(columns)
         if not self.count or not self.width:
             raise ValueError(f"{label} has no {'columns' if self.count else 'rows'}.")
         self.label, self._X, self._rows, self._columns = label, X, rows, columns
         self._places = rows, columns
         self.is_small = 8 * self.count * self.width <= IN_MEMORY_BYTES
-        self._is_plain = columns is None and X.dtype == np.float64 and X.flags.c_contiguous
+        is_contiguous = not is_sparse(X) and X.flags.c_contiguous
+        self._is_plain = columns is None and X.dtype == np.float64 and is_contiguous
         if self.is_small:
             self._X, self._rows, self._columns, self._is_plain = self._raw(slice(None)), None, None, True
         elif self._is_plain:
@@ -76,10 +84,7 @@ class Rows:
     def normalise(self, center: bool, scale: bool, names: Sequence[Any] | None = None) -> "Rows":
         """Refuse values that are not finite, and set the mean and the gain. Constant columns become 0."""
         origin = self._raw(slice(1))[0].copy()  # measuring from a row keeps a large offset out of the sums
-        sums, squares = np.zeros((2, padded(self.width)))
-        for span in self.spans():
-            add_moments(self._raw(span), origin, sums, squares)
-        sums, squares = sums[: self.width], squares[: self.width]
+        sums, squares = self._moments(origin)
         if not squares.sum() + np.vdot(origin, origin) < LARGEST_VALUE:
             self._refuse_bad_values(names)
         if squares.sum() < LARGEST_VALUE**-2 and self._varies(origin):
@@ -125,6 +130,25 @@ class Rows:
             add_output_products(self._raw(span), self.mean, self.gain, U, buffer, Y, products)
         return products[:, :m] / self.count
 
+    def covariance_times(self, directions: Array) -> Array:
+        """directions @ R, where R is the mean of x xᵀ. It takes one pass."""
+        product = np.zeros(directions.shape)
+        for block in self.blocks():
+            product += (block @ directions.T).T @ block
+        return product / self.count
+
+    def outputs(self, directions: Array) -> Iterator[Array]:
+        """Each row's products with some directions, a block of rows at a time."""
+        return (block @ directions.T for block in self.blocks())
+
+    def column_squares(self) -> Array:
+        """The sum of squares of each column."""
+        return sum((np.vecdot(block.T, block.T) for block in self.blocks()), np.zeros(self.width))
+
+    def stored(self) -> Iterator[Any]:
+        """Arrays that together fix what the rows are."""
+        return self.blocks()
+
     def spans(self, size: int = 8 << 20) -> Iterator[slice]:
         """Consecutive slices of about `size` bytes that cover the rows."""
         step = rows_within(size, self.width)
@@ -158,7 +182,8 @@ class Rows:
         rows: Any = span if self._rows is None else self._rows[span]
         chosen: Any = columns if self._columns is None else self._columns[columns]
         are_lists = self._rows is not None and self._columns is not None
-        out[:] = self._X[np.ix_(rows, chosen) if are_lists else (rows, chosen)]
+        block = self._X[np.ix_(rows, chosen) if are_lists else (rows, chosen)]
+        out[:] = block.toarray() if self.is_sparse else block
         out -= self.mean[columns]
         if (self.gain[columns] != 1).any():
             out *= self.gain[columns]
@@ -168,20 +193,27 @@ class Rows:
         block = self._X[which if self._rows is None else self._rows[which]]
         return _frozen(block if self._columns is None else block[:, self._columns])
 
+    def _moments(self, origin: Array) -> tuple[Array, Array]:
+        """The sums, and the sums of squares, of the columns less `origin`."""
+        sums, squares = np.zeros((2, padded(self.width)))
+        for span in self.spans():
+            add_moments(self._raw(span), origin, sums, squares)
+        return sums[: self.width], squares[: self.width]
+
     def _varies(self, origin: Array) -> bool:
         return any((self._raw(span) != origin).any() for span in self.spans())
 
     def _refuse_bad_values(self, names: Sequence[Any] | None) -> None:
-        rows, columns = self._places
         for span in self.spans():
             block = self._raw(span)
-            bad = ~(np.abs(block) <= LARGEST_VALUE)
-            if bad.any():
-                i, j = divmod(int(bad.argmax()), self.width)
-                row = span.start + i if rows is None else rows[span.start + i]
-                column = repr(names[j]) if names is not None else j if columns is None else columns[j]
-                value = "NaN" if np.isnan(block[i, j]) else block[i, j]
-                raise ValueError(
-                    f"{self.label} has {value} in row {row} (from 0), column {column}. Every value must be "
-                    f"finite and within ±{LARGEST_VALUE:g}: remove, fill or rescale it."
-                )
+            for i, j in np.argwhere(~(np.abs(block) <= LARGEST_VALUE))[:1].tolist():
+                self._refuse(span.start + i, j, block[i, j], names)
+
+    def _refuse(self, i: int, j: int, value: float, names: Sequence[Any] | None) -> None:
+        rows, columns = self._places
+        row = i if rows is None else rows[i]
+        column = repr(names[j]) if names is not None else j if columns is None else columns[j]
+        raise ValueError(
+            f"{self.label} has {'NaN' if np.isnan(value) else value} in row {row} (from 0), column {column}. "
+            f"Every value must be finite and within ±{LARGEST_VALUE:g}: remove, fill or rescale it."
+        )

@@ -2,7 +2,7 @@
 
 import functools
 import hashlib
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -82,6 +82,10 @@ class Task:
     def numbered_source(self, seed: int) -> Source:
         """The same stream. Where its rows come round again, each piece ends with their numbers."""
         return self.source(seed)
+
+    def sparse_samples(self) -> Iterable[Any] | None:
+        """Where the samples are held sparse, arrays that fix them and take far less time to hash."""
+        return None
 
     def whole(self, seed: int) -> Piece:
         """A copy of all the samples, for a one-shot rule."""

@@ -65,7 +65,8 @@ class Entries:
         """The pair's cell. `observed` is a hash of what a user's problem made."""
         plan, problem, rule = self._plan, self.problems[pair[0]], self.rules[pair[1]]
         of_problem, of_rule, epochs = self._hashes[pair[0]], self._hashes[pair[1]], plan.epochs_of(problem)
-        data = data_version(observed or of_problem.held, epochs, plan.seconds)
+        version = problem.version if isinstance(problem.version, int) else 1  # a user's may mean anything
+        data = data_version(observed or of_problem.held, epochs, plan.seconds, version)
         key = value_hash(
             rule.spec, problem.spec, of_rule, of_problem, data, plan.checkpoints, MEASUREMENT_VERSION
         )

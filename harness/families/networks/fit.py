@@ -10,6 +10,7 @@ from algorithms.networks.model import Network
 from algorithms.parameters import Parameter, checked
 from harness.families.convergence import diagnose_network, judged
 from harness.families.fitting import Fit, checked_seed, finite_array, learn
+from harness.families.inputs import Missing, checked_missing
 from harness.families.networks import targets
 from harness.families.networks.early_stopping import EarlyStopping
 from harness.families.networks.problem import NetworkProblem
@@ -74,6 +75,7 @@ def fit_network(
     task: targets.Kind | None = None,
     init_scale: float | None = None,
     standardize: bool = True,
+    missing: Missing = None,
     validation: Any = None,
     test: Any = None,
     early_stopping: bool | None = None,
@@ -95,7 +97,7 @@ def fit_network(
     )
     if validation is None:
         validation = USUAL_SHARE if early_stopping else 0
-    splits = split(examples(X, y, task), validation, 0 if test is None else test)
+    splits = split(examples(X, y, task), validation, 0 if test is None else test, checked_missing(missing))
     if early_stopping and not splits.validation:
         raise ValueError("early_stopping needs validation rows. Give validation a share above 0.")
     training = settings.network_task(splits)

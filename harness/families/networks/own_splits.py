@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import numbers
 import os
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from harness.families.inputs import of_table
 from harness.families.networks import targets
 from harness.families.networks.splits import Examples
 
@@ -22,7 +24,7 @@ GIVEN = "given"
 def as_options(held_out: dict[str, Any]) -> dict[str, Any]:
     """Each split as a share, a path or `GIVEN`."""
     return {
-        name: float(each) if isinstance(each, numbers.Real) else str(each) if _is_file(each) else GIVEN
+        name: float(each) if isinstance(each, numbers.Real) else str(each) if is_file(each) else GIVEN
         for name, each in held_out.items()
     }
 
@@ -33,56 +35,75 @@ def as_parameters(options: dict[str, Any]) -> dict[str, Any]:
     return {name: Path(each).name if isinstance(each, str) else each for name, each in shown.items()}
 
 
-def _is_file(source: Any) -> bool:
+def is_file(source: Any) -> bool:
+    """Whether data are given by a path."""
     return isinstance(source, str | os.PathLike)
 
 
-def read(
-    held_out: dict[str, Any],
-    data: Any,
-    table: Dataset | None,
-    train: Examples,
-    target: Any,
-    reading: dict[str, Any],
-) -> tuple[dict[str, Any], list[str]]:
-    """The splits with their files and frames read as `data` was read into `table`, and notes on that."""
-    from harness import datafiles
+def read_tables(
+    data: Any, reading: dict[str, Any], held_out: dict[str, Any], for_test: dict[str, Any]
+) -> dict[str, Dataset]:
+    """The table of `data` as "train", and those of the splits that are files or frames, read as it was.
 
-    found, notes = dict(held_out), []
-    files = [Path(each).expanduser().resolve() for each in (data, *held_out.values()) if _is_file(each)]
-    if len(set(files)) < len(files):
-        raise ValueError("Training, validation and test rows must differ, but one file is given twice.")
-    for name, source in held_out.items():
-        if not (_is_file(source) or hasattr(source, "columns")):
-            continue
-        if table is None:
-            raise ValueError(f"With X and y, {name} must be a pair (X, y) or a share of the rows.")
-        if table.classes and target is not None and str(target).endswith(("ubyte", "ubyte.gz")):
-            target = None  # it named the training rows' own file of labels
-        other = datafiles.read(source, target, supervised=True, **reading)
-        found[name] = _examples(other, table, train, name)
-        notes += [f"For {name}: {note}" for note in other.notes if not note.startswith("The target is")]
-    return found, notes
+    `for_test` has the `sheet` and `target` of the test rows, where they differ. A sheet alone is in `data`.
+    """
+    from harness.datafiles import read
+
+    sources = {name: each for name, each in held_out.items() if is_file(each) or hasattr(each, "columns")}
+    if "sheet" in for_test and "test" not in held_out:
+        sources["test"] = data
+    if for_test and "test" not in sources:
+        raise ValueError(f"test_{next(iter(for_test))} needs a file or sheet of test rows. Name one.")
+    train = read(data, **reading)
+    if train.y is None:
+        return {"train": train}
+    # The targets go by their names, whatever position or file of labels gave them.
+    like = reading | {"like": train, "target": train.targets}
+    asked = {"train": (data, reading)} | {
+        name: (each, like | (for_test if name == "test" else {})) for name, each in sources.items()
+    }
+    tables = {name: train if name == "train" else read(each, **how) for name, (each, how) in asked.items()}
+    _refuse_overlap({name: each for name, (each, _) in asked.items()}, tables)
+    if train.features:  # LIBSVM files state neither their width nor their first index
+        spans = [table.features for table in tables.values() if table.features]
+        shared = range(min(span.start for span in spans), max(span.stop for span in spans))
+        for name, (source, how) in asked.items():
+            if tables[name].features not in (None, shared):
+                tables[name] = read(source, **how, features=shared)
+    return tables
 
 
-def _examples(other: Dataset, table: Dataset, train: Examples, name: str) -> Examples:
-    """The rows of `other`, with its columns matched to the training table's by name."""
-    places = {column: place for place, column in enumerate(other.columns)}
-    for column in table.columns:
-        if column not in places:
-            raise ValueError(f"The {name} rows lack the numeric column {column!r}, which is trained on.")
-    if other.y is None or (other.target != table.target and not table.classes):
-        raise ValueError(f"The {name} rows lack the target {table.target!r}. Give it by name.")
-    if len(places) > len(table.columns) and table.columns[-1].startswith("column "):
+def _refuse_overlap(sources: dict[str, Any], tables: dict[str, Dataset]) -> None:
+    """No file, sheet or array may serve two splits."""
+    files = {name: Path(each).expanduser().resolve() for name, each in sources.items() if is_file(each)}
+    if len({(file, tables[name].sheet) for name, file in files.items()}) < len(files):
         raise ValueError(
-            f"The {name} rows have {len(places)} inputs, but the training rows have {train.width}."
+            "Training, validation and test rows must differ, but one file or sheet is given twice."
         )
-    order = np.array([places[column] for column in table.columns])
-    columns = (
-        other.inputs
-        if other.columns == table.columns
-        else order
-        if other.inputs is None
-        else other.inputs[order]
-    )
-    return Examples(other.X, targets.encode(other.y, len(other.y), train.y.kind), other.rows, columns)
+    train = tables["train"]
+    is_shared = train.has_target_array and "test" in files and files["test"] == files["train"]
+    if is_shared and set(tables["test"].targets) & set(train.targets):
+        raise ValueError(f"{train.targets[0]!r} holds the training rows' targets. Give --test-target too.")
+
+
+def examples_of(table: Dataset, task: targets.Kind | None) -> Examples:
+    """A table's inputs and targets."""
+    y = targets.encode(table.y, len(inputs := of_table(table)), task)
+    return Examples(**vars(inputs), y=replace(y, names=table.targets if len(table.targets) > 1 else None))
+
+
+def matched(other: Dataset, table: Dataset, kind: targets.Kind, name: str) -> Examples:
+    """The held-out rows `other`, with their columns matched to those of the training `table` by name."""
+    places = {column: place for place, column in enumerate(other.columns)}
+    for column in (*table.columns, *table.categories):
+        if column not in places and column not in other.categories:
+            raise ValueError(f"The {name} rows lack the column {column!r}, which is trained on.")
+    if len(places) > len(table.columns):
+        raise ValueError(
+            f"The {name} rows have {len(places)} inputs, and the training rows {len(table.columns)}."
+        )
+    found = examples_of(other, kind)
+    if other.columns != table.columns:
+        order = np.array([places[column] for column in table.columns])
+        found = replace(found, columns=order if other.inputs is None else other.inputs[order])
+    return replace(found, names=table.columns)

@@ -46,7 +46,8 @@ class NetworkProblem(Problem):
         """(X, y): inputs with a sample in each row, and their targets.
 
         Or your own splits, as {"train": (X, y), "validation": …, "test": …}. Each of the last two is
-        a pair, or a share of the rows of "train", or left out for the usual share.
+        a pair, or a share of the rows of "train", or left out for the usual share. With "train" alone,
+        nothing is held out.
         """
         raise NotImplementedError
 
@@ -99,6 +100,8 @@ class NetworkProblem(Problem):
             raise ValueError(
                 f"{self.name}.data must return (X, y), or a dict with that as 'train'."
             ) from None
+        if isinstance(given, Mapping) and not parts:
+            parts = {"validation": 0, "test": 0}
         return self.network_task(split(examples(X, y, self.kind), **parts))
 
     def network_task(self, splits: Splits, cls: type = NetworkTask, **extra: Any) -> Any:

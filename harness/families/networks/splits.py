@@ -2,16 +2,15 @@
 
 import dataclasses
 import numbers
-from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
-from numpy.typing import NDArray
 
+from harness.families.inputs import Encoding, Inputs, Missing, network_inputs
 from harness.families.named_columns import by_name
 from harness.families.networks import targets
-from harness.measuring.rows import Indices, Rows, numeric
+from harness.measuring.rows import Indices, Rows
 from harness.measuring.task import random
 
 ENOUGH_ROWS = 100
@@ -20,50 +19,25 @@ USUAL_SHARE = 0.1
 """Of the rows, for validation or for testing, where no other share is given."""
 
 
-@dataclass(frozen=True)
-class Examples:
-    """Some `rows` and `columns` of X, and a target for each of those rows."""
+@dataclass(frozen=True, kw_only=True)
+class Examples(Inputs):
+    """Inputs, and a target for each of their rows."""
 
-    X: NDArray[Any]
     y: targets.Targets
-    rows: Indices | None = None
-    columns: Indices | None = None
-    names: Sequence[Any] | None = None
-    label: str = "X"
-
-    def __len__(self) -> int:
-        return len(self.y.values)
-
-    @property
-    def width(self) -> int:
-        """The number of inputs."""
-        return self.X.shape[1] if self.columns is None else len(self.columns)
 
     def tables(self) -> tuple[Rows, Rows]:
-        """The inputs and the targets, as they were given."""
-        return Rows(self.X, self.label, self.rows, self.columns), Rows(self.y.values, "y")
+        """The numeric inputs and the targets, as they were given."""
+        return self.numbers(), Rows(self.y.values, "y")
 
-    def part(self, chosen: Indices) -> "Examples":
-        """Those of the examples, in their first order."""
-        chosen = np.sort(chosen)
-        y = dataclasses.replace(self.y, values=self.y.values[chosen])
-        return dataclasses.replace(self, y=y, rows=chosen if self.rows is None else self.rows[chosen])
+    def part(self, chosen: Indices) -> Self:
+        y = dataclasses.replace(self.y, values=self.y.values[np.sort(chosen)])
+        return dataclasses.replace(super().part(chosen), y=y)
 
 
 def examples(X: Any, y: Any, task: targets.Kind | None) -> Examples:
     """A user's arrays or frames."""
-    matrix = _matrix(X, "X")
-    return Examples(
-        matrix, targets.encode(y, len(matrix), task), names=list(getattr(X, "columns", ())) or None
-    )
-
-
-def _matrix(X: Any, label: str) -> NDArray[Any]:
-    matrix = numeric(X, label)
-    matrix = matrix[:, None] if matrix.ndim == 1 else np.atleast_2d(matrix)
-    if not len(matrix):
-        raise ValueError(f"{label} has no rows.")
-    return matrix
+    inputs = network_inputs(X)
+    return Examples(**vars(inputs), y=targets.encode(y, len(inputs), task))
 
 
 @dataclass(frozen=True)
@@ -74,6 +48,8 @@ class Splits:
     validation: Examples | None = None
     test: Examples | None = None
     pooled: Examples | None = None
+    encoding: Encoding | None = None
+    """What made numbers of the inputs, unless they were given as those."""
 
     def held_out(self, seed: int) -> tuple[Examples | None, Examples | None]:
         """The validation rows and the test rows of every run with that seed."""
@@ -95,46 +71,54 @@ def _shuffled(count: int) -> Indices:
 
 def pooling(data: Examples, count: int) -> Splits:
     """Hold out the last `count` of a fixed shuffle of the rows."""
-    if not count:
-        return Splits(data)
-    order = _shuffled(len(data))
-    return Splits(data.part(order[:-count]), pooled=data.part(order[-count:]))
+    return _parts(data, {"pooled": _shuffled(len(data))[-count:]} if count else {}, {}, None)
 
 
-def split(data: Examples, validation: Any = None, test: Any = None) -> Splits:
+def split(data: Examples, validation: Any = None, test: Any = None, missing: Missing = None) -> Splits:
     """Each split is a share of `data`, a pair (X, y), `Examples`, or None for the usual share."""
+    data = data.complete() if missing == "drop" else data
+    has_enough = len(data) >= ENOUGH_ROWS
     if validation is None and test is None:
-        return pooling(data, len(data) // 5 if len(data) >= ENOUGH_ROWS else 0)
-    parts, taken = {}, 0
+        chosen = {"pooled": _shuffled(len(data))[-(len(data) // 5) :]} if has_enough else {}
+        return _parts(data, chosen, {}, missing)
+    chosen, apart, taken = {}, {}, 0
     for name, given in (("test", test), ("validation", validation)):
         if given is None:
-            given = USUAL_SHARE if len(data) >= ENOUGH_ROWS else 0
+            given = USUAL_SHARE if has_enough else 0
         if not isinstance(given, numbers.Real):
-            parts[name] = _matching(given, data, name)
+            apart[name] = given
         elif isinstance(given, bool) or not 0 <= float(given) < 1:
             raise ValueError(f"As a share of the rows, {name} must be at least 0 and under 1, not {given}.")
         elif given:
             count = max(round(float(given) * len(data)), 1)
             if taken + count >= len(data):
                 raise ValueError(f"Of {len(data):,} rows, validation and test would leave none to train on.")
-            order = _shuffled(len(data))[::-1]
-            parts[name], taken = data.part(order[taken : taken + count]), taken + count
-    return Splits(data.part(order[taken:]) if taken else data, **parts)
+            chosen[name], taken = _shuffled(len(data))[::-1][taken : taken + count], taken + count
+    return _parts(data, chosen, apart, missing)
 
 
-def _matching(given: Any, train: Examples, name: str) -> Examples:
+def _parts(data: Examples, chosen: dict[str, Indices], apart: dict[str, Any], missing: Missing) -> Splits:
+    """The `chosen` rows and those given `apart` are held out. All are encoded as the rest decide."""
+    rest = np.delete(np.arange(len(data)), np.concatenate([*chosen.values()])) if chosen else None
+    encoding = Encoding.fitted(data if rest is None else data.part(rest), missing == "mean")
+    parts = {name: _matching(given, data.y, encoding, name, missing) for name, given in apart.items()}
+    data = encoding.encoded(data)
+    parts |= {name: data.part(rows) for name, rows in chosen.items()}
+    return Splits(data if rest is None else data.part(rest), **parts, encoding=encoding)
+
+
+def _matching(given: Any, y: targets.Targets, encoding: Encoding, name: str, missing: Missing) -> Examples:
     """Held-out rows, with the columns and the classes of the training rows."""
-    label = f"The {name} X"
     if isinstance(given, tuple | list) and len(given) == 2:
         try:
-            X = _matrix(by_name(given[0], train.names), "X")
-            given = Examples(X, targets.encode(given[1], len(X), train.y.kind))
+            inputs = encoding.read(given[0])
+            values = by_name(given[1], y.names, "y") if hasattr(given[1], "columns") else given[1]
+            given = Examples(**vars(inputs), y=targets.encode(values, len(inputs), y.kind))
         except ValueError as error:
             raise ValueError(f"In the {name} rows: {error}") from None
     if not isinstance(given, Examples):
         raise ValueError(f"{name} must be a pair (X, y) or a share of the rows, not {type(given).__name__}.")
-    if given.width != train.width:
-        raise ValueError(f"{label} has {given.width} columns, but the training X has {train.width}.")
-    given = dataclasses.replace(given, y=targets.like(given.y, train.y, name), label=label)
-    given.tables()[0].normalise(False, False, train.names)  # which refuses what is not finite
+    given = dataclasses.replace(given, y=targets.like(given.y, y, name), label=f"The {name} X")
+    given = encoding.encoded(given.complete() if missing == "drop" else given)
+    given.numbers().normalise(False, False, given.names)  # which refuses what is not finite
     return given

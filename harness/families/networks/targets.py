@@ -1,5 +1,6 @@
 """A network's targets: numbers to regress on, or labels to tell apart."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -24,11 +25,22 @@ class Targets:
     """The classes, in the order of the outputs; None for regression."""
     is_flat: bool
     """They were given as one dimension."""
+    names: Sequence[Any] | None = None
+    """Of the outputs, if they were given as named columns."""
 
     @property
     def kind(self) -> Kind:
         """Which of the two they are."""
         return "regression" if self.labels is None else "classification"
+
+    def described(self) -> str:
+        """A sentence that says what the task is, and names the other one if that is possible too."""
+        if self.labels is not None:
+            other = " --task regression takes them as numbers." if self.labels.dtype.kind in "iuf" else ""
+            return f"The task is classification, with {len(self.labels):,} classes.{other}"
+        if self.values.shape[1] > 1:
+            return f"The task is regression, with {self.values.shape[1]:,} outputs."
+        return "The task is regression. --task classification takes the target's values as classes."
 
 
 def encode(y: Any, rows: int, task: Kind | None) -> Targets:
@@ -47,7 +59,8 @@ def encode(y: Any, rows: int, task: Kind | None) -> Targets:
         if values.dtype.kind in "US" or any(isinstance(value, str) for value in values.flat[:1]):
             raise ValueError("The target holds text, so it cannot be regressed on. Choose classification.")
         matrix = numeric(y, "y").reshape(rows, -1)
-        return Targets(Rows(matrix, "y").normalise(False, False).read(), None, values.ndim == 1)
+        names = list(getattr(y, "columns", ())) or None
+        return Targets(Rows(matrix, "y").normalise(False, False).read(), None, values.ndim == 1, names)
     if values.size != rows:
         raise ValueError(f"For classification, y must be one column of labels, not of shape {values.shape}.")
     labels, codes = _classes(values.ravel())

@@ -1,7 +1,10 @@
 """Training a network on a finite data set."""
 
 import functools
+import itertools
 import math
+from collections.abc import Iterable
+from typing import Any
 
 import numpy as np
 
@@ -11,6 +14,7 @@ from algorithms.networks.model import Network
 from algorithms.optimisers.least_squares import LeastSquares
 from algorithms.optimisers.objective import Objective
 from algorithms.optimisers.residuals import too_large
+from harness.families.inputs import Encoding
 from harness.families.networks.held_out import HeldOut, objective_on
 from harness.families.networks.splits import Splits
 from harness.families.networks.trained import TrainedNetwork, Units
@@ -88,6 +92,10 @@ class NetworkTask(Task):
     def source(self, seed: int) -> Source:
         return epochs_of((self.inputs, self.outputs), key(seed, "order"), self.shuffle)
 
+    def sparse_samples(self) -> Iterable[Any] | None:
+        arrays = itertools.chain([self.shuffle], self.inputs.stored(), self.outputs.stored())
+        return arrays if self.inputs.is_sparse else None
+
     def whole(self, seed: int) -> Piece:
         return self.inputs.read(), self.outputs.read()
 
@@ -119,7 +127,7 @@ class NetworkTask(Task):
             weights=self.network.layers(weights),
             network=self.network,
             labels=train.y.labels,
-            _columns=train.names,
+            _encoding=self._splits.encoding or Encoding.fitted(train),
             _inputs=Units(self.inputs.mean, self.inputs.gain),
             _outputs=Units(self.outputs.mean, self.outputs.gain),
             _is_flat=train.y.is_flat,

@@ -1,7 +1,6 @@
 """A network with its weights, as a fit and a problem's `measures` see it."""
 
 import dataclasses
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,8 +9,7 @@ from numpy.typing import NDArray
 
 from algorithms.contract import Array
 from algorithms.networks.model import Network
-from harness.families.named_columns import by_name
-from harness.measuring.rows import Rows, numeric
+from harness.families.inputs import Encoding
 
 
 @dataclass(frozen=True)
@@ -30,10 +28,15 @@ class TrainedNetwork:
     network: Network
     labels: NDArray[Any] | None
     """The classes, in the order of the outputs; None for regression."""
-    _columns: Sequence[Any] | None = dataclasses.field(repr=False)
+    _encoding: Encoding = dataclasses.field(repr=False)
     _inputs: Units = dataclasses.field(repr=False)
     _outputs: Units = dataclasses.field(repr=False)
     _is_flat: bool = dataclasses.field(repr=False)
+
+    @property
+    def task(self) -> str:
+        """Whether it is a "regression" or a "classification"."""
+        return "regression" if self.labels is None else "classification"
 
     def predict(self, X: Any) -> NDArray[Any]:
         """Targets in the units of y, or labels. A DataFrame or a Series is matched by its names."""
@@ -50,11 +53,7 @@ class TrainedNetwork:
         return self._outputs_for(X)
 
     def _outputs_for(self, X: Any) -> Array:
-        n, matrix = self.network.sizes[0], numeric(by_name(X, self._columns), "X")
-        rows = Rows(matrix[:, None] if matrix.ndim == 1 and n == 1 else np.atleast_2d(matrix))
-        if rows.width != n:
-            raise ValueError(f"X has {rows.width} columns, but the network was trained on {n}.")
-        rows.normalise(False, False, self._columns)
+        rows = self._encoding.rows(X)
         rows.mean, rows.gain = self._inputs.mean, self._inputs.gain
         w = self.network.flatten(self.weights)
         return np.concatenate([self.network.outputs(w, rows.read(span)) for span in rows.spans()])

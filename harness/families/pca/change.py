@@ -29,15 +29,15 @@ def covariance_changes(data: Rows, directions: Array) -> bool:
     blocks = min(_BLOCKS, _GROUPS[-1] * (data.count // _GROUPS[-1]))
     if not blocks or not len(directions):
         return False
-    columns, step = directions[:_MOST_DIRECTIONS].T, -(-data.count // _MOST_ROWS)
-    outputs = np.vstack([(block @ columns)[::step] for block in data.blocks()])
+    directions, step = directions[:_MOST_DIRECTIONS], -(-data.count // _MOST_ROWS)
+    outputs = np.vstack([part[::step] for part in data.outputs(directions)])
     outputs /= np.abs(outputs).mean(axis=0) + _TINY
     squares = np.vecdot(outputs, outputs)
     outputs /= np.sqrt(squares + np.median(squares) + _TINY)[:, None]
     edges = np.arange(1, blocks) * len(outputs) // blocks
     moments = np.array([(part.T @ part).ravel() / len(part) for part in np.split(outputs, edges)])
     mean = moments.mean(axis=0)
-    unit = mean @ mean / columns.shape[1]
+    unit = mean @ mean / len(directions)
     products = (moments - mean) @ (moments - mean).T
     rng = np.random.default_rng(0)
     for groups in _GROUPS:

@@ -110,18 +110,19 @@ class OfRows:
 
     @functools.cached_property
     def trace(self) -> float:
-        return sum(float(np.vdot(block, block)) for block in self._data.blocks()) / self._data.count
+        return float(self._data.column_squares().sum()) / self._data.count
 
     def times(self, rows: Array) -> Array:
         """rows @ R."""
-        product = np.zeros(rows.shape)
-        for block in self._data.blocks():
-            product += (block @ rows.T).T @ block
-        return product / self._data.count
+        return self._data.covariance_times(rows)
 
     def between(self, Q: Array) -> Array:
         """QRQᵀ, for rows Q or a stack of them."""
         product = np.zeros((*Q.shape[:-1], Q.shape[-2]))
+        if self._data.is_sparse:  # one pass for many would save nothing
+            for each in np.ndindex(Q.shape[:-2]):
+                product[each] = self._data.covariance_along(Q[each])
+            return product
         for block in self._data.blocks(_BLOCK_BYTES):
             outputs = _times(Q, block.T)
             product += outputs @ outputs.mT

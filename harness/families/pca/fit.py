@@ -14,9 +14,11 @@ from algorithms.contract import Array, Rule
 from algorithms.parameters import Parameter, checked
 from algorithms.registry import rules
 from harness.families.fitting import Fit, NotConvergedError, check_options, checked_seed, finite_array, learn
+from harness.families.inputs import Encoding, Missing, checked_missing, numeric_inputs
 from harness.families.named_columns import by_name
 from harness.families.pca import errors as pca_errors
 from harness.families.pca.convergence import Accuracy, Spectrum
+from harness.families.pca.covariance import OfRows
 from harness.families.pca.problem import PCAProblem
 from harness.families.pca.task import PCATask, is_ordered
 from harness.measuring.rows import LARGEST_VALUE, Rows, numeric
@@ -51,9 +53,28 @@ class PCAFit(Fit):
     components: Array
     eigenvalues: Array
     mean: Array
+    scale: Array
+    """What each column was divided by: its standard deviation under `standardize`, and otherwise 1."""
     _rule: Rule = dataclasses.field(repr=False)
-    _center: bool = dataclasses.field(repr=False)
-    _columns: list[Any] | None = dataclasses.field(repr=False)
+    _options: dict[str, Any] = dataclasses.field(repr=False)
+    _encoding: Encoding = dataclasses.field(repr=False)
+
+    def transform(self, X: Any) -> Array:
+        """Each row's coordinates along the components. A DataFrame or a Series is matched by its names."""
+        rows = self._encoding.rows(X)
+        rows.mean, rows.gain = self.mean, 1 / self.scale
+        return np.vstack(list(rows.outputs(self.components)))
+
+    def inverse_transform(self, Y: Any) -> Array:
+        """The rows that have those coordinates, in the units of X."""
+        coordinates, m = numeric(Y, "Y"), len(self.components)
+        if coordinates.ndim == 1:
+            coordinates = coordinates[:, None] if m == 1 else coordinates[None]
+        if coordinates.shape[1:] != (m,):
+            raise ValueError(
+                f"Y must have a column for each of {m} components, not shape {coordinates.shape}."
+            )
+        return coordinates @ (self.components * self.scale) + self.mean
 
     def grow(self, X: Any, components: float, **options: Any) -> "PCAFit":
         """A fit with more components, these staying bit for bit the same. The options are `fit`'s."""
@@ -62,9 +83,10 @@ class PCAFit(Fit):
             raise ValueError(f"{self._rule.name} cannot add components to a finished fit. These can: {able}.")
         rule = _explaining(self._rule, None) if hasattr(self._rule, "variance") else self._rule
         check_options(rule, fit_pca, options)
-        options = {"center": self._center, **options}
-        grown = fit_pca(rule, by_name(X, self._columns), self.weights, components=components, **options)
-        return dataclasses.replace(grown, _columns=self._columns or grown._columns)
+        names, options = self._encoding.names, self._options | options
+        grown = fit_pca(rule, by_name(X, names), self.weights, components=components, **options)
+        encoding = dataclasses.replace(grown._encoding, names=names or grown._encoding.names)
+        return dataclasses.replace(grown, _encoding=encoding)
 
 
 def _explaining(rule: Rule, share: float | None) -> Rule:
@@ -86,19 +108,22 @@ def fit_pca(
     init: Any = None,
     shuffle: bool = True,
     center: bool = True,
+    standardize: bool = False,
+    missing: Missing = None,
 ) -> PCAFit:
     """Fit components to X, after the finished ones in `kept`."""
-    center, shuffle = (
+    center, shuffle, standardize = (
         checked(name, flag, bool, Parameter(True))
-        for name, flag in (("center", center), ("shuffle", shuffle))
+        for name, flag in (("center", center), ("shuffle", shuffle), ("standardize", standardize))
     )
-    data, columns = Rows(numeric(X, "X")), list(getattr(X, "columns", ())) or None
+    inputs = numeric_inputs(X).complete() if checked_missing(missing) == "drop" else numeric_inputs(X)
+    encoding = Encoding.fitted(inputs, missing == "mean")
+    data, columns = encoding.encoded(inputs).numbers(), inputs.names
     # A brief fit that needs no mean is spared a pass: bad values show in its outcome, and are then found.
-    is_brief = (
-        not center and not rule.one_shot and isinstance(epochs, int | float) and epochs <= _BRIEF_EPOCHS
-    )
+    is_short = not rule.one_shot and isinstance(epochs, int | float) and epochs <= _BRIEF_EPOCHS
+    is_brief = is_short and not (center or standardize)
     if not is_brief:
-        data.normalise(center, False, columns)
+        data.normalise(center, standardize, columns)
     if isinstance(components, float | np.floating) and components == 1:
         raise ValueError(
             "components=1.0 could mean one component or all of the variance. For one, write components=1. "
@@ -129,7 +154,9 @@ def fit_pca(
         vectors, values = _eigenpairs(W, data, is_ordered(rule))
         vectors *= np.copysign(1.0, vectors[np.arange(len(W)), abs(vectors).argmax(axis=1)])[:, None]
         own: dict[str, Any] = {"components": vectors, "eigenvalues": values, "mean": data.mean}
-        return PCAFit(**vars(basics) | {"weights": W}, **own, _rule=rule, _center=center, _columns=columns)
+        own |= {"scale": 1 / data.gain, "_rule": rule, "_encoding": encoding}
+        own["_options"] = {"center": center, "standardize": standardize, "missing": missing}
+        return PCAFit(**vars(basics) | {"weights": W}, **own)
 
     checker = _FitChecker(rule, task)
     if epochs is None and not _has_rate(rule):
@@ -222,7 +249,7 @@ class _FitChecker:
         data, share = self._task.data, getattr(self._rule, "variance", None)
         if share is None or len(fit.weights) == self._task.components:
             return ""
-        total = sum(np.vdot(piece, piece) for piece in map(data.read, data.spans())) / data.count
+        total = OfRows(data).trace
         explained = _eigenpairs(fit.weights, data, ordered=False)[1].sum()
         if explained >= (share - _SHARE_TOLERANCE) * total:
             return ""

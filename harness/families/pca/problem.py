@@ -8,7 +8,7 @@ from algorithms.parameters import param
 from harness.families.contract import Problem
 from harness.families.pca.task import BATCH_BYTES, PCATask, check_components
 from harness.families.pca.truth import bytes_needed
-from harness.measuring.rows import Rows, numeric
+from harness.measuring.sparse import matrix_from, rows_of
 from harness.measuring.task import Task
 
 
@@ -32,15 +32,16 @@ class PCAProblem(ComponentsProblem):
     shuffle: bool = param(True, "a new order in each epoch")
 
     def data(self, rng: np.random.Generator) -> Any:
-        """A matrix with a sample in each row."""
+        """A matrix with a sample in each row. It may be one of SciPy's sparse matrices."""
         raise NotImplementedError
 
     def memory(self) -> float:
         rows, n = self.shape() or (0, 0)
         blocks = min(3 * 8 * rows * n, BATCH_BYTES)
         scoring = 2 * min(BATCH_BYTES, 2 * rows * n) + 8 * 12 * self.components * n
-        return self._data_bytes() + blocks + max(bytes_needed(rows, n, self.components), scoring)
+        truth = bytes_needed(rows, n, self.components, self.nonzeros() is not None)
+        return self._data_bytes() + blocks + max(truth, scoring)
 
     def build(self, rng: np.random.Generator) -> Task:
-        data = Rows(numeric(self.data(rng), "X")).normalise(center=True, scale=False)
+        data = rows_of(matrix_from(self.data(rng), "X")).normalise(center=True, scale=False)
         return PCATask(data, self.components, self.shuffle, self.image)

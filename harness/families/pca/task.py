@@ -1,7 +1,10 @@
 """Principal components of a finite data set."""
 
 import functools
+import itertools
+from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -78,7 +81,7 @@ class PCATask(Task):
         self.data, self.components, self.shuffle, self.image = data, components, shuffle, image
         self.rows = data.count
         self.sizes = {"n": data.width, "components": components}
-        if passes_over_rows(data.count, data.width):
+        if passes_over_rows(data):
             self.snapshot_bytes = max(min(BATCH_BYTES, 2 * data.count * data.width), self.snapshot_bytes)
 
     @functools.cached_property
@@ -98,6 +101,9 @@ class PCATask(Task):
 
     def numbered_source(self, seed: int) -> Source:
         return epochs_of((self.data,), key(seed, "order"), self.shuffle, numbered=True)
+
+    def sparse_samples(self) -> Iterable[Any] | None:
+        return itertools.chain([self.shuffle], self.data.stored()) if self.data.is_sparse else None
 
     def whole(self, seed: int) -> Piece:
         return (self.data.read(),)

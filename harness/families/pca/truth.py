@@ -90,7 +90,7 @@ class Truth:
     def _of_products(cls, data: Rows, m: int) -> "Truth":
         """From XᵀX or XXᵀ, formed or not."""
         size, covariance = min(data.count, data.width), OfRows(data)
-        if _forms_covariance(data.count, data.width):
+        if _forms_covariance(data.count, data.width, data.is_sparse):
             return cls.of_covariance(_covariance(data), m)
         if found := _iterated(covariance, size, m):
             return cls(covariance, *found, m)
@@ -113,8 +113,6 @@ class Truth:
     @classmethod
     def _of_mixed_scales(cls, data: Rows, m: int) -> "Truth":
         """An eigenvalue is mere rounding only beside the columns that its vector mixes."""
-        need = "The columns differ so in scale that the true components need a whole decomposition."
-        _check_room(data.width, 6 * min(data.count, 3 * data.width) * data.width, need, "Rescale the columns")
         values, vectors, mixed = svd_of_rows(data)
         scales = np.clip(data.width * mixed, _WEAK * values[0], values[0])
         return cls(Covariance.of_eigenpairs(values, vectors), values, vectors, m, scales=scales)
@@ -129,6 +127,9 @@ class Truth:
 
 def svd_of_rows(data: Rows) -> tuple[Array, Array, Array]:
     """The eigenpairs, found with no covariance; and the mean variance of the columns that each mixes."""
+    need = "The eigenvalues differ so in scale that the true components need a whole decomposition."
+    remedy = "Rescale the columns, ask for fewer components"
+    _check_room(data.width, 6 * min(data.count, 3 * data.width) * data.width, need, remedy)
     triangle = np.empty((0, data.width))
     for block in data.blocks(max(_BLOCK_BYTES, 16 * data.width**2)):
         triangle = np.asarray(np.linalg.qr(np.vstack([triangle, block]), "r"))
@@ -136,22 +137,22 @@ def svd_of_rows(data: Rows) -> tuple[Array, Array, Array]:
     return roots**2 / data.count, axes, axes**2 @ np.vecdot(triangle.T, triangle.T) / data.count
 
 
-def passes_over_rows(rows: int, n: int) -> bool:
-    """Whether each batch of scores takes a pass over a table of that shape."""
-    return not _forms_covariance(rows, n)
+def passes_over_rows(data: Rows) -> bool:
+    """Whether a batch of scores takes one pass over the rows, however many are in it."""
+    return not (data.is_sparse or _forms_covariance(data.count, data.width))
 
 
-def bytes_needed(rows: int, n: int, m: int) -> float:
+def bytes_needed(rows: int, n: int, m: int, is_sparse: bool = False) -> float:
     """Roughly the memory that finding the truth takes, unless a tie of many eigenvalues is met."""
     size = min(rows, n)
     if not _iterates(size, m):
         return 8 * (5 * size**2 + 3 * (m + _EXTRA_DIRECTIONS) * n)
     vectors = 3 * lanczos.basis_size(m, n) + 6 * lanczos.block_size(m)
-    return 8 * (vectors * n + (2 * n**2 if _forms_covariance(rows, n) else 0))
+    return 8 * (vectors * n + (2 * n**2 if _forms_covariance(rows, n, is_sparse) else 0))
 
 
-def _forms_covariance(rows: int, n: int) -> bool:
-    return rows >= n if n <= _SMALL else rows >= 2 * n and n <= _MOST_HELD
+def _forms_covariance(rows: int, n: int, is_sparse: bool = False) -> bool:
+    return rows >= n if n <= _SMALL else rows >= 2 * n and n <= _MOST_HELD and not is_sparse
 
 
 def _iterates(size: int, m: int) -> bool:
@@ -167,7 +168,7 @@ def _iterated(covariance: Matrix | OfRows, size: int, m: int) -> tuple[Array, Ar
 
 def _mixes_scales(data: Rows) -> bool:
     """Whether some column varies too little to show in a covariance beside the largest."""
-    squares = sum((np.vecdot(block.T, block.T) for block in data.blocks()), np.zeros(data.width))
+    squares = data.column_squares()
     return bool(((squares > 0) & (squares < _WEAK * squares.max())).any())
 
 

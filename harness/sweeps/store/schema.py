@@ -60,6 +60,7 @@ class Origin(NamedTuple):
     """A hash of the options that they were read with, or of their content."""
 
 
-def data_version(content: str, epochs: float, seconds: float | None) -> str:
-    """A cell's `data`. `content` is a hash of the data, and empty for a built-in problem."""
-    return hashlib.sha256(ascii((content, float(epochs), seconds)).encode()).hexdigest()[:16]
+def data_version(content: str, epochs: float, seconds: float | None, version: int = 1) -> str:
+    """A cell's `data`. `content` is a hash of the data, or empty for a built-in problem of that `version`."""
+    parts = (content, float(epochs), seconds, *([] if version == 1 else [version]))
+    return hashlib.sha256(ascii(parts).encode()).hexdigest()[:16]

@@ -26,6 +26,7 @@ from algorithms.kernels.numba_internals import without_numba_cache
 from algorithms.parameters import Configurable
 from algorithms.sources import Files, import_root, is_own
 from harness.sweeps.workers.hashing import Code, is_importable, value_hash
+from harness.sweeps.workers.protocol import keeping_large
 
 _DATA_PACKAGES = ("builtins", "collections", "datetime", "numpy", "pandas", "pathlib", "pyarrow", "scipy")
 """Those whose objects a built-in problem may hold as data. A mapped file is not to outlast its sweep."""
@@ -55,8 +56,9 @@ def _with_cache(function: Any, options: dict[str, Any]) -> Any:
 class _Pickler(cloudpickle.Pickler):
     """Also sends a script's cached functions, empty, and lets a local worker map a file for itself."""
 
-    def __init__(self, value: Any, is_local: bool) -> None:
-        super().__init__(buffer := io.BytesIO())
+    def __init__(self, value: Any, is_local: bool, buffers: list[memoryview] | None = None) -> None:
+        callback = None if buffers is None else keeping_large(buffers)
+        super().__init__(buffer := io.BytesIO(), buffer_callback=callback)
         self._is_local = is_local
         self.modules: set[str] = set()
         """Those of the classes and functions that were sent. Any that goes by value brings in cloudpickle."""
@@ -80,6 +82,8 @@ class Packed(NamedTuple):
     """A rule or a problem on its way to a worker."""
 
     pickled: bytes
+    buffers: list[np.ndarray]
+    """Views of its large arrays, which the pickle leaves out."""
     owner: int
     """Zero if it runs none of a user's code. Otherwise a number that all of its class share."""
     values: list[tuple[str, str]]
@@ -103,8 +107,9 @@ class Payload:
         """Pack a rule or a problem, and give its index."""
         for code in codes:
             self._add_modules(code)
+        views: list[memoryview] = []
         try:
-            pickler = _Pickler(entry, self.is_local)
+            pickler = _Pickler(entry, self.is_local, views)
         except Exception as error:
             raise ValueError(
                 f"{entry.name} uses something that cannot be sent to a worker ({error}). "
@@ -117,7 +122,8 @@ class Payload:
             is_own(name) or name.partition(".")[0] in _DATA_PACKAGES for name in pickler.modules
         )
         values = [key for code in codes for key in code.values]
-        self.entries.append(Packed(pickler.pickled, 0 if is_built_in else id(type(entry)), values))
+        buffers = [np.frombuffer(view, np.uint8) for view in views]  # which, unlike views, can be pickled
+        self.entries.append(Packed(pickler.pickled, buffers, 0 if is_built_in else id(type(entry)), values))
         return len(self.entries) - 1
 
     def _add_modules(self, code: Code) -> None:
@@ -146,7 +152,7 @@ class Payload:
     def unpack(self, index: int) -> Any:
         """In a worker: the entry at that index, with its modules as the sweep's own process holds them."""
         with without_numba_cache():
-            entry = pickle.loads(self.entries[index].pickled)
+            entry = pickle.loads(self.entries[index].pickled, buffers=self.entries[index].buffers)
             for key in filter(self.values.__contains__, self.entries[index].values):
                 _adopt(*key, *self.values[key])
                 del self.values[key]  # from here on it is the rule's to change

@@ -16,6 +16,8 @@ if TYPE_CHECKING:
 
 NOTHING = -1
 """In place of an index in the payload."""
+_LARGE_BYTES = 16 << 20
+"""An array of this size goes beside its pickle and not in it, and so is copied only into its receiver."""
 _SIZE = struct.Struct("<Q")
 _MARK = b"\0"
 
@@ -61,21 +63,41 @@ class Died(Exception):
     """A process has ended. The arguments are `faulthandler`'s report, if it made one, and the exit status."""
 
 
+def keeping_large(buffers: list[memoryview]) -> Callable[[pickle.PickleBuffer], bool]:
+    """A pickler's `buffer_callback` that leaves large arrays out, and adds views of them to `buffers`."""
+
+    def is_in_band(buffer: pickle.PickleBuffer) -> bool:
+        if is_large := buffer.raw().nbytes >= _LARGE_BYTES:
+            buffers.append(buffer.raw())
+        return not is_large
+
+    return is_in_band
+
+
 def send(pipe: IO[bytes], message: Any) -> None:
-    """Write one message."""
-    body = pickle.dumps(message, pickle.HIGHEST_PROTOCOL)
-    pipe.write(_MARK + _SIZE.pack(len(body)))
-    pipe.write(body)
+    """Write one message: the number of its parts, and then each part's size and bytes."""
+    buffers: list[memoryview] = []
+    body = pickle.dumps(message, pickle.HIGHEST_PROTOCOL, buffer_callback=keeping_large(buffers))
+    pipe.write(_MARK + _SIZE.pack(1 + len(buffers)))
+    for part in (memoryview(body), *buffers):
+        pipe.write(_SIZE.pack(len(part)))
+        pipe.write(part)
     pipe.flush()
 
 
-def receive(pipe: IO[bytes]) -> Any:
+def receive(pipe: Any) -> Any:
     """Read one message, or raise EOFError with any text before the end, which is `faulthandler`'s report."""
     text = bytearray()
     while (byte := pipe.read(1)) not in (_MARK, b""):
         text += byte
-    header = pipe.read(_SIZE.size)
-    size = _SIZE.unpack(header)[0] if len(header) == _SIZE.size else 1
-    if len(body := pipe.read(size)) < size:
-        raise EOFError(text.decode(errors="replace"))
-    return pickle.loads(body)
+
+    def read(size: int) -> bytearray:
+        if pipe.readinto(part := bytearray(size)) < size:
+            raise EOFError(text.decode(errors="replace"))
+        return part
+
+    def number() -> int:
+        return _SIZE.unpack(read(_SIZE.size))[0]
+
+    body, *buffers = [read(number()) for _ in range(number())]
+    return pickle.loads(body, buffers=buffers)

@@ -35,13 +35,14 @@ class Parity(NetworkProblem):
 
     seeded = False
     epochs = 2000
+    version = 2
 
     bits: int = param(4, "inputs", least=1, most=20)
     target: float = target_error(0.01)
 
-    def data(self, rng: np.random.Generator) -> tuple[Any, Any]:
+    def data(self, rng: np.random.Generator) -> dict[str, Any]:
         X = np.arange(2**self.bits)[:, None] >> np.arange(self.bits) & 1
-        return X, X.sum(axis=1) % 2 == 1
+        return {"train": (X, X.sum(axis=1) % 2 == 1)}
 
     def shape(self) -> tuple[int, int]:
         return 2**self.bits, self.bits

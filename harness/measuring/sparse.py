@@ -1,0 +1,123 @@
+"""Rows that are held as a CSR matrix. They are dense only as they are fed, and centred only implicitly."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from algorithms.contract import Array
+from harness.measuring.copying import Indices, add_sparse_moments, scatter
+from harness.measuring.rows import IN_MEMORY_BYTES, LARGEST_VALUE, Rows, is_sparse, numeric
+from harness.memory import available_memory
+
+ENTRY_BYTES = 12
+"""Of a stored value and its column."""
+_OPERAND_BYTES, _FEWEST_DIRECTIONS = 9 << 20, 4
+"""A product reads its dense operand at random, and is three times slower once that outgrows the cache."""
+_HASHED_AT_ONCE = 1 << 20
+"""Entries, so that their temporary copies stay small."""
+
+
+def has_sparse_columns(frame: Any) -> bool:
+    """Whether it is a DataFrame whose columns are all sparse, with 0 for what is absent."""
+    return hasattr(frame, "sparse") and frame.ndim == 2 and all(x.fill_value == 0 for x in frame.dtypes)
+
+
+def matrix_from(values: Any, label: str) -> Any:
+    """As `numeric`, but sparse values give a CSR array of float64, which shares what memory it can."""
+    if has_sparse_columns(values) and len(values.columns):
+        values = values.sparse.to_coo()
+    if not is_sparse(values):
+        return numeric(values, label)
+    from scipy.sparse import csr_array
+
+    if values.dtype.kind not in "biuf":
+        raise ValueError(f"{label} must hold real numbers, not {values.dtype}.")
+    X = csr_array(values if values.ndim == 2 else values.reshape(1, -1))
+    X = csr_array((X.data.astype(np.float64, copy=False), X.indices, X.indptr), shape=X.shape)
+    if not X.has_canonical_format:
+        (X := X.copy()).sum_duplicates()
+    return X
+
+
+def rows_of(X: Any, label: str = "X", rows: Indices | None = None, columns: Indices | None = None) -> Rows:
+    """Some rows and columns of a matrix from `matrix_from`. A small one is quicker to use dense."""
+    found = Rows(X, label, rows, columns)
+    return SparseRows(X, label, rows, columns) if is_sparse(X) and not found.is_small else found
+
+
+class SparseRows(Rows):
+    """Each pass over these rows costs in proportion to their stored entries."""
+
+    is_sparse = True
+
+    def __init__(
+        self, X: Any, label: str = "X", rows: Indices | None = None, columns: Indices | None = None
+    ) -> None:
+        super().__init__(X, label, rows, columns)
+        X = X if rows is None else X[rows]
+        self._X, self._rows, self._columns = X if columns is None else X[:, columns], None, None
+        self._is_plain = False
+
+    def take(self, indices: Indices, out: Array) -> None:
+        X = self._X
+        scatter(X.data, X.indices, X.indptr, indices, self.mean, self.gain, out)
+
+    def read(self, span: slice = slice(None)) -> Array:
+        indices = np.arange(*span.indices(self.count))
+        needed = 8 * len(indices) * self.width
+        if needed > IN_MEMORY_BYTES and needed > available_memory():
+            raise ValueError(
+                f"{self.label} is sparse, and would take {needed / 1e9:,.0f} GB as one dense array. "
+                "Choose a rule that learns from a few rows at a time."
+            )
+        self.take(indices, out := np.empty((len(indices), self.width)))
+        return out
+
+    def outputs(self, directions: Array) -> Iterator[Array]:
+        parts = [self._outputs(group) for group in self._groups(directions)]
+        yield parts[0] if len(parts) == 1 else np.hstack(parts)
+
+    def covariance_along(self, directions: Array) -> Array:
+        (outputs,) = self.outputs(directions)
+        return outputs.T @ outputs / self.count
+
+    def covariance_times(self, directions: Array) -> Array:
+        products = []
+        for outputs in map(self._outputs, self._groups(directions)):
+            uncentred = (self._X.T @ outputs).T
+            products.append((uncentred - np.outer(np.ones(self.count) @ outputs, self.mean)) * self.gain)
+        return np.vstack(products) / self.count
+
+    def column_squares(self) -> Array:
+        return self._moments(self.mean)[1] * self.gain**2
+
+    def stored(self) -> Iterator[Any]:
+        yield from (self.mean, self.gain, np.diff(self._X.indptr))
+        for start in range(0, self._X.nnz, _HASHED_AT_ONCE):
+            yield from (each[start : start + _HASHED_AT_ONCE] for each in (self._X.data, self._X.indices))
+
+    def _groups(self, directions: Array) -> list[Array]:
+        most = max(_OPERAND_BYTES // (8 * self.width), _FEWEST_DIRECTIONS)
+        return np.array_split(directions, -(-len(directions) // most))
+
+    def _outputs(self, directions: Array) -> Array:
+        scaled = np.multiply(directions.T, self.gain[:, None], order="C")
+        outputs = self._X @ scaled
+        outputs -= self.mean @ scaled
+        return outputs
+
+    def _moments(self, origin: Array) -> tuple[Array, Array]:
+        sums, squares, stored = np.zeros((3, self.width))
+        add_sparse_moments(self._X.data, self._X.indices, origin, sums, squares, stored)
+        zeros = self.count - stored
+        with np.errstate(all="ignore"):  # what is not finite is refused later
+            return sums - zeros * origin, squares + zeros * origin**2
+
+    def _varies(self, origin: Array) -> bool:
+        return (self._X.max(axis=0) != self._X.min(axis=0)).nnz > 0
+
+    def _refuse_bad_values(self, names: Sequence[Any] | None) -> None:
+        X = self._X
+        for at in np.flatnonzero(~(np.abs(X.data) <= LARGEST_VALUE))[:1]:
+            self._refuse(int(np.searchsorted(X.indptr, at, "right")) - 1, X.indices[at], X.data[at], names)
