@@ -88,6 +88,8 @@ def _read(path: Path, options: Options) -> Dataset:
     text = text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
     if re.match(r"(?i)(\s|%.*\n)*+@relation\s", text):
         return frames.read_arff(text, options)
+    if re.match(r"\s*%%MatrixMarket", text):
+        return arrays.read_matrix_market(io.BytesIO(text.lstrip().encode()), options)
     if _is_libsvm(text, options):
         return arrays.read_libsvm(io.BytesIO(text.encode()), options)
     return delimited.read_delimited(text, options)

@@ -104,7 +104,7 @@ def read_libsvm(file: IO[bytes], options: Options) -> Dataset:
 
 def _of_several(shapes: dict[str, Any], load: Callable[[str], Any], options: Options) -> Dataset:
     """The only matrix, or the one that --sheet names. Targets are other arrays, or some of its columns."""
-    names, are_columns = list(shapes), all(str(each).lstrip("-").isdecimal() for each in options.target)
+    names, are_columns = list(shapes), all(re.fullmatch(r"(column |-)?\d+", str(x)) for x in options.target)
     targets = [] if are_columns else [table.chosen(names, each, "array") for each in options.target]
     rest = [name for name in names if name not in targets and math.prod(shapes[name]) > 1]
     matrices = [name for name in rest if sum(size > 1 for size in shapes[name]) > 1] or rest

@@ -160,7 +160,7 @@ def category(label: str) -> str:
 def joined(targets: list[np.ndarray], names: list[str]) -> np.ndarray:
     """One target as it is, or several as the columns of a matrix."""
     if len(targets) > 1 and any(each.dtype.kind in "US" for each in targets):
-        raise ValueError(f"Several targets must all be numbers, but {listed(names)} hold labels. Give one.")
+        raise ValueError(f"Of the targets {listed(names)}, some hold labels. Learn each of those alone.")
     if len(set(names)) < len(names):
         raise ValueError(f"--target names one column twice: {listed(names)}.")
     return targets[0] if len(targets) == 1 else np.column_stack(targets).astype(float)

@@ -60,7 +60,9 @@ class Inputs:
 
     def complete(self) -> Self:
         """The rows that have no NaN."""
-        has_gaps = np.isnan(self.matrix() @ np.ones(self.width))
+        if not self.width:
+            return self
+        has_gaps = np.isnan(np.vstack([*self.numbers().outputs(np.ones((1, self.width)))])[:, 0])
         return self.part(np.flatnonzero(~has_gaps)) if has_gaps.any() else self
 
 
@@ -85,7 +87,7 @@ def network_inputs(X: Any) -> Inputs:
     X = X.to_frame() if hasattr(X, "to_frame") and X.dtype.kind not in "biuf" else X
     if not (hasattr(X, "iloc") and X.ndim == 2) or all(dtype.kind in "biuf" for dtype in X.dtypes):
         return numeric_inputs(X, is_column=True)
-    found = _of_frame(X, keep=[at for at, dtype in enumerate(X.dtypes) if dtype.kind in "biuf"])
+    found = _of_frame(X, keep=[str(name) for name, dtype in X.dtypes.items() if dtype.kind in "biuf"])
     if unused := [name for name in X.columns if name not in (*(found.names or ()), *found.categories)]:
         _log.warning("These columns hold neither quantities nor categories, and are left out: %s.", unused)
     return found

@@ -12,6 +12,8 @@ from algorithms.kernels.simd import LANES, Code, Memory, Value, Variable, emitte
 Indices = NDArray[np.int64]
 
 _TILE = 4
+_STRIP = 1024
+"""Columns whose means and gains stay in the first-level cache while they serve several rows."""
 _AHEAD = 256
 """Values fetched ahead of the copy. In rows longer than this, the processor sees what is coming."""
 
@@ -49,12 +51,33 @@ def scatter(
     values: Array, columns: Indices, starts: Indices, rows: Indices, mean: Array, gain: Array, out: Array
 ) -> None:
     """As `gather`, from the three arrays of a CSR matrix."""
+    for left in range(0, len(mean), _STRIP):
+        shifts, factors = mean[left : left + _STRIP], gain[left : left + _STRIP]
+        for i in range(len(rows)):
+            strip = out[i, left : left + _STRIP]
+            for j in range(len(shifts)):
+                strip[j] = (0.0 - shifts[j]) * factors[j]
     for i in range(len(rows)):
-        for j in range(len(mean)):
-            out[i, j] = (0.0 - mean[j]) * gain[j]
         for at in range(starts[rows[i]], starts[rows[i] + 1]):
             j = columns[at]
             out[i, j] = (values[at] - mean[j]) * gain[j]
+
+
+@kernel(allocates=False)
+def add_weighted_rows(
+    values: Array, columns: Indices, starts: Indices, direction: Array, offset: float, out: Array
+) -> float:
+    """Add y x for each row x of a CSR matrix, where y = x · direction − offset. Give the sum of y."""
+    total = 0.0
+    for i in range(len(starts) - 1):
+        row, places = values[starts[i] : starts[i + 1]], columns[starts[i] : starts[i + 1]]
+        y = -offset
+        for k in range(len(row)):
+            y += row[k] * direction[np.uint64(places[k])]
+        for k in range(len(row)):
+            out[np.uint64(places[k])] += y * row[k]
+        total += y
+    return total
 
 
 @kernel(allocates=False)

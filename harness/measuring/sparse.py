@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from algorithms.contract import Array
-from harness.measuring.copying import Indices, add_sparse_moments, scatter
+from harness.measuring.copying import Indices, add_sparse_moments, add_weighted_rows, scatter
 from harness.measuring.rows import IN_MEMORY_BYTES, LARGEST_VALUE, Rows, is_sparse, numeric
 from harness.memory import available_memory
 
@@ -20,12 +20,13 @@ _HASHED_AT_ONCE = 1 << 20
 
 def has_sparse_columns(frame: Any) -> bool:
     """Whether it is a DataFrame whose columns are all sparse, with 0 for what is absent."""
-    return hasattr(frame, "sparse") and frame.ndim == 2 and all(x.fill_value == 0 for x in frame.dtypes)
+    dtypes = frame.dtypes if hasattr(frame, "iloc") and frame.ndim == 2 else ()
+    return len(dtypes) > 0 and all(getattr(dtype, "fill_value", None) == 0 for dtype in dtypes)
 
 
 def matrix_from(values: Any, label: str) -> Any:
     """As `numeric`, but sparse values give a CSR array of float64, which shares what memory it can."""
-    if has_sparse_columns(values) and len(values.columns):
+    if has_sparse_columns(values):
         values = values.sparse.to_coo()
     if not is_sparse(values):
         return numeric(values, label)
@@ -75,7 +76,8 @@ class SparseRows(Rows):
         return out
 
     def outputs(self, directions: Array) -> Iterator[Array]:
-        parts = [self._outputs(group) for group in self._groups(directions)]
+        most = max(_OPERAND_BYTES // (8 * self.width), _FEWEST_DIRECTIONS)
+        parts = [self._outputs(group) for group in np.array_split(directions, -(-len(directions) // most))]
         yield parts[0] if len(parts) == 1 else np.hstack(parts)
 
     def covariance_along(self, directions: Array) -> Array:
@@ -83,11 +85,11 @@ class SparseRows(Rows):
         return outputs.T @ outputs / self.count
 
     def covariance_times(self, directions: Array) -> Array:
-        products = []
-        for outputs in map(self._outputs, self._groups(directions)):
-            uncentred = (self._X.T @ outputs).T
-            products.append((uncentred - np.outer(np.ones(self.count) @ outputs, self.mean)) * self.gain)
-        return np.vstack(products) / self.count
+        X, products = self._X, np.zeros(directions.shape)
+        for scaled, product in zip(np.multiply(directions, self.gain, order="C"), products, strict=True):
+            total = add_weighted_rows(X.data, X.indices, X.indptr, scaled, self.mean @ scaled, product)
+            product -= total * self.mean
+        return products * (self.gain / self.count)
 
     def column_squares(self) -> Array:
         return self._moments(self.mean)[1] * self.gain**2
@@ -96,10 +98,6 @@ class SparseRows(Rows):
         yield from (self.mean, self.gain, np.diff(self._X.indptr))
         for start in range(0, self._X.nnz, _HASHED_AT_ONCE):
             yield from (each[start : start + _HASHED_AT_ONCE] for each in (self._X.data, self._X.indices))
-
-    def _groups(self, directions: Array) -> list[Array]:
-        most = max(_OPERAND_BYTES // (8 * self.width), _FEWEST_DIRECTIONS)
-        return np.array_split(directions, -(-len(directions) // most))
 
     def _outputs(self, directions: Array) -> Array:
         scaled = np.multiply(directions.T, self.gain[:, None], order="C")

@@ -1,6 +1,7 @@
 """Runs of one MEASUREMENT_VERSION can be compared, so what the harness and its problems give is on record.
 
-If a change is meant to move these figures, raise the version and run this file to record them again.
+If a change is meant to move these figures, raise the version and run this file to record them again. If
+only one problem's data change, raise that problem's own `version` instead.
 """
 
 import json
@@ -15,6 +16,7 @@ from harness.measuring.measure import MEASUREMENT_VERSION, measure
 
 RECORD = Path(__file__).with_name("golden.json")
 SAMPLES = 60
+LARGER = {"parity": {"bits": 7}}  # where a default is too small to show which rows are held out
 
 
 class Hebb(PCARule):
@@ -39,12 +41,13 @@ class Descent(Optimiser):
 
 def figures(name):
     """For each column, its sum over the checkpoints of a short run."""
-    problem = problems[name]()
+    problem = problems[name](**LARGER.get(name, {}))
     rule = {"pca": Hebb(), "network": Drift(), "objective": Descent()}[problem.family]
     task = problem.task(1)
     task.prepare()
     run = measure(rule, task, 1, SAMPLES / task.rows, None)
     sums = dict(zip(run.curve_columns, np.nansum(run.curves, axis=1), strict=True)) | {"target": task.target}
+    sums |= {} if problem.version == 1 else {"problem version": problem.version}
     return {column: float(f"{total:.8g}") for column, total in sums.items() if column != "seconds"}
 
 

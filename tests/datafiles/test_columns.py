@@ -75,14 +75,14 @@ def test_a_doubtful_cell_is_named(read_text, cells, message):
 
 @pytest.mark.parametrize("word", ["", " ", "NA", "n/a", "NaN", "NULL", "None", "?", "-", "#N/A"])
 def test_rows_with_missing_values(read_text, word):
-    table = read_text(lines("a;b;k", [4, word, 3], [5, 9, 2], [word, "x", "y"]))
+    table = read_text(lines("a;b;k", [4, word, 3], [5, 9, 2], [word, "x", "y"]), missing="drop")
     assert table.X.tolist() == [[4, 5], [3, 2]]
     assert "Left out 1 row with missing values (line 3), in 'a'." in table.notes
 
 
 def test_when_no_row_is_complete_the_columns_to_blame_are_named(read_text):
     with pytest.raises(ValueError, match=r"no complete row.*in 'a', 'b'"):
-        read_text("a,b,c\n,1,5\n,2,7\n3,,1\n")
+        read_text("a,b,c\n,1,5\n,2,7\n3,,1\n", missing="drop")
 
 
 def test_columns_left_out(read_text):
@@ -143,15 +143,15 @@ TARGETS = "Id,Mass,mass ,1,Kind,\n1,2.5,7,4,none,\n2,0.5,8,6,mild,\n3,1.5,9,5,NA
     ],
 )
 def test_targets(read_text, target, name):
-    table = read_text(TARGETS, target)
-    assert table.target == name
+    table = read_text(TARGETS, target, missing="drop")
+    assert table.targets == [name]
     assert name not in table.columns
     assert table.notes[1].startswith(f"The target is '{name}'")
 
 
 def test_target_types(read_text):
     assert read_text(TARGETS, "1").y.dtype == np.float64
-    labelled = read_text(TARGETS, "Kind")
+    labelled = read_text(TARGETS, "Kind", missing="drop")
     assert (labelled.y.tolist(), len(labelled.X)) == (["none", "mild"], 2)
     flags = read_text("a,b\n1,TRUE\n5,FALSE\n", "b").y
     assert (flags.dtype, flags.tolist()) == (bool, [True, False])
@@ -162,18 +162,20 @@ def test_target_types(read_text):
     [
         (TARGETS, "Knid", "Did you mean 'Kind'"),
         (TARGETS, "MASS", "positions 1, 2"),
+        (TARGETS, ["Mass", "Kind"], "some hold labels"),
+        ("a,b\n1,2\n5,4\n", ["b", -1], "one column twice"),
         (TARGETS, 5, "from 0 to 4"),
         (TARGETS, -6, "no column at position -6"),
         ("a,a,b\n1,2,3\n5,5,4\n", "a", "positions 0, 1"),
         ("1,2\n5,4\n", "y", "no names"),
-        ("a,k\n1,x\n5,y\n", "a", "no numeric column besides the target"),
+        ("a,k\n1,x\n5,y\n", "a", "no numeric or categorical column besides the target"),
         ("a,d\n1,2024-01-01\n5,2024-01-02\n", "d", "dates"),
         ("a,e,b\n1,,3\n5,,2\n", "e", "is empty"),
     ],
 )
 def test_bad_targets(read_text, text, target, message):
     with pytest.raises(ValueError, match=message):
-        read_text(text, target)
+        read_text(text, target, missing="drop")
 
 
 def test_repeated_names(read_text):

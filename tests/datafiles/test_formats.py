@@ -95,15 +95,31 @@ def test_what_is_not_a_data_file(tmp_path, read_text):
         read_text("")
 
 
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("# Created by Octave 8\n# name: X\n# type: matrix\n 1 2\n 5 4\n", "Octave.*-v7"),
+        (b"MATLAB 7.3 MAT-file".ljust(124) + b"\0\2IM", "MATLAB 7.3.*-v7"),
+        (b"\x89HDF\r\n\x1a\n\0\0", "HDF5.*CSV"),
+        ('[\n {"a": 1, "b": 2},\n {"a": 5, "b": 4}\n]', "JSON.*CSV"),
+    ],
+)
+def test_a_format_that_is_not_read_is_named(read_text, content, message):
+    with pytest.raises(ValueError, match=message):
+        read_text(content, name="data.mat")
+
+
 def test_a_workbook_as_people_lay_it_out(tmp_path):
     day = datetime.date(2024, 1, 2)
     rows = [["Survey"], [], [None, "day", "a", 2020, "ok"], [None, day, 1.234, "7", True]]
     rows += [[None, day, 2.5, 8, False], [None, day, None, 1, True], [None, "Total", 3.734, 16]]
-    sheets = {"hidden": [[1, 2], [5, 4]], "About": [["Version", 2]], "Data": rows, "More": [[1, 2], [5, 4]]}
-    table = read(workbook(tmp_path / "x.xlsx", **sheets), -1)
+    sheets = {"hidden": [[1, 2], [5, 4]], "About": [["Version", 2]], "Data": rows}
+    table = read(workbook(tmp_path / "x.xlsx", **sheets), -1, missing="drop")
     assert (table.X.tolist(), table.y.tolist()) == ([[1.234, 7], [2.5, 8]], [True, False])
     assert table.columns == ["a", "2020"]
-    assert any("Read the sheet 'Data'" in note and "'More'" in note for note in table.notes)
+    assert any("Read the sheet 'Data'" in note and "'About'" in note for note in table.notes)
+    with pytest.raises(ValueError, match=r"2 tables. Choose one with --sheet: 'Data', 'More'"):
+        read(workbook(tmp_path / "x.xlsx", **sheets, More=[[1, 2], [5, 4]]))
 
 
 @pytest.mark.parametrize("bad", ["oops", "#DIV/0!", datetime.date(2024, 5, 1), "1,234"])
@@ -142,12 +158,12 @@ def test_column_types(tmp_path, through_parquet):
         frame.assign(grade=frame.grade.cat.rename_categories(str)).to_parquet(
             source := tmp_path / "x.parquet"
         )
-    table = read(source, "grade")
+    table = read(source, "grade", missing="drop")
     assert table.X.tolist() == [[1, 1.234, 1.5, 1, 0], [3, 3.125, 3, 0, 1]]
     assert table.y.tolist() == ["1", "2"]
     assert "Left out the index: 'key'." in table.notes
-    assert read(source, "code").y.tolist() == ["0", "1", "0"]
-    assert "Left out 1 categorical column: 'grade'." in read(source).notes
+    assert read(source, "code", missing="drop").y.tolist() == ["0", "1", "0"]
+    assert "'grade'" in next(note for note in read(source, missing="drop").notes if "text column" in note)
     assert through_parquet or source.equals(frame)
 
 

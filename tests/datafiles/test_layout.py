@@ -54,6 +54,7 @@ SAME = {
     "trailing separators in data": "a,b,c\n" + BODY.replace("\n", ",\n"),
     "margin": "".join(f",,{line}\n" for line in CSV.splitlines()),
     "row names from R": '"a","b","c"\n"1",1.5,20,-3\n"2",2.25,10,4\n"3",0.5,30,8\n',
+    "mixed row names from R": '"a" "b" "c"\n"s1" 1.5 20 -3\n"77" 2.25 10 4\n"s3" 0.5 30 8\n',
     "hash counter": "#,a,b,c\n1,1.5,20,-3\n2,2.25,10,4\n3,0.5,30,8\n",
     "hash labels": "k,a,b,c\n#f00,1.5,20,-3\n#0f0,2.25,10,4\n#00f,0.5,30,8\n",
     "text over lines": 'a,b,c,k\n1.5,20,-3,"x\n1,2,3"\n2.25,10,4,"say ""y"""\n0.5,30,8,5" nail\n',

@@ -120,9 +120,36 @@ def test_sparse_matrices_cells_and_old_matlab(tmp_path):
     scipy.sparse.save_npz(tmp_path / "x.npz", scipy.sparse.csr_array(X))
     scipy.io.savemat(tmp_path / "x.mat", {"X": scipy.sparse.csc_array(X), "k": np.array([*"abab"], object)})
     scipy.io.savemat(tmp_path / "4.mat", {"X": X}, format="4")
-    for name in ("x.npz", "x.mat", "4.mat"):
-        assert read(tmp_path / name).X.tolist() == X.tolist()
+    scipy.io.mmwrite(tmp_path / "x.mtx", scipy.sparse.coo_array(X), comment="1 2 3\nmade up")
+    (tmp_path / "x.gz").write_bytes(gzip.compress((tmp_path / "x.mtx").read_bytes()))
+    (tmp_path / "bom.mtx").write_text((tmp_path / "x.mtx").read_text(), encoding="utf-8-sig")
+    for name in ("x.npz", "x.mat", "x.mtx", "x.gz", "bom.mtx"):
+        assert read(tmp_path / name).X.toarray().tolist() == X.tolist()
+    assert read(tmp_path / "4.mat").X.tolist() == X.tolist()
+    assert read(tmp_path / "x.mtx", -1).y.tolist() == X[:, -1].tolist()
     assert read(tmp_path / "x.mat", "k").y.tolist() == [*"abab"]
+
+
+def test_a_sparse_file_with_an_index_out_of_range(tmp_path, read_text):
+    np.savez(tmp_path / "x.npz", data=[1.0], indices=[9], indptr=[0, 1, 1], format="csc", shape=[2, 2])
+    with pytest.raises(ValueError, match="damaged"):
+        read(tmp_path / "x.npz")
+    with pytest.raises(ValueError, match=r"Matrix Market.*Line 3"):
+        read_text("%%MatrixMarket matrix coordinate real general\n2 2 1\n9 1 1.5\n")
+
+
+def test_matlab_vectors_logicals_and_structs(tmp_path):
+    scipy.io.savemat(path := tmp_path / "x.mat", {"x": X[:, :1], "y": Y > 0})
+    found = read(path, "y")
+    assert (found.X.tolist(), found.y.dtype, found.y.tolist()) == (X[:, :1].tolist(), bool, list(Y > 0))
+    scipy.io.savemat(path, {"s": {"X": X}})
+    with pytest.raises(ValueError, match=r"struct 's'.*save -struct"):
+        read(path)
+
+
+def test_another_code_page_keeps_its_numbers(read_text):
+    content = "suma;hmotnosť\n1\xa0234,5;1,25\n7\xa0234,5;2,5\n".encode("cp1250")
+    assert read_text(content).X.tolist() == [[1234.5, 1.25], [7234.5, 2.5]]
 
 
 def test_nothing_is_unpickled(tmp_path):
@@ -140,10 +167,10 @@ def test_nothing_is_unpickled(tmp_path):
 
 
 def test_arff(read_text):
-    found = read_text(ARFF, "class")
+    found = read_text(ARFF, "class", missing="drop")
     assert (found.X.tolist(), found.columns) == (X.tolist(), ["a b", "b", "c"])
     assert found.y.tolist() == ["réd", "light blue", "réd", "réd"]
-    assert read_text(ARFF, supervised=True).target == "class"
+    assert read_text(ARFF, supervised=True, missing="drop").targets == ["class"]
     sparse = "@relation r\n@attribute a integer\n@attribute b real\n@data\n{0 1.5}\n{1 4}\n"
     assert read_text(sparse).X.tolist() == [[1.5, 0], [0, 4]]
     with pytest.raises(ValueError, match=r"ARFF.*line 7"):
@@ -153,11 +180,11 @@ def test_arff(read_text):
 @pytest.mark.parametrize("zero_based", [False, True])
 def test_libsvm(read_text, zero_based):
     dump_svmlight_file(X, Y, file := io.BytesIO(), zero_based=zero_based, comment="made up")
-    assert read_text(file.getvalue()).X.tolist() == X.tolist()
+    assert read_text(file.getvalue()).X.toarray().tolist() == X.tolist()
     found = read_text(bz2.compress(file.getvalue()), "label")
-    assert (found.X.tolist(), found.y.tolist(), found.classes) == (X.tolist(), Y.tolist(), True)
+    assert (found.X.toarray().tolist(), found.y.tolist(), found.classes) == (X.tolist(), Y.tolist(), True)
     assert not read_text("0.5 1:2\n1.5 2:3\n", "label").classes
-    with pytest.raises(ValueError, match=r"about 16,000.00 GB"):
+    with pytest.raises(ValueError, match=r"about 400.00 GB"):
         read_text("1 1:1 2000000000:1\n" * 1000)
 
 
@@ -254,4 +281,4 @@ def test_arff_as_other_programs_write_it(read_text):
 
 def test_times_of_day_are_not_libsvm(read_text):
     assert read_text("3.5\t10:30\n2.5\t11:45\n7.5\t09:15\n").X.tolist() == [[3.5], [2.5], [7.5]]
-    assert read_text("1 2:30\n2 1:45.5\n").X.tolist() == [[0, 30], [45.5, 0]]
+    assert read_text("1 2:30\n2 1:45.5\n").X.toarray().tolist() == [[0, 30], [45.5, 0]]

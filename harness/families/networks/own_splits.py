@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import numbers
 import os
+import re
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -62,7 +63,15 @@ def read_tables(
     asked = {"train": (data, reading)} | {
         name: (each, like | (for_test if name == "test" else {})) for name, each in sources.items()
     }
-    tables = {name: train if name == "train" else read(each, **how) for name, (each, how) in asked.items()}
+    tables = {"train": train}
+    for name, source in sources.items():
+        try:
+            tables[name] = read(source, **asked[name][1])
+        except ValueError as error:
+            lacks_target = name == "test" and re.search(
+                f"no \\w+ {re.escape(repr(train.targets[0]))}", str(error)
+            )
+            raise ValueError(f"{error} Name it with --test-target." if lacks_target else error) from None
     _refuse_overlap({name: each for name, (each, _) in asked.items()}, tables)
     if train.features:  # LIBSVM files state neither their width nor their first index
         spans = [table.features for table in tables.values() if table.features]

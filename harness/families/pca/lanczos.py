@@ -4,6 +4,7 @@ A block finds every copy of a repeated eigenvalue, which a single vector does no
 over the data serve many vectors.
 """
 
+import contextlib
 from collections.abc import Callable
 
 import numpy as np
@@ -20,6 +21,10 @@ _SPARE = 11
 """The vectors in a block beyond those that are wanted."""
 _BASIS_BYTES, _FEWEST_BLOCKS, _MOST_BLOCKS = 128 << 20, 4, 20
 """The basis before a restart. With fewer blocks it converges slowly, and with more its upkeep dominates."""
+_SINGLE_BASIS, _SINGLE_RESIDUAL, _MOST_RESTARTS = 60, 1e-12, 100
+"""For single vectors: the basis beyond those wanted, a residual's share of its eigenvalue, and a limit."""
+_ROUGH_RESIDUAL = 1e-2
+"""The next eigenvalue is first found to this share, and then only as closely as its gap requires."""
 _JITTER = 1e-20
 """The length of the noise that gives a direction to a residual of exactly 0."""
 
@@ -89,6 +94,39 @@ def leading(times: Callable[[Array], Array], n: int, m: int, passes: int) -> tup
             kept = block * (most // block // 2)
             basis[:kept], products[:kept] = turn[:kept] @ basis, turn[:kept] @ products
             projected[:kept, :kept], held = np.diag(values[:kept]), kept
+    return None
+
+
+def leading_singly(times: Callable[[Array], Array], n: int, m: int) -> tuple[Array, Array] | None:
+    """The first m eigenpairs by ARPACK, for products whose cost is in proportion to their vectors.
+
+    One vector at a time needs far fewer of those, but may miss a copy of an eigenvalue. So the rest of the
+    space is searched from a new start, and the result is None unless all of it lies clearly lower.
+    """
+    from scipy.sparse.linalg import ArpackError, LinearOperator, eigsh
+
+    rng = np.random.default_rng(0)
+
+    def largest(count: int, known: Array, start: Array, residual: float) -> tuple[Array, Array]:
+        def product(vector: Array) -> Array:
+            found = times(vector.reshape(1, n))[0]
+            return found - (known @ found) @ known
+
+        operator, basis = LinearOperator((n, n), product, dtype=float), min(count + _SINGLE_BASIS, n)
+        start = start - (known @ start) @ known
+        values, vectors = eigsh(
+            operator, count, which="LA", v0=start, ncv=basis, maxiter=_MOST_RESTARTS, tol=residual
+        )
+        return values[::-1], np.ascontiguousarray(vectors.T[::-1])
+
+    with contextlib.suppress(ArpackError):
+        values, vectors = largest(m, np.empty((0, n)), rng.standard_normal(n), _SINGLE_RESIDUAL)
+        start, residual = rng.standard_normal(n), _ROUGH_RESIDUAL
+        while residual > TIE:
+            (beyond,), (start,) = largest(1, vectors, start, residual)
+            if is_apart(values[-1], max(beyond, 0) * (1 + 2 * residual), values[0]):
+                return values, vectors
+            residual = min(residual, values[-1] / beyond - 1 if beyond > 0 else 0) / 4
     return None
 
 

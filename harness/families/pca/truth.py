@@ -92,7 +92,10 @@ class Truth:
         size, covariance = min(data.count, data.width), OfRows(data)
         if _forms_covariance(data.count, data.width, data.is_sparse):
             return cls.of_covariance(_covariance(data), m)
-        if found := _iterated(covariance, size, m):
+        singly = (
+            data.is_sparse and _iterates(size, m) and lanczos.leading_singly(covariance.times, data.width, m)
+        )
+        if found := singly or _iterated(covariance, size, m):
             return cls(covariance, *found, m)
         _check_room(size, 5 * size**2)
         if data.count >= data.width:
