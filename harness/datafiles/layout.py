@@ -66,7 +66,7 @@ def read_grid(grid: Grid, lengths: np.ndarray | None, options: Options) -> Datas
     else:
         left_out["title"], rows, header = rows[rows < heading], rows[rows > heading], _texts(grid, heading)
         under = rows[(rows < start) & (words[rows] > 0) & (numbers[rows] == 0)]
-        left_out["units"] = under[[not any(map(_FAILED_NUMBER.match, _texts(grid, row))) for row in under]]
+        left_out["units"] = under[[_are_units(grid, row, rows[rows >= start][:_BODY_ROWS]) for row in under]]
         again = rows[(words[rows] == words[heading]) & (words[rows] > 0)][:_MOST_REPEATS]
         left_out["repeated header"] = again[[_texts(grid, row) == header for row in again]]
     last = rows[((numbers > 0) & (words == 0) | full)[rows]].max(initial=0)
@@ -101,6 +101,17 @@ def _with_labels_as_values(grid: Grid, rows: np.ndarray) -> Grid:
         counts = Counter(texts := grid.text(rows, column))
         kinds[rows[[counts[text] > 1 and text != "" for text in texts]], column] = BOOLEAN
     return replace(grid, kinds=kinds)
+
+
+def _are_units(grid: Grid, row: int, body: np.ndarray) -> bool:
+    """A row of words under the header is a sample if it has a failed number, or a label that comes again."""
+    texts, columns = (
+        _texts(grid, row),
+        np.flatnonzero(grid.has(WORDS, row) & grid.has(WORDS, body).any(axis=0)),
+    )
+    return not any(map(_FAILED_NUMBER.match, texts)) and all(
+        texts[at] not in grid.text(body, at) for at in columns
+    )
 
 
 def _commented_header(grid: Grid, row: int, lengths: np.ndarray | None, width: int) -> list[str]:

@@ -134,6 +134,7 @@ def test_one_column(read_text):
         ('a,k\n1,"x\ny"\n\n2,z\n7x,z\n', "Line 6, column 'a': '7x'"),
         ("sep=;\na;b\n1;2\n3;4\n5;x\n", "Line 5, column 'b'"),
         ("a,b,c\n<5,<5,<5\n" + BODY, "Line 2, column 'a': '<5'"),
+        ("a,k\nabout 2,x\n7,y\n3,x\n", "Line 2, column 'a': 'about 2'"),
         ("a,b\n", "no numbers"),
         ("a,b\n1,2\n", "only one complete row"),
         ("\n \n", "no data"),

@@ -1,4 +1,4 @@
-"""The leading eigenpairs of a large covariance, by block Lanczos with thick restarts.
+"""The leading eigenpairs of a large covariance, by block Lanczos with thick restarts, or by ARPACK.
 
 A block finds every copy of a repeated eigenvalue, which a single vector does not, and it makes one pass
 over the data serve many vectors.
@@ -8,6 +8,7 @@ import contextlib
 from collections.abc import Callable
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from algorithms.contract import Array
 
@@ -119,7 +120,8 @@ def leading_singly(times: Callable[[Array], Array], n: int, m: int) -> tuple[Arr
         )
         return values[::-1], np.ascontiguousarray(vectors.T[::-1])
 
-    with contextlib.suppress(ArpackError):
+    # SciPy's and NumPy's BLAS take turns here, and their idle threads would starve each other.
+    with threadpool_limits(1), contextlib.suppress(ArpackError):
         values, vectors = largest(m, np.empty((0, n)), rng.standard_normal(n), _SINGLE_RESIDUAL)
         start, residual = rng.standard_normal(n), _ROUGH_RESIDUAL
         while residual > TIE:
