@@ -50,8 +50,13 @@ class Rule(Configurable):
 
     @property
     def steps(self) -> str:
-        """How its steps are set: adaptive, published, constant or decaying; empty if it has no schedule."""
+        """How its steps are set: adaptive, plain, published, constant or decaying; empty with no schedule."""
         return ""
+
+    @property
+    def has_safeguards(self) -> bool:
+        """Whether the safeguards may change its weights and state."""
+        return False
 
     def search_space(self) -> dict[str, Any]:
         """Where `learnbench tune` looks, by parameter, as `param`'s `search` gives it."""

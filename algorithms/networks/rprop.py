@@ -25,6 +25,11 @@ class Rprop(PerWeight):
     least_step: float = param(1e-6, "the least step", above=0)
     most_step: float = param(50.0, "the greatest step", above=0)
 
+    @property
+    def steps(self) -> str:
+        """`rate` is only where each weight's own step starts."""
+        return "" if self.decay is None else "decaying"
+
     def validate(self) -> None:
         super().validate()
         if self.least_step > self.most_step:

@@ -14,13 +14,17 @@ from algorithms.contract import Array, NetworkRule
 from algorithms.kernels.routines import as_double
 from algorithms.kernels.simd import Code, Memory, Value, Variable
 from algorithms.parameters import param
+from algorithms.scheduling import Scheduled
 
 _FIRST_B = 2.0  # so that no step is longer than ½
 _GROWTH = 0.1  # the share of each predicted fall in the loss that b gains
 
 
-class ScheduledNetworkRule(NetworkRule):
+class ScheduledNetworkRule(Scheduled, NetworkRule):
     """A stream rule with the shared step sizes and batches."""
+
+    _rate_position = 2
+    _schedule_parameters = ("rate", "decay")
 
     rate: float | None = param(
         None, "the step η; none adapts it to the gradient", above=0, search=(1e-4, 1.0)
@@ -33,21 +37,30 @@ class ScheduledNetworkRule(NetworkRule):
     )
 
     @property
+    def adapts(self) -> bool:
+        """Whether the step is the adaptive one, which needs the gradient's length and the misfit."""
+        return self.has_schedule and self.rate is None
+
+    @property
     def steps(self) -> str:
-        return "adaptive" if self.rate is None else "constant" if self.decay is None else "decaying"
+        if not self.has_schedule:
+            return ""
+        return "adaptive" if self.adapts else "constant" if self.decay is None else "decaying"
 
     def validate(self) -> None:
-        if self.decay is not None and self.rate is None:
+        super().validate()
+        if self.decay is not None and self.adapts:
             raise ValueError("decay needs a number for rate, as in rate=0.01,decay=1000.")
 
     def schedule(self, weight_decay: float) -> Array:
         """The schedule at its start, as `EmittedSchedule` reads it. Zero stands for none."""
-        return np.array([self.rate or 0.0, self.decay or 0.0, _FIRST_B + weight_decay])
+        rate, decay = (self.rate, self.decay) if self.has_schedule else (1.0, None)
+        return np.array([rate or 0.0, decay or 0.0, _FIRST_B + weight_decay])
 
     @property
     def schedule_flops(self) -> int:
         """The cost of `EmittedSchedule.rate`, without that of its `squares`."""
-        return 6 if self.rate is None else 0 if self.decay is None else 3
+        return 6 if self.adapts else 3 if self.decay and self.has_schedule else 0
 
 
 class EmittedSchedule:

@@ -16,6 +16,8 @@ class Apex(WithLaterals, Hebbian):
     Each unit adds to its output those of the units before it, through its lateral weights.
     """
 
+    resettable = True
+
     def initial(self, W: Any, power: Any) -> dict[str, Any]:
         return {"laterals": np.zeros((len(W), len(W)))}
 

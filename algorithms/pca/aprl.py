@@ -43,8 +43,8 @@ class APRL(ScheduledPCARule):
         y = Px,   z = p·x + ω·y,   Δp = β(zx − z²p),   Δω = −γ(zy + z²ω)
 
     P is the frozen units, and p the one in training. The article's rates, for M samples a sweep, are
-    `rate=sigma`, β = 1/(Mσf), and `rate=eigenvalue` or `schedule=published`, β = 1/(Mλₖ₋₁f). Only the
-    adaptive schedule keeps p orthogonal to P and of unit length; with any other, p is frozen as learned.
+    `rate=sigma`, β = 1/(Mσf), and `rate=eigenvalue` or `schedule=published`, β = 1/(Mλₖ₋₁f). Its
+    safeguard keeps p orthogonal to P and of unit length; without that, p is frozen as learned.
     """
 
     grows = True
@@ -73,14 +73,16 @@ class APRL(ScheduledPCARule):
         """The article's rates do not fall with time, so they have no decay."""
         return {"gain": (0.03, 30.0)} if self.steps == "published" else super().search_space()
 
+    def _validate_published(self) -> None:
+        if self.decay is not None:
+            raise ValueError("decay needs a number for rate, as the article's rates do not fall with time.")
+        if self.schedule not in ("adaptive", "published"):
+            raise ValueError(
+                f"the article's rates are not {self.schedule}. Drop the schedule, or f and their rate."
+            )
+
     def validate(self) -> None:
         super().validate()
-        if self.steps == "published" and self.decay is not None:
-            raise ValueError("decay needs a number for rate, as the article's rates do not fall with time.")
-        if self.steps == "published" and self.schedule in ("constant", "decaying"):
-            raise ValueError(
-                f"the article's rates are not {self.schedule}. Give a number for rate, and no f."
-            )
         if self.f is not None and isinstance(self.rate, float):
             raise ValueError("f divides the article's rates. Drop it, or give rate=sigma or rate=eigenvalue.")
         if self.lateral_rate is not None and self.lateral_ratio is not None:
@@ -107,7 +109,7 @@ class APRL(ScheduledPCARule):
         keeps = self.keep_outputs and setup.samples * m <= _MAX_KEPT_OUTPUTS
         kept = np.empty((setup.samples if keeps else 0, m))
         state = APRLState(rows, units, self._plan(setup, len(factors)), setup.weights, kept)
-        if self.steps == "adaptive":
+        if self.has_safeguards:
             outside = np.empty(setup.frozen)
             orthonormalise(rows[: setup.frozen], n, 0, outside, True)
             if setup.frozen and outside.min() <= DEPENDENT:
@@ -122,7 +124,7 @@ class APRL(ScheduledPCARule):
     def weights(self, state: APRLState) -> Array:
         (m, n), plan = state.given.shape, state.plans[0]
         W = state.rows[:m].copy()
-        if self.steps == "adaptive" and not plan["finished"]:
+        if self.has_safeguards and not plan["finished"]:
             orthonormalise(W[: plan["started"]], n, int(plan["unit"]), np.empty(m), True)
         if frozen := plan["frozen"]:
             W[:frozen, :n] = state.given[:frozen]
@@ -139,6 +141,7 @@ class APRL(ScheduledPCARule):
         omega = state.units[OMEGA, :k]
         return {
             "restarts": 0,
+            "orthonormalisations": plan["orthonormalisations"],
             "unit": k + 1,
             "units_done": plan["done"],
             "units_used": plan["used"],
@@ -169,12 +172,13 @@ class APRL(ScheduledPCARule):
         m, frozen = len(setup.weights), setup.frozen
         kind, schedule = kernel.SIGMA if self.rate == "sigma" else kernel.EIGENVALUE, {}
         if self.steps != "published":
-            kind = kernel.ADAPTIVE if self.steps == "adaptive" else kernel.NUMBER
-            schedule = vars(self.chosen_schedule())
+            kind = {"adaptive": kernel.ADAPTIVE, "plain": kernel.PLAIN}.get(self.steps, kernel.NUMBER)
+            schedule = vars(self.rates())
         threshold = 0.0 if self.epochs_per_unit else _DEFAULT_THRESHOLD
         values = {
             **schedule,
             "kind": kind,
+            "is_guarded": self.has_safeguards,
             "samples": setup.samples,
             "stages": stages,
             "single_pass": self.epochs_per_unit is not None,

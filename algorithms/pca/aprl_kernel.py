@@ -34,12 +34,13 @@ GROUP = 12
 SUM_TOLERANCE = 1e-12
 """The relative error that rounding may leave in a sum over one sweep."""
 OMEGA, OLD_OMEGA, RATIOS, SIGMAS, SUMS, TIMES, FACTORS, LENGTHS, OUTPUTS = range(9)
-ADAPTIVE, NUMBER, SIGMA, EIGENVALUE = range(4)
+ADAPTIVE, PLAIN, NUMBER, SIGMA, EIGENVALUE = range(5)
 
 PLAN = np.dtype(
     [
         # Fixed at the start. `cap` is the sweeps that a turn may spend at one f, and doubles each round.
         *((name, np.int64) for name in ("kind", "samples", "frozen", "stages", "single_pass", "longest_cap")),
+        ("is_guarded", np.int64),
         *((name, np.float64) for name in ("threshold", "variance", "start_scale")),
         *((name, np.float64) for name in ("numerator", "delay", "lowest", "highest", "time")),
         *((name, np.int64) for name in ("cap", "unit", "used", "started", "done", "known")),
@@ -47,6 +48,9 @@ PLAN = np.dtype(
         # Sums over this sweep of ‖x‖², ‖y‖², the last frozen unit's y², and z².
         *((name, np.float64) for name in ("x_power", "y_power", "last_power", "z_power")),
         *((name, np.float64) for name in ("trace", "share", "sigma", "beta")),
+        # The samples of all sweeps and the sum of their ‖x‖², for plain steps.
+        *((name, np.float64) for name in ("all_seen", "all_power")),
+        ("orthonormalisations", np.int64),
     ]
 )
 
@@ -137,7 +141,7 @@ def _train(rows: Array, units: Array, plan: Any, X: Array) -> int:
     p, Y = rows[k], units[OUTPUTS:]
 
     is_first = kind >= SIGMA and plan.sweeps == 0  # the trace is not yet known
-    measures = kind == ADAPTIVE or plan.variance > 0.0 or is_first
+    measures = kind <= PLAIN or plan.variance > 0.0 or is_first
     beta, S, power, explained = plan.beta, units[SUMS, k], 0.0, 0.0
     z = _output(p, X[0], k, units[OMEGA], Y[0])
     for t in range(len(X)):
@@ -151,6 +155,9 @@ def _train(rows: Array, units: Array, plan: Any, X: Array) -> int:
         if kind == ADAPTIVE:
             S = (1.0 - _next_rate(plan)) * S + square
             beta = 1.0 / (S + damping(power, explained + square))
+        elif kind == PLAIN:
+            plan.all_seen, plan.all_power = plan.all_seen + 1.0, plan.all_power + power
+            beta = _next_rate(plan) * plan.all_seen / plan.all_power if plan.all_power > 0.0 else 0.0
         elif kind == NUMBER:
             beta = _next_rate(plan)
         elif is_first:
@@ -161,7 +168,16 @@ def _train(rows: Array, units: Array, plan: Any, X: Array) -> int:
     plan.seen += len(X)
 
     flops = 5 * n + 7 * k + 5 + measures * (2 * n + 2 * k + 2) + 6 * is_first
-    return len(X) * (flops + (kind <= NUMBER) * 3 + 11 * (kind == ADAPTIVE))
+    return len(X) * (flops + (kind <= NUMBER) * 3 + 11 * (kind == ADAPTIVE) + 4 * (kind == PLAIN))
+
+
+@helper
+def _safeguard(rows: Array, units: Array, plan: Any, n: int) -> int:
+    """With safeguards, make p a unit vector orthogonal to P: of p + ωP, only that part is wanted."""
+    if not plan.is_guarded:
+        return 0
+    plan.orthonormalisations += 1
+    return orthonormalise(rows[: plan.unit + 1], n, plan.unit, units[LENGTHS], True)
 
 
 @helper
@@ -176,9 +192,8 @@ def _begin_sweep(rows: Array, units: Array, plan: Any, n: int) -> int:
             units[OMEGA, j] = 0.0
             for t in range(GROUP):
                 units[OUTPUTS + t, j] = 0.0
-        if plan.kind == ADAPTIVE:
-            flops += orthonormalise(rows[: k + 1], n, k, units[LENGTHS], True)
-        elif plan.start_scale > 0.0 and k >= plan.started:
+        flops += _safeguard(rows, units, plan, n)
+        if plan.start_scale > 0.0 and k >= plan.started:
             scale(n, rows[k], plan.start_scale, rows[k])
             scale(k, units[OMEGA], plan.start_scale, units[OUTPUTS + GROUP + k])
             flops += n + k
@@ -222,8 +237,7 @@ def _end_sweep(rows: Array, units: Array, plan: Any, n: int) -> int:
         return flops
 
     units[TIMES, k], plan.in_turn = plan.time, 0
-    if plan.kind == ADAPTIVE:  # of p + ωP, only the part outside P's span is wanted
-        flops += orthonormalise(rows[: k + 1], n, k, units[LENGTHS], True)
+    flops += _safeguard(rows, units, plan, n)
     plan.done = min(max(plan.done, k + 1), plan.used)
     if k + 1 < m and not enough:
         plan.unit = k + 1

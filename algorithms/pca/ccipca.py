@@ -4,7 +4,6 @@ Each unit waits for the one before it to learn, so the rule is no formula in mat
 its own. Its block holds the count of samples, the eigenvalues λ, the rows u, and what is left of x.
 """
 
-import dataclasses
 import functools
 import math
 from typing import Any
@@ -107,14 +106,13 @@ class CCIPCA(Guarded):
     """
 
     rate_is = "a share of the past"
+    resettable = True
 
     def published(self) -> Schedule:
         return Schedule(3.0, 2.0, highest=0.75)  # (1 + ℓ)/(t + 2), with the amnesia ℓ = 2
 
     def learner(self, m: int, n: int) -> tuple[Learner, bool]:
-        table = [
-            *dataclasses.astuple(self.chosen_schedule()),
-            self.steps == "published",
-            self.steps == "adaptive",
-        ]
+        rates = self.rates()  # its eigenvalues are all the covariance that the safeguards need
+        table = [rates.numerator, rates.delay, rates.lowest, rates.highest]
+        table += [self.steps == "published", self.steps == "adaptive"]
         return Learner(_compiled().address, np.array(table)), False

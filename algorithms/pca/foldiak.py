@@ -18,6 +18,7 @@ class Foldiak(WithLaterals, Hebbian):
 
     ordered = False
     rate_is = "one step"
+    resettable = True
 
     @property
     def lateral_ratio(self) -> float:

@@ -18,6 +18,7 @@ class FSM(Hebbian):
 
     ordered = False
     rate_is = "a share of the past"
+    resettable = True
 
     def published(self) -> Schedule:
         return Schedule(2.0, 5.0)

@@ -21,18 +21,20 @@ ROUNDING_SHARE = 1e-28  # a share of a sample's power that only rounding leaves
 _MIN_SQUARED_NORM, _MAX_SQUARED_NORM = 1e-4, 1e3
 
 # `work` holds these numbers, then the learner's table, then each group's block.
-ADDRESS, INPUTS, IS_GUARDED, GROUPS, RESTARTS, _TABLE = range(6)
+ADDRESS, INPUTS, IS_ADAPTIVE, IS_GUARDED, GROUPS, RESTARTS, ROTATIONS, _TABLE = range(8)
 # `groups` has these columns. A group's AGE is the samples that it had seen at the last check. One that
-# IS_WAITING starts from its rows of `basis`, at the first sample that shows the data's scale.
+# IS_WAITING starts from its rows of `basis`: with adaptive steps, at the first sample that shows the scale.
 FIRST, SIZE, BLOCK, AGE, IS_WAITING, FAILED, _FIELDS = range(7)
 Groups = NDArray[np.int64]
 
 padded_length = helper(padded)
 
 
-def head_and_length(learner: Learner, m: int, n: int, is_guarded: bool) -> tuple[Array, int]:
+def head_and_length(
+    learner: Learner, m: int, n: int, is_adaptive: bool, is_guarded: bool
+) -> tuple[Array, int]:
     """How `work` starts, and the length that leaves room for any groups."""
-    head = np.concatenate([(learner.address, n, is_guarded, 1, 0), learner.table])
+    head = np.concatenate([(learner.address, n, is_adaptive, is_guarded, 1, 0, 0), learner.table])
     spare = min(m, MAX_GROUPS) - 1 if is_guarded else 0
     return head, len(head) + CACHE_LINE + block_length(head, m) + spare * block_length(head, 1)
 
@@ -77,7 +79,7 @@ def _feed(work: Array, group: Groups, basis: Array, X: Array) -> float:
     n, flops, t = int(work[INPUTS]), 0.0, 0
     while group[IS_WAITING] and t < len(X):
         power, extra = 1.0, np.zeros(basis.shape[1] + len(basis) + LANES)
-        if work[IS_GUARDED]:
+        if work[IS_ADAPTIVE]:
             copy_row(X, t, n, extra)
             power = _FIRST_POWER * dot(n, extra, extra)
             flops += 2 * n + 1
@@ -141,14 +143,15 @@ def read_group(
 
 
 @kernel
-def read(work: Array, groups: Groups, basis: Array) -> Array:
-    """The filter that takes a sample to the outputs of all the groups."""
+def read(work: Array, groups: Groups, basis: Array) -> tuple[Array, int]:
+    """The filter that takes a sample to the outputs of all the groups, and how many are out of bounds."""
     n, rows, side = int(work[INPUTS]), np.zeros(basis.shape), padded_length(len(basis))
-    covariance = np.zeros((side, side))
+    covariance, unbounded = np.zeros((side, side)), 0
     for number in range(int(work[GROUPS])):
         first, end = groups[number, FIRST], groups[number, FIRST] + groups[number, SIZE]
-        read_group(work, groups[number], basis, rows[first:end], covariance)
+        is_bounded = read_group(work, groups[number], basis, rows[first:end], covariance)[1]
+        unbounded += not (is_bounded or groups[number, IS_WAITING])
         for i in range(first, end):
             for j in range(first):
                 add_scaled(n, rows[i], -dot(n, rows[i], basis[j]), basis[j])
-    return rows[:, :n]
+    return rows[:, :n], unbounded

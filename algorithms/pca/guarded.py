@@ -1,8 +1,8 @@
-"""A scheduled PCA rule that runs as a compiled `Learner`, under the safeguards if its steps are adaptive."""
+"""A scheduled PCA rule that runs as a compiled `Learner`, under the safeguards if it has them."""
 
 import sys
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
@@ -55,6 +55,9 @@ def _shortest_wait(units: int) -> int:
 class Guarded(ScheduledPCARule):
     """Subclasses give `learner`. The rows are checked as the samples seen double, or every few memories."""
 
+    resettable: ClassVar[bool] = False
+    """Its further state only sums up recent samples, so the safeguards may start it afresh at any check."""
+
     def learner(self, m: int, n: int) -> tuple[Learner, bool]:
         """The compiled rule, and whether W is all its state."""
         raise NotImplementedError
@@ -74,9 +77,9 @@ class Guarded(ScheduledPCARule):
     def _compile(self, weights: Array) -> _Compiled:
         m, n = weights.shape
         learner, is_stateless = self.learner(m, n)
-        head, length = groups.head_and_length(learner, m, n, self.steps == "adaptive")
+        head, length = groups.head_and_length(learner, m, n, self.steps == "adaptive", self.has_safeguards)
         found = _Compiled(self, head, length, is_stateless)
-        if self.steps == "adaptive" and not safeguards.check.signatures:  # or a first run would start again
+        if self.has_safeguards and not safeguards.check.signatures:  # or a first run would start again
             state, zeros = self._start(found, weights), np.zeros((1, n))
             self._check(state, zeros)
             groups.feed_all(state.work, state.groups, state.basis, zeros)
@@ -101,7 +104,7 @@ class Guarded(ScheduledPCARule):
         state.seen += state.wait
         rotates = not self.ordered and self.rate_is != "a share of the past"
         min_outside = _MIN_OUTSIDE_ORDERED if self.ordered else _MIN_OUTSIDE_SUBSPACE
-        traits = min_outside, rotates, state.is_stateless
+        traits = min_outside, rotates, state.is_stateless, state.is_stateless or self.resettable
         sample = piece[-1:].copy()  # the piece may be read-only, which would compile again
         flops = safeguards.check(
             state.work, state.groups, state.basis, sample, state.seen, state.wait, *traits
@@ -115,7 +118,14 @@ class Guarded(ScheduledPCARule):
         return flops
 
     def weights(self, state: GuardedState) -> Array:
-        return groups.read(state.work, state.groups, state.basis)
+        return groups.read(state.work, state.groups, state.basis)[0]
 
     def diagnostics(self, state: GuardedState) -> dict[str, float]:
-        return {"restarts": state.work.item(groups.RESTARTS), "groups": state.work.item(groups.GROUPS)}
+        work, pending = state.work, 0
+        if work[groups.IS_GUARDED]:  # rows out of bounds are already read out as they will be restarted
+            pending = groups.read(work, state.groups, state.basis)[1]
+        return {
+            "restarts": work.item(groups.RESTARTS) + pending,
+            "rotations": work.item(groups.ROTATIONS),
+            "groups": work.item(groups.GROUPS),
+        }

@@ -168,7 +168,11 @@ class Hebbian(Guarded):
         for before, first, after in zip(old(), firsts, following, strict=True):
             for name, value in before.items():
                 load[value.node], learn[value.node] = first[name].node, _node(trace, after[name], value, name)
-        return Formulas(load, learn, read), trace.arrays, len(state) == 1
+        return (
+            Formulas(load, learn, read),
+            trace.arrays,
+            len(state) == 1 and first_state["W"].node is rows.node,
+        )
 
 
 def _inputs(owner: str, firsts: dict[str, Symbol]) -> State:

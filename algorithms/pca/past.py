@@ -18,9 +18,10 @@ class PAST(Hebbian):
 
     ordered = False
     rate_is = "a share of the past"
+    resettable = True
 
     def published(self) -> Schedule:
-        return Schedule.constant(0.0)  # ρ = 1, for data that do not change
+        return Schedule.constant(0.0)  # ρ = 1: the step is that of least squares alone
 
     def initial(self, W: Any, power: Any) -> dict[str, Any]:
         return {"inverse": np.eye(len(W)) / power}

@@ -1,10 +1,13 @@
-"""The safeguards that go with the adaptive schedule. They are the same for every rule.
+"""The safeguards. They are the same for every rule and schedule, and each action is counted.
 
 - Restart: rows that have blown up, or collapsed onto each other, go on from an orthonormal basis.
 - Deflation: where some outputs have far less power than others, or rows keep collapsing, the units are split
   into groups, each of which learns from what those before it leave.
 - Rotation: the rows of a rule that learns only a subspace are rotated within their span, towards the axes of
   their outputs, so that each unit carries one scale.
+
+Each runs `initial` again. So a rule with state of its own, unless it is `resettable`, is never rotated, and
+is restarted only if its rows have gone wrong.
 """
 
 import math
@@ -26,6 +29,7 @@ from algorithms.pca.groups import (
     IS_WAITING,
     MAX_GROUPS,
     RESTARTS,
+    ROTATIONS,
     ROUNDING_SHARE,
     SIZE,
     Groups,
@@ -116,11 +120,12 @@ def check(
     min_outside: float,
     rotates: bool,
     is_stateless: bool,
+    may_reset: bool,
 ) -> float:
     """Check each group in turn, and return the flops. `sample` holds the last of the `seen`, as a row.
 
     `waited` of them came since the last check. A sound row has `min_outside` of its squared length
-    outside the span of those before it.
+    outside the span of those before it. Sound rows are reloaded only if the state `may_reset`.
     """
     n, flops, max_span = int(work[INPUTS]), 0.0, _MAX_SPAN * math.sqrt(math.sqrt(seen))
     outside, extra = np.zeros(len(basis)), np.zeros(len(basis) + 2 * LANES)
@@ -156,15 +161,18 @@ def check(
             if is_bounded:
                 flops += _mix(rotated, axes, own, n) + _rebase(basis, first, rotated, n, outside)
             return flops + _split(work, groups, basis, number, strong, outside)
-        work[RESTARTS] += not is_sound
+        is_rotated = is_bounded and rotates and may_reset and m > 1
+        is_restarted = not is_sound or (is_idle and may_reset and not is_rotated)
+        work[ROTATIONS] += is_rotated
+        work[RESTARTS] += is_restarted
         if not is_bounded:
             group[IS_WAITING] = 1
-        elif rotates and m > 1:
+        elif is_rotated:
             keeps_lengths = is_sound and is_stateless
             flops += _mix(rotated, axes, rows if keeps_lengths else own, n) + load(
                 work, group, rotated, extra
             )
-        elif is_idle or not is_sound:
+        elif is_restarted:
             for i in range(m):
                 powers[i] = abs(C[i, i])
             flops += load(work, group, own, extra)

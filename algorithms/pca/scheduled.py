@@ -1,72 +1,100 @@
 """The parameters that choose a PCA rule's schedule, and where tuning looks for them."""
 
 import math
+from dataclasses import replace
 from typing import Any, ClassVar, Literal, get_args
 
 from algorithms.contract import PCARule
 from algorithms.parameters import param
 from algorithms.pca import schedules
 from algorithms.pca.schedules import Schedule
+from algorithms.scheduling import Scheduled
 
 _RateIs = Literal["a step for each unit", "one step", "a share of the past"]
 _DEFAULT_RATE, _DEFAULT_DECAY = 1e-3, 1000.0  # for a constant or decaying schedule that is given none
 # The adaptive schedule forgets the share c/(t + t₀) at each sample, so it recalls about the last tenth of
 # them. The limit is its value at the start, which a gain may not raise.
 _ADAPTIVE_NUMERATOR, _ADAPTIVE_DELAY, _MAX_FORGETTING = 10, 40.0, 0.25
+# The plain schedule's c and t₀. They are only where tuning starts.
+_PLAIN_STEP, _PLAIN_SHARE = schedules.PowerNormalised(50.0, 1000.0), Schedule(1.0, 2.0)
+_ADJUSTMENTS = {"gain": (0.03, 30.0), "decay": (10.0, 100_000.0)}
 _SEARCH_SPACES: dict[str, dict[str, Any]] = {
     "adaptive": {"gain": (0.1, 10.0), "memory": [None, 30.0, 100.0, 300.0, 1000.0, 3000.0, 10_000.0]},
-    "published": {"gain": (0.03, 30.0), "decay": (10.0, 100_000.0)},
+    "plain": _ADJUSTMENTS,
+    "published": _ADJUSTMENTS,
     "constant": {"rate": (1e-7, 0.3)},
     "decaying": {"rate": (1e-7, 0.3), "decay": (10.0, 100_000.0)},
 }
 
 
-class ScheduledPCARule(PCARule):
+class ScheduledPCARule(Scheduled, PCARule):
     """A PCA rule with the shared schedules."""
 
     rate_is: ClassVar[_RateIs] = "a step for each unit"
     """What the rule does with `rate`, and so what the adaptive schedule gives it."""
+    _rate_position = 3
+    _schedule_parameters = ("schedule", "rate", "decay", "gain", "memory", "safeguards")
 
-    schedule: Literal["adaptive", "published", "constant", "decaying"] = param(
-        "adaptive", "adaptive needs no tuning, and has safeguards; the others add nothing to the formula"
+    schedule: Literal["adaptive", "plain", "published", "constant", "decaying"] = param(
+        "adaptive", "adaptive needs no tuning; plain falls as 1/t; published is the paper's, if it has one"
     )
     rate: float | None = param(None, "a constant step, used as given", above=0)
     decay: float | None = param(
-        None, "the samples after which a rate, or a published step, has halved", above=0
+        None, "the samples after which a rate, or a plain or published step, has halved", above=0
     )
-    gain: float = param(1.0, "a multiplier of the adaptive or published steps", above=0)
+    gain: float = param(1.0, "a multiplier of the adaptive, plain or published steps", above=0)
     memory: float | None = param(
         None, "forget: the adaptive schedule's memory stops at this many samples", least=4
     )
+    safeguards: bool | None = param(None, "mend rows that go wrong; by default, only with adaptive steps")
 
     @property
     def steps(self) -> str:
+        if not self.has_schedule:
+            return ""
         if self.rate is None and self.schedule != "constant":
             return self.schedule
         return "constant" if self.decay is None and self.schedule != "decaying" else "decaying"
 
+    @property
+    def has_safeguards(self) -> bool:
+        return self.steps == "adaptive" if self.safeguards is None else self.safeguards and self.has_schedule
+
     def validate(self) -> None:
+        super().validate()
         if self.rate_is not in get_args(_RateIs):
             raise ValueError(f"rate_is must be one of {', '.join(map(repr, get_args(_RateIs)))}.")
-        if self.schedule == "published" and isinstance(self.rate, float):
-            raise ValueError("a rate replaces the published schedule. Give only one, or adjust it by gain.")
+        if not self.has_schedule:
+            return
+        if self.steps == "published":
+            self._validate_published()
+        if self.schedule in ("plain", "published") and isinstance(self.rate, float):
+            raise ValueError(
+                f"a rate replaces the {self.schedule} schedule. Give only one, or adjust it by gain."
+            )
         if self.decay is not None and (self.steps == "adaptive" or self.schedule == "constant"):
             raise ValueError("decay needs a number for rate, as in rate=0.01,decay=1000.")
-        if self.steps == "published" and (self.gain != 1 or self.decay) and not self.published().numerator:
-            raise ValueError("its published schedule has no step to adjust. Give a rate instead.")
         if self.memory is not None and self.steps != "adaptive":
             raise ValueError("memory adjusts the default schedule, which a rate or another replaces.")
-        if self.gain != 1 and self.steps not in ("adaptive", "published"):
-            raise ValueError("gain adjusts the default schedule or the published one, which a rate replaces.")
+        if self.gain != 1 and self.steps in ("constant", "decaying"):
+            raise ValueError("gain adjusts the default, plain or published schedule, which a rate replaces.")
+
+    def _validate_published(self) -> None:
+        if (published := self.published()) is None:
+            raise ValueError(
+                "it has no published step. For one that falls as 1/t, write schedule=plain, and tune it "
+                "with `learnbench tune`."
+            )
+        if (self.gain != 1 or self.decay) and not published.numerator:
+            raise ValueError("its published schedule has no step to adjust. Give a rate instead.")
 
     def search_space(self) -> dict[str, Any]:
-        return super().search_space() | _SEARCH_SPACES["decaying" if self.rate is not None else self.steps]
+        kind = "decaying" if self.steps and self.rate is not None else self.steps
+        return super().search_space() | _SEARCH_SPACES.get(kind, {})
 
-    def published(self) -> Schedule:
-        """The paper's schedule. Where it gives none, this is one step for all units that falls as 1/t."""
-        if self.rate_is == "a share of the past":
-            return Schedule(1.0, 2.0)
-        return schedules.PowerNormalised(50.0, 1000.0)
+    def published(self) -> Schedule | None:
+        """The schedule that the rule's paper fixes, if it fixes one."""
+        return None
 
     def adaptive(self) -> Schedule:
         """The schedule that needs no tuning."""
@@ -79,14 +107,28 @@ class ScheduledPCARule(PCARule):
             _ADAPTIVE_NUMERATOR * self.gain, _ADAPTIVE_DELAY, 1 / (self.memory or math.inf), _MAX_FORGETTING
         )
 
-    def chosen_schedule(self) -> Schedule:
+    def rates(self) -> Schedule:
         """The schedule that the parameters ask for."""
+        if not self.steps:
+            return Schedule.constant(0.0)
         if self.steps == "adaptive":
             return self.adaptive()
-        if self.steps == "published":
-            return self.published().adjusted(self.gain, self.decay)
+        if self.steps == "published" and (published := self.published()):
+            return published.adjusted(self.gain, self.decay)
+        if self.steps == "plain":
+            plain = _PLAIN_SHARE if self.rate_is == "a share of the past" else _PLAIN_STEP
+            return plain.adjusted(self.gain, self.decay)
         rate, decay = self.rate or _DEFAULT_RATE, self.decay or _DEFAULT_DECAY
         return Schedule.constant(rate) if self.steps == "constant" else Schedule(rate * decay, decay)
+
+    def chosen_schedule(self) -> Schedule:
+        """Those rates, with the outputs' covariance beside them if the safeguards need it."""
+        rates = self.rates()
+        if isinstance(rates, schedules.Forgetting):
+            return replace(rates, keeps_products=self.has_safeguards)
+        if not self.has_safeguards:
+            return rates
+        return schedules.Monitored(_ADAPTIVE_NUMERATOR, _ADAPTIVE_DELAY, 0.0, _MAX_FORGETTING, steps=rates)
 
 
 class WithLaterals(ScheduledPCARule):

@@ -16,6 +16,7 @@ TINY = 1e-300
 """Added to a divisor that may be zero. Its inverse is still finite."""
 NEGLIGIBLE = 1e-14
 """The share of the input's power below which a direction holds only rounding error."""
+_INNER = "steps_"  # begins the names of a wrapped schedule's state
 
 
 @helper
@@ -68,25 +69,51 @@ class PowerNormalised(Schedule):
     """c/(t + t₀), over the mean of ‖x‖² so far."""
 
     def initial(self, t: Any, powers: Any) -> State:
-        return {"t": t, "total": 0.0}
+        return {"count": 0.0, "delay": t + self.delay, "total": 0.0}  # after a restart, the mean starts again
 
     def step(self, state: State, x: Any, y: Any) -> tuple[Any, State]:
-        t, total = state["t"] + 1, state["total"] + x @ x
-        return np.where(total > 0, self.at(state["t"]) * t / total, 0.0), {"t": t, "total": total}
+        rate = inverse_time_decay(state["count"], self.numerator, state["delay"], self.lowest, self.highest)
+        count, total = state["count"] + 1, state["total"] + x @ x
+        return np.where(total > 0, rate * count / total, 0.0), state | {"count": count, "total": total}
 
 
+@dataclass(frozen=True)
 class Forgetting(Schedule):
     """The adaptive schedule for a rule that averages: each sample displaces the share φ = c/(t + t₀).
 
-    A sample of zeros displaces nothing. The sum of y yᵀ, with the same forgetting, is for the safeguards.
+    A sample of zeros displaces nothing.
     """
 
+    keeps_products: bool = True
+    """Whether it sums y yᵀ with the same forgetting, for the safeguards."""
+
     def initial(self, t: Any, powers: Any) -> State:
-        return {"t": t, "products": np.diag(powers / self.at(t))}
+        return {"t": t, "products": np.diag(powers / self.at(t))} if self.keeps_products else {"t": t}
 
     def step(self, state: State, x: Any, y: Any) -> tuple[Any, State]:
-        share = np.where(x @ x > 0, self.at(state["t"]), 0.0)
-        return share, {"t": state["t"] + 1, "products": (1 - share) * state["products"] + np.outer(y, y)}
+        share, following = np.where(x @ x > 0, self.at(state["t"]), 0.0), {"t": state["t"] + 1}
+        if self.keeps_products:
+            following["products"] = (1 - share) * state["products"] + np.outer(y, y)
+        return share, following
+
+
+@dataclass(frozen=True, kw_only=True)
+class Monitored(Forgetting):
+    """Other `steps`, unchanged, beside the sum that the safeguards need. It starts at 0, as any scale may."""
+
+    steps: Schedule
+
+    def initial(self, t: Any, powers: Any) -> State:
+        return super().initial(t, 0 * powers) | _prefixed(self.steps.initial(t, powers))
+
+    def step(self, state: State, x: Any, y: Any) -> tuple[Any, State]:
+        inner = {name.removeprefix(_INNER): each for name, each in state.items() if name.startswith(_INNER)}
+        rate, following = self.steps.step(inner, x, y)
+        return rate, super().step(state, x, y)[1] | _prefixed(following)
+
+
+def _prefixed(state: State) -> State:
+    return {_INNER + name: each for name, each in state.items()}
 
 
 class PerUnitSteps(Forgetting):
@@ -121,7 +148,7 @@ class SharedStep(PerUnitSteps):
 
 
 @dataclass(frozen=True, kw_only=True)
-class RescaledSteps(Schedule):
+class RescaledSteps(Forgetting):
     """Adaptive `steps` for a rule whose Hebbian term is not y xᵀ but, say, sign(y)xᵀ or y xᵀ/‖x‖².
 
     If that term's part along x is h xᵀ, they are multiplied by Σyᵢ²/Σ|hᵢyᵢ|. So the rule learns as fast as a

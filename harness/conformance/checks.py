@@ -3,17 +3,23 @@
 import inspect
 import math
 from collections.abc import Iterator
+from typing import Any
 
 from algorithms.contract import Optimiser, Rule
+from algorithms.sources import is_own
 from harness.conformance.finding import PASSED, Verdict
 from harness.conformance.off_clock import work_off_the_clock
 from harness.conformance.problems import checks_of
 from harness.conformance.runs import RAGGED, Run, budgets, short_run
+from harness.families.family import Checks
 from harness.measuring.measure import measure
 from harness.measuring.task import Task
 from harness.measuring.trial import owns_loop, warm_up
 
 FLOP_TOLERANCE = 0.02
+_LONGER, _ATTEMPTS = 10, 3  # steps meant for large networks can be a hundredth of what suits an easy problem
+_LEAST_FALL = 0.01  # of the error, over the last nine tenths of a run; less is a plateau
+_LONGEST_SECONDS = 5.0  # of a lengthened run, which keeps the check well within its time-out
 
 
 def _cases(rule: Rule) -> Iterator[tuple[Task, int]]:
@@ -125,30 +131,50 @@ def clock(rule: Rule) -> Verdict:
 
 
 def learning(rule: Rule) -> Verdict:
-    """It learns easy problems."""
-    chosen = checks_of(rule)
-    epochs, verdict = chosen.epochs, PASSED
+    """It learns easy problems, however small its steps."""
+    chosen, verdict = checks_of(rule), PASSED
     for problem in chosen.easy:
-        row = measure(rule, problem.task(0), 0, epochs, 10).row
+        row, epochs, is_falling = _learn_patiently(rule, problem.task(0), chosen)
         if row["status"] == "diverged":
-            return "failed", (
-                f"It diverged on the easy problem {problem.spec}. {row['message']} Check the sign of the "
-                "update, and lower the default step."
+            return (
+                "failed",
+                f"It diverged on the easy problem {problem.spec}. {row['message']} {_advice(rule)}",
             )
-        if not row["error"] <= chosen.learned:
-            how = (
-                "solve calls report(w) at each iterate"
-                if owns_loop(rule)
-                else "advance changes the state in place: `W += …`, not `W = W + …`"
-            )
-            return "failed", (
-                f"Its error on the easy problem {problem.spec} is {row['error']:.2g} after {epochs} epochs, "
-                f"and should be under {chosen.learned}. Check the update's sign and the default step, and "
-                f"that {how}."
-            )
-        if remark := chosen.remark(row):
-            verdict = "note", remark
+        if row["error"] <= chosen.learned:
+            verdict = ("note", remark) if (remark := chosen.remark(row)) else verdict
+            continue
+        found = f"Its error on the easy problem {problem.spec} is {row['error']:.2g} after {epochs:,g} epochs"
+        if not is_falling:
+            return "failed", f"{found}, and has stopped short of {chosen.learned}. {_advice(rule)}"
+        verdict = "note", f"{found}, and is still falling towards {chosen.learned}. Larger steps may suit it."
     return verdict
+
+
+def _learn_patiently(rule: Rule, task: Task, chosen: Checks) -> tuple[dict[str, Any], float, bool]:
+    """The row and the epochs of a run, lengthened while its error falls, and whether it still does."""
+    for epochs in (chosen.epochs * _LONGER**attempt for attempt in range(_ATTEMPTS)):
+        measured = measure(rule, task, 0, epochs, (epochs / _LONGER,))
+        row = measured.row
+        if row["status"] == "diverged" or row["error"] <= chosen.learned:
+            return row, epochs, False
+        is_falling = row["error"] < (1 - _LEAST_FALL) * measured.curve(task.main_error)[0]
+        if not is_falling or _LONGER * row["seconds"] > _LONGEST_SECONDS:
+            break
+    return row, epochs, is_falling
+
+
+def _advice(rule: Rule) -> str:
+    """What to look at in a rule that does not learn, among the things that its author wrote."""
+    suspects = ["the sign of the update"]
+    if rule.steps != "adaptive":
+        suspects.append("the size of its step")
+    if owns_loop(rule):
+        suspects.append("that solve calls report(w) at each iterate")
+    elif is_own(getattr(getattr(rule, "advance", None), "__module__", "")):
+        suspects.append("that update returns the new weights, not their change")
+    else:
+        suspects.append("that advance changes the state in place: `W += …`, not `W = W + …`")
+    return f"Check {', '.join(suspects[:-1])}, and {suspects[-1]}."
 
 
 def flops(rule: Rule) -> Verdict:

@@ -39,7 +39,7 @@ def declared(rule: Rule) -> dict[str, Any]:
     """The columns that a rule declares of itself."""
     if not _is_name(steps := rule.steps):
         raise TypeError(f"{rule.name}.steps must be a short line of text, not {reprlib.repr(steps)}.")
-    return {"one_shot": bool(rule.one_shot), "schedule": steps}
+    return {"one_shot": bool(rule.one_shot), "schedule": steps, "safeguards": bool(rule.has_safeguards)}
 
 
 def checked_flops(rule: Rule, flops: Any) -> float:

@@ -14,6 +14,10 @@ _BUILT_IN_PROBLEMS = """
     switching teacher variably_dimensioned watson wine wood
 """.split()  # noqa: SIM905
 """Those of format 2, which it measured as `MEASUREMENT_VERSION` 2 does."""
+_PUBLISHED_STEPS = dict.fromkeys(("aprl", "ccipca", "fsm", "past"), "published") | dict.fromkeys(
+    ("apex", "foldiak", "krasulina", "oja", "sanger"), "plain"
+)
+"""What "published" stood for in each built-in rule. In a user's rule it may have been either."""
 _KEPT = "sweep machine status timeout checkpoints curve_columns curves components picture_shapes pictures"
 
 
@@ -57,6 +61,9 @@ def _cell(row: dict[str, Any]) -> Cell:
     details, versions = json.loads(row["details"]), json.loads(row.get("versions", "{}"))
     if "description" not in details and details["family"] in built_in():
         details["description"] = built_in()[details["family"]].to_json()
+    if details.get("schedule") == "published":
+        details["schedule"] = _PUBLISHED_STEPS.get(row["algorithm"].partition("[")[0], "unknown")
+    details["safeguards"] = details["family"] == "pca" and details.get("schedule") == "adaptive"
     data, measurement = versions.get("data", row["conditions"]), versions.get("context", "")
     if measurement and row["problem"].partition("[")[0] in _BUILT_IN_PROBLEMS:
         data, measurement = data_version("", details["epochs"], details.get("budget_seconds")), "2"
