@@ -10,9 +10,12 @@ from harness.studies.aprl.samples import gaussian
 from harness.studies.drawing import medians
 from harness.studies.evidence import Claim, estimate, median, reliably, tally, verdict
 from harness.studies.reading import Runs
-from harness.studies.study import Findings, Measured, Sweep
+from harness.studies.study import Findings, Measured, StudySweep
 
 UNITS, CAP, THRESHOLD, CLOSE = 5, 2000, 1e-5, 0.01
+"""The units; the sweeps, and the change in a sweep, at which one stops; and the error that is convergence."""
+AS_ACCURATE = 2
+"""An error within this factor of another is as good, beside the hundredfold range that f spans."""
 GENTLE, STEEP = gaussian(UNITS), gaussian(UNITS, ratio=0.1)
 
 
@@ -26,7 +29,7 @@ BY_F = {
 }
 BY_SIGMA = {"1/(Mσ)": _aprl("rate=sigma"), "1/(Mσ), from unit length": _aprl("rate=sigma", 1)}
 # The checkpoints end a diverged run early.
-SWEEP = Sweep("", (*BY_F.values(), *BY_SIGMA.values()), (GENTLE, STEEP), 2 * UNITS * CAP, checkpoints=16)
+SWEEP = StudySweep("", (*BY_F.values(), *BY_SIGMA.values()), (GENTLE, STEEP), 2 * UNITS * CAP, checkpoints=16)
 
 
 def judge_convergence(claim: str, error: str, gentle: Array, steep: Array) -> Claim:
@@ -64,7 +67,7 @@ def judge_trade_off(sweeps: Array, errors: Array) -> Claim:
 
 def judge_compromise(sweeps: Array, errors: Array) -> Claim:
     """From the ratios of coarse-then-fine to f = 10 alone."""
-    gains = (sweeps < 1) & (errors < 2)
+    gains = (sweeps < 1) & (errors < AS_ACCURATE)
     return Claim(
         "f = 1 and then a larger f gives both speed and accuracy.",
         f"Against f = 10 alone, {estimate(sweeps)} times the sweeps and {estimate(errors)} times the error; "

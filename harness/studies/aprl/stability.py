@@ -11,11 +11,13 @@ from harness.studies.aprl.samples import M, gaussian
 from harness.studies.drawing import PREDICTIONS, count_map
 from harness.studies.evidence import Claim, reliably, tally, verdict
 from harness.studies.reading import Runs
-from harness.studies.study import Findings, Measured, Sweep
+from harness.studies.study import Findings, Measured, StudySweep
 
 BETAS, GAMMAS = (0.3, 1, 3, 10, 30, 100), (0.1, 0.3, 1, 3, 10, 30, 100)
 """β′ and γ′, the rates per sweep."""
 TURN, CLOSE, DECISIVE, AGREEMENT = 200, 0.1, 100, 0.9
+"""A unit's sweeps; the error that is convergence; the factor of growth or decay that is a clear prediction;
+and the share of the map on which a prediction must be right."""
 AVERAGED, COMPOUND = "I + A", "exp(A)"
 SMALL = {AVERAGED: 1, COMPOUND: 10}
 """The largest β′ and γ′ of the narrower case in which each prediction is tried."""
@@ -25,7 +27,7 @@ def _aprl(beta: float, gamma: float) -> str:
     return f"aprl[rate={beta / M:g},lateral_rate={gamma / M:g},start_scale=0.1,epochs_per_unit={TURN}]"
 
 
-SWEEP = Sweep(
+SWEEP = StudySweep(
     "stability", tuple(_aprl(b, g) for g in GAMMAS for b in BETAS), (gaussian(2),), 2 * TURN, (TURN,)
 )
 
