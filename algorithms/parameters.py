@@ -70,6 +70,11 @@ def format_value(value: Any) -> str:
     return str(value)
 
 
+def format_values(values: dict[str, Any]) -> str:
+    """Parameters as a spec writes them between its brackets."""
+    return ",".join(f"{key}={format_value(values[key])}" for key in sorted(values))
+
+
 def _convert(value: Any, kind: Any) -> Any:
     """`value` as the annotated type; TypeError where it is not one."""
     if kind in (float, int):
@@ -203,12 +208,21 @@ class Configurable:
                 raise ValueError(f"{cls.name} needs a value for {key}, as in {cls.name}[{key}=...].")
         return cls(**values)
 
+    def parameters_at_default(self) -> dict[str, Any]:
+        """The numbers, words and flags that the spec leaves unsaid."""
+        return {
+            key: declared.default
+            for key, declared in sorted(self.parameters().items())
+            if isinstance(declared.default, int | float | str | tuple)
+            and np.all(getattr(self, key) == declared.default)
+        }
+
     @functools.cached_property
     def spec(self) -> str:
         """The canonical spec: the name, and the values that differ from their defaults."""
-        changed = [
-            f"{key}={format_value(getattr(self, key))}"
-            for key, declared in sorted(self.parameters().items())
+        changed = {
+            key: getattr(self, key)
+            for key, declared in self.parameters().items()
             if np.any(getattr(self, key) != declared.default)
-        ]
-        return f"{self.name}[{','.join(changed)}]" if changed else self.name
+        }
+        return f"{self.name}[{format_values(changed)}]" if changed else self.name

@@ -35,6 +35,10 @@ class Scheduled(Rule):
         idle = self._idle_parameters()
         return {name: where for name, where in super().search_space().items() if name not in idle}
 
+    def parameters_at_default(self) -> dict[str, Any]:
+        unused = ["schedule", *self._idle_parameters()]  # a rate overrides `schedule`, and `steps` tells
+        return {name: value for name, value in super().parameters_at_default().items() if name not in unused}
+
     def _idle_parameters(self) -> list[str]:
         """Those of a schedule that the rule does not have, unless the formula reads them from `self`."""
         if self.has_schedule:

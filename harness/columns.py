@@ -73,6 +73,8 @@ SETTING_COLUMNS = {
     "caveat": TEXT,
     "schedule": TEXT,
     "safeguards": FLAG,
+    "algorithm_defaults": TEXT,
+    "problem_defaults": TEXT,
     "ritz": FLAG,
     "one_shot": FLAG,
     "flops_lower_bound": FLAG,

@@ -1,5 +1,7 @@
-"""Display names that a user gives to rules."""
+"""Display names that a user gives to rules, and names that tell siblings apart."""
 
+import contextlib
+from collections import defaultdict
 from collections.abc import Iterable, Mapping
 
 Names = Mapping[str, str]
@@ -21,6 +23,25 @@ def matched(names: Names, specs: Iterable[str], strict: bool = False) -> dict[st
 
             raise ValueError(f"There is no rule '{spec}' here to name. {suggest(spec, specs)}")
     return found
+
+
+def beside_siblings(defaults: Mapping[str, str]) -> dict[str, str]:
+    """Each spec, with those of its `defaults` that another of the same name sets otherwise."""
+    from algorithms.parameters import format_values
+    from harness.specs import parse
+
+    parsed, keys = {}, defaultdict(set)
+    for spec, unsaid in defaults.items():
+        with contextlib.suppress(ValueError):  # the name of a user's file need not be a spec
+            name, values = parse(spec)
+            keys[name].update(values)
+            parsed[spec] = name, values, parse(f"_[{unsaid}]")[1]
+    names = {spec: spec for spec in defaults}
+    for spec, (name, values, left) in parsed.items():
+        if telling := {key: left[key] for key in keys[name] & left.keys()}:
+            full = f"{name}[{format_values(telling | values)}]"
+            names[spec] = spec if full in names.values() else full  # as when a default has since changed
+    return names
 
 
 def _canonical(spec: str) -> str:

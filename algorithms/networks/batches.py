@@ -52,7 +52,7 @@ class _RunTemplate:
     """What is the same in every run of a rule on one network, and would take longer than a short run."""
 
     def __init__(self, rule: ScheduledNetworkRule, formula: Formula, network: Network, samples: int) -> None:
-        adapts = rule.adapts
+        adapts = rule.has_adaptive_rate
         task = GRADIENT_AND_MISFIT if adapts else GRADIENT
         batch_size = min(rule.batch_size or samples, samples)
         self.progress = np.array([(batch_size, task, samples, 0, 0, 0, 0.0)], _PROGRESS)

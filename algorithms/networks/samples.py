@@ -19,7 +19,7 @@ class Samples(Workspace):
 
     def __init__(self, rule: ScheduledNetworkRule, setup: Setup) -> None:
         super().__init__(setup)
-        network, adapts = self.network, rule.adapts
+        network, adapts = self.network, rule.has_adaptive_rate
         sizes, f, decays = network.sizes, network.units, network.weight_decay > 0
         single = sizes[2:] == (1,) and not network.classify
         self._kernel, self._schedule = _kernel(f, single, decays), rule.schedule(network.weight_decay)

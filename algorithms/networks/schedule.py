@@ -37,7 +37,7 @@ class ScheduledNetworkRule(Scheduled, NetworkRule):
     )
 
     @property
-    def adapts(self) -> bool:
+    def has_adaptive_rate(self) -> bool:
         """Whether the step is the adaptive one, which needs the gradient's length and the misfit."""
         return self.has_schedule and self.rate is None
 
@@ -45,11 +45,11 @@ class ScheduledNetworkRule(Scheduled, NetworkRule):
     def steps(self) -> str:
         if not self.has_schedule:
             return ""
-        return "adaptive" if self.adapts else "constant" if self.decay is None else "decaying"
+        return "adaptive" if self.has_adaptive_rate else "constant" if self.decay is None else "decaying"
 
     def validate(self) -> None:
         super().validate()
-        if self.decay is not None and self.adapts:
+        if self.decay is not None and self.has_adaptive_rate:
             raise ValueError("decay needs a number for rate, as in rate=0.01,decay=1000.")
 
     def schedule(self, weight_decay: float) -> Array:
@@ -60,7 +60,7 @@ class ScheduledNetworkRule(Scheduled, NetworkRule):
     @property
     def schedule_flops(self) -> int:
         """The cost of `EmittedSchedule.rate`, without that of its `squares`."""
-        return 6 if self.adapts else 3 if self.decay and self.has_schedule else 0
+        return 6 if self.has_adaptive_rate else 3 if self.decay and self.has_schedule else 0
 
 
 class EmittedSchedule:

@@ -173,7 +173,7 @@ class APRL(ScheduledPCARule):
         kind, schedule = kernel.SIGMA if self.rate == "sigma" else kernel.EIGENVALUE, {}
         if self.steps != "published":
             kind = {"adaptive": kernel.ADAPTIVE, "plain": kernel.PLAIN}.get(self.steps, kernel.NUMBER)
-            schedule = vars(self.rates())
+            schedule = vars(self.rate_schedule())
         threshold = 0.0 if self.epochs_per_unit else _DEFAULT_THRESHOLD
         values = {
             **schedule,

@@ -112,7 +112,7 @@ class CCIPCA(Guarded):
         return Schedule(3.0, 2.0, highest=0.75)  # (1 + ℓ)/(t + 2), with the amnesia ℓ = 2
 
     def learner(self, m: int, n: int) -> tuple[Learner, bool]:
-        rates = self.rates()  # its eigenvalues are all the covariance that the safeguards need
+        rates = self.rate_schedule()  # its eigenvalues are all the covariance that the safeguards need
         table = [rates.numerator, rates.delay, rates.lowest, rates.highest]
         table += [self.steps == "published", self.steps == "adaptive"]
         return Learner(_compiled().address, np.array(table)), False

@@ -107,7 +107,7 @@ class ScheduledPCARule(Scheduled, PCARule):
             _ADAPTIVE_NUMERATOR * self.gain, _ADAPTIVE_DELAY, 1 / (self.memory or math.inf), _MAX_FORGETTING
         )
 
-    def rates(self) -> Schedule:
+    def rate_schedule(self) -> Schedule:
         """The schedule that the parameters ask for."""
         if not self.steps:
             return Schedule.constant(0.0)
@@ -123,7 +123,7 @@ class ScheduledPCARule(Scheduled, PCARule):
 
     def chosen_schedule(self) -> Schedule:
         """Those rates, with the outputs' covariance beside them if the safeguards need it."""
-        rates = self.rates()
+        rates = self.rate_schedule()
         if isinstance(rates, schedules.Forgetting):
             return replace(rates, keeps_products=self.has_safeguards)
         if not self.has_safeguards:

@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from algorithms.contract import Rule
-from algorithms.parameters import Configurable, param
+from algorithms.parameters import Configurable, format_values, param
 from algorithms.registry import Registry
 from harness.columns import RESERVED
 from harness.families import family as families
@@ -106,6 +106,8 @@ def cell_details(problem: Problem, rule: Rule) -> dict[str, Any]:
     shared = {"family": family.name, "target": problem.target, "description": family.to_json()}
     shared["ranked_by"] = problem.ranked_by
     with contextlib.suppress(Exception):  # the rule's runs will fail, and say why
+        for column, entry in (("problem_defaults", problem), ("algorithm_defaults", rule)):
+            shared[column] = format_values(entry.parameters_at_default())
         shared |= declared(rule) | dict(family.rule_columns(rule) if family.rule_columns else {})
     return shared
 

@@ -8,6 +8,7 @@ import pandas as pd
 
 from harness.columns import COSTS
 from harness.reports.overview import Overview
+from harness.reports.safeguards import safeguards_sentence
 from harness.reports.section import Table
 from harness.reports.text import counted, joined, number, words
 from harness.reports.verdicts import remedy
@@ -21,13 +22,16 @@ _LEAST = {"samples": "the fewest samples", "flops": "the fewest flops", "seconds
 
 
 def advice(overview: Overview) -> list[str]:
-    """For each family, a paragraph on which rule to use, and one on overfitting where that applies."""
+    """For each family, a paragraph on which rule to use, and others on safeguards and overfitting."""
     paragraphs = []
     for name, family in overview.families.items():
         problems = list(overview.problems.index[overview.problems.family == name])
         heading = f"{family.title}. " if len(overview.families) > 1 else ""
         paragraphs.append(
             f"{heading}{_choice(overview, name, problems)} {_cheapest(overview, problems)}".strip()
+        )
+        paragraphs.append(
+            safeguards_sentence(_of(overview.results.runs, problems), overview.overall.algorithm)
         )
         paragraphs.append(" ".join(_overfitting(overview, problems)) if family.test_errors else "")
     return [paragraph for paragraph in paragraphs if paragraph]

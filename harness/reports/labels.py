@@ -1,4 +1,4 @@
-"""What readers see in place of a rule's spec: its display name, and the steps that it ran with."""
+"""What readers see in place of a spec: a display name as given, or else the spec and the rule's steps."""
 
 import dataclasses
 import re
@@ -6,7 +6,7 @@ from collections.abc import Mapping
 
 import pandas as pd
 
-from harness.names import Names, matched
+from harness.names import Names, beside_siblings, matched
 from harness.results import Results
 
 _SPEC_COLUMNS = ("algorithm", "other", "leader", "winner")
@@ -14,14 +14,23 @@ _SPEC_COLUMNS = ("algorithm", "other", "leader", "winner")
 
 def rule_labels(results: Results, names: Names | None = None) -> dict[str, str]:
     """Each rule's label by its spec, as in `sanger (adaptive steps)`. `names` add to the results' own."""
-    steps_of = schedules(results)
-    names = matched(results.names, steps_of) | matched(names or {}, steps_of, strict=True)
-    labels = {spec: with_steps(names.get(spec, spec), steps) for spec, steps in steps_of.items()}
+    rules = results.runs.drop_duplicates("algorithm").set_index("algorithm")
+    labels = dict.fromkeys(rules.index, "")
+    for steps, alike in rules.groupby("schedule"):  # other steps tell a rule from its siblings already
+        for spec, name in beside_siblings(alike.algorithm_defaults.to_dict()).items():
+            labels[spec] = with_steps(name, str(steps))
+    labels |= matched(results.names, labels) | matched(names or {}, labels, strict=True)
     specs: dict[str, str] = {}
     for spec, label in labels.items():
         if specs.setdefault(label, spec) != spec:
             raise ValueError(f"{specs[label]} and {spec} would both be shown as '{label}'. Rename one.")
     return labels
+
+
+def problem_labels(results: Results) -> dict[str, str]:
+    """Each problem's label by its spec, as in `spiked[n=64]` for `spiked` beside `spiked[n=16]`."""
+    problems = results.runs.groupby("problem", sort=False).problem_defaults.max()  # old runs have none
+    return beside_siblings(problems.to_dict())
 
 
 def schedules(results: Results) -> dict[str, str]:
@@ -36,20 +45,20 @@ def with_steps(name: str, steps: str) -> str:
     return name if not steps or is_said else f"{name} ({steps} steps)"
 
 
-def relabelled(results: Results, labels: Mapping[str, str]) -> Results:
-    """The results with labels in place of specs, for all that readers see."""
+def relabelled(results: Results, column: str, labels: Mapping[str, str]) -> Results:
+    """The results with labels in place of that column's specs, for all that readers see."""
     if all(spec == label for spec, label in labels.items()):
         return results
     tables = {name: getattr(results, name) for name in ("runs", "curves", "components", "pictures")}
     changed = {
-        name: table.assign(algorithm=table.algorithm.map(lambda spec: labels.get(spec, spec)))
+        name: table.assign(**{column: table[column].map(lambda spec: labels.get(spec, spec))})
         for name, table in tables.items()
         if len(table)
     }
     return dataclasses.replace(results, names={}, **changed)
 
 
-def with_specs(table: pd.DataFrame, labels: Mapping[str, str]) -> pd.DataFrame:
+def with_specs(table: pd.DataFrame, labels: Mapping[str, str], problems: Mapping[str, str]) -> pd.DataFrame:
     """A table of labelled results, for programs: specs are back in their columns, and labels beside them."""
     specs, table = {label: spec for spec, label in labels.items()}, table.copy()
     for column in table.columns.intersection(_SPEC_COLUMNS):
@@ -57,4 +66,6 @@ def with_specs(table: pd.DataFrame, labels: Mapping[str, str]) -> pd.DataFrame:
         table[column] = table[column].map(specs)
     if "tied" in table:
         table["tied"] = [tuple(specs[label] for label in tied) for tied in table.tied]
+    if "problem" in table:
+        table["problem"] = table.problem.replace({label: spec for spec, label in problems.items()})
     return table

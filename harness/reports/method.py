@@ -1,10 +1,13 @@
-"""The report's account of its statistics."""
+"""The report's account of its rules and its statistics."""
+
+from collections.abc import Mapping
 
 import numpy as np
 import pandas as pd
 
 from harness.columns import LOOKS
-from harness.reports.text import listed, number
+from harness.reports.labels import with_steps
+from harness.reports.text import joined, listed, number
 from harness.statistics.attainment import CALL_SECONDS, MISS, ROUNDING, WHOLE_CALL_SECONDS
 from harness.statistics.decisions import DRIFT, EQUAL, TIME_MARGIN, WIN_LEVEL
 from harness.statistics.inference import LEAST_SPREAD
@@ -42,6 +45,20 @@ FINAL = (
     "problem's worst. Where all of a problem's values are positive and lower is better, the mean is "
     "geometric and ratios are tested. Otherwise differences are tested, in units of the values' median size."
 )
+
+
+def rules_paragraph(runs: pd.DataFrame, labels: Mapping[str, str]) -> str:
+    """What each rule ran with, whatever it is called in these labelled runs."""
+    specs, sentences = {label: spec for spec, label in labels.items()}, []
+    for rule in runs.drop_duplicates("algorithm").to_dict("records"):
+        label, settings = rule["algorithm"], []
+        if steps := rule["schedule"]:
+            settings += [f"{steps} steps", "safeguards" if rule["safeguards"] else "no safeguards"]
+        if defaults := rule["algorithm_defaults"]:
+            settings.append(f"the defaults {defaults.replace(',', ', ')}")
+        subject = label if label == with_steps(specs[label], steps) else f"{label} is {specs[label]}, which"
+        sentences.append(f"{subject} ran with {joined(settings or ['no recorded settings'])}.")
+    return " ".join(sentences)
 
 
 def spacing_sentence(spacing: pd.DataFrame) -> str:

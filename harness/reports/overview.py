@@ -7,7 +7,8 @@ from harness.columns import COSTS
 from harness.names import Names
 from harness.reports import tables
 from harness.reports.held_out import HeldOutView
-from harness.reports.labels import relabelled, rule_labels
+from harness.reports.labels import problem_labels, relabelled, rule_labels
+from harness.reports.safeguards import safeguards_sentence
 from harness.reports.text import listed, number, quantity
 from harness.reports.verdicts import Verdict, cost_verdicts, verdicts
 from harness.results import Results
@@ -19,8 +20,9 @@ class Overview:
     """Results that have runs, labelled and in reading order, with their contests."""
 
     def __init__(self, results: Results, by: str | None = None, names: Names | None = None) -> None:
-        self.labels = rule_labels(results, names)
-        self.results = tables.in_reading_order(relabelled(results, self.labels))
+        self.labels, self.problem_labels = rule_labels(results, names), problem_labels(results)
+        results = relabelled(relabelled(results, "algorithm", self.labels), "problem", self.problem_labels)
+        self.results = tables.in_reading_order(results)
         self.families = families_of(self.results)
         self.problems = self.results.runs.groupby("problem", sort=False)[["family", "target"]].first()
         self.contests = contests = Contests(self.results, by)
@@ -88,6 +90,11 @@ class Overview:
         """Each problem's verdicts by measure: on the final measure if it has that, or else on costs."""
         rows = {row.pop("problem"): row for row in self.cost_verdicts.to_dict("records")}
         return rows | {problem: {f"final {by}": each} for (problem, by), each in self.final_verdicts.items()}
+
+    def safeguards_on(self, problem: str) -> str:
+        """A sentence, if safeguards acted there. It names the leading rules first."""
+        runs, board = self.results.runs, self.board
+        return safeguards_sentence(runs[runs.problem == problem], board.rule[board.problem == problem])
 
     def notes(self) -> list[str]:
         """Where the measure that was asked for is lacking."""

@@ -70,18 +70,19 @@ def _content(overview: Overview, extra: Sequence[Section]) -> tuple[list[Section
     with house_style():
         drawn = gallery(overview)
     opening, rest = (
-        [_exporting_specs(section, overview.labels) for section in sections]
+        [_exporting_specs(section, overview) for section in sections]
         for sections in (_opening(overview, spacing), [*drawn, Section("Statistics", tables=details)])
     )
-    paragraphs = method.paragraphs(spacing)
+    paragraphs = [method.rules_paragraph(results.runs, overview.labels), *method.paragraphs(spacing)]
     if overview.finals or overview.held_out:
         paragraphs.append(method.FINAL)
     return [*opening, *extra, *rest], paragraphs
 
 
-def _exporting_specs(section: Section, labels: dict[str, str]) -> Section:
+def _exporting_specs(section: Section, overview: Overview) -> Section:
+    labels = overview.labels, overview.problem_labels
     exported = [
-        table if table.data is None else dataclasses.replace(table, data=with_specs(table.data, labels))
+        table if table.data is None else dataclasses.replace(table, data=with_specs(table.data, *labels))
         for table in section.tables
     ]
     return dataclasses.replace(section, tables=exported)
@@ -92,7 +93,8 @@ def _opening(overview: Overview, spacing: pd.DataFrame) -> list[Section]:
     is_long = len(overview.problems) > MAX_PROBLEMS
 
     def winners(name: str, frame: pd.DataFrame, caption: str, data: pd.DataFrame) -> list[Table]:
-        return [Table(name, frame, caption, data, folded=is_long, verdicts=True)]
+        remarks = {problem: overview.safeguards_on(problem) for problem in frame.problem}
+        return [Table(name, frame, caption, data, folded=is_long, verdicts=True, remarks=remarks)]
 
     for measure, found in overview.finals.items():
         rows = [(problem, each) for (problem, by), each in overview.final_verdicts.items() if by == measure]

@@ -25,6 +25,8 @@ class Table:
     """The page shows only the caption until it is clicked."""
     verdicts: bool = False
     """After the first column, each cell is a `Verdict`."""
+    remarks: Mapping[str, str] = field(default_factory=dict)
+    """What the page says under a row of verdicts, by its first cell."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -91,6 +91,7 @@ def _print_blocks(overview: Overview, console: Console) -> None:
         _say(console, overview.reading(problem), "dim", 2)
         _print_table(console, overview.board_of(problem))
         _print_verdicts(console, row)
+        _print_safeguards(overview, problem, console)
 
 
 def _print_headlines(overview: Overview, console: Console) -> None:
@@ -102,6 +103,12 @@ def _print_headlines(overview: Overview, console: Console) -> None:
             chosen = {words(held_out.measure(problem)): held_out.verdicts[problem], **chosen}
         _say(console, problem, "bold")
         _print_verdicts(console, {name: replace(each, evidence="") for name, each in chosen.items()})
+        _print_safeguards(overview, problem, console)
+
+
+def _print_safeguards(overview: Overview, problem: str, console: Console) -> None:
+    if sentence := overview.safeguards_on(problem):
+        _say(console, sentence, "dim", 2)
 
 
 def _print_verdicts(console: Console, row: dict[str, Verdict]) -> None:

@@ -6,7 +6,7 @@ import sys
 import numba
 import numpy as np
 
-from algorithms import NetworkRule, Optimiser, PCARule, kernel, register
+from algorithms import NetworkRule, Optimiser, PCARule, PerWeight, kernel, register
 from algorithms.networks.model import gradient
 
 
@@ -42,6 +42,22 @@ class SubspaceInNumPy(PCARule):
         for x in X:
             y = W @ x
             W += 0.005 * np.outer(y, x - y @ W)
+
+
+@register("small_lion")
+class SmallLion(PerWeight):
+    rate: float = 1e-4
+
+    def update(self, w, g, rate, m=0):
+        return w - rate * np.sign(0.9 * m + 0.1 * g), 0.99 * m + 0.01 * g
+
+
+@register("returns_the_change")
+class ReturnsTheChange(PerWeight):
+    rate: float = 0.01
+
+    def update(self, w, g, rate):
+        return -rate * g
 
 
 @register("empty")

@@ -24,6 +24,7 @@ FAULTS = {
     "writes_x": ("inputs", "writes to X,"),
     "writes_t": ("inputs", "writes to T,"),
     "never_learns": ("learning", "in place"),
+    "returns_the_change": ("learning", "returns the new weights"),
     "sound[rate=5]": ("learning", "diverged"),
     "compiles": ("compilation", "Define each kernel once"),
     "miscounts[share=1.03]": ("flops", "420.0 measured, 432.6 declared (+3.0%)"),
@@ -31,7 +32,7 @@ FAULTS = {
     "miscounts_at_some_sizes": ("flops", "(-75.0%)"),
 }
 BREAKAGES = {"raises": "KeyError", "exits": "SystemExit", "crashes": "Segmentation fault"}
-SOUND = ["sound", "miscounts[share=1.015]", "uncounted", "subspace_in_numpy"]
+SOUND = ["sound", "miscounts[share=1.015]", "uncounted", "subspace_in_numpy", "small_lion"]
 
 
 @pytest.fixture(scope="module", autouse=True)
@@ -77,6 +78,7 @@ def test_a_rule_that_breaks_fails_once_with_its_line(found, spec):
 def test_sound_rules_pass_and_are_told_what_could_not_be_checked(found):
     assert not any(messages(found, spec, "failed") for spec in SOUND)
     assert len(messages(found, "sound", "passed")) == 9
+    assert "learning" in messages(found, "small_lion", "passed")
     assert "420.0 measured" in messages(found, "uncounted", "note")["flops"]
     notes = messages(found, "subspace_in_numpy", "note")
     assert "NumPy does arithmetic" in notes["flops"]

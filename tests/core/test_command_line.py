@@ -16,7 +16,7 @@ def test_run_with_no_arguments_ranks_six_rules_and_writes_a_report(learnbench, t
     shown = learnbench("run")
     runs = harness.load(tmp_path / "results/quick").runs
     pca = {"oja", "sanger", "foldiak", "aprl"}
-    assert set(runs.algorithm) == {*pca, *(f"{rule}[schedule=published]" for rule in pca), "sgd", "scg"}
+    assert set(runs.algorithm) == {*pca, "aprl[schedule=published]", "sgd", "scg"}
     seeds = runs.groupby(["problem", "algorithm"]).size()
     assert (runs.problem.nunique(), len(seeds), seeds.min()) == (9, 42, 5) and seeds.max() > 5
     assert (runs[runs.schedule != "published"].status == "converged").mean() > 0.85

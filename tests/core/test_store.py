@@ -78,6 +78,9 @@ def test_a_store_of_format_2_opens_whole_and_new_runs_stand_beside_its_own(tmp_p
         2,
     )
     assert list(results.runs.failed_attempts[results.runs.algorithm == "Flaky"]) == [1]
+    steps = results.runs.groupby("algorithm")[["schedule", "safeguards"]].first()
+    assert steps.loc["sanger[schedule=published]"].tolist() == ["plain", False]
+    assert steps.loc["oja"].tolist() == ["adaptive", True]
     assert "data (sweep 7)[components=1]" in set(results.runs.problem)
     harness.run("fsm", problem, seeds=1, epochs=30, out=tmp_path)
     runs = harness.load(tmp_path).runs

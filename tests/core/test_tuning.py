@@ -91,14 +91,15 @@ def test_what_a_spec_fixes_is_not_searched_and_several_ranges_are_all_covered():
     ("schedule", "searched"),
     [
         ("adaptive", {"gain", "memory"}),
-        ("published", {"gain", "decay"}),
+        ("plain", {"gain", "decay"}),
         ("constant", {"rate"}),
         ("decaying", {"rate", "decay"}),
     ],
 )
 def test_the_schedule_gives_every_rule_the_same_trials(schedule, searched):
     class Mine(Hebbian):
-        pass
+        def update(self, W, x, y, rate):
+            return rate * W
 
     ours, mine = (
         [vars(trial) for trial in trials_of(kind(schedule=schedule), 8)] for kind in (rules["oja"], Mine)

@@ -134,7 +134,7 @@ class Everything(Hebbian):
         return W + rate * V, count + 1, means + (y - means) / count, centre + (x - centre) / count, C, V
 
 
-@pytest.mark.parametrize("parameters", [{"rate": 0.02, "decay": 9}, {"schedule": "published"}])
+@pytest.mark.parametrize("parameters", [{"rate": 0.02, "decay": 9}, {"schedule": "plain"}])
 def test_state_of_every_shape(parameters):
     rule = Everything(**parameters)
     for n, m in SIZES:

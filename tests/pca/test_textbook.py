@@ -47,12 +47,28 @@ def test_lateral_rate(name, lateral_rate):
     assert_same(learned(name, X, W, 1, rate=0.02, lateral_rate=lateral_rate), expected)
 
 
-@pytest.mark.parametrize("name", PARALLEL)
+@pytest.mark.parametrize("name", ["ccipca", "fsm", "past"])
 def test_published_schedules_add_nothing(name):
     X, W, t = unit_power(11, rows=60), orthonormal(3, 11), np.arange(60)
-    own = {"ccipca": 1 - np.maximum(1, t - 1) / (t + 2), "fsm": 2 / (t + 5), "past": 0.0 * t}
-    rates = own.get(name, 50 / (t + 1000) / ((X * X).sum(axis=1).cumsum() / (t + 1)))
+    rates = {"ccipca": 1 - np.maximum(1, t - 1) / (t + 2), "fsm": 2 / (t + 5), "past": 0.0 * t}[name]
     assert_same(learned(name, X, W, 1, schedule="published"), getattr(textbook, name)(W, X, rates))
+
+
+@pytest.mark.parametrize("name", ["oja", "sanger", "foldiak", "apex", "krasulina"])
+def test_no_paper_is_credited_with_a_step_of_ours(name):
+    with pytest.raises(ValueError, match=r"no published step.*schedule=plain"):
+        rules[name](schedule="published")
+
+
+@pytest.mark.parametrize("name", ONLINE)
+def test_plain_schedules_add_nothing(name):
+    X, W, t = unit_power(11, rows=60), orthonormal(1 if name == "aprl" else 3, 11), np.arange(60)
+    rates = 50 / (t + 1000) / ((X * X).sum(axis=1).cumsum() / (t + 1))
+    if name == "aprl":
+        expected = [textbook.aprl_sweep(W[:0], W[0], np.zeros(0), X, rates)[0]]
+    else:
+        expected = getattr(textbook, name)(W, X, 1 / (t + 2) if name in ("ccipca", "fsm", "past") else rates)
+    assert_same(learned(name, X, W, 1, schedule="plain"), expected)
 
 
 def test_aprls_published_schedule_is_the_articles_rate():
@@ -101,8 +117,8 @@ def test_a_huge_rate_is_not_hidden(name):
     ("name", "parameters", "words"),
     [
         ("sanger", {"rate": -1}, "greater than 0"),
-        ("sanger", {"schedule": "published", "rate": 0.1}, "Give only one"),
-        ("sanger", {"schedule": "published", "memory": 100}, "memory adjusts the default"),
+        ("sanger", {"schedule": "plain", "rate": 0.1}, "Give only one"),
+        ("sanger", {"schedule": "plain", "memory": 100}, "memory adjusts the default"),
         ("past", {"schedule": "published", "gain": 2}, "no step to adjust"),
         ("sanger", {"decay": 10}, "decay needs a number for rate"),
         ("oja", {"rate": 0.1, "memory": 100}, "memory adjusts the default"),

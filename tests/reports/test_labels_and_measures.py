@@ -10,12 +10,13 @@ import numpy as np
 import pandas as pd
 import pytest
 
+import harness
 from harness import reports, statistics
 from tests.statistics.simulated import measured, noisy, simulate
 
 STEPS = {
     "sanger": "adaptive",
-    "sanger[schedule=published]": "published",
+    "sanger[schedule=plain]": "plain",
     "sanger[rate=0.01]": "constant",
     "adaptive_pca[decaying=2]": "decaying",
     "adaptive_pca": "adaptive",
@@ -40,7 +41,7 @@ def flat(text):
 def test_a_label_says_the_steps_once():
     assert list(reports.rule_labels(stepped()).values()) == [
         "sanger (adaptive steps)",
-        "sanger[schedule=published]",
+        "sanger[schedule=plain]",
         "sanger[rate=0.01] (constant steps)",
         "adaptive_pca[decaying=2] (decaying steps)",
         "adaptive_pca (adaptive steps)",
@@ -51,9 +52,7 @@ def test_a_label_says_the_steps_once():
 
 def test_names_are_matched_by_any_spelling_of_a_spec():
     names = {"sanger[ rate = 1e-2 ]": "GHA", "sanger": "Adaptive GHA", "exact": "SVD"}
-    assert {"GHA (constant steps)", "Adaptive GHA", "SVD"} < set(
-        reports.rule_labels(stepped(), names).values()
-    )
+    assert {"GHA", "Adaptive GHA", "SVD"} < set(reports.rule_labels(stepped(), names).values())
 
 
 @pytest.mark.parametrize(
@@ -69,6 +68,45 @@ def test_bad_names_are_refused(names, words, tmp_path):
     with pytest.raises(ValueError, match=words):
         reports.write_report(stepped(), tmp_path / "out", names=names)
     assert not (tmp_path / "out").exists()
+
+
+def test_the_method_says_what_a_named_rule_ran_with(tmp_path):
+    rows = noisy("sanger", 200, schedule="adaptive", safeguards=True, algorithm_defaults="gain=1")
+    results = simulate(rows + noisy("oja[rate=0.1]", 400, schedule="constant"))
+    page = reports.write_report(results, tmp_path, names={"sanger": "Ours"}).read_text("utf-8")
+    assert "Ours is sanger, which ran with adaptive steps, safeguards and the defaults gain=1." in page
+    assert "oja[rate=0.1] (constant steps) ran with constant steps and no safeguards." in page
+    assert "Ours (" not in page
+
+
+def test_safeguards_are_named_beside_the_verdicts_where_they_acted(tmp_path, printed):
+    rows = noisy("a", 200, problem="hard", safeguards=True, restarts=1.0, rotations=0.0)
+    rows += noisy("b", 400, problem="hard", safeguards=True, restarts=0.0, rotations=3.0)
+    rows += noisy("cg", 800, problem="hard", restarts=9.0)  # its own restarts
+    results = simulate(rows + noisy("a", 200, problem="easy", safeguards=True, restarts=0.0))
+    page = reports.write_report(results, tmp_path).read_text("utf-8")
+    for text in (flat(printed(reports.print_ranking, results)), page):
+        assert text.count("Safeguards ") == text.count("Safeguards restarted a; rotated b.") == 2
+
+
+@pytest.mark.slow
+def test_a_name_keeps_a_default_that_tells_it_from_its_siblings(tmp_path, printed):
+    rules = ["sanger[gain=[1,2]]", "sanger[rate=0.01]", "rprop"]
+    problems = ["geometric[ratio=[0.5,0.6]]", "sine"]
+    results = harness.run(rules, problems, seeds=1, epochs=1, checkpoints=1)
+    assert set(reports.rule_labels(results).values()) == {
+        "sanger[gain=1] (adaptive steps)",
+        "sanger[gain=2] (adaptive steps)",
+        "sanger[rate=0.01] (constant steps)",
+        "rprop",
+    }
+    text = printed(reports.print_ranking, results)
+    assert all(
+        f"{name}  (target" in text for name in ("geometric[ratio=0.5]", "geometric[ratio=0.6]", "sine")
+    )
+    reports.write_report(results, tmp_path, tables=["csv"])
+    assert set(pd.read_csv(tmp_path / "tables/ranking.csv").problem) == set(results.runs.problem)
+    assert "geometric" in set(results.runs.problem)
 
 
 def test_no_rule_is_shown_without_its_steps(tmp_path, printed):
