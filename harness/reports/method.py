@@ -50,8 +50,9 @@ FINAL = (
 def rules_paragraph(runs: pd.DataFrame, labels: Mapping[str, str]) -> str:
     """What each rule ran with, whatever it is called in these labelled runs."""
     specs, sentences = {label: spec for spec, label in labels.items()}, []
-    for rule in runs.drop_duplicates("algorithm").to_dict("records"):
-        label, settings = rule["algorithm"], []
+    columns = ["schedule", "safeguards", "algorithm_defaults"]  # which old or failed runs may lack
+    for label, rule in runs.groupby("algorithm", sort=False)[columns].max().iterrows():
+        settings = []
         if steps := rule["schedule"]:
             settings += [f"{steps} steps", "safeguards" if rule["safeguards"] else "no safeguards"]
         if defaults := rule["algorithm_defaults"]:

@@ -45,14 +45,14 @@ def migrate(connection: sqlite3.Connection) -> None:
         alike = cell.algorithm, cell.problem, cell.source, row.get("versions") or row["conditions"]
         if (number := first_alike.setdefault(alike, row["id"])) == row["id"]:
             insert("cells", {"id": number, **cell._asdict()})
-        cells[row["id"]] = number, cell.problem
+        cells[row["id"]] = number, cell
     for row in old("requests"):
         seeds = json.dumps([(seed, "") for seed in json.loads(row["seeds"])])
         request = {"sweep": row["sweep"], "cell": cells[row["cell"]][0], "seeds": seeds}
         insert("requests", request | {"origin": row.get("origin", "{}")})
     for row in old("runs"):
-        number, problem = cells[row["cell"]]
-        insert("runs", {"cell": number, "seed": row["seed"], **_run(row, problem)})
+        number, cell = cells[row["cell"]]
+        insert("runs", {"cell": number, "seed": row["seed"], **_run(row, cell)})
     for table in changed:
         connection.execute(f"DROP TABLE old_{table}")
 
@@ -63,7 +63,6 @@ def _cell(row: dict[str, Any]) -> Cell:
         details["description"] = built_in()[details["family"]].to_json()
     if details.get("schedule") == "published":
         details["schedule"] = _PUBLISHED_STEPS.get(row["algorithm"].partition("[")[0], "unknown")
-    details["safeguards"] = details["family"] == "pca" and details.get("schedule") == "adaptive"
     data, measurement = versions.get("data", row["conditions"]), versions.get("context", "")
     if measurement and row["problem"].partition("[")[0] in _BUILT_IN_PROBLEMS:
         data, measurement = data_version("", details["epochs"], details.get("budget_seconds")), "2"
@@ -72,9 +71,10 @@ def _cell(row: dict[str, Any]) -> Cell:
     return Cell(row["algorithm"], row["problem"], source, data, measurement, "", json.dumps(details))
 
 
-def _run(row: dict[str, Any], problem: str) -> dict[str, Any]:
+def _run(row: dict[str, Any], cell: Cell) -> dict[str, Any]:
     values = json.loads(row["row"])
-    values.setdefault("truth_moves", problem.partition("[")[0] == "drifting")
+    values.setdefault("truth_moves", cell.problem.partition("[")[0] == "drifting")
+    values["safeguards"] = "restarts" in values and json.loads(cell.details).get("schedule") == "adaptive"
     if "stopped_early" not in values and row["status"] in ("converged", "unconverged"):
         # Unless it finishes, a rule spends all its budget, or all the whole steps.
         left, rows = values["budget"] - values["samples"], values["rows"]
