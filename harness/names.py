@@ -30,7 +30,8 @@ def beside_siblings(defaults: Mapping[str, str]) -> dict[str, str]:
     from algorithms.parameters import format_values
     from harness.specs import parse
 
-    parsed, keys = {}, defaultdict(set)
+    parsed = {}
+    keys: dict[str, set[str]] = defaultdict(set)
     for spec, unsaid in defaults.items():
         with contextlib.suppress(ValueError):  # the name of a user's file need not be a spec
             name, values = parse(spec)

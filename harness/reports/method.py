@@ -58,7 +58,7 @@ def rules_paragraph(runs: pd.DataFrame, labels: Mapping[str, str]) -> str:
         if defaults := rule["algorithm_defaults"]:
             settings.append(f"the defaults {defaults.replace(',', ', ')}")
         subject = label if label == with_steps(specs[label], steps) else f"{label} is {specs[label]}, which"
-        sentences.append(f"{subject} ran with {joined(settings or ['no recorded settings'])}.")
+        sentences.append(f"{subject} ran with {joined(settings or ['no recorded schedule or safeguards'])}.")
     return " ".join(sentences)
 
 

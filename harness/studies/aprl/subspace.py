@@ -16,7 +16,7 @@ UNITS, SWEEPS, SPANS, ALIGNED = 5, 300, 1e-3, 0.9
 RULES = {
     "APRL": "aprl",
     "Sanger": "sanger[rate=0.02,decay=10000]",
-    # Not the adaptive schedule, whose safeguards turn the rows towards the eigenvectors.
+    # Not the adaptive schedule, whose safeguards rotate the rows towards the eigenvectors.
     "Földiák": "foldiak[rate=0.02,lateral_rate=0.04,decay=10000]",
 }
 SWEEP = StudySweep("subspace", tuple(RULES.values()), (gaussian(UNITS),), SWEEPS)
