@@ -11,9 +11,8 @@ import numpy as np
 
 from algorithms.contract import Array, Rule
 
-MOST_DIAGNOSTICS = 1000
-_LONGEST_NAME = 200
-_MOST_PASSES = 1e12
+MOST_DIAGNOSTICS, _LONGEST_NAME = 1000, 200
+"""More or longer names are a mistake, such as one for each step, and would fill the store."""
 
 
 def _number(value: Any) -> float | None:
@@ -60,7 +59,7 @@ def checked_flops(rule: Rule, flops: Any) -> float:
 def checked_passes(rule: Rule, passes: Any) -> float:
     """What `passes` returned, as a number of epochs."""
     count = _number(passes)
-    if count is None or not 0 <= count <= _MOST_PASSES:
+    if count is None or not 0 <= count < math.inf:
         raise ValueError(f"{rule.name}.passes must return the epochs spent, not {reprlib.repr(passes)}.")
     return count
 

@@ -1,13 +1,10 @@
 """A solver that owns its loop. Its checkpoints are recorded from inside its own calls of the objective."""
 
 import math
-import sys
 import threading
 import time
-import traceback
 from collections.abc import Callable, Sequence
-from types import FrameType
-from typing import Any, NoReturn
+from typing import Any
 
 import numpy as np
 
@@ -43,11 +40,10 @@ class SolverTrial(Trial):
         self._prepare()
         self._due = sorted({mark // rows for mark in marks if mark >= rows} or {0}, reverse=True)
         self._record, self._limit, self._passes = record, seconds, 0
-        self._is_tracing = self._is_over = False
+        self._is_over = False
         self._error: BaseException | None = None
         self._flops_each, given = self._problem()
         self._start(self._setup())
-        tracer = sys.gettrace()
         try:
             self._resume()
             answer = self.rule.solve(given, self.state, self._report)  # type: ignore[attr-defined]
@@ -57,8 +53,6 @@ class SolverTrial(Trial):
         finally:
             if not self._is_over:
                 self._pause()
-            if self._is_tracing:
-                sys.settrace(tracer)
         if self._error:
             raise self._error
         if not self._is_over:
@@ -100,7 +94,7 @@ class SolverTrial(Trial):
     def _interrupt(self, work: Callable[..., bool], *arguments: Any) -> None:
         """Do the harness's work with the clock stopped. It says whether the solver may go on."""
         if self._is_over:
-            self._refuse()
+            raise _Stop
         self._pause()
         try:
             self._is_over = not work(*arguments)
@@ -139,24 +133,6 @@ class SolverTrial(Trial):
 
     def _pause(self) -> None:
         self._charge(self._clock() - self._began, *self._totals)
-
-    def _refuse(self) -> NoReturn:
-        """The solver has swallowed a stop. Raise the next inside its handler too, or it may loop for ever."""
-
-        def stop_on_next_line(_frame: FrameType, event: str, _: Any) -> Any:
-            if event == "line":
-                raise _Stop
-            return stop_on_next_line
-
-        frames = [frame for frame, _ in traceback.walk_stack(sys._getframe())]
-        codes = [frame.f_code for frame in frames]
-        if SolverTrial._solve.__code__ in codes:  # else the call comes from another thread, or after the run
-            for frame in frames[: codes.index(SolverTrial._solve.__code__)]:
-                if frame.f_globals is not globals():
-                    frame.f_trace = stop_on_next_line
-            self._is_tracing = True
-            sys.settrace(lambda *_: None)
-        raise _Stop
 
     @property
     def finished(self) -> bool:

@@ -47,7 +47,7 @@ class Looping(Solver):
 
     def solve(self, objective, w, report):
         swallowed = {"nothing": (), "errors": Exception, "all": BaseException}.get(self.swallows, ())
-        while True:
+        for _ in range(1000):
             try:
                 w = w - 2e-3 * objective(w)[1]
                 report(w)

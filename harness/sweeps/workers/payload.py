@@ -25,10 +25,11 @@ import numpy as np
 from algorithms.kernels.numba_internals import without_numba_cache
 from algorithms.parameters import Configurable
 from algorithms.sources import Files, import_root, is_own
+from harness.families.family import PACKAGES
 from harness.sweeps.workers.hashing import Code, is_importable, value_hash
 
 _DATA_PACKAGES = ("builtins", "collections", "datetime", "numpy", "pandas", "pathlib", "pyarrow", "scipy")
-"""Those whose objects a built-in problem may hold as data. A mapped file is not to outlast its sweep."""
+"""Those whose objects a built-in problem may hold as data."""
 _LRU_CACHE = type(functools.cache(len))
 _STAMP_VALUES = 256
 """Enough of a mapped file's values to tell it from one that has taken its place."""
@@ -95,7 +96,7 @@ class Payload:
     files: Files = field(default_factory=dict)
     values: dict[tuple[str, str], tuple[str, bytes]] = field(default_factory=dict)
     """What users' modules hold in the sweep's own process: each value's hash and its pickle, if sent."""
-    own_modules: set[str] = field(default_factory=set)
+    own_modules: set[str] = field(default_factory=lambda: {f"{each}.family" for each in PACKAGES})
     """The modules of learnbench that the entries are made from, and the libraries that those require."""
     import_path: list[str] = field(default_factory=lambda: [str(Path(entry).resolve()) for entry in sys.path])
 

@@ -12,14 +12,17 @@ import importlib
 import os
 import signal
 import sys
+from collections.abc import Callable
 from pathlib import Path
 from typing import IO, NoReturn
 
 import numpy as np
 import psutil
-from algorithms.kernels.numba_internals import load_numba
 
+from algorithms.kernels.numba_internals import load_numba
 from harness.measuring import busy
+from harness.measuring.call_cost import forget_call_costs
+from harness.measuring.trial import forget_warm_ups
 from harness.sweeps.workers import pool
 from harness.sweeps.workers.protocol import NOTHING, Died, Job, Settings, TaskReady, receive, send
 from harness.sweeps.workers.worker import Worker, version
@@ -35,8 +38,10 @@ def main(parent: int, idle_seconds: float) -> None:
     os.dup2(os.open(os.devnull, os.O_RDWR), 0)
     os.dup2(2, 1)  # what a rule prints is shown, and stays out of the answers
     sys.stdout = sys.stderr  # which takes any character, and writes each line at once
-    _report_crashes_to(answers)
+    faulthandler.enable(answers, all_threads=False)
     if sys.platform != "win32":
+        # A fork must not hold the pipe open after this process dies.
+        os.register_at_fork(after_in_child=lambda: os.dup2(0, answers.fileno()))
         signal.signal(signal.SIGCONT, lambda number, _: busy.suspensions.append(number))
     if sys.platform == "linux":  # the signal also comes when only the thread that started this one ends
         signal.signal(signal.SIGHUP, lambda *_: os.getppid() == parent or _exit())
@@ -63,12 +68,6 @@ def _exit() -> NoReturn:
     os._exit(0)
 
 
-def _report_crashes_to(answers: IO[bytes]) -> None:
-    faulthandler.enable(answers, all_threads=False)
-    if sys.platform != "win32":  # a fork must not hold the pipe open after this process dies
-        os.register_at_fork(after_in_child=lambda: os.dup2(0, answers.fileno()))
-
-
 def _serve_sweep(requests: IO[bytes], answers: IO[bytes], own_version: tuple[int, str]) -> None:
     environment, folder, cores, settings, counts_flops, is_child = receive(requests)
     os.environ.clear()
@@ -77,61 +76,72 @@ def _serve_sweep(requests: IO[bytes], answers: IO[bytes], own_version: tuple[int
     if cores:
         psutil.Process().cpu_affinity(cores)
     send(answers, own_version)
+    server = _Server(settings, counts_flops, requests, answers)
     if is_child:
-        _serve_as_child(settings, requests, answers)
-    worker, children = Worker(settings, answers), _Children(settings, counts_flops, answers)
-    while (jobs := receive(requests)) is not None:
-        worker.announce_again()
-        try:
-            for job in jobs:
-                (worker.do if children.key(job) is None else children.do)(job)
-        except (Died, OSError) as error:
-            send(answers, error)
-    worker.close()
-    children.close()
+        server.serve_as_child()
+    else:
+        server.serve()
 
 
-def _serve_as_child(settings: Settings, requests: IO[bytes], answers: IO[bytes]) -> None:
-    settings.payload.install()
-    worker = Worker(settings, answers)
-    while True:
-        job = receive(requests)
-        worker.announce_again()
-        try:
-            worker.do(job)
-        except OSError as error:
-            send(answers, error)
+class _Server:
+    """One sweep in a worker, or in one of its children."""
 
+    def __init__(
+        self, settings: Settings, counts_flops: bool, requests: IO[bytes], answers: IO[bytes]
+    ) -> None:
+        self._settings, self._counts_flops = settings, counts_flops
+        self._requests, self._answers = requests, answers
+        self._worker = Worker(settings, answers)
+        self._children: dict[int, pool.Process] = {}
 
-class _Children:
-    """The processes in which a sweep runs users' code."""
+    def serve(self) -> None:
+        """Do the jobs that run none of a user's code, and hand the others to children."""
+        self._serve(lambda job: self._delegate(job) if any(self._owners(job)) else self._worker.do(job))
+        self._worker.close()
+        self._settings.payload.entries.clear()
+        for child in self._children.values():
+            child.end()
+        if self._children and sys.platform != "linux":
+            pool.start_early()
 
-    def __init__(self, settings: Settings, counts_flops: bool, answers: IO[bytes]) -> None:
-        self._settings, self._counts_flops, self._answers = settings, counts_flops, answers
-        self._processes: dict[int | None, pool.Process] = {}
+    def serve_as_child(self) -> None:
+        self._settings.payload.install()
+        self._serve(self._worker.do)
 
-    def key(self, job: Job) -> int | None:
-        """Which child the job is for, if any."""
+    def _serve(self, do: Callable[[Job], None]) -> None:
+        forget_warm_ups()  # in a fork, the first touch of each page is slow
+        forget_call_costs()
+        while (jobs := receive(self._requests)) is not None:
+            self._worker.announce_again()
+            try:
+                for job in jobs:
+                    do(job)
+            except (Died, OSError) as error:
+                send(self._answers, error)
+
+    def _owners(self, job: Job) -> list[int]:
         entries = self._settings.payload.entries
-        rule, problem = (0 if index == NOTHING else entries[index].owner for index in (job.rule, job.problem))
-        return rule if rule or problem else None
+        return [0 if index == NOTHING else entries[index].owner for index in (job.rule, job.problem)]
 
-    def do(self, job: Job) -> None:
-        """Have the child do the job, and pass on what it says."""
-        child = self._processes.get(key := self.key(job))
+    def _delegate(self, job: Job) -> None:
+        child = self._children.get(key := self._owners(job)[0])
         if child is None or child.status is not None:
-            child = self._processes[key] = self._start()
-        child.send(job)
+            if sys.platform == "linux":
+                child = self._children[key] = self._fork(job)
+            else:
+                child = self._children[key] = pool.connect(self._settings, self._counts_flops, is_child=True)
+        child.send([job])
         while isinstance(answer := child.receive(), TaskReady):
             send(self._answers, answer)
         send(self._answers, answer)
 
-    def _start(self) -> pool.Process:
-        if sys.platform != "linux":
-            return pool.connect(self._settings, self._counts_flops, is_child=True)
-        for module in self._settings.payload.own_modules:  # here, where the next sweep finds them too
-            with contextlib.suppress(ImportError):  # the run that needs it will say why
+    def _fork(self, job: Job) -> pool.Process:
+        # What is built in is loaded here, where other children and later sweeps find it too.
+        with contextlib.suppress(Exception):  # the job will say why
+            for module in self._settings.payload.own_modules:
                 importlib.import_module(module)
+            if job.problem != NOTHING and not self._owners(job)[1]:
+                self._worker.prepare_task(job)
         gc.freeze()
         (requests, to_child), (from_child, answers) = os.pipe(), os.pipe()
         if not (pid := os.fork()):
@@ -139,18 +149,14 @@ class _Children:
                 os.setsid()
                 ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
                 signal.signal(signal.SIGHUP, signal.SIG_DFL)
+                for new, old in ((requests, self._requests), (answers, self._answers)):
+                    os.dup2(new, old.fileno(), inheritable=False)
+                    os.close(new)
                 np.random.seed()  # as in a new process
-                _report_crashes_to(pipe := os.fdopen(answers, "wb"))
-                _serve_as_child(self._settings, os.fdopen(requests, "rb"), pipe)
+                self.serve_as_child()
             finally:
                 os._exit(1)
         os.close(requests)
         os.close(answers)
         pipes = os.fdopen(to_child, "wb"), os.fdopen(from_child, "rb")
         return pool.Process(pid, *pipes, lambda: os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1]))
-
-    def close(self) -> None:
-        for child in self._processes.values():
-            child.end()
-        if self._processes and sys.platform != "linux":
-            pool.start_early()

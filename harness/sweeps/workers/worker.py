@@ -12,12 +12,11 @@ from typing import IO, Any
 from algorithms.contract import Rule
 from algorithms.sources import explain
 from harness.measuring import observation
-from harness.measuring.call_cost import forget_call_costs
 from harness.measuring.compilation import compiler
 from harness.measuring.measure import MEASUREMENT_VERSION, Watch, describe, measure, recover
 from harness.measuring.measurement import Measurement
 from harness.measuring.task import Task
-from harness.measuring.trial import forget_warm_ups, import_requirements, warm_up
+from harness.measuring.trial import import_requirements, warm_up
 from harness.sweeps.workers.hashing import rules_hash
 from harness.sweeps.workers.protocol import NOTHING, Job, Settings, TaskReady, send
 
@@ -78,8 +77,6 @@ class Worker:
         self._task: Any = None
         self._task_of: tuple[int, int] | None = None
         self._is_announced, self._compiled_before = False, 0.0
-        forget_warm_ups()  # in a fork, the first touch of each page is slow
-        forget_call_costs()
 
     def announce_again(self) -> None:
         """Have the next job announce its task, even if it is the last one's."""
@@ -96,7 +93,7 @@ class Worker:
         context, is_blamed = "The problem could not be made. ", False
         try:
             if job.problem != NOTHING:
-                self._prepare_task(job)
+                self.prepare_task(job)
             context, self._compiled_before = "", compiler.totals.seconds
             if rule := job.rule != NOTHING and self._entry(job.rule):
                 import_requirements(rule)
@@ -108,7 +105,8 @@ class Worker:
             is_blamed &= not isinstance(error, MemoryError)
             send(self._pipe, Measurement.failure(context + _explain(error), is_blamed=is_blamed))
 
-    def _prepare_task(self, job: Job) -> None:
+    def prepare_task(self, job: Job) -> None:
+        """Make the job's task, unless it is the last one's, and announce it."""
         if self._task_of != (job.problem, job.seed):
             self._task = self._task_of = None
             problem = self._entry(job.problem)
@@ -117,8 +115,8 @@ class Worker:
             if job.data_hash and observation.data_hash(task, job.seed, job.epochs) != job.data_hash:
                 raise ValueError(
                     f"{problem.name} made other data for seed {job.seed} than when the sweep began, so rules "
-                    "would not get the same. Draw all its random numbers from rng, and keep the files that it "
-                    "reads the same, on every machine, until the sweep ends."
+                    "would not get the same. Draw all its random numbers from rng, and keep the files that "
+                    "it reads the same, on every machine, until the sweep ends."
                 )
             self._task, self._is_announced = task, False
             self._task_of = None if job.action == "observe" else (job.problem, job.seed)
