@@ -8,11 +8,15 @@ from harness.reaching import with_costs_to_target
 from harness.results import Results
 
 
-def judged(run):
-    """The measurement, with the status and the costs to target that its curve gives."""
+def results_of(run):
     keys = dict(zip(KEYS, ("rule", "problem", 0), strict=True))
     curves = pd.DataFrame(dict(zip(run.curve_columns, run.curves, strict=True))).assign(**keys)
-    row = with_costs_to_target(Results(pd.DataFrame([keys | run.row]), curves)).runs.iloc[0]
+    return with_costs_to_target(Results(pd.DataFrame([keys | run.row]), curves))
+
+
+def judged(run):
+    """The measurement, with the status and the costs to target that its curve gives."""
+    row = results_of(run).runs.iloc[0]
     run.row |= row[["status", *row.filter(like="_to_target").index]].to_dict()
     return run
 

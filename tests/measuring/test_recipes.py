@@ -51,12 +51,17 @@ def test_jax_compiles_off_the_clock_for_each_shape_and_in_every_run(write):
     plugin = write(
         "retraced.py",
         """
-        import time
+        import types
         import jax
         from algorithms import PCARule, register
+        from harness.measuring import compilation, trial
+
+        now = [0.0]  # the worker's clock, which only tracing moves
+        compilation.time = types.SimpleNamespace(perf_counter=lambda: now[0])
+        trial.begin.__defaults__ = None, lambda: now[0]
 
         def slow_to_trace(X):
-            time.sleep(0.4)
+            now[0] += 1
             return X.sum()
 
         shared = jax.jit(slow_to_trace)
@@ -72,5 +77,5 @@ def test_jax_compiles_off_the_clock_for_each_shape_and_in_every_run(write):
     )
     options = {"seeds": 1, "epochs": 1, "checkpoints": 1, "plugins": [plugin]}
     runs = harness.run("retraced[always=[false,true]]", "spiked[n=[6,7],samples=20]", **options).runs
-    assert (runs.compile_seconds > 0.4).all()
-    assert (runs.seconds < 0.4).all()
+    assert (runs.compile_seconds >= 1).all()
+    assert (runs.seconds == 0).all()

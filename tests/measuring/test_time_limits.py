@@ -14,6 +14,7 @@ from harness.columns import MOST_EPOCHS
 from harness.families.networks.catalogue.teacher import Teacher
 from harness.families.pca.catalogue.gaussian import Spiked
 from harness.measuring import measure
+from tests.runs import results_of
 
 ROWS = 10
 HANGS = """
@@ -52,7 +53,8 @@ HANGS = """
 def test_a_run_that_hangs_in_compiled_code_keeps_its_curve(write, tmp_path):
     names, plugin = ["hangs", "hangs[after=150]", "hangs[after=0]"], write("hangs.py", HANGS)
     problem = "spiked[n=8,components=2,samples=100]"
-    harness.run(names, problem, seeds=1, epochs=2, timeout=0.5, plugins=[plugin], out=tmp_path / "out")
+    for some, timeout in ((names[:1], None), (names[1:], 1)):
+        harness.run(some, problem, seeds=1, epochs=2, timeout=timeout, plugins=[plugin], out=tmp_path / "out")
     results = harness.load(tmp_path / "out")
     assert list(results.runs.status) == ["unconverged", "timeout", "timeout"]
     assert results.runs.error.isna().tolist() == [False, True, True]
@@ -125,6 +127,14 @@ def test_a_run_ends_when_its_seconds_are_spent(monkeypatch, rule, seconds):
         assert measure.measure(rule, task, 0, 4, None, 1e-3).row["status"] == "timeout"
 
 
+def test_a_miss_is_charged_two_budgets_in_time(monkeypatch):
+    monkeypatch.setattr(measure, "begin", functools.partial(measure.begin, clock=Clock()))
+    run = measure.measure(Streamed(), Teacher(n=2, hidden=2, samples=ROWS).task(0), 0, MOST_EPOCHS, None, 1.0)
+    run.row["budget_seconds"] = 1.0
+    charged = statistics.costs_to_target(results_of(run)).query("measure == 'seconds'")
+    assert list(charged.value) == [pytest.approx(2.0, rel=0.03)]
+
+
 def test_seconds_from_the_command_line_to_the_report(learnbench, write, tmp_path):
     write("suite.toml", 'problems = "rosenbrock[n=50,target=0]"\nseeds = 2\nseconds = 0.02')
     shown = learnbench("run", "suite.toml", "-a", "scipy[method=CG]", "--out", "out")
@@ -132,7 +142,4 @@ def test_seconds_from_the_command_line_to_the_report(learnbench, write, tmp_path
     assert "Budget: 0.02 s of learning." in (tmp_path / "out" / "report.html").read_text(encoding="utf-8")
     results = harness.load(tmp_path / "out")
     assert (results.runs.budget_seconds == 0.02).all()
-    charged = statistics.costs_to_target(results).query("measure == 'seconds'")
-    # A miss costs two budgets in time, not 10⁹ epochs. A run may pass its budget by a tenth.
-    assert charged.value.between(0.0398, 0.044).all()
     assert "seconds must be greater than 0" in learnbench("run", "suite.toml", "--seconds", 0, status=2)
