@@ -1,6 +1,7 @@
 """Putting rules through the checks, in workers, so that a crash or a hang is one more finding."""
 
 import contextlib
+import dataclasses
 import functools
 import os
 from collections.abc import Callable, Iterable, Iterator
@@ -17,7 +18,7 @@ from harness.conformance.runs import runs_whole
 from harness.conformance.speed import speed
 from harness.measuring.measurement import Measurement
 from harness.plugins import load_plugin, plugin_files
-from harness.sweeps.workers.hashing import Code
+from harness.sweeps.workers.hashing import CodeHash
 from harness.sweeps.workers.payload import Payload
 from harness.sweeps.workers.protocol import Job, Settings
 from harness.sweeps.workers.runner import Runner
@@ -61,11 +62,16 @@ def findings(algorithms: Any = None, *, plugins: Plugins = (), timeout: float = 
         raise ValueError('The plug-ins register no rule. Put @register("name") above the class of each.')
     rules = named or specs.expand(added or list(registry), registry)
     payload = Payload(is_local=True)
-    indices = [payload.add(rule, Code(rule, type(rule).__module__)) for rule in rules]
+    indices = [payload.add(rule, CodeHash(rule, type(rule).__module__)) for rule in rules]
     families = [packed_family(rule, payload) for rule in rules]
-    with contextlib.closing(Runner(Settings(payload, timeout, True, version()))) as runner:
+    # The counting process keeps the values of its own import, which shows random numbers drawn there.
+    timer, counter = (
+        Runner(Settings(each, timeout, True, version()))
+        for each in (payload, dataclasses.replace(payload, values={}))
+    )
+    with contextlib.closing(timer), contextlib.closing(counter):
         for rule, index, family in zip(rules, indices, families, strict=True):
-            yield from _Examination(rule, index, family, runner)
+            yield from _Examination(rule, index, family, {False: timer, True: counter})
 
 
 class _Broke(Exception):
@@ -73,8 +79,8 @@ class _Broke(Exception):
 
 
 class _Examination:
-    def __init__(self, rule: Rule, index: int, family: bytes, runner: Runner) -> None:
-        self._rule, self._index, self._family, self._runner = rule, index, family, runner
+    def __init__(self, rule: Rule, index: int, family: bytes, runners: dict[bool, Runner]) -> None:
+        self._rule, self._index, self._family, self._runners = rule, index, family, runners
 
     def __iter__(self) -> Iterator[Finding]:
         failed, can_run = set(), True
@@ -103,7 +109,9 @@ class _Examination:
 
     def _ask(self, function: Callable[[Rule], Any], counting: bool) -> Any:
         call = functools.partial(with_family, self._family, function)
-        [(_, answer)] = self._runner.answers([Job("call", rule=self._index, function=call)], counting)
+        [(_, answer)] = self._runners[counting].answers(
+            [Job("call", rule=self._index, function=call)], counting
+        )
         if isinstance(answer, Measurement):
             hint = " If it is only slow, raise the time-out." if answer.row["status"] == "timeout" else ""
             raise _Broke(answer.row["message"] + hint)

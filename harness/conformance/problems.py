@@ -11,7 +11,7 @@ from algorithms.contract import Rule
 from harness import specs
 from harness.families.contract import problems
 from harness.families.family import Checks, add, built_in, find
-from harness.sweeps.workers.hashing import Code
+from harness.sweeps.workers.hashing import CodeHash
 from harness.sweeps.workers.payload import Payload
 
 
@@ -34,7 +34,7 @@ def packed_family(rule: Rule, payload: Payload) -> bytes:
         return b""
     chosen = checks_of(rule)
     for problem in (*chosen.easy, *chosen.sized):
-        payload.add(problem, Code(problem, type(problem).__module__))  # for the files behind it
+        payload.add(problem, CodeHash(problem, type(problem).__module__))  # for the files behind it
     return cloudpickle.dumps(dataclasses.replace(find(rule.family), checks=lambda _: chosen))
 
 

@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 
 from algorithms.contract import Array, Rule
-from harness.columns import MOST_EPOCHS
 from harness.measuring.errors import score
 from harness.measuring.measure import budget_of
 from harness.measuring.task import Task, random
@@ -17,6 +16,10 @@ _DROPPED_BITS = np.uint64(29)
 """Values are rounded to single precision's 24 bits, since processors differ in the last few of a double."""
 _MOMENTS = 8
 """A truth that moves is looked at so many times."""
+_MOST_SAMPLES = 10**6
+"""Of a stream that goes on past its first epoch, whose budget a time-out may never let a run spend."""
+UNSTABLE = "reference_error"
+"""Exact PCA of fewer samples than components is decided by rounding, and no rule affects this column."""
 
 
 def _rounded(values: Any) -> bytes:
@@ -32,7 +35,7 @@ def _probe_weights(task: Task, seed: int, count: int) -> Array:
 
 
 def _observed(task: Task, seed: int, epochs: float) -> Iterator[Any]:
-    samples = budget_of(epochs, task.rows) if task.is_stream and epochs < MOST_EPOCHS else task.rows
+    samples = max(task.rows, min(budget_of(epochs, task.rows), _MOST_SAMPLES) if task.is_stream else 0)
     yield from ([task.rows, task.target, *task.sizes.values()], task.initial(seed))
     try:
         for piece in task.source(seed)(samples):
@@ -42,7 +45,15 @@ def _observed(task: Task, seed: int, epochs: float) -> Iterator[Any]:
             yield from task.whole(seed)
     moments = np.ones(2) if task.is_steady else np.linspace(1, samples, _MOMENTS).round()
     with contextlib.suppress(Exception):  # it may score only what a real rule has learned
-        yield from task.score(_probe_weights(task, seed, len(moments)), moments, Rule(), seed).errors.values()
+        errors = task.score(_probe_weights(task, seed, len(moments)), moments, Rule(), seed).errors
+        yield from (values for name, values in errors.items() if name != UNSTABLE)
+    with contextlib.suppress(NotImplementedError, ValueError):  # it has no objective, or no residuals
+        yield [task.objective().flops or 0]
+        if not task.network:  # whose residuals follow from its samples
+            yield from (
+                [(residuals := task.objective().residuals).flops or 0],
+                *residuals(task.initial(seed)),
+            )
 
 
 @np.errstate(all="ignore")
@@ -61,6 +72,7 @@ def measures_hash(task: Task, seed: int) -> str:
     with contextlib.suppress(Exception):
         weights = _probe_weights(task, seed, 2)
         first, again = (score(task, weights.copy(), np.ones(2), Rule(), seed).errors for _ in range(2))
-        for name, values in first.items():
+        for name in sorted(first.keys() - {UNSTABLE}):
+            values = first[name]
             digest.update(name.encode() + (_rounded(values) if np.array_equal(values, again[name]) else b""))
     return digest.hexdigest()[:16]

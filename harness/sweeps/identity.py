@@ -12,7 +12,7 @@ from harness.families.contract import Problem, cell_details
 from harness.measuring.measure import MEASUREMENT_VERSION
 from harness.sweeps.plan import Plan
 from harness.sweeps.store.schema import Cell, Origin, data_version
-from harness.sweeps.workers.hashing import Code, value_hash
+from harness.sweeps.workers.hashing import CodeHash, value_hash
 from harness.sweeps.workers.payload import Payload
 
 Pair = tuple[int, int]
@@ -35,7 +35,7 @@ class Entries:
         self.rules: dict[int, Rule] = {}
         self.pairs: list[Pair] = []
         self._plan, self._payload = plan, payload
-        self._classes: dict[type, Code] = {}
+        self._classes: dict[type, CodeHash] = {}
         self._hashes: dict[int, _Hashes] = {}
         indices = {rule.spec: self._add(rule) for rule in plan.rules}
         for problem, rules in plan.pairings:
@@ -46,8 +46,8 @@ class Entries:
     def _add(self, entry: Configurable) -> int:
         cls, held = type(entry), specs.unspecified(entry)
         if cls not in self._classes:
-            self._classes[cls] = Code(cls, cls.__module__, getattr(cls, "requires", ()))
-        codes = [self._classes[cls], *(Code(value, cls.__module__) for value in held.values())]
+            self._classes[cls] = CodeHash(cls, cls.__module__, getattr(cls, "requires", ()))
+        codes = [self._classes[cls], *(CodeHash(value, cls.__module__) for value in held.values())]
         index = self._payload.add(entry, *codes)
         content = value_hash(list(held), [code.hash for code in codes[1:]]) if held else ""
         self._hashes[index] = _Hashes(codes[0].hash, content, value_hash([code.libraries for code in codes]))
@@ -71,9 +71,8 @@ class Entries:
         )
         details = cell_details(problem, rule) | {"epochs": epochs, "budget_seconds": plan.seconds}
         details["source"] = value_hash(of_rule.code, of_rule.held) if of_rule.held else of_rule.code
-        return Cell(
-            rule.spec, problem.spec, of_rule.code, data, str(MEASUREMENT_VERSION), key, json.dumps(details)
-        )
+        source = "" if is_own(type(rule).__module__) else of_rule.code
+        return Cell(rule.spec, problem.spec, source, data, str(MEASUREMENT_VERSION), key, json.dumps(details))
 
     def origin(self, index: int) -> Origin:
         """Data with neither a file nor a name of their own can be told apart only by their content."""

@@ -3,6 +3,7 @@
 import numpy as np
 
 from harness.measuring.measurement import Measurement
+from harness.measuring.observation import UNSTABLE
 
 _SECONDS, _SHARE = 0.2, 0.1
 """A replay takes this long, which is all of most runs, or this share of a longer run."""
@@ -33,7 +34,7 @@ def difference(stored: Measurement, replayed: Measurement) -> str:
         if name not in stored.curve_columns:
             return name
         before, now = stored.curve(name)[old], replayed.curve(name)[new]
-        is_measured_apart = name == "seconds" or (name == "flops" and np.isnan(now).all())
+        is_measured_apart = name in ("seconds", UNSTABLE) or (name == "flops" and np.isnan(now).all())
         floor = _OF_FIRST * np.nan_to_num(abs(before[0]), posinf=0)
         if not (is_measured_apart or np.allclose(now, before, _RELATIVE, floor, equal_nan=True)):
             return name

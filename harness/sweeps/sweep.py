@@ -39,8 +39,8 @@ class Sweep:
         self._workers, self._progress, self._fresh = workers, progress, fresh
         self._asked: dict[Pair, set[int]] = {pair: set() for pair in entries.pairs}
         self._cells: dict[Pair, int] = {}
-        self._observed: dict[tuple[int, int], tuple[str, str]] = {}
-        """By user's problem and seed, the hashes of its data and of its measures."""
+        self._observed: dict[tuple[int, int], str] = {}
+        """By user's problem and seed, the hash of its data."""
         self._done = self._total = 0
 
     def measure(self, wanted: Mapping[Pair, Sequence[int]]) -> None:
@@ -65,7 +65,7 @@ class Sweep:
         self._writer.commit()
 
     def _data_hash(self, problem: int, seed: int) -> str:
-        return self._observed.get((problem, seed), ("",))[0]
+        return self._observed.get((problem, seed), "")
 
     def _job(self, action: Any, problem: int, rule: int, seed: int) -> Job:
         plan, data_hash = self._plan, self._data_hash(problem, seed)
@@ -81,19 +81,27 @@ class Sweep:
                     self._writer.commit(now=False)
 
     def _observe(self, wanted: Mapping[Pair, Sequence[int]]) -> None:
-        """Have users' problems make their data, which every run must then get. Seed 0 names a version."""
+        """Have users' problems make their data, which every run must then get."""
         own = [pair for pair in wanted if self._entries.makes_own_data(pair[0])]
         new = {(pair[0], seed) for pair in own for seed in (0, *wanted[pair])} - self._observed.keys()
         jobs = [self._job("observe", problem, NOTHING, seed) for problem, seed in sorted(new)]
         for job, answer, *_ in self._outcomes(jobs, len(jobs)):
-            self._observed[job.problem, job.seed] = answer if isinstance(answer, tuple) else (_NOT_MADE, "")
+            self._observed[job.problem, job.seed] = answer if isinstance(answer, str) else _NOT_MADE
+
+    def _problem_versions(self) -> dict[int, str]:
+        """For each problem, a hash of what a user's code made of seed 0 and of its measures, if anything."""
+        problems = self._entries.problems
+        versions = {index: self._data_hash(index, 0) for index in problems}
+        measured = (index for index, each in problems.items() if versions[index] and each.has_measures)
+        jobs = [self._job("probe", index, NOTHING, 0) for index in measured]
+        for job, answer, *_ in self._outcomes(jobs, len(jobs)):
+            versions[job.problem] += answer if isinstance(answer, str) else ""
+        return versions
 
     def _find_cells(self) -> dict[Pair, int]:
         """Each pair's cell: the stored one, unless its runs would not come out the same."""
-        entries, writer = self._entries, self._writer
-        cells = {
-            pair: entries.cell(pair, "".join(self._observed.get((pair[0], 0), ()))) for pair in entries.pairs
-        }
+        entries, writer, versions = self._entries, self._writer, self._problem_versions()
+        cells = {pair: entries.cell(pair, versions[pair[0]]) for pair in entries.pairs}
         found = {pair: None if self._fresh else writer.find_cell(cell) for pair, cell in cells.items()}
         jobs, stored = [], {}
         for pair, number in found.items():
@@ -103,11 +111,13 @@ class Sweep:
                     self._job("replay", *pair, run.row["seed"])._replace(until=replay.replay_until(run))
                 )
         for job, replayed, *_ in self._outcomes(jobs, len(jobs)):
-            if column := replay.difference(stored[pair := (job.problem, job.rule)], replayed):
+            pair = job.problem, job.rule
+            runs = f"The stored runs of {cells[pair].algorithm} on {cells[pair].problem}"
+            if replayed.row["status"] == "failed" and not replayed.is_blamed:
+                raise OSError(f"{runs} could not be checked. {replayed.row['message']} --fresh reuses none.")
+            if column := replay.difference(stored[pair], replayed):
                 logging.getLogger("learnbench").warning(
-                    "%s on %s is run afresh: a replay of a stored run differed in its %s.",
-                    *cells[pair][:2],
-                    column,
+                    "%s are not reused: a replay differed in its %s.", runs, column
                 )
                 found[pair] = None
         return {pair: found[pair] or writer.add_cell(cell) for pair, cell in cells.items()}

@@ -16,7 +16,7 @@ import harness
 from algorithms import sources
 from harness.families.contract import problems
 from harness.sweeps.workers import hashing
-from harness.sweeps.workers.hashing import Code
+from harness.sweeps.workers.hashing import CodeHash
 from harness.sweeps.workers.payload import Payload
 
 SMALL = "spiked[n=6,samples=40,components=1]"
@@ -74,18 +74,18 @@ def rule_with(source, edit=1):
     ],
 )
 def test_an_edit_to_an_ordinary_value_is_seen_and_no_edit_is_none(source):
-    first, again, edited = (Code(rule_with(source, edit)) for edit in (1, 1, 2))
+    first, again, edited = (CodeHash(rule_with(source, edit)) for edit in (1, 1, 2))
     assert first.hash == again.hash != edited.hash
 
 
 def test_a_scripts_variable_that_only_shares_an_attributes_name_does_not_count():
-    first, other = (Code(rule_with("T = EDIT\ndef value(W): return W.T", edit)) for edit in (1, 2))
+    first, other = (CodeHash(rule_with("T = EDIT\ndef value(W): return W.T", edit)) for edit in (1, 2))
     assert first.hash == other.hash
 
 
 def test_a_hash_is_the_same_in_another_process():
     source = IMPORTS + "value = {'a', 'b', 'c'}, lambda x: x in {'d', 'e', 'f'}" + RULE
-    source += "from harness.sweeps.workers.hashing import Code\nprint(Code(Mine).hash)"
+    source += "from harness.sweeps.workers.hashing import CodeHash\nprint(CodeHash(Mine).hash)"
     hashes = {
         subprocess.check_output([sys.executable, "-c", source], env=os.environ | {"PYTHONHASHSEED": seed})
         for seed in "12"
@@ -97,7 +97,7 @@ def test_a_comment_in_learnbench_changes_no_hash_and_an_edit_does(monkeypatch):
     def hashes(old, new):
         with monkeypatch.context() as patch:
             patch.setattr(Path, "read_bytes", lambda path: read(path).replace(old, new))
-            return Code(algorithms.rules["sanger"]).hash, hashing.rules_hash()
+            return CodeHash(algorithms.rules["sanger"]).hash, hashing.rules_hash()
 
     read = Path.read_bytes
     assert hashes(b"", b"") == hashes(b"import numpy as np\n", b"import numpy as np  # as ever\n\n# more\n")
@@ -125,7 +125,7 @@ def test_a_plugins_problem_is_known_by_the_data_that_its_file_holds(write, tmp_p
     for scale in (1, 1, 2):
         np.save(tmp_path / "x.npy", scale * np.eye(3))
         harness.load_plugin(write("held.py", source))
-        found.append(Code(problems["held"]))
+        found.append(CodeHash(problems["held"]))
     assert found[0].hash == found[1].hash != found[2].hash
 
 
@@ -136,7 +136,7 @@ def test_a_scripts_cached_functions_can_be_sent():
         "    @functools.cache\n    def room(self): return twice.cache_info().maxsize"
     )
     payload = Payload(is_local=True)
-    payload.add(rule, Code(rule))
+    payload.add(rule, CodeHash(rule))
     sent = pickle.loads(payload.entries[0].pickled).advance(None, None)()
     assert (sent.six, sent.room()) == (6, 7)
 
@@ -155,7 +155,7 @@ def test_a_large_package_is_hashed_whole_and_is_neither_parsed_nor_sent(write):
     for rate in (1, 1, 20):
         write("vast/steps.py", f"RATE = {rate}")
         harness.load_plugin(write("rule.py", source))
-        found.append(Code(algorithms.rules["mine"]))
+        found.append(CodeHash(algorithms.rules["mine"]))
     assert found[0].libraries == found[1].libraries != found[2].libraries
     assert not any(name.startswith("vast") for name in found[0].files)
     assert harness.run("mine", SMALL, seeds=1, epochs=1, checkpoints=1).runs.flops[0] == 20

@@ -207,7 +207,7 @@ def test_an_old_store_is_left_alone_by_loading_and_kept_whole_by_a_sweep(run, tm
         [harness.load(tmp_path, sweep=sweep) for sweep in range(1, sweeps + 1)],
     )
     assert (file.read_bytes(), list(tmp_path.iterdir())) == (content, [file])
-    run("fsm", "wine")
+    run("oja", "wine")
     with contextlib.closing(sqlite3.connect(file)) as connection:
         assert connection.execute("PRAGMA user_version").fetchone() == (schema.FORMAT_VERSION,)
     for sweep, old in enumerate(before, 1):

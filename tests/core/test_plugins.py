@@ -7,7 +7,7 @@ import pytest
 import algorithms
 import harness
 from harness.measuring.measure import measure
-from harness.sweeps.workers.hashing import Code
+from harness.sweeps.workers.hashing import CodeHash
 
 SMALL = "spiked[n=6,samples=40,components=1]"
 RULE = """
@@ -209,7 +209,7 @@ def test_code_with_no_file_is_known_by_all_that_it_uses(name, source, values):
         names = {"__name__": name} if name else {}
         rule = "from algorithms import PCARule\nclass Mine(PCARule):\n    def advance(self, W, X): step()"
         exec(f"{source.format(value)}\n{rule}", names)
-        return Code(names["Mine"]()).hash
+        return CodeHash(names["Mine"]()).hash
 
     assert hashed(values[0]) == hashed(values[0]) != hashed(values[1])
 

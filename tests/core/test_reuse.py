@@ -1,5 +1,6 @@
 """A stored run is reused only if it would come out the same, however the code reads its inputs."""
 
+import os
 import sys
 from pathlib import Path
 
@@ -91,6 +92,30 @@ def test_a_changed_file_supersedes_every_rules_runs_and_going_back_costs_nothing
     assert run([first, second], problem).reused == 4
 
 
+def test_other_declared_flops_make_another_version_of_an_objective(run):
+    class Counted(Objective):
+        def flops(self):
+            return read("flops")[0]
+
+    save(X)
+    for flops, rules in ((40, ["scg", "lbfgs"]), (40_000, ["lbfgs"])):
+        save(flops, "flops")
+        run(rules, Counted())
+    assert set(harness.load("out").runs.algorithm) == {"lbfgs"}
+
+
+def test_values_that_differ_at_each_import_are_the_sweeps_own(run, write):
+    source = """
+        import os, algorithms
+        MAKER = os.getpid()
+        @algorithms.register("stamped")
+        class Stamped(algorithms.PCARule):
+            def advance(self, W, X): ...
+            def diagnostics(self, W): return {"maker": MAKER}
+        """
+    assert set(run("stamped", SMALL, plugins=write("stamped.py", source)).runs.maker) == {os.getpid()}
+
+
 def test_rules_that_share_a_seed_have_the_same_data_where_only_that_seed_changed(run):
     class Folds(FromFile):
         def data(self, rng):
@@ -150,6 +175,19 @@ def test_a_rule_that_reads_a_file_resumes_until_the_file_changes(run, caplog, se
     assert "differed in its error" in caplog.text
     expected = harness.run("oja[rate=0.02]", SMALL, seeds=seeds, epochs=3).runs.error
     assert_allclose(harness.load("out").runs.error, expected, rtol=1e-8)
+
+
+def test_a_replay_that_runs_out_of_memory_supersedes_nothing(run):
+    class Hungry(Reads):
+        def start(self, setup):
+            return np.empty(2**55) if Path("hungry").exists() else setup.weights
+
+    save(0.01)
+    run(Hungry(), SMALL)
+    Path("hungry").touch()
+    with pytest.raises(OSError, match="could not be checked"):
+        run(Hungry(), SMALL, seeds=[2])
+    assert harness.load("out").runs.error.notna().sum() == 2
 
 
 def test_a_change_that_no_hash_sees_is_found_by_the_replay(run):

@@ -14,6 +14,10 @@ _BUILT_IN_PROBLEMS = """
     switching teacher variably_dimensioned watson wine wood
 """.split()  # noqa: SIM905
 """Those of format 2, which it measured as `MEASUREMENT_VERSION` 2 does."""
+_BUILT_IN_RULES = """
+    adam apex aprl ccipca exact_pca foldiak fsm incremental_pca krasulina lbfgs lm oja past rmsprop rprop
+    sanger scg scipy sgd sklearn_lbfgs
+""".split()  # noqa: SIM905
 _PUBLISHED_STEPS = dict.fromkeys(("aprl", "ccipca", "fsm", "past"), "published") | dict.fromkeys(
     ("apex", "foldiak", "krasulina", "oja", "sanger"), "plain"
 )
@@ -42,7 +46,7 @@ def migrate(connection: sqlite3.Connection) -> None:
     for row in old("cells"):
         cell = _cell(row)
         # Cells that differ only in their checkpoints were shown as one.
-        alike = cell.algorithm, cell.problem, cell.source, row.get("versions") or row["conditions"]
+        alike = cell.algorithm, cell.problem, row["source"], row.get("versions") or row["conditions"]
         if (number := first_alike.setdefault(alike, row["id"])) == row["id"]:
             insert("cells", {"id": number, **cell._asdict()})
         cells[row["id"]] = number, cell
@@ -67,7 +71,8 @@ def _cell(row: dict[str, Any]) -> Cell:
     if measurement and row["problem"].partition("[")[0] in _BUILT_IN_PROBLEMS:
         data, measurement = data_version("", details["epochs"], details.get("budget_seconds")), "2"
     details["source"] = row["source"]
-    source = versions.get("code", row["source"])
+    is_built_in = row["algorithm"].partition("[")[0] in _BUILT_IN_RULES
+    source = "" if is_built_in else versions.get("code", row["source"])
     return Cell(row["algorithm"], row["problem"], source, data, measurement, "", json.dumps(details))
 
 

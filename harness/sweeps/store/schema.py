@@ -41,7 +41,7 @@ class Cell(NamedTuple):
     algorithm: str
     problem: str
     source: str
-    """A hash of the rule's code."""
+    """A hash of a user's rule. Empty for a built-in one, so that an upgrade hides none of its runs."""
     data: str
     """A hash of the problem's data and budget."""
     measurement: str

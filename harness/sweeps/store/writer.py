@@ -21,6 +21,8 @@ from harness.sweeps.workers.protocol import Settings
 
 _COMMIT_SECONDS = 0.2
 """The most work that a kill may lose. Each commit waits for the disk."""
+_IS_FINAL = "status != 'failed' AND (status != 'timeout' OR timeout >= ?)"
+"""Whether a run's status would stay the same under a given time-out."""
 
 
 class Writer:
@@ -49,10 +51,10 @@ class Writer:
         return self._connection.execute(statement, list(map(_encodable, cell))).lastrowid or 0
 
     def first_run(self, cell: int) -> Measurement | None:
-        """The status, seed and curve of a run in the cell that did not fail; if possible, of a whole one."""
-        query = """SELECT status, seed, curve_columns, curves, checkpoints FROM runs WHERE cell = ?
-            AND status != 'failed' ORDER BY status = 'timeout', checkpoints = 0, seed, id DESC LIMIT 1"""
-        for status, seed, names, curves, count in self._connection.execute(query, (cell,)):
+        """The status, seed and curve of a run in the cell that may be reused; if possible, of a whole one."""
+        query = f"""SELECT status, seed, curve_columns, curves, checkpoints FROM runs WHERE cell = ?
+            AND {_IS_FINAL} ORDER BY status = 'timeout', checkpoints = 0, seed, id DESC LIMIT 1"""
+        for status, seed, names, curves, count in self._connection.execute(query, (cell, self._timeout)):
             table = np.frombuffer(curves, "<f8").reshape(len(columns := json.loads(names)), count)
             return Measurement({"status": status, "seed": seed}, columns, table)
         return None
@@ -65,8 +67,7 @@ class Writer:
         """
         request = self.sweep, cell, json.dumps(list(seeds.items())), json.dumps(origin._asdict())
         self._connection.execute("INSERT INTO requests VALUES (NULL, ?, ?, ?, ?)", request)
-        query = f"""SELECT seed, data_hash, status != 'failed' AND NOT busy AND NOT (needs_count AND ?)
-            AND (status != 'timeout' OR timeout >= ?)
+        query = f"""SELECT seed, data_hash, NOT busy AND NOT (needs_count AND ?) AND {_IS_FINAL}
             FROM runs WHERE cell = ? ORDER BY {BEST_LAST}"""
         attempts = self._connection.execute(query, (self._count_flops, self._timeout, cell))
         is_reusable = {(seed, data_hash): verdict for seed, data_hash, verdict in attempts}

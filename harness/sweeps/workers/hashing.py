@@ -51,7 +51,7 @@ def _names(code: types.CodeType) -> set[str]:
     return {*code.co_names, *(constant for constant in code.co_consts if isinstance(constant, str))}
 
 
-class _Pickler(pickle.Pickler):
+class _HashingPickler(pickle.Pickler):
     def __init__(self, hasher: "Hasher") -> None:
         self.digest, self._hasher = hashlib.sha256(), hasher
         super().__init__(types.SimpleNamespace(write=self.digest.update), protocol=5)
@@ -72,7 +72,7 @@ class Hasher:
     def hash(self, value: Any) -> str:
         """The hash; empty for what cannot be pickled, such as a lock or an open file."""
         with contextlib.suppress(Exception):
-            (pickler := _Pickler(self)).dump(value)
+            (pickler := _HashingPickler(self)).dump(value)
             return pickler.digest.hexdigest()[:16]
         return ""
 
@@ -165,7 +165,7 @@ def _version(package: str) -> str:
     return value_hash([hashlib.sha256(each.read_bytes()).digest() for each in files if each.is_file()])
 
 
-class Code:
+class CodeHash:
     """What goes into a rule or a problem: its class, and whatever the instance holds beyond its spec."""
 
     def __init__(self, value: Any, home: str = "", requires: tuple[str, ...] = ()) -> None:

@@ -4,6 +4,7 @@ A worker imports a user's modules from the payload and not from disk, so it need
 that is edited during a sweep changes nothing.
 """
 
+import ast
 import contextlib
 import functools
 import importlib.abc
@@ -12,6 +13,7 @@ import io
 import linecache
 import mmap
 import pickle
+import re
 import sys
 import types
 from collections.abc import Sequence
@@ -26,7 +28,7 @@ from algorithms.kernels.numba_internals import without_numba_cache
 from algorithms.parameters import Configurable
 from algorithms.sources import Files, import_root, is_own
 from harness.families.family import PACKAGES
-from harness.sweeps.workers.hashing import Code, is_importable, value_hash
+from harness.sweeps.workers.hashing import CodeHash, is_importable, value_hash
 
 _DATA_PACKAGES = ("builtins", "collections", "datetime", "numpy", "pandas", "pathlib", "pyarrow", "scipy")
 """Those whose objects a built-in problem may hold as data."""
@@ -100,7 +102,7 @@ class Payload:
     """The modules of learnbench that the entries are made from, and the libraries that those require."""
     import_path: list[str] = field(default_factory=lambda: [str(Path(entry).resolve()) for entry in sys.path])
 
-    def add(self, entry: Configurable, *codes: Code) -> int:
+    def add(self, entry: Configurable, *codes: CodeHash) -> int:
         """Pack a rule or a problem, and give its index."""
         for code in codes:
             self._add_modules(code)
@@ -121,7 +123,7 @@ class Payload:
         self.entries.append(Packed(pickler.pickled, 0 if is_built_in else id(type(entry)), values))
         return len(self.entries) - 1
 
-    def _add_modules(self, code: Code) -> None:
+    def _add_modules(self, code: CodeHash) -> None:
         for name, (path, source) in code.files.items():
             if self.files.setdefault(name, (path, source))[1] != source:
                 raise ValueError(
@@ -149,12 +151,12 @@ class Payload:
         with without_numba_cache():
             entry = pickle.loads(self.entries[index].pickled)
             for key in filter(self.values.__contains__, self.entries[index].values):
-                _adopt(*key, *self.values[key])
+                _adopt(*key, *self.values[key], self.files[key[0]][1])
                 del self.values[key]  # from here on it is the rule's to change
         return entry
 
 
-def _adopt(module: str, dotted_name: str, digest: str, pickled: bytes) -> None:
+def _adopt(module: str, dotted_name: str, digest: str, pickled: bytes, source: bytes) -> None:
     """Give a freshly imported module the sweep's value, unless that contradicts a constant in its file."""
     *classes, name = dotted_name.split(".")
     owner = functools.reduce(getattr, classes, importlib.import_module(module))
@@ -162,7 +164,7 @@ def _adopt(module: str, dotted_name: str, digest: str, pickled: bytes) -> None:
         return
     if not pickled:
         raise RuntimeError(f"{dotted_name} differs when its file is imported afresh. Reload the file.")
-    if _is_constant(fresh):
+    if _is_constant(name, source):
         raise RuntimeError(
             f"{dotted_name} is {pickle.loads(pickled)!r:.80} where the sweep was started, but {fresh!r:.80} "
             "when its file is imported afresh. Reload the file if it was edited. To vary a value, make it a "
@@ -171,11 +173,17 @@ def _adopt(module: str, dotted_name: str, digest: str, pickled: bytes) -> None:
     setattr(owner, name, pickle.loads(pickled))
 
 
-def _is_constant(value: Any) -> bool:
-    """Whether it is a number or text, or holds only those. An empty container waits to be filled."""
-    if isinstance(value, tuple | list | dict):
-        return bool(value) and all(map(_is_constant, value.values() if isinstance(value, dict) else value))
-    return isinstance(value, int | float | complex | str)
+def _is_constant(name: str, source: bytes) -> bool:
+    """Whether the file spells out the value in numbers or text. None and empty containers wait to be set."""
+    body = ast.parse(source).body
+    for scope in (body, *(each.body for each in body if isinstance(each, ast.ClassDef))):
+        for statement in (each for each in scope if isinstance(each, ast.Assign | ast.AnnAssign)):
+            targets = statement.targets if isinstance(statement, ast.Assign) else [statement.target]
+            if statement.value and name in re.findall(r"\w+", " ".join(map(ast.unparse, targets))):
+                parts = list(ast.walk(statement.value))
+                has_literal = any(isinstance(each, ast.Constant) and each.value is not None for each in parts)
+                return has_literal and not any(isinstance(each, ast.Name) for each in parts)
+    return False
 
 
 class _Importer(importlib.abc.MetaPathFinder, importlib.abc.Loader):

@@ -33,7 +33,7 @@ class Settings(NamedTuple):
 class Job(NamedTuple):
     """Something to do with a problem and a rule, which are known by their indices in the payload."""
 
-    action: Literal["measure", "replay", "observe", "recover", "count", "call"]
+    action: Literal["measure", "replay", "observe", "probe", "recover", "count", "call"]
     """The method of `Worker` that does it."""
     problem: int = NOTHING
     rule: int = NOTHING

@@ -112,7 +112,7 @@ class Worker:
             problem = self._entry(job.problem)
             task = problem.task(job.seed) if problem.seeded else self._shared_task(job.problem)
             task.prepare()
-            if job.data_hash and observation.data_hash(task, job.seed, job.epochs) != job.data_hash:
+            if job.data_hash and self.observe(None, task, job) != job.data_hash:
                 raise ValueError(
                     f"{problem.name} made other data for seed {job.seed} than when the sweep began, so rules "
                     "would not get the same. Draw all its random numbers from rng, and keep the files that "
@@ -124,9 +124,14 @@ class Worker:
             send(self._pipe, TaskReady(describe(self._task, job.epochs)))
             self._is_announced = True
 
-    def observe(self, _: Any, task: Task, job: Job) -> tuple[str, str]:
-        """The hashes of the data that the problem made, and of its own measures."""
-        return observation.data_hash(task, job.seed, job.epochs), observation.measures_hash(task, job.seed)
+    def observe(self, _: Any, task: Task, job: Job) -> str:
+        """A hash of the data that the problem made."""
+        return observation.data_hash(task, job.seed, 1 if job.seconds and task.is_steady else job.epochs)
+
+    def probe(self, _: Any, task: Task, job: Job) -> str:
+        """A hash of what the problem's own measures give."""
+        with self._watchdog.watching():
+            return observation.measures_hash(task, job.seed)
 
     def measure(self, rule: Rule, task: Task, job: Job) -> Measurement:
         opened = job.journal.open("wb") if job.journal else contextlib.nullcontext()
