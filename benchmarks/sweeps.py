@@ -236,7 +236,7 @@ def word_counts(rows: int, n: int = 100_000, words: int = 100, topics: int = 20)
     for block in np.array_split(columns, 100):
         ranks = np.sort((n - words) ** rng.random(block.shape)).astype(int) + np.arange(words)
         block[:] = np.sort(vocabularies[rng.choice(topics, (len(block), 1), p=shares / shares.sum()), ranks])
-    starts = np.arange(0, columns.size + 1, words, np.int32)
+    starts = np.arange(0, columns.size + 1, words, dtype=np.int32)
     return csr_array((rng.exponential(size=columns.size), columns.ravel(), starts), (rows, n))
 
 

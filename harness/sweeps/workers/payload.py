@@ -4,6 +4,7 @@ A worker imports a user's modules from the payload and not from disk, so it need
 that is edited during a sweep changes nothing.
 """
 
+import ast
 import contextlib
 import functools
 import importlib.abc
@@ -12,6 +13,7 @@ import io
 import linecache
 import mmap
 import pickle
+import re
 import sys
 import types
 from collections.abc import Sequence
@@ -25,11 +27,13 @@ import numpy as np
 from algorithms.kernels.numba_internals import without_numba_cache
 from algorithms.parameters import Configurable
 from algorithms.sources import Files, import_root, is_own
-from harness.sweeps.workers.hashing import Code, is_importable, value_hash
-from harness.sweeps.workers.protocol import keeping_large
+from harness.families.family import PACKAGES
+from harness.measuring.rows import is_sparse
+from harness.sweeps.workers.buffers import keeping_large
+from harness.sweeps.workers.hashing import CodeHash, is_importable, value_hash
 
 _DATA_PACKAGES = ("builtins", "collections", "datetime", "numpy", "pandas", "pathlib", "pyarrow", "scipy")
-"""Those whose objects a built-in problem may hold as data. A mapped file is not to outlast its sweep."""
+"""Those whose objects a built-in problem may hold as data."""
 _LRU_CACHE = type(functools.cache(len))
 _STAMP_VALUES = 256
 """Enough of a mapped file's values to tell it from one that has taken its place."""
@@ -99,11 +103,11 @@ class Payload:
     files: Files = field(default_factory=dict)
     values: dict[tuple[str, str], tuple[str, bytes]] = field(default_factory=dict)
     """What users' modules hold in the sweep's own process: each value's hash and its pickle, if sent."""
-    own_modules: set[str] = field(default_factory=set)
+    own_modules: set[str] = field(default_factory=lambda: {f"{each}.family" for each in PACKAGES})
     """The modules of learnbench that the entries are made from, and the libraries that those require."""
     import_path: list[str] = field(default_factory=lambda: [str(Path(entry).resolve()) for entry in sys.path])
 
-    def add(self, entry: Configurable, *codes: Code) -> int:
+    def add(self, entry: Configurable, *codes: CodeHash) -> int:
         """Pack a rule or a problem, and give its index."""
         for code in codes:
             self._add_modules(code)
@@ -126,7 +130,7 @@ class Payload:
         self.entries.append(Packed(pickler.pickled, buffers, 0 if is_built_in else id(type(entry)), values))
         return len(self.entries) - 1
 
-    def _add_modules(self, code: Code) -> None:
+    def _add_modules(self, code: CodeHash) -> None:
         for name, (path, source) in code.files.items():
             if self.files.setdefault(name, (path, source))[1] != source:
                 raise ValueError(
@@ -135,7 +139,8 @@ class Payload:
         for key in code.values.keys() - self.values.keys():
             (digest, value), pickled = code.values[key], b""
             with contextlib.suppress(Exception):  # it matters only if the worker's differs
-                is_large = isinstance(value, np.ndarray) and value.nbytes > _MOST_SENT_BYTES
+                array = value.data if is_sparse(value) else value
+                is_large = isinstance(array, np.ndarray) and array.nbytes > _MOST_SENT_BYTES
                 pickled = b"" if is_large else _Pickler(value, self.is_local).pickled
             self.values[key] = digest, pickled
 
@@ -154,12 +159,12 @@ class Payload:
         with without_numba_cache():
             entry = pickle.loads(self.entries[index].pickled, buffers=self.entries[index].buffers)
             for key in filter(self.values.__contains__, self.entries[index].values):
-                _adopt(*key, *self.values[key])
+                _adopt(*key, *self.values[key], self.files[key[0]][1])
                 del self.values[key]  # from here on it is the rule's to change
         return entry
 
 
-def _adopt(module: str, dotted_name: str, digest: str, pickled: bytes) -> None:
+def _adopt(module: str, dotted_name: str, digest: str, pickled: bytes, source: bytes) -> None:
     """Give a freshly imported module the sweep's value, unless that contradicts a constant in its file."""
     *classes, name = dotted_name.split(".")
     owner = functools.reduce(getattr, classes, importlib.import_module(module))
@@ -167,7 +172,7 @@ def _adopt(module: str, dotted_name: str, digest: str, pickled: bytes) -> None:
         return
     if not pickled:
         raise RuntimeError(f"{dotted_name} differs when its file is imported afresh. Reload the file.")
-    if _is_constant(fresh):
+    if _is_constant(name, source):
         raise RuntimeError(
             f"{dotted_name} is {pickle.loads(pickled)!r:.80} where the sweep was started, but {fresh!r:.80} "
             "when its file is imported afresh. Reload the file if it was edited. To vary a value, make it a "
@@ -176,11 +181,17 @@ def _adopt(module: str, dotted_name: str, digest: str, pickled: bytes) -> None:
     setattr(owner, name, pickle.loads(pickled))
 
 
-def _is_constant(value: Any) -> bool:
-    """Whether it is a number or text, or holds only those. An empty container waits to be filled."""
-    if isinstance(value, tuple | list | dict):
-        return bool(value) and all(map(_is_constant, value.values() if isinstance(value, dict) else value))
-    return isinstance(value, int | float | complex | str)
+def _is_constant(name: str, source: bytes) -> bool:
+    """Whether the file spells out the value in numbers or text. None and empty containers wait to be set."""
+    body = ast.parse(source).body
+    for scope in (body, *(each.body for each in body if isinstance(each, ast.ClassDef))):
+        for statement in (each for each in scope if isinstance(each, ast.Assign | ast.AnnAssign)):
+            targets = statement.targets if isinstance(statement, ast.Assign) else [statement.target]
+            if statement.value and name in re.findall(r"\w+", " ".join(map(ast.unparse, targets))):
+                parts = list(ast.walk(statement.value))
+                has_literal = any(isinstance(each, ast.Constant) and each.value is not None for each in parts)
+                return has_literal and not any(isinstance(each, ast.Name) for each in parts)
+    return False
 
 
 class _Importer(importlib.abc.MetaPathFinder, importlib.abc.Loader):

@@ -10,14 +10,14 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import IO, TYPE_CHECKING, Any, Literal, NamedTuple
 
+from harness.sweeps.workers.buffers import keeping_large
+
 if TYPE_CHECKING:
     from harness.measuring.measure import Checkpoints
     from harness.sweeps.workers.payload import Payload
 
 NOTHING = -1
 """In place of an index in the payload."""
-_LARGE_BYTES = 16 << 20
-"""An array of this size goes beside its pickle and not in it, and so is copied only into its receiver."""
 _SIZE = struct.Struct("<Q")
 _MARK = b"\0"
 
@@ -35,7 +35,7 @@ class Settings(NamedTuple):
 class Job(NamedTuple):
     """Something to do with a problem and a rule, which are known by their indices in the payload."""
 
-    action: Literal["measure", "replay", "observe", "recover", "count", "call"]
+    action: Literal["measure", "replay", "observe", "probe", "recover", "count", "call"]
     """The method of `Worker` that does it."""
     problem: int = NOTHING
     rule: int = NOTHING
@@ -61,17 +61,6 @@ class TaskReady(NamedTuple):
 
 class Died(Exception):
     """A process has ended. The arguments are `faulthandler`'s report, if it made one, and the exit status."""
-
-
-def keeping_large(buffers: list[memoryview]) -> Callable[[pickle.PickleBuffer], bool]:
-    """A pickler's `buffer_callback` that leaves large arrays out, and adds views of them to `buffers`."""
-
-    def is_in_band(buffer: pickle.PickleBuffer) -> bool:
-        if is_large := buffer.raw().nbytes >= _LARGE_BYTES:
-            buffers.append(buffer.raw())
-        return not is_large
-
-    return is_in_band
 
 
 def send(pipe: IO[bytes], message: Any) -> None:
