@@ -8,8 +8,7 @@ from dataclasses import replace
 from typing import IO, Any
 
 import numpy as np
-import scipy.io
-import scipy.sparse
+import scipy  # which loads each of its packages when that is first used
 
 from harness.datafiles import table
 from harness.datafiles.table import Dataset, Options, counted, find, listed, parsing, quoted, require_memory

@@ -6,14 +6,14 @@ from typing import Any
 import numpy as np
 
 from algorithms.contract import Array
-from harness.measuring.copying import Indices, add_sparse_moments, add_weighted_rows, scatter
+from algorithms.kernels.simd import aligned_zeros
+from harness.measuring import copying
+from harness.measuring.copying import SPARSE_OUTPUTS, Indices
 from harness.measuring.rows import IN_MEMORY_BYTES, LARGEST_VALUE, Rows, is_sparse, numeric
 from harness.memory import available_memory
 
 ENTRY_BYTES = 12
 """Of a stored value and its column."""
-_OPERAND_BYTES, _FEWEST_DIRECTIONS = 9 << 20, 4
-"""A product reads its dense operand at random, and is three times slower once that outgrows the cache."""
 _HASHED_AT_ONCE = 1 << 20
 """Entries, so that their temporary copies stay small."""
 
@@ -62,7 +62,7 @@ class SparseRows(Rows):
 
     def take(self, indices: Indices, out: Array) -> None:
         X = self._X
-        scatter(X.data, X.indices, X.indptr, indices, self.mean, self.gain, out)
+        copying.scatter(X.data, X.indices, X.indptr, indices, self.mean, self.gain, out)
 
     def read(self, span: slice = slice(None)) -> Array:
         indices = np.arange(*span.indices(self.count))
@@ -76,8 +76,8 @@ class SparseRows(Rows):
         return out
 
     def outputs(self, directions: Array) -> Iterator[Array]:
-        most = max(_OPERAND_BYTES // (8 * self.width), _FEWEST_DIRECTIONS)
-        parts = [self._outputs(group) for group in np.array_split(directions, -(-len(directions) // most))]
+        starts = range(0, len(directions), SPARSE_OUTPUTS)
+        parts = [self._outputs(directions[start : start + SPARSE_OUTPUTS]) for start in starts]
         yield parts[0] if len(parts) == 1 else np.hstack(parts)
 
     def covariance_along(self, directions: Array) -> Array:
@@ -87,7 +87,9 @@ class SparseRows(Rows):
     def covariance_times(self, directions: Array) -> Array:
         X, products = self._X, np.zeros(directions.shape)
         for scaled, product in zip(np.multiply(directions, self.gain, order="C"), products, strict=True):
-            total = add_weighted_rows(X.data, X.indices, X.indptr, scaled, self.mean @ scaled, product)
+            total = copying.add_weighted_rows(
+                X.data, X.indices, X.indptr, scaled, self.mean @ scaled, product
+            )
             product -= total * self.mean
         return products * (self.gain / self.count)
 
@@ -100,14 +102,15 @@ class SparseRows(Rows):
             yield from (each[start : start + _HASHED_AT_ONCE] for each in (self._X.data, self._X.indices))
 
     def _outputs(self, directions: Array) -> Array:
-        scaled = np.multiply(directions.T, self.gain[:, None], order="C")
-        outputs = self._X @ scaled
-        outputs -= self.mean @ scaled
-        return outputs
+        X, m, scaled = self._X, len(directions), directions * self.gain
+        U, outputs = aligned_zeros(self.width, SPARSE_OUTPUTS), aligned_zeros(self.count, SPARSE_OUTPUTS)
+        U[:, :m], outputs[:, :m] = scaled.T, -(scaled @ self.mean)
+        copying.add_sparse_product(X.data, X.indices, X.indptr, U, outputs)
+        return outputs[:, :m]
 
     def _moments(self, origin: Array) -> tuple[Array, Array]:
         sums, squares, stored = np.zeros((3, self.width))
-        add_sparse_moments(self._X.data, self._X.indices, origin, sums, squares, stored)
+        copying.add_sparse_moments(self._X.data, self._X.indices, origin, sums, squares, stored)
         zeros = self.count - stored
         with np.errstate(all="ignore"):  # what is not finite is refused later
             return sums - zeros * origin, squares + zeros * origin**2

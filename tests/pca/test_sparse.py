@@ -41,7 +41,7 @@ def test_sparse_rows_are_their_dense_form(never_small, chosen, center, scale):
     ours, plain = (
         rows_of(X, "X", *chosen).normalise(center, scale) for X in (scipy.sparse.csr_array(dense), dense)
     )
-    X, U = plain.read(), np.random.default_rng(0).normal(size=(3, plain.width))
+    X, U = plain.read(), np.random.default_rng(0).normal(size=(19, plain.width))
     assert ours.is_sparse
     for found, right in (
         (ours.read(), X),

@@ -8,6 +8,7 @@ from algorithms.parameters import param
 from harness.families.contract import Problem
 from harness.families.pca.task import BATCH_BYTES, PCATask, check_components
 from harness.families.pca.truth import bytes_needed
+from harness.measuring.copying import SPARSE_OUTPUTS
 from harness.measuring.sparse import matrix_from, rows_of
 from harness.measuring.task import Task
 
@@ -40,6 +41,7 @@ class PCAProblem(ComponentsProblem):
         blocks = min(3 * 8 * rows * n, BATCH_BYTES)
         scoring = 2 * min(BATCH_BYTES, 2 * rows * n) + 8 * 12 * self.components * n
         truth = bytes_needed(rows, n, self.components, self.nonzeros() is not None)
+        scoring += 0 if self.nonzeros() is None else 16 * rows * max(self.components, SPARSE_OUTPUTS)
         return self._data_bytes() + blocks + max(truth, scoring)
 
     def build(self, rng: np.random.Generator) -> Task:
