@@ -9,7 +9,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
 from algorithms.arrays import Array as Array
 from algorithms.parameters import Configurable
@@ -35,6 +35,17 @@ class Setup:
     """For a rule that grows: this many leading rows of `weights` are finished, and must not change."""
     epochs: float | None = None
     """The budget, told to one-shot rules alone, so that a short run is the start of a long one."""
+
+
+class CodePath(NamedTuple):
+    """What runs a formula."""
+
+    name: str = ""
+    """ "vector", "numba" or "numpy"; empty for a rule that is no formula."""
+    reason: str = ""
+    """What kept it off the faster paths."""
+    uncounted: str = ""
+    """Why it has no count of flops, if it has none."""
 
 
 class Rule(Configurable):
@@ -72,6 +83,10 @@ class Rule(Configurable):
     def diagnostics(self, state: Any) -> dict[str, float]:
         """Numbers from inside the rule, recorded at each checkpoint as columns of their own."""
         return {}
+
+    def code_path(self, state: Any) -> CodePath:
+        """What runs the rule in this state, which may depend on its size."""
+        return CodePath()
 
     def flush(self, state: Any) -> float | None:
         """As the budget ends, learn from samples that wait for a full batch. It is timed as `advance` is."""

@@ -72,6 +72,7 @@ SETTING_COLUMNS = {
     "auto_seeds": FLAG,
     "caveat": TEXT,
     "schedule": TEXT,
+    "path": TEXT,
     "ritz": FLAG,
     "one_shot": FLAG,
     "flops_lower_bound": FLAG,

@@ -37,32 +37,41 @@ def emit_call(frame: Frame, node: Node, structure: str) -> None:
         frame.spend(1, 2)
 
 
-def _identity(frame: Frame, i: Value, k: Value) -> Value:
-    return frame.code.select(frame.code.lane_numbers().equals(k - i), 1.0, 0.0)
+def _identity(frame: Frame, i: Value, k: Value, scale: float = 1.0) -> Value:
+    return frame.code.select(frame.code.lane_numbers().equals(k - i), scale, 0.0)
 
 
 def _solve(frame: Frame, node: Node, structure: str) -> None:
-    """Solve (I − N)y = b."""
-    code, m, (laterals, b) = frame.code, frame.m, node.operands
-    N, y, work = frame.memory(laterals), frame.memory(node), frame.memory((node, "work"), "ik")
+    """Solve (cI − N)y = b, where c is the node's value."""
+    code, m, c, b = frame.code, frame.m, node.value, node.operands[1]
+    N, y, work = frame.memory(node.operands[0]), frame.memory(node), frame.memory((node, "work"), "ik")
     with code.loop(0, m, LANES) as i:
         y.store(i, frame.memory(b).load(i) if b.axes else frame.within(frame.number(b), i, m))
-    if structure == "lower":
+
+    def with_pivoting() -> None:
+        with code.loop(0, m) as k, code.loop(0, m, LANES) as i:
+            work.row(k).store(i, _identity(frame, i, k, c) - N.row(k).load(i))
+        _eliminate(frame, work, y, 1)
+        frame.spend(1, 1)
+        frame.spend(3, 2)
+
+    if structure == "lower" and c:
         triangles.substitute(code, N, m, y)
-        counts = (-1, 1, 0)
+        frame.spend(-1, 1)
+        frame.spend(1, 2)
     elif structure == "symmetric":
         V, inverses = frame.memory((node, "factor"), "ik"), frame.memory((node, "inverses"), "i")
-        triangles.factorise(code, N, m, V, work, inverses)
-        triangles.substitute(code, V, m, y)
-        triangles.substitute_backwards(code, V, m, inverses, y)
-        counts = (Fraction(13, 6), Fraction(5, 2), Fraction(1, 3))  # type: ignore[assignment]
+        is_definite = triangles.factorise(code, N, c, m, V, work, inverses)
+        for power, each in enumerate((Fraction(13, 6), Fraction(5, 2), Fraction(1, 3)), 1):
+            frame.spend(each, power)
+        with code.when(is_definite > 0):
+            triangles.substitute(code, V, m, y)
+            triangles.substitute_backwards(code, V, m, inverses, y)
+        with frame.rarely(is_definite < 1):  # only a positive definite matrix is safe without pivoting
+            with_pivoting()
+            frame.spend(-2, 2)  # the substitutions that were left out
     else:
-        with code.loop(0, m) as k, code.loop(0, m, LANES) as i:
-            work.row(k).store(i, _identity(frame, i, k) - N.row(k).load(i))
-        _eliminate(frame, work, y, 1)
-        counts = (1, 3, 0)
-    for power, each in enumerate(counts, 1):
-        frame.spend(each, power)
+        with_pivoting()
 
 
 def _eliminate(frame: Frame, A: Memory, B: Memory, columns: Value | int) -> None:

@@ -16,7 +16,7 @@ _OPERATORS: dict[str, Callable[..., Value]] = {
     "negative": operator.neg,
 }
 _COMPARISONS = {"less": operator.lt, "less_equal": operator.le, "equal": Value.equals}
-_INTRINSICS = {"sqrt": "sqrt", "exp": "exp", "log": "log", "power": "pow", "absolute": "fabs"}
+_INTRINSICS = {"power": "pow", "absolute": "fabs"} | {op: op for op in ("sqrt", "exp", "log", "cos", "sin")}
 
 
 def emit_elementwise(code: Code, op: str, *operands: Value) -> Value:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from algorithms.formulas import algebra
-from algorithms.formulas.graph import FormulaError, Graph, Node
+from algorithms.formulas.graph import Graph, Node, Untraceable
 
 Band = tuple[int | None, int | None]
 """The least and greatest k − i, as `algebra.band` takes them."""
@@ -41,6 +41,6 @@ def node_of(graph: Graph, array: np.ndarray, axes: str, band: Band | None, array
                 + algebra.band(graph.constant(above), 1, None)
             )
     elif axes not in ("i", "j"):
-        raise FormulaError(f"it uses a fixed array of shape {array.shape}")
+        raise Untraceable(f"it uses a fixed array of shape {array.shape}")
     arrays.append(array.copy() if axes == "ik" else array.flatten())
     return graph.node("given", axes, value=len(arrays) - 1)

@@ -4,14 +4,17 @@ Everything lies in one block of memory, padded with zeros to whole vectors. An m
 columns. An m×n matrix is stored in strips of a few vectors' width, each holding all m rows.
 """
 
+import contextlib
+import functools
+import operator
 from collections import Counter
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Iterable, Iterator
 from fractions import Fraction
 from typing import Any
 
 from algorithms.formulas.graph import ARITHMETIC, LITERALS, Node
 from algorithms.kernels.routines import as_double, integer_at
-from algorithms.kernels.simd import LANES, Code, Memory, Value
+from algorithms.kernels.simd import LANES, Code, Memory, Value, Variable
 
 STRIP = 8 * LANES
 """The most numbers in one row of a strip."""
@@ -41,6 +44,14 @@ def rounded_up(count: Value) -> Value:
     return Value(count.code, builder.and_((count + (LANES - 1)).raw, count.code.raw(-LANES)))
 
 
+def flops_at(flops: Counter[tuple[int, int]], m: Value, n: Value) -> Value:
+    """A frame's flops at those sizes. Six times each coefficient is a whole number."""
+    sixths = m * 0
+    for (units, inputs), each in flops.items():
+        sixths += functools.reduce(operator.mul, [m] * units + [n] * inputs, int(6 * each))
+    return sixths // 6
+
+
 class Frame:
     """One routine's view of the block."""
 
@@ -56,6 +67,8 @@ class Frame:
         """The vectors that are stored, as a later step reads them."""
         self.flops: Counter[tuple[int, int]] = Counter()
         """The coefficient of each power of m and n."""
+        self.rare_flops = Variable(code, 0)
+        """Further flops, which are counted as they are spent."""
 
     def memory(self, key: Hashable, kind: str = "") -> Memory:
         """The memory of a node, or of anything else of that kind. An m×m matrix has its shape."""
@@ -98,6 +111,15 @@ class Frame:
     def spend(self, each: float | Fraction, m: int, n: int = 0) -> None:
         """Count `each` flops times those powers of m and n."""
         self.flops[m, n] += each  # type: ignore[assignment]
+
+    @contextlib.contextmanager
+    def rarely(self, condition: Value) -> Iterator[None]:
+        """Emit `if condition`, with what it spends going to `rare_flops`."""
+        usual, self.flops = self.flops, Counter()
+        with self.code.when(condition):
+            yield
+            self.rare_flops.value += flops_at(self.flops, self.m, self.n)
+        self.flops = usual
 
     def count(self, nodes: Iterable[Node], axes: str | None = None) -> None:
         """Count the arithmetic and the sums among the nodes, over their own axes unless others are given."""

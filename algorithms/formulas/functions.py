@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from algorithms.formulas import algebra
-from algorithms.formulas.graph import FormulaError, Node
+from algorithms.formulas.graph import Node, Untraceable
 from algorithms.formulas.tracing import FUNCTIONS, Operator, Symbol, elementwise, shape_of, symbols
 
 
@@ -21,7 +21,7 @@ def _implements(*originals: Any) -> Callable[[Any], Any]:
 
 def _square(A: Symbol, name: str) -> Symbol:
     if A.dims != ("m", "m"):
-        raise FormulaError(f"it gives {name} an array of shape {shape_of(A)}, and not (m, m)")
+        raise Untraceable(f"it gives {name} an array of shape {shape_of(A)}, and not (m, m)")
     return A
 
 
@@ -32,7 +32,7 @@ def matmul(first: Any, second: Any) -> Any:
         # With one unit, a fixed array does not show which of its lengths are m.
         A, B = A.like(A.node, *A.dims[:-1], "m"), B.like(B.node, "m", *B.dims[1:])
     if not (A.dims and B.dims and A.dims[-1] == B.dims[0]):
-        raise FormulaError(f"it multiplies arrays of shapes {shape_of(A)} and {shape_of(B)}")
+        raise Untraceable(f"it multiplies arrays of shapes {shape_of(A)} and {shape_of(B)}")
     if isinstance(A, Operator) and isinstance(B, Operator):
         return Operator(A.trace, lambda C: C @ A @ B, lambda C: C @ B.T @ A.T)
     if isinstance(B, Operator):
@@ -111,7 +111,7 @@ def _diagonal(A: Symbol) -> Symbol:
 @_implements(np.diag)
 def _diag(v: Symbol, k: int = 0) -> Symbol:
     if k:
-        raise FormulaError("it gives np.diag an offset")
+        raise Untraceable("it gives np.diag an offset")
     if v.dims == ("n",):
         v = v.copy()
         return Operator(v.trace, lambda B: B * v, lambda B: B * v)
@@ -138,7 +138,7 @@ def _mean(A: Symbol, axis: int | None = None, keepdims: bool = False) -> Symbol:
 @_implements(np.cumsum)
 def _cumsum(A: Symbol, axis: int | None = None) -> Symbol:
     if A.dims not in (("m",), ("m", "1"), ("m", "n")) or axis not in ((0,) if A.ndim > 1 else (0, -1, None)):
-        raise FormulaError("it takes np.cumsum along another axis than that of the units")
+        raise Untraceable("it takes np.cumsum along another axis than that of the units")
     return A.like(algebra.running(A.node), *A.dims)
 
 
@@ -148,7 +148,7 @@ def _norm(A: Symbol, ord: Any = None, axis: int | None = None, keepdims: bool = 
     if ord == 1 and is_vector:
         return _sum(abs(A), axis, keepdims)
     if ord not in (None, 2 if is_vector else "fro"):
-        raise FormulaError(f"it takes the norm of order {ord}")
+        raise Untraceable(f"it takes the norm of order {ord}")
     return np.sqrt(_sum(A * A, axis, keepdims))
 
 
@@ -159,7 +159,7 @@ def _inv(A: Symbol) -> Symbol:
 
 @_implements(np.linalg.solve)
 def _solve(first: Any, second: Any) -> Any:
-    """The node holds N = I − A, as lateral weights are."""
+    """The node solves (cI − N)y = b, for c = 1 where A is written so, as with lateral weights, or else 0."""
     A, b = symbols(first, second)
     if b.dims not in (("m",), ("m", "1")):
         return _inv(A) @ b
@@ -167,10 +167,10 @@ def _solve(first: Any, second: Any) -> Any:
     identity = algebra.band(graph.constant(1), 0, 0)
     if node.op in ("add", "subtract") and identity in node.operands[: 2 if node.op == "add" else 1]:
         rest = node.operands[1 if node.operands[0] is identity else 0]
-        laterals = -rest if node.op == "add" else rest
+        N, c = -rest if node.op == "add" else rest, 1.0
     else:
-        laterals = identity - node
-    return b.like(graph.node("solve", "i", laterals, b.node), *b.dims)
+        N, c = -node, 0.0
+    return b.like(graph.node("solve", "i", N, b.node, value=c), *b.dims)
 
 
 @_implements(np.clip)

@@ -4,28 +4,25 @@ A node's `axes` say what it varies with: i and k run over the m units, and j ove
 number, "i" and "j" are vectors, "ik" is m×m and "ij" is m×n. Along any other axis a node is constant.
 """
 
-import math
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-ARITHMETIC = frozenset({"add", "subtract", "multiply", "divide", "power", "sqrt", "tanh", "exp", "log"})
+ARITHMETIC = frozenset(
+    {"add", "subtract", "multiply", "divide", "power", "sqrt", "tanh", "exp", "log", "cos", "sin"}
+)
 """The operations on single elements that cost a flop. Like the others, they have their NumPy names."""
 COMPARISONS = frozenset({"less", "less_equal", "equal", "not_equal"})
 ELEMENTWISE = ARITHMETIC | COMPARISONS | {"negative", "absolute", "sign", "maximum", "minimum", "where"}
-_KEEP_DEGREE = frozenset(
-    {"add", "subtract", "negative", "absolute", "maximum", "minimum"}
-    | {"sum", "running", "band", "across", "transpose", "diagonal"}
-)
 LITERALS = (0.0, 1.0, -1.0)
 """Constants that are compiled in. Any other is read from memory, so that all its values share one kernel."""
 _MAX_EXPANDED_POWER = 8  # up to here, a few products are quicker than `pow` and about as exact
 
 
-class FormulaError(ValueError):
-    """A formula does something that cannot be compiled."""
+class Untraceable(Exception):
+    """A formula does something that the vector compiler does not take."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -133,28 +130,6 @@ def postorder(results: Iterable[Node], is_known: Callable[[Node], bool] = lambda
     for result in results:
         visit(result)
     return list(found)
-
-
-def degree(result: Node, degrees: dict[Node, float], others: float) -> float:
-    """The d for which scaling each node of `degrees` by c to its degree scales the result by cᵈ, or NaN.
-
-    Any other input has the degree `others`.
-    """
-    found = degrees.copy()
-    for node in postorder([result], degrees.__contains__):
-        own = [found[each] for each in node.operands if not each.is_constant(0)] or [0.0]
-        if node.op == "input":
-            found[node] = others
-        elif node.op in ("multiply", "mix", "gram", "product"):
-            found[node] = sum(own)
-        elif node.op == "divide":
-            found[node] = found[node.operands[0]] - found[node.operands[1]]
-        elif node.op == "sqrt":
-            found[node] = own[0] / 2
-        else:
-            is_kept = node.op in _KEEP_DEGREE or own[0] == 0
-            found[node] = own[0] if is_kept and len(set(own)) == 1 else math.nan
-    return found[result]
 
 
 def constants_of(results: Iterable[Node]) -> list[Node]:

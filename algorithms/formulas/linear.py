@@ -6,7 +6,7 @@ from typing import Any, NoReturn
 import numpy as np
 from numpy.lib.mixins import NDArrayOperatorsMixin
 
-from algorithms.formulas.graph import FormulaError
+from algorithms.formulas.graph import Untraceable
 from algorithms.formulas.tracing import Symbol, Trace
 
 
@@ -17,10 +17,7 @@ def matrix_of(function: Callable[[Any], Any], trace: Trace) -> Symbol:
 
 
 def _refuse(*_: Any) -> NoReturn:
-    raise FormulaError(
-        "its output must be linear in x, made by adding, scaling, @ and np.linalg.solve. Apply functions "
-        "such as np.tanh(y) in update"
-    )
+    raise Untraceable("its output does more to x than add, scale, @ and np.linalg.solve")
 
 
 class _Linear(NDArrayOperatorsMixin):

@@ -1,8 +1,5 @@
 """From the traced formulas of a rule to its compiled `Learner`."""
 
-import functools
-import operator
-from collections import Counter
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,14 +8,15 @@ import numpy as np
 from algorithms.contract import Array
 from algorithms.formulas import algebra
 from algorithms.formulas.calls import emit_call
-from algorithms.formulas.frame import Frame, Layout, rounded_up
+from algorithms.formulas.frame import Frame, Layout, flops_at, rounded_up
 from algorithms.formulas.graph import ELEMENTWISE, Node, constants_of, postorder, structure_key
 from algorithms.formulas.plan import Assignments, PlanStep, plan, read_later, with_stored_matrices
 from algorithms.formulas.sweeps import SAMPLES, InputSweep, finish_sum
 from algorithms.formulas.unit_loops import emit_numbers, emit_pairs, emit_units
 from algorithms.kernels.jit import c_function, variant
 from algorithms.kernels.learner import BLOCK_LENGTH, LEARN, LOAD, READ, SIGNATURE, Learner
-from algorithms.kernels.routines import as_double, as_memory, subroutine
+from algorithms.kernels.numba_internals import alloca_once
+from algorithms.kernels.routines import DOUBLE, as_double, as_memory, subroutine
 from algorithms.kernels.simd import Code, Memory, Value, Variable, emitted, padded
 
 
@@ -29,7 +27,7 @@ class Formulas:
     load: Assignments
     """The state, from "rows", "powers" and "time"."""
     learn: Assignments
-    """The next state, from "x"."""
+    """The next state, from "x". A schedule alone also has "y", "rate" and "term", end to end in `extra`."""
     read: Assignments
     """ "rows" and "covariance", from the state."""
 
@@ -69,16 +67,16 @@ def _compile(formulas: Formulas, key: str) -> Any:
         code: Code, task: Value, block: Value, table: Value, rows: Value, extra: Value, first: Value,
         m: Value, n: Value, pitch: Value, count: Value,
     ) -> Value:  # fmt: skip
-        emitter, answer = _Emitter(formulas), Variable(code, 0)
+        emitter, spent = _Emitter(formulas), Memory(code, alloca_once(code.builder, DOUBLE))
+        spent[0] = 0.0
         pointers = [as_memory(code, each) for each in (block, table, rows, extra)]
         for number, routine in ((LEARN, _learn), (LOAD, _load), (READ, _read)):
             with code.when(task.equals(number)):
                 sizes = (m, n, pitch, count) if number == LEARN else (m, n, pitch)
-                routine(code, *pointers, first, *sizes, emitter=emitter)
-                answer.value = emitter.spent(m, n) * (count if number == LEARN else 1)
+                routine(code, spent, *pointers, first, *sizes, emitter=emitter)
         with code.when(task.equals(BLOCK_LENGTH)):
-            answer.value = emitter.layout.length(code, m, n)
-        return as_double(code, answer.value)
+            spent[0] = as_double(code, emitter.layout.length(code, m, n))
+        return spent[0]
 
     @variant(key)
     def learner(
@@ -91,12 +89,11 @@ def _compile(formulas: Formulas, key: str) -> Any:
 
 
 class _Emitter:
-    """What the three routines share. `flops` are those of the routine emitted last."""
+    """What the three routines share. Each writes its flops to `spent`."""
 
     def __init__(self, formulas: Formulas) -> None:
         self.formulas, self.layout = formulas, Layout(constants_of(formulas.nodes()))
         self.graph = formulas.nodes()[0].graph
-        self.flops: Counter[tuple[int, int]] = Counter()
         self.lower = self._always(algebra.is_strictly_lower)
         self.symmetric = self._always(lambda node, assumed: algebra.transposed(node, assumed) is node)
 
@@ -107,13 +104,6 @@ class _Emitter:
         while (kept := frozenset(state for state in found if holds(learn[state], found))) != found:
             found = kept
         return found
-
-    def spent(self, m: Value, n: Value) -> Value:
-        """The flops at those sizes. Six times each coefficient is a whole number."""
-        sixths = m * 0
-        for (units, inputs), each in self.flops.items():
-            sixths += functools.reduce(operator.mul, [m] * units + [n] * inputs, int(6 * each))
-        return sixths // 6
 
     def steps(
         self, frame: Frame, steps: list[PlanStep], ahead: Assignments, unrolled: bool
@@ -136,7 +126,6 @@ class _Emitter:
                 self._pairs(frame, step)
             else:
                 (emit_units if step.kind == "units" else emit_numbers)(frame, step)
-        self.flops = frame.flops
         return later
 
     def _structure(self, node: Node) -> str:
@@ -156,40 +145,51 @@ class _Emitter:
             emit_pairs(frame, PlanStep("pairs", nodes, [], writes), writes is lower)
 
 
+def _spent(frame: Frame) -> Value:
+    return flops_at(frame.flops, frame.m, frame.n) + frame.rare_flops.value
+
+
 @subroutine
 def _load(
-    code: Code, block: Memory, table: Memory, rows: Memory, extra: Memory, first: Value, m: Value, n: Value,
-    pitch: Value, *, emitter: _Emitter,
+    code: Code, spent: Memory, block: Memory, table: Memory, rows: Memory, extra: Memory, first: Value,
+    m: Value, n: Value, pitch: Value, *, emitter: _Emitter,
 ) -> None:  # fmt: skip
     frame, name = Frame(code, emitter.layout, block, table, first, m, n), emitter.graph.input
     frame.outside = {name("rows", "ij"): (rows, pitch), name("powers", "i"): (extra.at(1), m)}
     frame.numbers = {name("time", ""): extra[0]}
     emitter.steps(frame, plan(emitter.formulas.load, {}), {}, unrolled=False)
+    spent[0] = as_double(code, _spent(frame))
 
 
 @subroutine
 def _read(
-    code: Code, block: Memory, table: Memory, rows: Memory, extra: Memory, first: Value, m: Value, n: Value,
-    pitch: Value, *, emitter: _Emitter,
+    code: Code, spent: Memory, block: Memory, table: Memory, rows: Memory, extra: Memory, first: Value,
+    m: Value, n: Value, pitch: Value, *, emitter: _Emitter,
 ) -> None:  # fmt: skip
     frame, name = Frame(code, emitter.layout, block, table, first, m, n), emitter.graph.input
     frame.outside = {name("rows", "ij"): (rows, pitch), name("covariance", "ik"): (extra, rounded_up(m))}
     emitter.steps(frame, plan(emitter.formulas.read, {}), {}, unrolled=False)
+    spent[0] = as_double(code, _spent(frame))
 
 
 @subroutine
 def _learn(
-    code: Code, block: Memory, table: Memory, X: Memory, _: Memory, first: Value, m: Value, n: Value,
-    pitch: Value, count: Value, *, emitter: _Emitter,
+    code: Code, spent: Memory, block: Memory, table: Memory, X: Memory, extra: Memory, first: Value,
+    m: Value, n: Value, pitch: Value, count: Value, *, emitter: _Emitter,
 ) -> None:  # fmt: skip
     """The sweep that writes the weights also finds the next sample's Wx, so they are read once a sample."""
-    writes, (x, next_x) = emitter.formulas.learn, (emitter.graph.input(name, "j") for name in SAMPLES)
+    writes, name = emitter.formulas.learn, emitter.graph.input
+    x, next_x = (name(each, "j") for each in SAMPLES)
     ahead = _ahead(writes, x, next_x)
     steps, opening = plan(writes, ahead), PlanStep("sweep", postorder(ahead, _is_leaf), list(ahead))
     widths = (InputSweep(step).strip_vectors() for step in steps if step.kind == "sweep")
     emitter.layout.strip_vectors = min(widths, default=1)
+    in_extra = {
+        node: (extra.at(rounded_up(m) * place), rounded_up(n))
+        for place, node in enumerate((name("y", "i"), name("rate", "i"), name("term", "ij")))
+    }
     with code.when(count > 0):
-        frame = Frame(code, emitter.layout, block, table, first, m, n)
+        frame, rare_flops = Frame(code, emitter.layout, block, table, first, m, n), Variable(code, 0)
         frame.outside = {x: (X, pitch)}
         sums = InputSweep(opening).emit(frame, unrolled=True)
         found = {node: finish_sum(frame, node, sums, node) for node in ahead}
@@ -197,12 +197,14 @@ def _learn(
         with code.loop(0, count) as t:
             frame = Frame(code, emitter.layout, block, table, first, m, n)
             after = code.select(t + 1 < count, t + 1, t)
-            frame.outside = {x: (X.at(t * pitch), pitch), next_x: (X.at(after * pitch), pitch)}
+            frame.outside = in_extra | {x: (X.at(t * pitch), pitch), next_x: (X.at(after * pitch), pitch)}
             frame.numbers = {node: variable.value for node, variable in numbers.items()}
             sums = emitter.steps(frame, steps, ahead, unrolled=True)
             for node, following in ahead.items():
                 if (number := finish_sum(frame, following, sums, node)) is not None:
                     numbers[node].value = number
+            rare_flops.value += frame.rare_flops.value
+        spent[0] = as_double(code, flops_at(frame.flops, m, n) * count + rare_flops.value)
 
 
 def _is_leaf(node: Node) -> bool:
@@ -211,7 +213,9 @@ def _is_leaf(node: Node) -> bool:
 
 def _ahead(writes: Assignments, x: Node, next_x: Node) -> Assignments:
     """For each sum along the rows that needs only x and the wide state, the same sum at the next sample."""
-    following = {x: next_x} | {state: new for state, new in writes.items() if "j" in state.axes}
+    # A new value with fewer axes than its state would be summed along other axes than the state is.
+    following = {old: new for old, new in writes.items() if "j" in old.axes and new.axes == old.axes}
+    following[x] = next_x
     for node in postorder(writes.values()):
         if node.op == "constant":
             following[node] = node

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.lib.mixins import NDArrayOperatorsMixin
 
 from algorithms.formulas import algebra, fixed
-from algorithms.formulas.graph import COMPARISONS, ELEMENTWISE, FormulaError, Graph, Node
+from algorithms.formulas.graph import COMPARISONS, ELEMENTWISE, Graph, Node, Untraceable
 
 Dims = tuple[str, ...]
 """The shape of an array, with each length named "m", "n" or "1"."""
@@ -29,6 +29,8 @@ class Trace:
         """The shape and the band of each real array that the formula used."""
         self.arrays: list[np.ndarray] = []
         """Those that have no simple pattern. A node "given" holds its array's place here."""
+        self.has_operators = False
+        """Whether the formula has an n×n matrix, which NumPy would have to form."""
 
     def input(self, name: str, *dims: str) -> "Symbol":
         """A stand-in for an argument."""
@@ -39,7 +41,7 @@ class Trace:
         if isinstance(value, Symbol):
             return value
         if not isinstance(value, numbers.Real | np.bool_ | np.ndarray | list | tuple):
-            raise FormulaError(f"it has a {type(value).__name__} where an array or a number is needed")
+            raise Untraceable(f"it has a {type(value).__name__} where an array or a number is needed")
         array = np.asarray(value, np.float64)
         if not array.ndim:
             return Symbol(self, self.graph.constant(float(array)), ())
@@ -47,14 +49,14 @@ class Trace:
         if tuple(self.lengths[dim] for dim in dims) != array.shape:
             names = {length: dim for dim, length in reversed(self.lengths.items())}
             if array.ndim > 2 or not names.keys() >= set(array.shape):
-                raise FormulaError(f"it uses an array of shape {array.shape}, whose lengths are not m or n")
+                raise Untraceable(f"it uses an array of shape {array.shape}, whose lengths are not m or n")
             dims = tuple(names[length] for length in array.shape)
         band = fixed.band_of(array, hinted, is_square=dims in (("m", "m"), ("n", "n")))
         self.seen.append((dims, band))
         if dims != ("n", "n"):
             return Symbol(self, fixed.node_of(self.graph, array, axes_of(dims), band, self.arrays), dims)
         if not np.array_equal(array, np.diag(array.diagonal())):
-            raise FormulaError("it uses a fixed n×n array that is not diagonal")
+            raise Untraceable("it uses a fixed n×n array that is not diagonal")
         scales = array.diagonal()
         row = fixed.node_of(self.graph, scales, "j", fixed.band_of(scales), self.arrays)
         return FUNCTIONS[np.diag](Symbol(self, row, ("n",)))
@@ -67,7 +69,7 @@ def axes_of(dims: Dims) -> str:
 
 def _refuse(what: str) -> Callable[..., NoReturn]:
     def refuse(*_: Any, **__: Any) -> NoReturn:
-        raise FormulaError(what)
+        raise Untraceable(what)
 
     return refuse
 
@@ -128,9 +130,9 @@ class Symbol(NDArrayOperatorsMixin):
             elif left and isinstance(part, slice) and part == slice(None):
                 dims.append(left.pop(0))
             elif not (left and isinstance(part, int) and part == 0 and left.pop(0) == "1"):
-                raise FormulaError("it picks elements or rows out of an array")
+                raise Untraceable("it picks elements or rows out of an array")
         if len(dims + left) > 2:
-            raise FormulaError("it makes an array of three dimensions")
+            raise Untraceable("it makes an array of three dimensions")
         return self._view(*dims, *left)
 
     def reshape(self, *shape: Any) -> "Symbol":
@@ -141,7 +143,7 @@ class Symbol(NDArrayOperatorsMixin):
             return self._view(*self.dims)
         long = [dim for dim in self.dims if dim != "1"] or ["1"]
         if len(long) > 1 or len(lengths) > 2 or max(lengths) != self.size:
-            raise FormulaError(f"it reshapes or flattens an array of shape {shape_of(self)}")
+            raise Untraceable(f"it reshapes or flattens an array of shape {shape_of(self)}")
         place = asked.index(-1) if -1 in asked else lengths.index(self.size)
         return self._view(*(long[0] if at == place else "1" for at in range(len(lengths))))
 
@@ -155,13 +157,13 @@ class Symbol(NDArrayOperatorsMixin):
 
     def astype(self, dtype: Any) -> "Symbol":
         if np.dtype(dtype) != self.dtype:
-            raise FormulaError(f"it converts an array to {np.dtype(dtype)}")
+            raise Untraceable(f"it converts an array to {np.dtype(dtype)}")
         return self.like(self.node, *self.dims)
 
     def _assign(self, value: "Symbol") -> "Symbol":
         """Change it in place, as `r -= y @ W` does."""
         if value.shape != self.shape:
-            raise FormulaError(f"it writes an array of shape {shape_of(value)} into one of {shape_of(self)}")
+            raise Untraceable(f"it writes an array of shape {shape_of(value)} into one of {shape_of(self)}")
         self._stored[0] = algebra.transposed(value.node) if self._is_transposed else value.node
         self.dims = value.dims
         return self
@@ -184,9 +186,9 @@ class Symbol(NDArrayOperatorsMixin):
         elif method == "__call__" and not options and ufunc.__name__ in ELEMENTWISE:
             result = elementwise(ufunc.__name__, *inputs)
         else:
-            raise FormulaError(f"it uses np.{ufunc.__name__}{'' if method == '__call__' else f'.{method}'}")
+            raise Untraceable(f"it uses np.{ufunc.__name__}{'' if method == '__call__' else f'.{method}'}")
         if isinstance(out, np.ndarray) and out is not inputs[0]:
-            raise FormulaError("it writes into a fixed array")
+            raise Untraceable("it writes into a fixed array")
         result.is_boolean = ufunc.__name__ in _LOGICAL
         if ufunc in (np.add, np.multiply) and all(getattr(each, "is_boolean", False) for each in inputs):
             result = result != 0  # NumPy adds truths as `or`
@@ -217,7 +219,7 @@ class Operator(Symbol):
 
     def __init__(self, trace: Trace, right: Callable[[Any], Any], left: Callable[[Any], Any]) -> None:
         self.trace, self.dims, self.right, self.left = trace, ("n", "n"), right, left
-        self.is_boolean = False
+        self.is_boolean, trace.has_operators = False, True
 
     @property
     def T(self) -> "Operator":
@@ -232,7 +234,7 @@ class Operator(Symbol):
 
     @property
     def node(self) -> Node:
-        raise FormulaError(_MORE_THAN_LINEAR)
+        raise Untraceable(_MORE_THAN_LINEAR)
 
 
 def _combined(op: str, operands: list[Symbol]) -> Operator:
@@ -244,7 +246,7 @@ def _combined(op: str, operands: list[Symbol]) -> Operator:
         return Operator(first.trace, lambda B: _spread(B @ column, row), lambda B: _spread(B @ row, column))
     is_scaling = (op == "multiply" and not (first.dims and last.dims)) or (op == "divide" and not last.dims)
     if not (is_scaling or (op in ("add", "subtract", "negative") and len(matrices) == len(operands))):
-        raise FormulaError(_MORE_THAN_LINEAR)
+        raise Untraceable(_MORE_THAN_LINEAR)
 
     def acting(side: str) -> Callable[[Any], Any]:
         return lambda B: function(*(getattr(each, side)(B) if each.dims else each for each in operands))
@@ -269,9 +271,7 @@ def elementwise(op: str, *values: Any) -> Any:
     shapes = [("1",) * (rank - each.ndim) + each.dims for each in operands]
     lengths = [set(column) - {"1"} for column in zip(*shapes, strict=True)]
     if any(len(names) > 1 for names in lengths):
-        raise FormulaError(
-            f"it combines arrays of shapes {' and '.join(shape_of(each) for each in operands)}"
-        )
+        raise Untraceable(f"it combines arrays of shapes {' and '.join(shape_of(each) for each in operands)}")
     dims = tuple(min(names, default="1") for names in lengths)
     if dims == ("n", "n"):
         return _combined(op, [each.copy() for each in operands])  # it reads them later

@@ -30,18 +30,17 @@ def substitute(code: Code, U: Memory, m: Value, z: Memory) -> None:
         z.store(i, outputs.value)
 
 
-def factorise(code: Code, L: Memory, m: Value, V: Memory, U: Memory, inverses: Memory) -> None:
-    """Write I − L as (I − V)ᵀD(I − V), with V zero from its diagonal down.
+def factorise(code: Code, L: Memory, c: float, m: Value, V: Memory, U: Memory, inverses: Memory) -> Value:
+    """Write cI − L as (I − V)ᵀD(I − V), with V zero from its diagonal down. Give 1 if D > 0, and else 0.
 
     `inverses` gets 1/D, and U = DV is scratch. (m³ − m)/3 + m(m + 5)/2 flops.
     """
+    is_definite = Variable(code, 1)
 
     def eliminate(i: Value, j: Value, on_diagonal: bool) -> None:
         firsts = [L.row(i + lane).load(j) for lane in range(LANES)]
         if on_diagonal:
-            firsts = [
-                v - code.select(code.lane_numbers().equals(at), 1.0, 0.0) for at, v in enumerate(firsts)
-            ]
+            firsts = [v - code.select(code.lane_numbers().equals(at), c, 0.0) for at, v in enumerate(firsts)]
         tile = [Variable(code, first) for first in firsts]
         with code.loop(0, i) as k:
             above, factors = V.row(k).load(j), U.row(k).at(i)
@@ -54,6 +53,7 @@ def factorise(code: Code, L: Memory, m: Value, V: Memory, U: Memory, inverses: M
                 U.row(i + lane).store(j, row.value)
                 if on_diagonal:
                     inverses[i + lane] = -1.0 / code.lane(row.value, lane)
+                    is_definite.value = code.select(code.lane(row.value, lane) < 0.0, is_definite.value, 0)
                 scaled = row.value * inverses[i + lane]
                 V.row(i + lane).store(j, _above_diagonal(code, lane, scaled) if on_diagonal else scaled)
                 for later in range(lane + 1, LANES):
@@ -64,6 +64,7 @@ def factorise(code: Code, L: Memory, m: Value, V: Memory, U: Memory, inverses: M
         eliminate(i, i, True)
         with code.loop(i + LANES, m, LANES) as j:
             eliminate(i, j, False)
+    return is_definite.value
 
 
 def substitute_backwards(code: Code, V: Memory, m: Value, inverses: Memory, y: Memory) -> None:

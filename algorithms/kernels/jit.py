@@ -11,7 +11,8 @@ import numba
 from numba.core import event
 
 from algorithms.kernels import numba_internals
-from algorithms.kernels.cache import KernelCache
+from algorithms.kernels.cache import KernelCache, UserCache
+from algorithms.kernels.code_key import hash_at_import
 from algorithms.sources import is_own
 
 # Sums may be reordered and so vectorised, but unlike `fastmath=True` this keeps checks for NaN.
@@ -22,7 +23,7 @@ TRACING_EVENT = "learnbench:tracing"
 
 
 def tracing() -> contextlib.AbstractContextManager[None]:
-    """Announce the tracing of a formula. The harness stops the clock for it, but counts no compilation."""
+    """Announce that a formula is traced or tried. The harness stops the clock, but counts no compilation."""
     return event.trigger_event(TRACING_EVENT)
 
 
@@ -30,13 +31,41 @@ def kernel(function: Callable[..., Any] | None = None, *, allocates: bool = True
     """`numba.njit` with the settings of every built-in rule, for a function that Python calls.
 
     `allocates=False` promises that no array is made or returned, and drops all reference counting.
-    Only learnbench's own kernels are cached on disk: a user's may depend on values that no file holds.
     """
     if function is None:
         return functools.partial(kernel, allocates=allocates)
-    is_cached = is_own(function.__module__) and not numba.config.DISABLE_JIT
-    function = _uniquely_named(function) if is_cached else function
-    return numba_internals.njit(function, KernelCache(function) if is_cached else None, allocates, **_OPTIONS)
+    if numba.config.DISABLE_JIT:
+        return function
+    if not is_own(function.__module__ or ""):
+        return _user_kernel(function, allocates)
+    function = _uniquely_named(function)
+    return numba_internals.njit(function, KernelCache(function), allocates, **_OPTIONS)
+
+
+def _user_kernel(function: Any, allocates: bool) -> Any:
+    """It may read values that no file holds, so it is kept on disk only if they can all be hashed."""
+    function = _copy(function)
+    cache = UserCache(function, f"{allocates} {hash_at_import(__file__)}")
+    compiled = numba_internals.njit(function, cache, allocates, **_OPTIONS)
+    compiled.code_key = cache.code_key
+    return compiled
+
+
+def formula_kernel(function: Any, key: str, is_kept: bool) -> Any:
+    """A kernel of code that was written for NumPy, which checks its indices. `key` is as for `variant`."""
+    function = variant(key)(function)
+    cache = KernelCache(function, is_quiet=True) if is_kept else None
+    return numba_internals.njit(function, cache, True, boundscheck=True, **_OPTIONS)
+
+
+def _copy(function: Any) -> Any:
+    copy = types.FunctionType(
+        function.__code__, function.__globals__, None, function.__defaults__, function.__closure__
+    )
+    copy.__kwdefaults__ = function.__kwdefaults__
+    for name in ("__module__", "__name__", "__qualname__", "__doc__"):
+        setattr(copy, name, getattr(function, name))
+    return copy
 
 
 def keyed_kernel(function: Callable[..., Any], key: str) -> Any:
@@ -53,9 +82,7 @@ def variant(key: str) -> Callable[[Any], Any]:
     """
 
     def mark(function: Any) -> Any:
-        copy: Any = types.FunctionType(
-            function.__code__, function.__globals__, None, function.__defaults__, function.__closure__
-        )
+        copy = _copy(function)
         copy.__qualname__ = f"{function.__qualname__}_{hashlib.sha256(key.encode()).hexdigest()[:24]}"
         copy.is_variant = True
         return copy

@@ -2,7 +2,8 @@
 
 It is a C function `f(task, block, table, rows, extra, first, m, n, pitch, count)`, for m units on n inputs.
 They are the units from `first` on, of a rule that may have more. Their state is `block`, and `rows` lie
-`pitch` apart. Each task but BLOCK_LENGTH returns its flops.
+`pitch` apart. Each task but BLOCK_LENGTH returns its flops, which are NaN if they are not known. To raise a
+Python exception, a task returns minus its address.
 
     BLOCK_LENGTH  gives the numbers in a block, which must be zeros before LOAD
     LOAD          starts from `rows`, which are padded with zeros. `extra` holds the samples that the schedule
@@ -16,6 +17,8 @@ from typing import NamedTuple
 from numba import types
 
 from algorithms.contract import Array
+from algorithms.kernels.jit import helper, kernel
+from algorithms.kernels.numba_internals import raise_exception_at
 from algorithms.kernels.routines import as_memory, call_address
 from algorithms.kernels.simd import Code, Memory, Value, emitted
 
@@ -31,10 +34,29 @@ class Learner(NamedTuple):
 
 
 @emitted(returns=1)
-def call(
+def _call(
     code: Code, address: Value, task: Value, block: Memory, table: Memory, rows: Memory, extra: Memory,
     first: Value, m: Value, n: Value, pitch: Value, count: Value,
 ) -> Value:  # fmt: skip
-    """Call a learner, with arrays or addresses."""
     pointers = (as_memory(code, each) for each in (block, table, rows, extra))
     return call_address(code, address, task, *pointers, first, m, n, pitch, count)
+
+
+@helper
+def call(
+    address: int, task: int, block: Array, table: Array, rows: Array, extra: Array, first: int, m: int,
+    n: int, pitch: int, count: int,
+) -> float:  # fmt: skip
+    """Call a learner from a kernel, and raise whatever it raised."""
+    answer = _call(address, task, block, table, rows, extra, first, m, n, pitch, count)
+    if answer < 0:
+        raise_exception_at(int(-answer))
+    return answer
+
+
+@kernel(allocates=False)
+def perform(
+    address: int, table: Array, task: int, block: Array, rows: Array, extra: Array, first: int, m: int, n: int
+) -> float:
+    """Call a learner from Python, on all the `rows`."""
+    return call(address, task, block, table, rows, extra, first, m, n, rows.shape[1], len(rows))

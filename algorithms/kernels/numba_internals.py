@@ -18,6 +18,7 @@ from numba.core.dispatcher import Dispatcher
 from numba.core.registry import cpu_target
 from numba.core.runtime import _nrt_python, rtsys
 from numba.core.serialize import dumps
+from numba.core.typing.templates import builtin_registry
 from numba.np.arrayobj import populate_array
 
 __all__ = ["alloca_once", "dumps", "for_range_slice", "get_or_insert_function", "unpack_tuple"]
@@ -55,7 +56,7 @@ class DiskCache(caching.NullCache):
         return CompileResult._rebuild(context, *parts) if stored_signature == signature else None
 
     def save_overload(self, signature: Any, compiled: CompileResult) -> None:
-        if compiled.library.has_dynamic_globals:
+        if compiled.library.has_dynamic_globals or compiled.lifted:
             self.warn_uncachable()
         else:
             self.write((signature, compiled.codegen.magic_tuple()), dumps((signature, compiled._reduce())))
@@ -82,6 +83,17 @@ def cfunc(
 def inlined(function: Callable[..., Any], **options: Any) -> Any:
     """`register_jitable`, without reference counting and always inlined."""
     return numba.extending.register_jitable(_nrt=False, forceinline=True, **options)(function)
+
+
+def is_known_to_numba(function: Callable[..., Any]) -> bool:
+    """Whether compiled code can call this Python function, as it can one with an `@overload`."""
+    return any(known is function for known, _ in builtin_registry.globals)
+
+
+def overload_files() -> set[str]:
+    """The files in which an `@overload` or one of its kin has been written."""
+    functions = (getattr(each, "_overload_func", None) for each in builtin_registry.functions)
+    return {each.__code__.co_filename for each in functions if hasattr(each, "__code__")}  # type: ignore[union-attr]
 
 
 def uses_fastmath(compiled: Any) -> bool:
@@ -145,12 +157,18 @@ def array_at(
     return array._getvalue()
 
 
-def raise_exception_at(context: Any, builder: ir.IRBuilder, address: ir.Value) -> None:
-    """In an intrinsic, leave the kernel by raising the Python exception that lives at an address."""
-    python = context.get_python_api(builder)
-    lock = python.gil_ensure()
-    error = builder.inttoptr(address, python.pyobj)
-    python.err_set_object(python.get_type(error), error)
-    python.gil_release(lock)
-    context.call_conv.return_exc(builder)
-    builder.position_at_end(builder.append_basic_block("unreached"))
+@numba.extending.intrinsic
+def raise_exception_at(_typing: Any, address: Any) -> Any:
+    """In a kernel, raise the Python exception that lives at an address."""
+
+    def generate(context: Any, builder: ir.IRBuilder, _signature: Any, raws: Any) -> Any:
+        python = context.get_python_api(builder)
+        lock = python.gil_ensure()
+        error = builder.inttoptr(raws[0], python.pyobj)
+        python.err_set_object(python.get_type(error), error)
+        python.gil_release(lock)
+        context.call_conv.return_exc(builder)
+        builder.position_at_end(builder.append_basic_block("unreached"))
+        return context.get_dummy_value()
+
+    return numba.types.void(address), generate

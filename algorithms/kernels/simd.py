@@ -283,7 +283,7 @@ def emitted(returns: int = 0) -> Callable[[Callable[..., Any]], Any]:
         def typer(_context: Any, *kinds: Any) -> Any:
             return result(*map(types.unliteral, kinds)), generate
 
-        typer.__name__ = emit.__name__
+        typer.__name__, typer.__module__ = emit.__name__, emit.__module__
         typer.__signature__ = inspect.signature(emit)  # type: ignore[attr-defined]
         return intrinsic(typer)
 

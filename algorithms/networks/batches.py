@@ -1,13 +1,15 @@
 """The loop of every rule on mini-batches: gather a batch from the stream, then update each weight."""
 
+import functools
 from typing import Any
 
 import numpy as np
 
 from algorithms.contract import Array, Setup
+from algorithms.general.paths import VECTOR
 from algorithms.kernels.backprop import GRADIENT, GRADIENT_AND_MISFIT, emit_pass, pass_flops
-from algorithms.kernels.jit import helper, keyed_kernel
-from algorithms.kernels.layout import check_rows, copy_weights, read_plan
+from algorithms.kernels.jit import helper, kernel, keyed_kernel
+from algorithms.kernels.layout import check_rows, copy_weights, emit_read, read_plan
 from algorithms.kernels.penalty import add_penalty_gradient, penalty_flops
 from algorithms.kernels.routines import as_double, integer_at
 from algorithms.kernels.rows import sum_over
@@ -33,13 +35,21 @@ _kernels: dict[str, Any] = {}
 _templates: dict[tuple[Formula, Network, int], "_RunTemplate"] = {}
 
 
+def network_of(setup: Setup) -> Network:
+    """Its network, or a ValueError."""
+    if setup.network is None or setup.weights.shape != (setup.network.size,) or setup.samples < 1:
+        raise ValueError("This rule needs a network, starting weights of its size, and samples.")
+    return setup.network
+
+
 class Workspace:
     """A network's weights, laid out for the kernels."""
 
+    path = VECTOR
+
     def __init__(self, setup: Setup) -> None:
-        if setup.network is None or setup.weights.shape != (setup.network.size,) or setup.samples < 1:
-            raise ValueError("This rule needs a network, starting weights of its size, and samples.")
-        self.network, self.work = setup.network, setup.network.workspace()
+        self.network = network_of(setup)
+        self.work = self.network.workspace()
         copy_weights(self.work, setup.weights, True)
 
     def weights(self) -> Array:
@@ -48,32 +58,39 @@ class Workspace:
         return w
 
 
-class _RunTemplate:
+class Batching:
     """What is the same in every run of a rule on one network, and would take longer than a short run."""
 
-    def __init__(self, rule: ScheduledNetworkRule, formula: Formula, network: Network, samples: int) -> None:
+    def __init__(self, rule: ScheduledNetworkRule, network: Network, samples: int) -> None:
         adapts = rule.rate is None
         task = GRADIENT_AND_MISFIT if adapts else GRADIENT
         batch_size = min(rule.batch_size or samples, samples)
         self.progress = np.array([(batch_size, task, samples, 0, 0, 0, 0.0)], _PROGRESS)
         self.schedule, self.real_lanes = rule.schedule(network.weight_decay), _real_lanes(network)
+        self.row_flops = pass_flops(network.sizes, network.classify, network.units, task)
+        self.batch_flops = rule.schedule_flops + 1
+        """Those of a batch's rate and its penalty, apart from the update."""
+        self.batch_flops += 2 * network.size + 3 if adapts else 0
+        self.batch_flops += penalty_flops(network.sizes, with_loss=False) if network.weight_decay else 0
+
+
+class _RunTemplate(Batching):
+    """With a formula's vector kernel."""
+
+    def __init__(self, rule: ScheduledNetworkRule, formula: Formula, network: Network, samples: int) -> None:
+        super().__init__(rule, network, samples)
         self.vectors = np.array(formula.vectors, np.float64).reshape(-1, 1)
         self.shape = len(self.vectors), network.layout()[1].span
         if formula.key not in _kernels:
             _kernels[formula.key] = _kernel(formula)
         self.kernel = _kernels[formula.key]
-        self.row_flops = pass_flops(network.sizes, network.classify, network.units, task)
-        self.update_flops = (
-            formula.weight_flops * network.size + formula.shared_flops + rule.schedule_flops + 1
-        )
-        self.update_flops += 2 * network.size + 3 if adapts else 0
-        self.update_flops += penalty_flops(network.sizes, with_loss=False) if network.weight_decay else 0
+        self.update_flops = formula.weight_flops * network.size + formula.shared_flops + self.batch_flops
 
 
 class Batches(Workspace):
     """The state of a rule on mini-batches."""
 
-    def __init__(self, rule: ScheduledNetworkRule, setup: Setup, formula: Formula) -> None:
+    def __init__(self, rule: ScheduledNetworkRule, formula: Formula, setup: Setup) -> None:
         super().__init__(setup)
         if (key := (formula, self.network, setup.samples)) not in _templates:
             if len(_templates) >= _CACHE_SIZE:
@@ -120,6 +137,60 @@ def _fill(work: Array, s: Any, X: Array, T: Array, first: int) -> tuple[int, int
     return first + rows, length
 
 
+def _unpadded(code: Code, lanes: Memory, j: Value, vector: Value) -> Value:
+    place = Value(code, code.builder.udiv(j.raw, code.raw(LANES)))
+    return code.select(code.lane_numbers() < integer_at(code, lanes, place), vector, 0.0)
+
+
+def _close_batch(
+    code: Code, work: Memory, lanes: Memory, steps: Memory, learned: Value, rows: Value, misfit: Value
+) -> tuple[Value, Value]:
+    """Step the schedule and add the penalty's gradient. Give the rate, and each row's share of the batch."""
+    plan, schedule, share = read_plan(code, work), EmittedSchedule(code, steps), 1.0 / as_double(code, rows)
+    G = work.at(plan.weights + plan.span)
+
+    def squares() -> tuple[Value, Value]:
+        square = sum_over(code, plan.span, lambda j: _unpadded(code, lanes, j, G.load(j)) * G.load(j))
+        return square * share * share, misfit * share
+
+    rate = schedule.rate(learned, squares)
+    schedule.save()
+    add_penalty_gradient(code, work, rows)
+    return rate, share
+
+
+@emitted(returns=2)
+def _take_gradient(
+    code: Code, work: Memory, lanes: Memory, steps: Memory, learned: Value, rows: Value, misfit: Value,
+    g: Memory,
+) -> tuple[Value, Value]:  # fmt: skip
+    found, plan = _close_batch(code, work, lanes, steps, learned, rows, misfit), read_plan(code, work)
+    emit_read(code, work, plan.span, g)
+    with code.loop(0, plan.span, LANES) as j:
+        work.store(plan.weights + plan.span + j, 0.0)
+    return found
+
+
+@kernel(allocates=False)
+def next_batch(
+    work: Array, lanes: Array, progress: Any, steps: Array, X: Array, T: Array, first: int, g: Array
+) -> tuple[int, bool, float]:
+    """Add rows from `first` on to the batch. Give the next row, whether the batch is whole, and its rate.
+
+    The mean gradient of a whole batch is written to g, as a flat vector, in one flop a weight.
+    """
+    check_rows(work, X, T)
+    s = progress[0]
+    row, length = _fill(work, s, X, T, first)
+    if not length:
+        return row, False, 0.0
+    rate, share = _take_gradient(work, lanes, steps, s.learned, length, s.misfit, g)
+    s.learned += length
+    for i in range(len(g)):
+        g[i] *= share
+    return row, True, rate
+
+
 def _kernel(formula: Formula) -> Any:
     """The loop round a formula. It gives the number of updates."""
 
@@ -128,26 +199,13 @@ def _kernel(formula: Formula) -> Any:
         code: Code, work: Memory, lanes: Memory, steps: Memory, scalars: Memory, vectors: Memory,
         learned: Value, rows: Value, misfit: Value,
     ) -> None:  # fmt: skip
-        plan, schedule, share = (
-            read_plan(code, work),
-            EmittedSchedule(code, steps),
-            1.0 / as_double(code, rows),
-        )
+        plan = read_plan(code, work)
         w, G = work.at(plan.weights), work.at(plan.weights + plan.span)
-
-        def unpadded(j: Value, vector: Value) -> Value:
-            place = Value(code, code.builder.udiv(j.raw, code.raw(LANES)))
-            return code.select(code.lane_numbers() < integer_at(code, lanes, place), vector, 0.0)
-
-        def squares() -> tuple[Value, Value]:
-            square = sum_over(code, plan.span, lambda j: unpadded(j, G.load(j)) * G.load(j))
-            return square * share * share, misfit * share
-
-        rate = schedule.rate(learned, squares)
-        schedule.save()
-        add_penalty_gradient(code, work, rows)
+        rate, share = _close_batch(code, work, lanes, steps, learned, rows, misfit)
         given = {"rate": rate, "share": share, "n": as_double(code, plan.size)}
-        formula.emit(code, given, w, G, plan.span, scalars, vectors, unpadded)
+        formula.emit(
+            code, given, w, G, plan.span, scalars, vectors, functools.partial(_unpadded, code, lanes)
+        )
 
     def learn(
         work: Array,

@@ -4,7 +4,6 @@ Whatever is the same for all weights is found once. Each sum over the weights ta
 last pass updates the weights and the state.
 """
 
-import inspect
 import numbers
 import sys
 from collections.abc import Callable
@@ -12,24 +11,13 @@ from typing import Any
 
 import numpy as np
 
-from algorithms.formulas import FormulaError, Trace
+from algorithms.formulas import Trace, Untraceable
 from algorithms.formulas.elementwise import emit_elementwise
 from algorithms.formulas.graph import ARITHMETIC, ELEMENTWISE, Node, constants_of, postorder, structure_key
 from algorithms.kernels.rows import sum_over
 from algorithms.kernels.simd import LANES, Code, Memory, Value
 
 _OPERATIONS = ELEMENTWISE | {"input", "constant", "sum", "size"}
-
-
-def starting_state(update: Callable[..., Any]) -> dict[str, float]:
-    """The arguments that follow w, g and rate, with their defaults."""
-    arguments = list(inspect.signature(update).parameters.values())
-    if len(arguments) < 3:
-        raise FormulaError("it must take w, g and rate, and then its state")
-    for each in arguments[3:]:
-        if not isinstance(each.default, numbers.Real):
-            raise FormulaError(f"its state '{each.name}' needs a number to start from, as in {each.name}=0")
-    return {each.name: float(each.default) for each in arguments[3:]}
 
 
 def _traced(update: Callable[..., Any], names: list[str], size: int) -> tuple[Node, dict[Node, Node]]:
@@ -41,12 +29,9 @@ def _traced(update: Callable[..., Any], names: list[str], size: int) -> tuple[No
         old = [each.node for each in state]
         g = trace.input("summed gradient", "n") * trace.input("share")
         found = update(trace.input("w", "n"), g, trace.input("rate"), **dict(zip(names, state, strict=True)))
-        found = found if isinstance(found, tuple) else (found,)
-        if len(found) != 1 + len(names) or any(each is None for each in found):
-            raise FormulaError(f"it must end with `return {', '.join(['w', *names])}`, giving the new values")
-        w, *new = map(trace.symbol, found)
+        w, *new = map(trace.symbol, found if isinstance(found, tuple) else (found,))
         if w.dims != ("n",) or any(each.dims not in ((), ("n",)) for each in new):
-            raise FormulaError("it must give an array shaped as w, and for each state that or a number")
+            raise Untraceable("its state is neither numbers nor arrays shaped as w")
         if (wider := [max(shape, each.dims) for shape, each in zip(shapes, new, strict=True)]) == shapes:
             return w.node, {before: after.node for before, after in zip(old, new, strict=True)}
         shapes = wider
@@ -69,10 +54,11 @@ def _pass_flops(results: list[Node]) -> int:
 class Formula:
     """The trace of `update(w, g, rate, **state)` at some number of weights."""
 
-    def __init__(self, update: Callable[..., Any], size: int) -> None:
-        first = starting_state(update)
+    def __init__(self, update: Callable[..., Any], first: dict[str, Any], size: int) -> None:
+        if not all(isinstance(each, numbers.Real) for each in first.values()):
+            raise Untraceable("its state does not start from numbers")
         w, new = _traced(update, list(first), size)
-        starts = dict(zip(new, first.values(), strict=True))
+        starts = dict(zip(new, map(float, first.values()), strict=True))
         kept: list[Node] = []  # a state that never reaches the weights is dropped
         while more := [
             node for node in postorder([w, *map(new.__getitem__, kept)]) if node in new and node not in kept
@@ -81,7 +67,7 @@ class Formula:
         self._w, *values = self._results = [w, *map(new.__getitem__, kept)]
         self._new, nodes = dict(zip(kept, values, strict=True)), postorder(self._results)
         if any(node.op not in _OPERATIONS or node.axes not in ("", "j") for node in nodes):
-            raise FormulaError("it uses an array that is not made from w, g or its state")
+            raise Untraceable("it uses an array that is not made from w, g or its state")
         self._scalars = [*constants_of(self._results), *filter(_is_shared, kept)]
         self._vectors = [node for node in kept if node.axes]
 

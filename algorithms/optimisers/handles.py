@@ -55,17 +55,6 @@ def _call(code: Code, address: Value, handle: Value, w: Memory | Value, out: Mem
     return call_address(code, address, *(as_memory(code, each) for each in (handle, w, out)))
 
 
-@intrinsic
-def _raise(_typing: Any, address: Any) -> Any:
-    """Raise the Python exception that lives at an address."""
-
-    def generate(context: Any, builder: ir.IRBuilder, _signature: Any, raws: Any) -> Any:
-        raise_exception_at(context, builder, raws[0])
-        return context.get_dummy_value()
-
-    return types.void(address), generate
-
-
 @helper
 def call(handle: Handle, w: Array, out: Array | int) -> float:
     """Call the handle's function, and raise whatever it raised. No evaluation is counted."""
@@ -73,7 +62,7 @@ def call(handle: Handle, w: Array, out: Array | int) -> float:
     error = handle[_ERROR]
     if error:
         handle[_ERROR] = 0
-        _raise(error)
+        raise_exception_at(error)
     return loss
 
 

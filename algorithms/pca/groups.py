@@ -46,7 +46,8 @@ def _call(work: Array, group: Groups, task: int, rows: Array, extra: Array, coun
 @kernel(allocates=False)
 def block_length(work: Array, m: int) -> int:
     """The length of the block of a group of m units."""
-    return int(call(int(work[ADDRESS]), BLOCK_LENGTH, work, work, work, work, 0, m, int(work[INPUTS]), 0, 0))
+    address, table, n = int(work[ADDRESS]), work[_TABLE:], int(work[INPUTS])
+    return int(call(address, BLOCK_LENGTH, work, table, work, work, 0, m, n, 0, 0))
 
 
 @kernel(allocates=False)

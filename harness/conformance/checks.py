@@ -8,7 +8,7 @@ from algorithms.contract import Optimiser, Rule
 from harness.conformance.finding import PASSED, Verdict
 from harness.conformance.off_clock import work_off_the_clock
 from harness.conformance.problems import checks_of
-from harness.conformance.runs import RAGGED, Run, budgets, short_run
+from harness.conformance.runs import RAGGED, Run, budgets, code_path, short_run
 from harness.measuring.measure import measure
 from harness.measuring.task import Task
 from harness.measuring.trial import owns_loop, warm_up
@@ -158,6 +158,11 @@ def flops(rule: Rule) -> Verdict:
     is_batch, lines, is_wrong, is_declared = isinstance(rule, Optimiser), [], False, True
     for problem in checks_of(rule).sized:
         task = problem.task(0)
+        if (path := code_path(rule, task)).uncounted:
+            remedy = "--count-flops counts a run as it goes, if the cost of all that it calls is known."
+            return "note", f"It has no count of flops, as {path.uncounted}. {remedy}"
+        if path.name in ("numba", "numpy"):  # its count is made by running it, not declared
+            continue
         try:
             samples, measured, declared = (
                 each[-1] for each in counts_of(rule, task, 0, 40 if is_batch else 20, 5)

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from algorithms.contract import Array, Optimiser, Rule
+from algorithms.contract import Array, CodePath, Optimiser, Rule
 from harness.measuring.feed import Piece
 from harness.measuring.task import Task
 from harness.measuring.trial import begin, import_requirements, owns_loop, step_of
@@ -38,6 +38,14 @@ class Run:
 def runs_whole(rule: Rule) -> bool:
     """Whether the rule cannot be stopped and made to go on."""
     return rule.one_shot or owns_loop(rule)
+
+
+def code_path(rule: Rule, task: Task) -> CodePath:
+    """What runs the rule on that task, if it is a formula."""
+    if type(rule).code_path is Rule.code_path:
+        return CodePath()
+    with np.errstate(all="ignore"):
+        return begin(rule, task, 0, 1).code_path()
 
 
 def budgets(rule: Rule, task: Task) -> list[int]:

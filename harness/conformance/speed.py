@@ -1,4 +1,4 @@
-"""Telling the author of a low-level rule when it runs far below the built-in ones, and why that is likely."""
+"""Telling the author of a rule when it runs far below the built-in ones, and why that is likely."""
 
 import math
 import re
@@ -6,6 +6,7 @@ import sys
 from types import FrameType
 from typing import Any
 
+import numba
 import numpy as np
 from numba.extending import is_jitted
 
@@ -15,6 +16,7 @@ from algorithms.registry import rules
 from algorithms.sources import is_own
 from harness.conformance.finding import PASSED, Verdict
 from harness.conformance.problems import checks_of
+from harness.conformance.runs import code_path
 from harness.families.contract import Problem
 from harness.measuring.task import Task
 from harness.measuring.trial import begin, owns_loop, step_of, warm_up
@@ -28,6 +30,13 @@ _BLAS = re.compile(r"@numba_xx(dot|gemv|gemm|nrm2)\b")
 def speed(rule: Rule) -> Verdict:
     """It never fails, and a slow rule's numbers are still true. But its seconds then judge its code."""
     problem = checks_of(rule).sized[len(checks_of(rule).sized) // 2]
+    paths = (code_path(rule, each.task(0)) for each in checks_of(rule).sized)
+    if path := next((each for each in paths if each.reason), None):
+        how = "by Numba" if path.name == "numba" else "in NumPy"
+        return (
+            "passed",
+            f"But it runs {how}, which is slower than vector code, so compare samples. {path.reason}",
+        )
     if not _is_low_level(rule) or (reference := _reference(rule, problem)) is None:
         return "skipped", "It has no loop of its own to compare with a built-in rule's."
     task = problem.task(0)
@@ -129,7 +138,7 @@ def likely_reasons(rule: Rule, task: Task) -> list[str]:
             allocations >= done / 2
         ),
         "It calls BLAS, through `@` or `np.dot`. On short vectors the call costs more than the sum: "
-        "write a loop.": any(_BLAS.search(code) for each in kernels for code in each.inspect_llvm().values()),
+        "write a loop.": any(map(_calls_blas, kernels)),
         "Plain `njit` may not reorder a sum, so it cannot vectorise one. Use `algorithms.kernel`.": any(
             not uses_fastmath(each) for each in kernels
         ),
@@ -137,6 +146,12 @@ def likely_reasons(rule: Rule, task: Task) -> list[str]:
     return [text for text, is_seen in symptoms.items() if is_seen] or [
         "Its inner loops may not be vectorised. Run each along a contiguous row, with no branch inside."
     ]
+
+
+def _calls_blas(kernel: Any) -> bool:
+    """It is compiled again, since code from the disk cannot be inspected."""
+    again = numba.njit(list(kernel.signatures))(kernel.py_func)
+    return any(_BLAS.search(code) for code in again.inspect_llvm().values())
 
 
 def _kernels(rule: Rule) -> list[Any]:

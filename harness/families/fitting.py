@@ -38,6 +38,8 @@ class Fit:
     """Whether the answer passed a check against the problem itself. A stall is not convergence."""
     message: str
     """Why the fit stopped, and what to try if it has not converged."""
+    path: str
+    """What ran a formula: "vector", "numba" or "numpy". It is empty for other rules."""
 
 
 class NotConvergedError(ArithmeticError):
@@ -132,4 +134,5 @@ def learn(
     diagnostics = trial.diagnostics()
     message = f"{rule.name} stopped by itself." if trial.finished else "The budget was spent."
     costs = trial.samples, trial.flops, trial.seconds
-    return Fit(rule.spec, weights, *costs, diagnostics, converged=False, message=message), loss
+    path = trial.code_path().name
+    return Fit(rule.spec, weights, *costs, diagnostics, converged=False, message=message, path=path), loss

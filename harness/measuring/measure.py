@@ -211,6 +211,7 @@ class _Attempt:
         row: dict[str, Any] = {
             "message": "",
             "flops_lower_bound": trial.flops_lower_bound and not math.isnan(trial.flops),
+            "path": trial.code_path().name,
         }
         if trial.rule.one_shot:
             row["one_shot"] = len(self._curve.costs) <= 1

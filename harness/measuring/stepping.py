@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from algorithms.contract import Array, Rule, Setup
+from algorithms.contract import Array, CodePath, Rule, Setup
 from harness.measuring import returned
 from harness.measuring.compilation import compiler
 from harness.measuring.feed import Piece
@@ -111,6 +111,10 @@ class Trial:
     def diagnostics(self) -> dict[str, float]:
         """The rule's own numbers."""
         return returned.checked_diagnostics(self.rule, self.rule.diagnostics(self.state))
+
+    def code_path(self) -> CodePath:
+        """What runs the rule, if it is a formula."""
+        return self.rule.code_path(getattr(self, "state", None))
 
     def weights(self) -> Any:
         """The weights as the rule gives them, unchecked."""

@@ -22,7 +22,16 @@ _DIVERGING = (
 def measuring(results: Results) -> list[str]:
     """How runs are measured, and what each family's error is."""
     errors = [family.method for family in families_of(results).values() if family.method]
-    return [_MEASURING, " ".join([*errors, _DIVERGING])]
+    return [" ".join([_MEASURING, *_slower_paths(results.runs)]), " ".join([*errors, _DIVERGING])]
+
+
+def _slower_paths(runs: pd.DataFrame) -> list[str]:
+    """Which formulas did not run as vector kernels."""
+    return [
+        f"{listed(sorted(names))} ran {how}, which takes longer than vector code and saves no flops."
+        for path, how in (("numba", "by Numba"), ("numpy", "in NumPy"))
+        if (names := set(runs.algorithm[runs.path == path]))
+    ]
 
 
 def summary(results: Results) -> str:

@@ -8,7 +8,8 @@ from sklearn import datasets
 
 import harness
 from algorithms import Hebbian, Setup, param, register, rules
-from algorithms.formulas import FormulaError, lowering
+from algorithms.formulas import lowering
+from algorithms.general.state import FormulaError
 from tests.pca.driving import eigenvectors, geometric, missed, orthonormal
 
 SIZES = [(1, 1), (9, 1), (7, 7), (13, 6), (37, 19), (64, 8), (131, 9), (200, 2)]

@@ -8,12 +8,14 @@ from typing import NamedTuple
 import numpy as np
 
 from algorithms.contract import Array, Rule
+from algorithms.general.loop import counting_as_it_runs
 from harness.measuring.flops.meter import Meter
 from harness.measuring.measure import Checkpoints, checkpoint_samples
 from harness.measuring.task import Task
 from harness.measuring.trial import begin, import_requirements, until_compiled, warm_up
 
-_OTHER_RUNTIMES = ("jax", "torch", "tensorflow", "cupy")
+_OTHER_RUNTIMES = ("torch", "tensorflow", "cupy")
+"""They can work without entering Python, where the meter would see them."""
 
 
 class Unseen(Exception):
@@ -41,6 +43,8 @@ def counts_of(rule: Rule, task: Task, seed: int, epochs: float, checkpoints: Che
     import_requirements(rule)
     warm_up(rule, task, seed)
     with np.errstate(all="ignore"):
+        if begin(rule, task, seed, marks[-1]).code_path().name in ("numba", "numpy"):
+            return until_compiled(lambda: _count_formula(rule, task, seed, marks))
         counts = until_compiled(lambda: _count(rule, task, seed, marks))
     _refuse_much_python(counts.measured[-1], allowance=100)
     if counts.measured[-1] == _meter().scalars:
@@ -84,5 +88,24 @@ def _count(rule: Rule, task: Task, seed: int, marks: Sequence[int]) -> Counts:
     with meter.afresh():
         trial = begin(rule, task, seed, marks[-1], clock=meter)
         weights = np.empty(trial.initial.shape)
+        if jax := sys.modules.get("jax"):
+            jax.clear_caches()  # or a function that it has compiled would run without entering Python
+        trial.run(marks, record)
+    return Counts(*np.array(costs, np.float64).T)
+
+
+def _count_formula(rule: Rule, task: Task, seed: int, marks: Sequence[int]) -> Counts:
+    """A formula on the general path counts its own flops, even where they depend on the data."""
+    costs: list[tuple[float, float, float]] = []
+
+    def record() -> bool:
+        if count.unseen:
+            raise Unseen(f"{count.unseen}.")
+        costs.append((trial.samples, trial.flops, trial.flops))
+        return not trial.read_out(weights)
+
+    trial = begin(rule, task, seed, marks[-1])
+    weights = np.empty(trial.initial.shape)
+    with counting_as_it_runs() as count:
         trial.run(marks, record)
     return Counts(*np.array(costs, np.float64).T)

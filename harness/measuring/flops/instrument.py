@@ -3,8 +3,12 @@
 import ctypes
 import functools
 import re
+from collections.abc import Callable
 
 from llvmlite import ir
+
+from algorithms.general import factorisations as lapack
+from algorithms.kernels.numba_internals import get_or_insert_function
 
 
 class Tally(ctypes.Structure):
@@ -45,7 +49,28 @@ _BLAS_DIMENSIONS = {
     "numba_xxgemm": (3, 4, 5),
 }
 """The arguments whose product is the number of multiply-adds."""
-_LAPACK = ("numba_xx", "numba_ez_", "numba_raw_", "numba_xgesv")
+_NO, _ALL = ord("N"), ord("A")  # LAPACK's letters for which vectors are wanted
+_LAPACK: dict[str, Callable[..., int]] = {
+    "numba_xxgetrf": lambda m, n, _: lapack.lu(m, n),
+    "numba_ez_xxgetri": lambda n, *_: lapack.inverse_from_lu(n),
+    "numba_xgesv": lambda n, columns, _: lapack.solve(n, columns),
+    "numba_xxpotrf": lambda _, n, __: lapack.cholesky(n),
+    "numba_ez_geqrf": lambda m, n, _: lapack.householder(m, n),
+    "numba_ez_xxgqr": lapack.q_from_reflections,
+    "numba_ez_xxxevd": lambda job, _, n: lapack.eigh(n, job != _NO),
+    "numba_ez_rgeev": lambda left, right, n: lapack.eig(n, (left, right) != (_NO, _NO)),
+    "numba_ez_cgeev": lambda left, right, n: lapack.eig(n, (left, right) != (_NO, _NO)),
+    "numba_ez_gesdd": lambda job, m, n: lapack.svd(m, n, job != _NO, job == _ALL),
+    "numba_ez_gelsd": lapack.least_squares,
+}
+"""The flops of Numba's wrappers, from the three arguments that follow the letter for the type."""
+LAPACK_SYMBOL = "learnbench_lapack_flops"
+
+
+@ctypes.CFUNCTYPE(*[ctypes.c_int64] * 6)
+def lapack_flops(routine: int, kind: int, *arguments: int) -> int:
+    """What instrumented code calls, with a routine's place in the table."""
+    return list(_LAPACK.values())[routine](*arguments) * (4 if chr(kind) in "cz" else 1)
 
 
 def instrument(module: ir.Module) -> None:
@@ -53,7 +78,7 @@ def instrument(module: ir.Module) -> None:
     if SYMBOL in module.globals:
         return
     counters = ir.GlobalVariable(module, ir.ArrayType(_WORD, 3), SYMBOL)
-    for function in module.functions:
+    for function in list(module.functions):
         # Numba's reference counting must keep its form, for the pass that prunes it.
         if function.is_declaration or function.name.startswith((_ONE_FLOP, "NRT_", "nrt_")):
             continue
@@ -123,11 +148,13 @@ class _Editor:
         self.builder.position_before(call)
         if name in _BLAS_DIMENSIONS:
             self._count_blas(name, call.args)
+        elif name in _LAPACK:
+            self._count_lapack(name, call.args)
         elif name.startswith(_OBJECT_MODE):
             self.builder.store(self._text("it runs in Numba's object mode"), self._field(_UNSEEN))
         elif not _NO_ARITHMETIC.fullmatch(name):
-            library = "LAPACK" if name.startswith(_LAPACK) else "code that Numba did not compile"
-            self._report_if_foreign(call, f"it calls {library}{f' ({name})' if name else ''}")
+            called = f" ({name})" if name else ""
+            self._report_if_foreign(call, f"it calls code that Numba did not compile{called}")
         return 0
 
     def _count_blas(self, name: str, arguments: list[ir.Value]) -> None:
@@ -137,6 +164,15 @@ class _Editor:
         each = builder.select(is_complex, _WORD(4 if is_norm else 8), _WORD(2))
         flops = functools.reduce(builder.mul, (arguments[place] for place in _BLAS_DIMENSIONS[name]), each)
         self.add(_FLOPS, builder.add(flops, _WORD(int(is_norm))))
+
+    def _count_lapack(self, name: str, arguments: list[ir.Value]) -> None:
+        builder, kind = self.builder, ir.FunctionType(_WORD, [_WORD] * 5)
+        words = [
+            builder.zext(each, _WORD) if isinstance(each.type, ir.IntType) else _WORD(0)
+            for each in arguments[:4]
+        ]
+        function = get_or_insert_function(builder.module, kind, LAPACK_SYMBOL)
+        self.add(_FLOPS, builder.call(function, [_WORD(list(_LAPACK).index(name)), *words]))
 
     def _report_if_foreign(self, call: ir.CallInstr, reason: str) -> None:
         builder, before = self.builder, self._read(_ENTRIES)

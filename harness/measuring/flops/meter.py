@@ -14,12 +14,14 @@ from collections.abc import Iterator
 from types import CodeType, FrameType
 from typing import Any
 
+from algorithms.general import factorisations
 from algorithms.sources import is_users
 from harness.c_library import C_LIBRARY
 from harness.measuring.compilation import compiler
-from harness.measuring.flops import ufuncs
+from harness.measuring.flops import instrument, ufuncs
 from harness.measuring.flops.instrument import tally
 
+_OWN_MODULES = (__name__, ufuncs.__name__, instrument.__name__, factorisations.__name__)
 _ALL_FLAGS = 0x3F
 _CONVERSIONS = ("STORE_SUBSCR", "STORE_SLICE", "COMPARE_OP", "FORMAT_")
 _SCALAR_BUILTINS = {"int", "float", "round", "pow", "divmod", "min", "max", "print"}
@@ -63,7 +65,10 @@ class Meter:
         return tally.flops + self.scalars
 
     def _trace(self, frame: FrameType, event: str, _: Any) -> Any:
-        if compiler.depth or frame.f_globals.get("__name__") in (__name__, ufuncs.__name__):
+        module = str(frame.f_globals.get("__name__"))
+        if module.partition(".")[0] == "jax":
+            self._report("it calls JAX, whose work cannot be seen", frame)
+        if compiler.depth or self.unseen or module in _OWN_MODULES:
             return None
         frame.f_trace = self._trace  # first, or Python 3.13 ignores the request for opcodes
         frame.f_trace_opcodes, frame.f_trace_lines = True, False
