@@ -85,8 +85,8 @@ class _Port:
 
     def entry(self, function: Any, methods: dict[str, Any], fields: list[str], key: CodeKey) -> Any:
         fields = ["placeholder_", *fields]
-        kind: Any = collections.namedtuple(f"Rule_{self._name}", fields, rename=True)  # type: ignore[misc]
-        kind._fields = tuple(fields)  # with any that start with an underscore
+        kind = collections.namedtuple(f"Rule_{self._name}", fields, rename=True)  # type: ignore[misc]
+        kind._fields = tuple(fields)  # type: ignore[assignment]  # with any that start with an underscore
         for name, method in methods.items():
             _overloaded(name)[kind] = self._stand_in(method, [])
         body = self._stand_in(function, [])

@@ -173,7 +173,7 @@ class _Counted(np.ndarray):
     dot, argmax, argmin, nonzero, item, tolist, astype, round = map(
         _priced, ("dot", "argmax", "argmin", "nonzero", "item", "tolist", "astype", "round")
     )
-    flat = property(lambda self: self.reshape(-1))  # type: ignore[assignment]
+    flat = property(lambda self: self.reshape(-1))
 
 
 class _Watched:

@@ -8,7 +8,6 @@ from typing import Any
 
 import numpy as np
 
-from algorithms.contract import Array
 from algorithms.general.compiling import compiled, package_of
 from algorithms.general.counting import FlopCount, counting
 from algorithms.general.state import Values, copied
@@ -47,7 +46,9 @@ class Loop:
         """Compile it for arguments of these types, or raise why Numba cannot."""
         self._compiled = compiled(self._build(*self._methods), self._rule, state, *arguments)
 
-    def run(self, state: Values, *arguments: Any, changes: Sequence[Array] = ()) -> tuple[Any, float | None]:
+    def run(
+        self, state: Values, *arguments: Any, changes: Sequence[np.ndarray] = ()
+    ) -> tuple[Any, float | None]:
         """Its result, and its flops if they are being counted as it runs. It may raise `Diverged`.
 
         It `changes` those arrays in place. Where compiled code raises, they are put back and NumPy does the

@@ -1,5 +1,6 @@
 """Choosing the fastest path that gives NumPy's values."""
 
+import textwrap
 from collections.abc import Callable
 from typing import TypeVar
 
@@ -7,7 +8,7 @@ import numpy as np
 
 from algorithms.contract import Array, CodePath
 from algorithms.general.loop import Diverged
-from algorithms.sources import explain
+from algorithms.sources import explain, is_users
 
 VECTOR = CodePath("vector")
 TRIAL_STEPS = 4
@@ -17,6 +18,7 @@ Runner = TypeVar("Runner")
 TrialRun = Callable[[float], Array]
 """Gives what has been learned in a few updates, on made-up data of that scale."""
 
+_MAX_REASON = 200  # characters, of Numba's messages, which run to pages
 _SCALES = (1.0, 1e-3, 1e-6)  # smaller ones are for a rate that would blow up on data of order one
 _MAX_GROWTH = 1e3  # beyond this a trial is blowing up, which magnifies rounding
 _SHARE_OF_CHANGE, _SHARE_OF_SIZE = 1e-7, 1e-12  # what rounding may explain in a well-conditioned formula
@@ -83,5 +85,13 @@ def fastest(
             if make:
                 return make(), CodePath(name, " ".join(reasons))
         except Exception as error:
-            reasons.append(f"{label}: {explain(error).partition(': ')[2]}.")
+            reasons.append(f"{label}: {_reason(error)}.")
     return numpy(), CodePath("numpy", " ".join(reasons))
+
+
+def _reason(error: Exception) -> str:
+    """An error's text, with its place only if that is in the user's code."""
+    kind, _, rest = explain(error).partition(": ")
+    text, _, place = rest.rpartition(" (")
+    text = textwrap.shorten(text, _MAX_REASON, placeholder=" …").rstrip(".") or kind
+    return f"{text} ({place}" if is_users(place.rpartition(", line")[0]) else text

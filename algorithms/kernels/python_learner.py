@@ -56,7 +56,7 @@ def learner_with(table: Array) -> PythonLearner:
 
 def doubles_at(address: int, length: int) -> Array:
     """A view of memory."""
-    return np.frombuffer((ctypes.c_double * length).from_address(address))
+    return np.frombuffer(memoryview((ctypes.c_double * length).from_address(address)))
 
 
 @ctypes.CFUNCTYPE(ctypes.c_double, ctypes.c_int64, *[ctypes.c_void_p] * 4, *[ctypes.c_int64] * 5)

@@ -4,8 +4,10 @@ import os
 import shutil
 import subprocess
 import sys
+import types
 from pathlib import Path
 
+import numba
 import numpy as np
 import pytest
 
@@ -83,3 +85,50 @@ def test_closures_and_signatures_written_at_once_by_several_processes_stay_apart
         "print([add(x) for add in adds for x in (0, 0.5)], sum(len(add.stats.cache_hits) for add in adds))"
     )
     assert output(start(code)) == "[1, 1.5, 1, 1.5, 2, 2.5, 2, 2.5] 8"
+
+
+def users(source, **values):
+    """The kernel `answer` of a user's file, imported afresh, and whether its code came from the disk."""
+    scope = {"__name__": "mine", "kernel": algorithms.kernel, "numba": numba, **values}
+    exec(source, scope)
+    return scope["answer"](), bool(scope["answer"].stats.cache_hits)
+
+
+@pytest.fixture
+def empty_cache(monkeypatch, tmp_path):
+    monkeypatch.setattr(numba.config, "CACHE_DIR", str(tmp_path))
+
+
+def module_with(value):
+    module = types.ModuleType("settings")
+    module.value = value
+    return module
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("source", "holding"),
+    [
+        ("answer = kernel(lambda: A)", int),
+        ("answer = kernel(lambda: A[1][0])", lambda k: ("a", np.array([k]))),
+        ("answer = kernel(lambda: A.value)", module_with),
+        ("answer = (lambda held: kernel(lambda: held))(A)", int),
+        ("answer = kernel(lambda: inner()); inner = kernel(lambda k=A: k)", int),
+    ],
+    ids=["global", "array", "module", "closure", "callee"],
+)
+def test_a_users_kernel_is_kept_until_a_value_that_it_reads_changes(empty_cache, source, holding):
+    assert [users(source, A=holding(k)) for k in (1, 2, 1)] == [(1, False), (2, False), (1, True)]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "source",
+    [
+        "inner = numba.njit(lambda: 1); answer = kernel(lambda: inner())",
+        "A = 1; inner = kernel(lambda: A); inner(); A = 2; answer = kernel(lambda: inner())",
+    ],
+    ids=["a foreign callee", "a callee that holds an old value"],
+)
+def test_a_users_kernel_is_not_kept_where_its_key_cannot_tell(empty_cache, source):
+    assert [users(source), users(source)] == [(1, False)] * 2

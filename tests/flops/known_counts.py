@@ -8,7 +8,7 @@ import numba
 import numpy as np
 import scipy.linalg.blas
 
-from algorithms import PCARule, kernel, register
+from algorithms import Hebbian, PCARule, kernel, register
 from algorithms.kernels.elementary import tanh
 from algorithms.kernels.simd import emitted
 from harness.c_library import C_LIBRARY
@@ -113,7 +113,22 @@ def few_scalars(W, X):
 @rule("lapack")
 @kernel
 def lapack(W, X):
-    W[:] = np.linalg.qr(W.T + X[0, 0])[0].T
+    C = np.eye(3)
+    for _ in X:
+        np.linalg.qr(W.T), np.linalg.svd(W, False)
+        np.linalg.cholesky(C), np.linalg.inv(C), np.linalg.eigh(C), np.linalg.solve(C, C[0])
+
+
+@register("sometimes")
+class Sometimes(Hebbian):
+    rate = 0.1
+
+    def initial(self, W, power):
+        return {"t": 0}
+
+    def update(self, W, x, y, rate, t):
+        t += 1
+        return (W * rate if int(t) in {10, 20, 30, 40, 50} else W), t
 
 
 @rule("object_mode")

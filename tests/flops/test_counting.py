@@ -27,7 +27,6 @@ PER_SAMPLE = {
     "qr_in_start": 2 * 8,
 }
 UNSEEN = {
-    "lapack": "LAPACK",
     "object_mode": "object mode",
     "foreign": "code that Numba did not compile",
     "plain_numpy": "NumPy does arithmetic (matmul)",
@@ -40,6 +39,25 @@ UNSEEN = {
     "threads": "threads",
     "idle": "no arithmetic",
 }
+
+WITH_JAX = """
+    import jax
+    from algorithms import PCARule, kernel, register
+    doubled = jax.jit(lambda W: 2 * W)
+    @kernel
+    def nudge(W, X):
+        for x in X:
+            W[0, 0] += x[0]
+    @register("ignores")
+    class Ignores(PCARule):
+        def advance(self, W, X):
+            nudge(W, X)
+    @register("calls")
+    class Calls(PCARule):
+        def advance(self, W, X):
+            nudge(W, X)
+            doubled(W)
+"""
 
 
 @pytest.fixture(scope="module")
@@ -60,6 +78,31 @@ def test_the_count_is_exact_at_every_checkpoint(results, name):
     assert (run.message, run.flops) == ("", SAMPLES * PER_SAMPLE[name])
     assert len(curve) == 4
     np.testing.assert_array_equal(curve.flops, curve.samples * PER_SAMPLE[name])
+
+
+def test_factorisations_have_their_textbook_counts(results):
+    m, n = 8, 3
+    qr, svd = 4 * m * n**2 - 4 * n**3 / 3, 6 * m * n**2 + 20 * n**3
+    square = n**3 * (1 / 3 + 2 + 9 + 2 / 3) + 2 * n**2  # Cholesky, the inverse, eigh and a system
+    assert of(results.runs, "lapack").flops.item() == SAMPLES * round(qr + svd + square)
+
+
+def test_a_formula_whose_work_varies_is_counted_as_it_runs(results):
+    curve = of(results.curves, "sometimes")
+    assert (curve.flops == curve.samples * 2 * 24 + curve.samples // 10 * 24 + curve.samples).all()
+    assert of(results.runs, "sometimes").path.item() in ("numba", "numpy")
+
+
+def test_jax_costs_only_the_rule_that_calls_it_its_flops(write):
+    pytest.importorskip("jax")
+    plugin = write("with_jax.py", WITH_JAX)
+    problem = f"spiked[n=8,components=3,samples={SAMPLES}]"
+    runs = harness.run(
+        ["calls", "ignores"], problem, seeds=1, epochs=1, count_flops=True, plugins=[plugin]
+    ).runs
+    assert "calls JAX" in of(runs, "calls").message.item()
+    assert np.isnan(of(runs, "calls").flops.item())
+    assert of(runs, "ignores").flops.item() == SAMPLES
 
 
 def test_a_few_operations_on_scalars_are_counted_and_hide_nothing(results):

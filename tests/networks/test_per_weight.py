@@ -1,6 +1,5 @@
 """A per-weight update gives the same weights compiled as it does on real arrays."""
 
-import math
 import re
 import sys
 from pathlib import Path
@@ -50,6 +49,7 @@ def mean_gradients(network, X, T, size, epochs):
 
 def compiled(rule, network, w, X, T, epochs, piece):
     state = rule.start(Setup(w.copy(), len(X), network=network))
+    assert rule.code_path(state).name == "vector"
     for x, t in batches(X, T, piece, epochs):
         rule.advance(state, x, t)
     return rule.weights(state)
@@ -127,24 +127,26 @@ def test_a_changed_global_is_seen_by_the_next_rule_made(monkeypatch):
 @pytest.mark.parametrize(
     ("update", "words"),
     [
-        (lambda self, w, g, rate: w - np.sort(g), r"uses np.sort \(.*test_per_weight.py, line.*NetworkRule"),
-        (lambda self, w, g, rate: w if rate > 0 else g, "np.where"),
-        (lambda self, w, g, rate: w - math.sqrt(rate) * g, "np.sqrt"),
-        (lambda self, w, g, rate: w - g[0], "picks elements"),
-        (lambda self, w, g, rate: w - g / len(w), "length of w"),
-        (lambda self, w, g, rate: w - np.random.default_rng().normal() * g, "random numbers"),
-        (lambda self, w, g, rate: w - np.random.default_rng().normal(size=w.shape), "not made from w"),
         (lambda self, w, g, rate: None, "return w`"),
         (lambda self, w, g, rate, v=0: w - g, "return w, v`"),
         (lambda self, w, g, rate, v: (w, v), "as in v=0"),
-        (lambda self, w, g, rate: g.sum(), "shaped as w"),
+        (lambda self, w, g, rate: g.sum(), r"w must have shape \(26,\)"),
         (lambda self, w, g: w - g, "w, g and rate"),
-        (lambda self, w, g, rate: w - self.absent * g, "raised AttributeError.*absent.*line"),
     ],
 )
-def test_what_cannot_be_compiled_is_a_clear_error(update, words):
+def test_what_is_no_update_is_a_clear_error(update, words):
     with pytest.raises(ValueError, match=words):
-        type("Mine", (PerWeight,), {"update": update})()
+        compiled(type("Mine", (PerWeight,), {"update": update})(), *problem((3, 5, 1), False, 9), 1, 9)
+
+
+@pytest.mark.parametrize(("sizes", "divisor"), [((3, 2, 1), 20), ((8, 4, 1), 41)])
+def test_a_formula_is_traced_at_its_true_size(sizes, divisor):
+    class BySize(PerWeight):
+        def update(self, w, g, rate):
+            return w - rate * np.cos(0 * g) * g / max(g.size, 20)
+
+    case = *problem(sizes, False, 9), 3, 9
+    assert_allclose(compiled(BySize(rate=0.1 * divisor), *case), compiled(Plain(rate=0.1), *case), atol=1e-12)
 
 
 def test_the_example_in_the_manual_runs():

@@ -1,7 +1,5 @@
 """A formula's kernel equals the same function run by NumPy, at awkward sizes."""
 
-import math
-
 import numpy as np
 import pytest
 from sklearn import datasets
@@ -86,6 +84,7 @@ CHANGES = {
         np.where((W > 0) & (x <= 0.1), np.clip(W, 0.1, 0.2), np.maximum(abs(x), y[:, None]))
         / (1 + np.dot(x, x))
     ),
+    "waves": lambda W, x, y: np.cos(W) * np.sin(x) * np.cos(y)[:, None] * np.sin(x @ x),
     "in place": in_place,
     "normalised": normalised,
     "fixed arrays": weighted,
@@ -104,6 +103,7 @@ def rule_of(change, **parameters):
 
 def compiled(rule, W, X):
     state = rule.start(Setup(W.copy(), len(X)))
+    assert rule.code_path(state) == ("vector", "", "")
     flops = rule.advance(state, X)
     return rule.weights(state), flops
 
@@ -244,7 +244,7 @@ def test_an_output_may_be_any_linear_formula():
     ],
 )
 def test_a_nonlinear_output_is_refused(output):
-    with pytest.raises(FormulaError, match=r"linear in x.*PCARule"):
+    with pytest.raises(FormulaError, match="linear in x"):
         compiled(type("Bent", (Matching,), {"output": output})(), *case(13, 6))
 
 
@@ -276,25 +276,50 @@ def test_a_changed_global_is_traced_again():
         np.testing.assert_allclose(compiled(kind(rate=0.1), W, X)[0], W * (1 - 0.1 * strength[0]) ** 30)
 
 
-@pytest.mark.parametrize(
-    ("change", "words"),
-    [
-        (lambda W, x, y: np.linalg.qr(W.T)[0].T, "np.linalg.qr"),
-        (lambda W, x, y: np.sin(W), "np.sin"),
-        (lambda W, x, y: W if y @ y > 1 else -W, "np.where"),
-        (lambda W, x, y: W * math.sqrt(x @ x), "np.sqrt"),
-        (lambda W, x, y: W * y[0], "picks elements"),
-        (lambda W, x, y: np.array([each * x for each in y]), "loops over"),
-        (lambda W, x, y: W @ np.tanh(outer(x, x)), "n×n"),
-        (lambda W, x, y: W * np.random.default_rng().normal(), "random numbers"),
-        (lambda W, x, y: W * np.trace(outer(y, y), offset=1), "offset"),
-        (lambda W, x, y: W * np.multiply(x, x, out=np.zeros(len(x))), "writes into"),
-        (lambda W, x, y: W * y, r"shapes \(m, n\) and \(m,\)"),
-    ],
-)
-def test_what_cannot_be_compiled_points_to_pca_rule(change, words):
-    with pytest.raises(FormulaError, match=f"{words}.*PCARule"):
-        compiled(rule_of(change, rate=0.1), *case(13, 6))
+class Normalised(Hebbian):
+    """With a memory of 0, the new V is the same in every row."""
+
+    beta: float = 0.0
+
+    def initial(self, W, power):
+        return {"V": np.ones_like(W), "c": np.ones(W.shape[1])}
+
+    def update(self, W, x, y, rate, V, c):
+        step = rate / (V.mean(axis=1, keepdims=True) + V.sum() + c.sum())
+        return W + step * outer(y, x), self.beta * V + x**2, 0 * c + y @ y
+
+
+def test_sums_of_a_state_whose_new_value_has_fewer_axes():
+    rule = Normalised(rate=0.2)
+    for n, m in SIZES:
+        W, X = case(n, m)
+        np.testing.assert_allclose(compiled(rule, W, X)[0], rule.reference(W, X), rtol=0, atol=1e-10)
+
+
+@pytest.mark.parametrize("size", [1e-100, 1e-17, 1e100])
+@pytest.mark.parametrize("other", [lambda y: y, np.tanh], ids=["symmetric", "general"])
+def test_a_system_is_solved_at_any_scale(other, size):
+    def change(W, x, y):
+        return outer(np.linalg.solve(size * (np.eye(len(y)) + outer(y, other(y))), size * y), x)
+
+    rule, (W, X) = rule_of(change, rate=0.02), case(13, 6)
+    np.testing.assert_allclose(compiled(rule, W, X)[0], rule.reference(W, X), rtol=0, atol=1e-10)
+
+
+@pytest.mark.parametrize("unit", [0, 1])
+def test_a_symmetric_system_that_needs_pivoting_gets_it_and_pays_for_it(unit):
+    def flops(diagonal):
+        def change(W, x, y):
+            identity = np.eye(len(y))
+            A = (1 - identity) * (1 + 0.1 * np.tanh(outer(y, y))) + (diagonal - unit) * identity
+            return outer(np.linalg.solve(identity + A if unit else A, y), x - y @ W)
+
+        rule, (W, X) = rule_of(change, rate=0.02), case(13, 9)
+        found, spent = compiled(rule, W, X)
+        np.testing.assert_allclose(found, rule.reference(W, X), rtol=0, atol=1e-10)
+        return spent / len(X)
+
+    assert flops(1e-13) - flops(3.0) == 9**3 + (9**2 + 9) // 2  # an elimination, less two substitutions
 
 
 def test_a_parameter_may_not_take_a_name_of_the_schedules():
