@@ -75,6 +75,7 @@ SETTING_COLUMNS = {
     "safeguards": FLAG,
     "algorithm_defaults": TEXT,
     "problem_defaults": TEXT,
+    "path": TEXT,
     "ritz": FLAG,
     "one_shot": FLAG,
     "flops_lower_bound": FLAG,
