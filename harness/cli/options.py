@@ -50,6 +50,7 @@ Epochs = Annotated[float | None, typer.Option(metavar="N", help="The budget; by 
 Seconds = Annotated[
     float | None, typer.Option(metavar="S", help="A budget in seconds of learning, for each run.")
 ]
+Checkpoints = Annotated[int | None, typer.Option(metavar="N", help="Scorings of each run.")]
 Out = Annotated[Path | None, typer.Option(metavar="DIR", help="The folder for the results.")]
 Jobs = Annotated[
     int, typer.Option("-j", "--jobs", metavar="N", help="Workers. More than one disturbs times.")

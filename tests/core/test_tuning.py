@@ -2,7 +2,8 @@ import pytest
 
 import harness
 from algorithms import Hebbian, Optimiser, param, rules
-from harness.sweeps.tuning.space import trials_of
+from harness import specs
+from harness.sweeps.tuning import space
 
 PLUGIN = """
     import harness
@@ -47,6 +48,30 @@ PLUGIN = """
             assert self.rate < 50, "too fast"
             return setup.weights
 """
+
+
+def trials_of(rule, count):
+    return space.trials_of(rule, space.search_space(rule), count)
+
+
+def test_a_key_is_kept_even_at_its_default_and_a_range_goes_to_the_rules_that_it_names():
+    typed = ["adam[batch_size=32]", "sgd", "sanger"]
+    ranges = {"rate": (0.5, 2), "sgd.batch_size": [3, 4]}
+    adam, sgd, sanger = space.search_spaces(typed, specs.expand(typed, rules), ranges).values()
+    assert ("batch_size" in adam, adam["rate"], sgd["batch_size"]) == (False, (0.5, 2), [3, 4])
+    assert (sanger["rate"], "gain" in sanger) == ((0.5, 2), False)
+    for wrong, message in (({"batch_size": [1]}, "leaves open"), ({"rate": (0, 1)}, "greater than 0")):
+        with pytest.raises(ValueError, match=message):
+            space.search_spaces(typed[0], [rules["adam"]()], wrong)
+
+
+def test_the_command_takes_a_range_and_checkpoints(learnbench, write, tmp_path):
+    chosen = ["tune", "--plugin", write("rules.py", PLUGIN), "-a", "timid", "-p", "bowl", "--no-report"]
+    shown = learnbench(*chosen, "--range", "rate=0.25:4", "--trials", 4, "--checkpoints", 5, "--out", "out")
+    trials = harness.load(tmp_path / "out/trials")
+    assert set(trials.runs.algorithm) == {"timid", "timid[rate=0.25]", "timid[rate=1]", "timid[rate=4]"}
+    assert (trials.curves.groupby(["algorithm", "seed"]).size().max(), "timid[rate=1]" in shown) == (5, True)
+    assert "--range takes" in learnbench(*chosen, "--range", "rate", status=2)
 
 
 def test_tune_finds_the_known_best_rate_on_other_seeds_and_writes_a_suite(learnbench, write, tmp_path):

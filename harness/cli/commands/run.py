@@ -20,7 +20,7 @@ def command(
     ] = None,
     epochs: options.Epochs = None,
     seconds: options.Seconds = None,
-    checkpoints: Annotated[int | None, typer.Option(metavar="N", help="Scorings of each run.")] = None,
+    checkpoints: options.Checkpoints = None,
     by: options.By = None,
     out: options.Out = None,
     data: data_options.Entries | None = None,

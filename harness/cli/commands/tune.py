@@ -1,5 +1,6 @@
 """`learnbench tune`."""
 
+import contextlib
 import dataclasses
 import os
 from pathlib import Path
@@ -18,11 +19,16 @@ def command(
     problems: options.Problems = None,
     trials: Annotated[int | None, typer.Option(metavar="N", help="Trials for each rule; 16.")] = None,
     tuning_seeds: Annotated[int | None, typer.Option(metavar="N", help="Seeds for each trial; 3.")] = None,
+    ranges: Annotated[
+        list[str] | None,
+        typer.Option("--range", metavar="KEY=LOW:HIGH", help="Where to search, or KEY=A,B,C. Repeatable."),
+    ] = None,
     cost: Annotated[str, typer.Option(metavar="KIND", help="samples, flops or seconds.")] = "samples",
     by: options.By = None,
     seeds: options.Seeds = None,
     epochs: options.Epochs = None,
     seconds: options.Seconds = None,
+    checkpoints: options.Checkpoints = None,
     out: options.Out = None,
     data: data_options.Entries | None = None,
     plugins: options.Plugins = None,
@@ -49,7 +55,9 @@ def command(
     from harness.sweeps.running import run
 
     given = {"seeds": seeds, "epochs": epochs, "seconds": seconds, "timeout": timeout, "by": by}
-    chosen = options.choose_suite(suite, algorithms, problems, plugins, data or [], **given)
+    chosen = options.choose_suite(
+        suite, algorithms, problems, plugins, data or [], checkpoints=checkpoints, **given
+    )
     out, where = out or Path("results", "tune"), chosen.all_problems()
     if chosen.seeds is not None and max(checked_seeds(chosen.seeds)) >= tuning.FIRST_SEED:
         raise ValueError(f"Seeds from {tuning.FIRST_SEED} up are kept for tuning. Report on smaller ones.")
@@ -58,6 +66,7 @@ def command(
     search: dict[str, Any] = shared | {
         "trials": tuning.TRIALS if trials is None else trials,
         "seeds": tuning.TUNING_SEEDS if tuning_seeds is None else tuning_seeds,
+        "ranges": dict(map(_range, ranges or ())),
         "fresh_seeds": 0,  # the comparison is on fresh ones
     }
     with options.sweeping(out) as progress:
@@ -91,6 +100,18 @@ def command(
         page = reports.write_report(results, out, title="Tuned rules compared", sections=[section(found)])
         typer.echo(f"Report: {page}")
     options.exit_if_unmeasured(found.results, results)
+
+
+def _range(text: str) -> tuple[str, Any]:
+    """A key, with (low, high) or a list of choices."""
+    from harness import specs
+
+    key, _, values = text.partition("=")
+    with contextlib.suppress(ValueError):
+        found = specs.parse(f"_[values=[{values.replace(':', ',')}]]")[1]["values"]
+        if found and (":" not in values or len(found) == 2):
+            return key.strip(), tuple(found) if ":" in values else found
+    raise ValueError(f"--range takes KEY=LOW:HIGH or KEY=A,B,C, as in rate=1e-4:1, not '{text}'.")
 
 
 def _names_of_winners(names: dict[str, str], winners: Any) -> dict[str, str]:

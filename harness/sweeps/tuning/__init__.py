@@ -2,6 +2,7 @@
 
 import dataclasses
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,12 +12,21 @@ import pandas as pd
 from algorithms.contract import Rule
 from algorithms.parameters import Parameter, checked, format_value, suggest
 from harness import statistics
+from harness.arguments import is_several
 from harness.columns import COSTS, UNMEASURED
 from harness.plugins import load_plugin, plugin_files
 from harness.results import Results
 from harness.sweeps.plan import expand_problems, make_plan, whole_number
 from harness.sweeps.running import run
-from harness.sweeps.tuning.space import MAX_TRIALS, TRIALS, TUNING_SEEDS, edges, search_space, trials_of
+from harness.sweeps.tuning.space import (
+    MAX_TRIALS,
+    TRIALS,
+    TUNING_SEEDS,
+    Space,
+    edges,
+    search_spaces,
+    trials_of,
+)
 
 FIRST_SEED = 2**32
 """Tuning's seeds start here, far from any that `seeds=N` gives."""
@@ -74,13 +84,14 @@ def tune(
     cost: str = "samples",
     by: str | None = None,
     fresh_seeds: int = FRESH_SEEDS,
+    ranges: Mapping[str, Any] | None = None,
     **options: Any,
 ) -> Tuning:
     """Find each rule's best parameters for these problems together. Other options are `harness.run`'s.
 
     On each problem a rule's trials are ranked as reports rank rules: by the measure `by`, or else by `cost`,
     which by default gives way to a problem's own measure. The best mean rank wins, and is tried again on
-    `fresh_seeds` others.
+    `fresh_seeds` others. `ranges` says where to look for a parameter: (low, high), or a list of choices.
     """
     if checked("cost", cost, str, Parameter(None)) not in COSTS:
         raise ValueError(f"There is no cost '{cost}'. {suggest(cost, COSTS)}")
@@ -91,13 +102,18 @@ def tune(
     for plugin in plugin_files(options.get("plugins")):
         load_plugin(plugin)
     problems = expand_problems(problems)
+    algorithms = list(algorithms) if is_several(algorithms) else algorithms
     rules = make_plan(algorithms, problems, seeds, None, 1).rules
-    tried = {rule.spec: trials_of(rule, trials) for rule in rules}
+    spaces = search_spaces(
+        algorithms, rules, checked("ranges", ranges, Mapping | None, Parameter(None)) or {}
+    )
+    tried = {rule.spec: trials_of(rule, spaces[rule.spec], trials) for rule in rules}
     candidates = list({trial.spec: trial for each in tried.values() for trial in each}.values())
     results = run(candidates, problems, seeds=range(FIRST_SEED, FIRST_SEED + seeds), by=by, **options)
-    tables = [_rank(rule, tried[rule.spec], results, cost) for rule in rules]
+    tables = [_rank(rule, spaces[rule.spec], tried[rule.spec], results, cost) for rule in rules]
     winners = [
-        _winner(rule, tried[rule.spec], table, results) for rule, table in zip(rules, tables, strict=True)
+        _winner(rule, spaces[rule.spec], tried[rule.spec], table, results)
+        for rule, table in zip(rules, tables, strict=True)
     ]
     found = Tuning(pd.DataFrame(winners), pd.concat(tables, ignore_index=True), results, cost)
     if not fresh_seeds:
@@ -120,8 +136,8 @@ def _ranking(specs: list[str], results: Results, cost: str) -> pd.DataFrame:
     return ranking.assign(outcome=ranking.value)
 
 
-def _rank(rule: Rule, trials: list[Rule], results: Results, cost: str) -> pd.DataFrame:
-    values = {trial.spec: {name: getattr(trial, name) for name in search_space(rule)} for trial in trials}
+def _rank(rule: Rule, space: Space, trials: list[Rule], results: Results, cost: str) -> pd.DataFrame:
+    values = {trial.spec: {name: getattr(trial, name) for name in space} for trial in trials}
     ranking = _ranking(list(values), results, cost)
     if ranking.empty:
         raise ValueError(f"{rule.spec} has no count of {cost} to be tuned by. Choose another cost.")
@@ -132,13 +148,15 @@ def _rank(rule: Rule, trials: list[Rule], results: Results, cost: str) -> pd.Dat
     return table.assign(rule=rule.spec, values=table.algorithm.map(values))
 
 
-def _winner(rule: Rule, trials: list[Rule], table: pd.DataFrame, results: Results) -> dict[str, Any]:
+def _winner(
+    rule: Rule, space: Space, trials: list[Rule], table: pd.DataFrame, results: Results
+) -> dict[str, Any]:
     means = table.groupby("algorithm")[["success", "rank"]].mean()
     best = min(trials, key=lambda trial: (-means.success[trial.spec], means["rank"][trial.spec]))
-    space = search_space(rule) if len(trials) > 1 else {}
+    space = space if len(trials) > 1 else {}
     tied = _tied(best, trials, table)
     notes = [
-        f"{name} is at the {side} edge of its range: widen it."
+        f"{name} is at the {side} edge of its range: give it a wider one."
         for name, side in edges(best, space).items()
         if all(getattr(trial, name) == getattr(best, name) for trial in tied)
     ]

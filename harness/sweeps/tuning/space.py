@@ -4,37 +4,83 @@ import dataclasses
 import itertools
 import math
 import typing
+from collections.abc import Collection, Mapping
 from typing import Any
 
 import numpy as np
 
 from algorithms.contract import Rule
+from algorithms.parameters import checked
+from algorithms.registry import rules as registry
+from harness import specs
+from harness.arguments import is_several
 
 TRIALS = 16
 MAX_TRIALS = 1000
 TUNING_SEEDS = 3
+_MOST_POINTS = 100_000
+"""Of a grid of choices that are listed before trials are drawn from them."""
 
 Space = dict[str, tuple[float, float] | list[Any]]
 
 
-def search_space(rule: Rule) -> Space:
-    """The ranges and choices of the parameters that the rule's spec leaves at their defaults."""
-    declared = rule.parameters()
-    return {
-        name: where
-        for name, where in rule.search_space().items()
-        if getattr(rule, name) == declared[name].default
-    }
+def search_space(rule: Rule, kept: Collection[str] = ()) -> Space:
+    """The ranges and choices that a rule declares, but for parameters that are changed or to be kept."""
+    fixed = _changed(rule).union(kept)
+    return {name: where for name, where in rule.search_space().items() if name not in fixed}
 
 
-def trials_of(rule: Rule, count: int) -> list[Rule]:
+def search_spaces(algorithms: Any, rules: list[Rule], ranges: Mapping[str, Any]) -> dict[str, Space]:
+    """Where to look for each of the rules that `algorithms` names, by its spec.
+
+    A key of `ranges` is a parameter, or a rule's name and a parameter, as in adam.rate.
+    """
+    given, unused, spaces = _given_keys(algorithms), set(ranges), {}
+    for rule in rules:
+        kept, own = given.get(rule.spec, set()), {}
+        for name in sorted(rule.parameters().keys() - kept - _changed(rule)):
+            for key in filter(ranges.__contains__, (name, f"{rule.name}.{name}")):
+                own[name] = _checked_range(rule, name, ranges[key])
+                unused.discard(key)
+        # What else is worth searching may depend on these: a rate replaces the adaptive schedule.
+        example = dataclasses.replace(rule, **{name: where[0] for name, where in own.items()})
+        spaces[rule.spec] = search_space(example, kept) | own
+    for key in sorted(unused, key=str):
+        raise ValueError(
+            f"No rule has a parameter '{key}' that its spec leaves open, so it can take no range."
+        )
+    return spaces
+
+
+def _changed(rule: Rule) -> set[str]:
+    return {name for name, each in rule.parameters().items() if np.any(getattr(rule, name) != each.default)}
+
+
+def _given_keys(algorithms: Any) -> dict[str, set[str]]:
+    """By canonical spec, the keys that were typed, which it leaves out where they are defaults."""
+    given: dict[str, set[str]] = {}
+    for typed in algorithms if is_several(algorithms) else [algorithms]:
+        for rule in specs.expand(typed, registry) if isinstance(typed, str) else ():
+            if given.setdefault(rule.spec, keys := set(specs.parse(typed)[1])) != keys:
+                raise ValueError(f"{rule.spec} is named twice, with other keys kept. Tune each on its own.")
+    return given
+
+
+def _checked_range(rule: Rule, name: str, where: Any) -> Any:
+    if not ((isinstance(where, tuple) and len(where) == 2) or (isinstance(where, list) and where)):
+        raise ValueError(f"The range of {name} must be (low, high) or a list of choices, not {where!r}.")
+    kind, declared = typing.get_type_hints(type(rule))[name], rule.parameters()[name]
+    values = [checked(f"{rule.name}: {name}", value, kind, declared) for value in where]
+    return tuple(values) if isinstance(where, tuple) else values
+
+
+def trials_of(rule: Rule, space: Space, count: int) -> list[Rule]:
     """The rule as given, then points of its space, to `count` in all unless the space has fewer.
 
     A range is covered from end to end, evenly on a log scale. Several parameters make a Latin hypercube.
     """
-    space, found = search_space(rule), {rule.spec: rule}
     if all(isinstance(where, list) for where in space.values()):
-        plans: Any = [list(itertools.islice(itertools.product(*space.values()), 100 * MAX_TRIALS))]
+        plans: Any = [list(itertools.islice(itertools.product(*space.values()), _MOST_POINTS))]
         if len(plans[0]) >= count:
             np.random.default_rng(0).shuffle(plans[0])
     else:  # a point may repeat another or be refused, so finer grids make up the number
@@ -58,7 +104,7 @@ def _hypercube(rule: Rule, space: Space, size: int) -> list[tuple[Any, ...]]:
     for name, where in space.items():
         if isinstance(where, list):
             values = [where[i % len(where)] for i in range(size)]
-        elif not 0 < where[0] < where[1] < math.inf:
+        elif not all(isinstance(end, int | float) for end in where) or not 0 < where[0] < where[1] < math.inf:
             raise ValueError(
                 f"{rule.name}: the search range of {name} must have 0 < low < high, not {where}."
             )
