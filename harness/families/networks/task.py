@@ -17,7 +17,7 @@ from algorithms.optimisers.residuals import too_large
 from harness.families.inputs import Encoding
 from harness.families.networks.held_out import HeldOut, objective_on
 from harness.families.networks.splits import Splits
-from harness.families.networks.trained import TrainedNetwork, Units
+from harness.families.networks.trained import Scaling, TrainedNetwork
 from harness.measuring.feed import Piece, Source, epochs_of
 from harness.measuring.rows import Rows
 from harness.measuring.task import Scores, Task, key, random
@@ -128,8 +128,8 @@ class NetworkTask(Task):
             network=self.network,
             labels=train.y.labels,
             _encoding=self._splits.encoding or Encoding.fitted(train),
-            _inputs=Units(self.inputs.mean, self.inputs.gain),
-            _outputs=Units(self.outputs.mean, self.outputs.gain),
+            _inputs=Scaling(self.inputs.mean, self.inputs.gain),
+            _outputs=Scaling(self.outputs.mean, self.outputs.gain),
             _is_flat=train.y.is_flat,
         )
 

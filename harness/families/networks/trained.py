@@ -13,7 +13,7 @@ from harness.families.inputs import Encoding
 
 
 @dataclass(frozen=True)
-class Units:
+class Scaling:
     """How the data were standardised."""
 
     mean: Array
@@ -29,8 +29,8 @@ class TrainedNetwork:
     labels: NDArray[Any] | None
     """The classes, in the order of the outputs; None for regression."""
     _encoding: Encoding = dataclasses.field(repr=False)
-    _inputs: Units = dataclasses.field(repr=False)
-    _outputs: Units = dataclasses.field(repr=False)
+    _inputs: Scaling = dataclasses.field(repr=False)
+    _outputs: Scaling = dataclasses.field(repr=False)
     _is_flat: bool = dataclasses.field(repr=False)
 
     @property
