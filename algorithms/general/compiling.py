@@ -119,7 +119,7 @@ def _overloaded(name: str) -> dict[type, Any]:
         by_class = _methods[name] = {}
 
         @overload_method(numba.types.BaseNamedTuple, name)
-        def resolve(self: Any, *arguments: Any) -> Any:
+        def resolve(self, *arguments):  # type: ignore[no-untyped-def]  # Numba compares the signatures
             if method := by_class.get(self.instance_class):
                 return lambda self, *arguments: method(self, *arguments)
             return None

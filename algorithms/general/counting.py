@@ -9,6 +9,7 @@ import builtins
 import contextvars
 import functools
 import math
+import operator
 import sys
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -169,7 +170,7 @@ class _Counted(np.ndarray):
         _current.get().add(None, "arithmetic on Python's own numbers")
         return float(_plain(self))
 
-    __bool__, __int__, __index__ = map(_decision, (bool, int, np.int64.__index__))
+    __bool__, __int__, __index__, __hash__ = map(_decision, (bool, int, operator.index, hash))
     dot, argmax, argmin, nonzero, item, tolist, astype, round = map(
         _priced, ("dot", "argmax", "argmin", "nonzero", "item", "tolist", "astype", "round")
     )

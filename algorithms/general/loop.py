@@ -12,6 +12,7 @@ from algorithms.general.compiling import compiled, package_of
 from algorithms.general.counting import FlopCount, counting
 from algorithms.general.state import Values, copied
 
+UNREPEATABLE = "it draws random numbers, or changes something that is not its state"
 _BLOWN_UP = 1e30  # beyond the scale of any data, and the products in one update may overflow from here
 _running_count: contextvars.ContextVar[FlopCount | None] = contextvars.ContextVar("running", default=None)
 
@@ -41,6 +42,8 @@ class Loop:
         self._rule, self._build, self._methods = rule, build, methods
         self._in_numpy = functools.partial(build(*map(_noticing_divergence, methods)), rule)
         self._compiled: Callable[..., Any] | None = None
+        self.is_repeatable = True
+        """If it is not, one run says nothing of the cost of another."""
 
     def compile(self, state: Values, *arguments: Any) -> None:
         """Compile it for arguments of these types, or raise why Numba cannot."""
@@ -68,7 +71,7 @@ class Loop:
 
     def count(self, state: Values, *arguments: Any) -> tuple[Any, FlopCount]:
         """Its result in NumPy, and what that cost."""
-        count = FlopCount()
+        count = FlopCount(unseen="" if self.is_repeatable else UNREPEATABLE)
         methods = (_noticing_divergence(_counted(each, count, self._rule)) for each in self._methods)
         return self._build(*methods)(self._rule, state, *arguments), count
 

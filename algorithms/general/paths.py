@@ -1,5 +1,6 @@
 """Choosing the fastest path that gives NumPy's values."""
 
+import functools
 import textwrap
 from collections.abc import Callable
 from typing import TypeVar
@@ -7,7 +8,7 @@ from typing import TypeVar
 import numpy as np
 
 from algorithms.contract import Array, CodePath
-from algorithms.general.loop import Diverged
+from algorithms.general.loop import UNREPEATABLE, Diverged
 from algorithms.sources import explain, is_users
 
 VECTOR = CodePath("vector")
@@ -47,10 +48,15 @@ class Guard:
             raise errors[0]
         self.scale, self._expected = results[-1]
 
+    @functools.cached_property
+    def is_repeatable(self) -> bool:
+        """Whether NumPy gives the same again."""
+        return np.array_equal(_outcome(self._in_numpy, self.scale), self._expected, equal_nan=True)
+
     def check_repeatable(self) -> None:
-        """Raise unless NumPy gives the same again. A kernel would freeze whatever it is that changes."""
-        if not np.array_equal(_outcome(self._in_numpy, self.scale), self._expected, equal_nan=True):
-            raise Mismatch("it draws random numbers, or changes something that is not its state")
+        """Raise unless it is, since a kernel would freeze whatever it is that changes."""
+        if not self.is_repeatable:
+            raise Mismatch(UNREPEATABLE)
 
     def check(self, run: TrialRun) -> None:
         """Raise unless `run` gives what NumPy does."""

@@ -13,7 +13,7 @@ from algorithms.kernels.learner import BLOCK_LENGTH, LEARN, LOAD, Learner
 from algorithms.kernels.simd import padded
 
 
-class Units(NamedTuple):
+class UnitRange(NamedTuple):
     """Which of a rule's units a task is for."""
 
     first: int
@@ -31,14 +31,14 @@ class PythonLearner:
     def block_length(self, m: int) -> int:
         raise NotImplementedError
 
-    def load(self, units: Units, block: Array, rows: Array, extra: Array) -> float:
+    def load(self, units: UnitRange, block: Array, rows: Array, extra: Array) -> float:
         raise NotImplementedError
 
-    def learn(self, units: Units, block: Array, X: Array, extra: int) -> float:
+    def learn(self, units: UnitRange, block: Array, X: Array, extra: int) -> float:
         """`extra` is an address, since only a schedule has a use for it."""
         raise NotImplementedError
 
-    def read(self, units: Units, block: Array, rows: Array, covariance: Array) -> float:
+    def read(self, units: UnitRange, block: Array, rows: Array, covariance: Array) -> float:
         raise NotImplementedError
 
 
@@ -65,7 +65,7 @@ def _dispatch(
     count: int,
 ) -> float:  # fmt: skip
     try:
-        learner, units = learner_with(doubles_at(table, 1)), Units(first, m)
+        learner, units = learner_with(doubles_at(table, 1)), UnitRange(first, m)
         if task == BLOCK_LENGTH:
             return learner.block_length(m)
         height = count if task == LEARN else m

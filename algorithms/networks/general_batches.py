@@ -59,10 +59,12 @@ class FlatUpdate:
         self.loop.compile(state, first.arrays, *map(_read_only, (trial.X, trial.T)))
         self.further = state[1:]
 
-    def count(self, trial: "NetworkTrial", scale: float) -> None:
+    def count(self, trial: "NetworkTrial") -> None:
         """Find its flops in a trial, or else why they cannot be known."""
+        guard = trial.guard(self)
+        self.loop.is_repeatable = guard.is_repeatable
         run, counts, forms = GeneralBatches(self, trial.setup), [], []
-        for X, T in trial.batches(scale)[:3]:
+        for X, T in trial.batches(guard.scale)[:3]:
             try:
                 (run.state, _), count = self.loop.count(run.state, run.arrays, X, T)
             except Diverged:

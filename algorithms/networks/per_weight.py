@@ -124,5 +124,5 @@ class _Paths:
 
     def _in_numpy(self) -> FlatUpdate:
         update = self._update(self._convert)
-        update.count(self._trial, self._trial.guard(update).scale)
+        update.count(self._trial)
         return update

@@ -24,7 +24,7 @@ from algorithms.general.state import (
 )
 from algorithms.kernels.jit import kernel, tracing
 from algorithms.kernels.learner import BLOCK_LENGTH, LEARN, LOAD, READ, Learner, call, perform
-from algorithms.kernels.python_learner import PythonLearner, Units
+from algorithms.kernels.python_learner import PythonLearner, UnitRange
 from algorithms.kernels.simd import padded
 from algorithms.pca.formula import HebbianFormula, made_up, scheduled
 from algorithms.pca.groups import padded_length
@@ -136,7 +136,7 @@ class GeneralLearner(PythonLearner):
 
     def compile(self) -> None:
         state, X = self._example
-        self._learn.compile(state, X, self._steps(Units(0, len(state[0])), X[0], len(state[0])))
+        self._learn.compile(state, X, self._steps(UnitRange(0, len(state[0])), X[0], len(state[0])))
         if self._read:
             self._read.compile(state, 1)
 
@@ -148,7 +148,7 @@ class GeneralLearner(PythonLearner):
     def block_length(self, m: int) -> int:
         return self._start(m) + self._forms[self._formula.m].packing.length
 
-    def load(self, units: Units, block: Array, rows: Array, extra: Array) -> float:
+    def load(self, units: UnitRange, block: Array, rows: Array, extra: Array) -> float:
         form, n = self._form(units.m), self._formula.n
         W, powers = np.zeros((form.size, n)), extra[1:]
         W[self._own(units)] = rows[:, :n]
@@ -157,7 +157,7 @@ class GeneralLearner(PythonLearner):
         )
         return perform(*self._schedule, LOAD, block, rows, extra, *units, n)
 
-    def learn(self, units: Units, block: Array, X: Array, extra: int) -> float:
+    def learn(self, units: UnitRange, block: Array, X: Array, extra: int) -> float:
         form, packed = self._form(units.m), self._packed(units, block)
         flops, steps = len(X) * form.learning.for_any_data, self._steps(units, block, form.size)
         try:
@@ -169,7 +169,7 @@ class GeneralLearner(PythonLearner):
         form.packing.write(packed, state)
         return spent + (flops if counted is None else counted)
 
-    def read(self, units: Units, block: Array, rows: Array, covariance: Array) -> float:
+    def read(self, units: UnitRange, block: Array, rows: Array, covariance: Array) -> float:
         form, n = self._form(units.m), self._formula.n
         state = form.packing.read(self._packed(units, block))
         try:
@@ -185,14 +185,14 @@ class GeneralLearner(PythonLearner):
             self._starts[m] = _block_length(self._schedule, m, self._formula.n)
         return self._starts[m]
 
-    def _packed(self, units: Units, block: Array) -> Array:
+    def _packed(self, units: UnitRange, block: Array) -> Array:
         return block[self._start(units.m) :]
 
-    def _own(self, units: Units) -> slice:
+    def _own(self, units: UnitRange) -> slice:
         """A group's rows of its W."""
         return slice(0, units.m) if self._form(units.m).size == units.m else slice(units.first, sum(units))
 
-    def _steps(self, units: Units, block: Array, size: int) -> tuple[Any, ...]:
+    def _steps(self, units: UnitRange, block: Array, size: int) -> tuple[Any, ...]:
         """What `_next_rates` takes."""
         extra = np.zeros(2 * padded(units.m) + units.m * padded(self._formula.n))
         return *self._schedule, block, extra, *units, 0 if size == units.m else units.first
@@ -208,12 +208,13 @@ class GeneralLearner(PythonLearner):
     def _made_up(self, m: int) -> tuple[Values, Array]:
         """A first state of m units, in its lasting shapes and types, and a sample."""
         trial = HebbianTrial(self._formula, m, self._formula.n)
-        scale = trial.guard().scale
+        guard = trial.guard()
+        scale, self._learn.is_repeatable = guard.scale, guard.is_repeatable
         first, later = (tuple(state.values()) for state in (trial.state(scale, 0), trial.state(scale)))
         return settled(first, later, self._names), scale * trial.X[:1]
 
     def _measured(self, m: int, state: Values, X: Array) -> _Form:
-        n, units = self._formula.n, Units(0, m)
+        n, units = self._formula.n, UnitRange(0, m)
         block = np.zeros(_block_length(self._schedule, m, n) + 1)
         perform(*self._schedule, LOAD, block, np.zeros((m, padded(n))), np.ones(1 + padded(m)), *units, n)
         learning = self._learn.count(copied(state), X, self._steps(units, block, m))[1]

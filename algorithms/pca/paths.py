@@ -112,9 +112,7 @@ class _GeneralPaths:
         return self._check(learner)
 
     def in_numpy(self) -> GeneralLearner:
-        try:
-            self._trial[1].check_repeatable()
-        except Mismatch:
+        if not self._trial[1].is_repeatable:
             return self._learner()
         for traces_schedule in (True, False):
             with contextlib.suppress(Mismatch):

@@ -6,7 +6,7 @@ from algorithms.contract import Array
 from algorithms.general.counting import FlopCount, counting
 from algorithms.general.state import Packing, as_floats, settled
 from algorithms.kernels.jit import tracing
-from algorithms.kernels.python_learner import PythonLearner, Units, doubles_at
+from algorithms.kernels.python_learner import PythonLearner, UnitRange, doubles_at
 from algorithms.kernels.simd import padded
 from algorithms.pca.formula import made_up, scheduled
 from algorithms.pca.schedules import Schedule, State
@@ -23,11 +23,11 @@ class PythonSchedule(PythonLearner):
     def block_length(self, m: int) -> int:
         return self._layout(m)[1].length
 
-    def load(self, units: Units, block: Array, rows: Array, extra: Array) -> float:
+    def load(self, units: UnitRange, block: Array, rows: Array, extra: Array) -> float:
         self._write(units.m, block, self._schedule.initial(extra[0], extra[1:].copy()))
         return 0.0
 
-    def learn(self, units: Units, block: Array, X: Array, extra: int) -> float:
+    def learn(self, units: UnitRange, block: Array, X: Array, extra: int) -> float:
         m, side, n = units.m, padded(units.m), self._n
         y, rates, term = np.split(doubles_at(extra, 2 * side + m * padded(n)), [side, 2 * side])
         arguments = self._counts(m, block), X[0].copy(), y[:m].copy(), lambda: term.reshape(m, -1)[:, :n]
@@ -36,7 +36,7 @@ class PythonSchedule(PythonLearner):
         self._write(m, block, counts)
         return self._layout(m)[2]
 
-    def read(self, units: Units, block: Array, rows: Array, covariance: Array) -> float:
+    def read(self, units: UnitRange, block: Array, rows: Array, covariance: Array) -> float:
         if "products" not in (counts := self._counts(units.m, block)):
             return 0.0
         covariance[:, : units.m] = counts["products"] * self._schedule.at(counts["t"])

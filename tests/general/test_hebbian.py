@@ -81,11 +81,12 @@ class Weighted(Hebbian):
 def test_adaptive_steps_and_safeguards_are_the_same_on_every_path(at_best, kind, path):
     X, W = gaussian([1e4, 5e3, 1, 0.5, 0.01, 0.01], 400), orthonormal(4, 6)
     expected, _, first, acted = run(kind(), W, X)
+    rounding = abs(run(kind(), W, X * (1 + 1e-15))[0] - expected).max()
     at_best(path)
     found, _, second, again = run(kind(), W, X, 50)
     assert (first.name, second.name, again) == ("vector", path, acted)
     assert acted["groups"] > 1
-    assert_allclose(found, expected, rtol=0, atol=1e-7)
+    assert_allclose(found, expected, rtol=0, atol=1e-10 + 20 * rounding)
 
 
 SHRINKING = 0.5
@@ -177,6 +178,17 @@ def test_random_numbers_are_drawn_at_every_sample():
     assert math.isnan(rule.advance(state, X))
     assert_allclose(rule.weights(state), W + twin.normal(size=len(X)).sum())
     assert "random numbers" in rule.code_path(state).reason
+
+
+def test_a_formula_that_keeps_a_count_of_its_own_has_no_count_of_flops():
+    calls = []
+
+    def change(W, x, y):
+        calls.append(None)
+        return W / len(calls)
+
+    _, flops, path, _ = run(rule_of(change, rate=0.1), *case(13, 4))
+    assert (path.name, math.isnan(flops)) == ("numpy", True)
 
 
 class Overreaching(Hebbian):
