@@ -170,7 +170,7 @@ class _Counted(np.ndarray):
         _current.get().add(None, "arithmetic on Python's own numbers")
         return float(_plain(self))
 
-    __bool__, __int__, __index__, __hash__ = map(_decision, (bool, int, operator.index, hash))
+    __bool__, __int__, __index__, __hash__ = map(_decision, (bool, int, operator.index, hash))  # type: ignore[assignment]
     dot, argmax, argmin, nonzero, item, tolist, astype, round = map(
         _priced, ("dot", "argmax", "argmin", "nonzero", "item", "tolist", "astype", "round")
     )
