@@ -12,6 +12,12 @@ from algorithms.kernels.simd import LANES, Code, Memory, Value, Variable, emitte
 Indices = NDArray[np.int64]
 
 _TILE = 4
+SPARSE_OUTPUTS = 16
+"""The columns of U in a sparse product: two cache lines. More would push U out of the cache."""
+_ENTRIES_AHEAD = 48
+"""Enough to hide the wait for the last level of the cache."""
+_STRIP = 1024
+"""Columns whose means and gains stay in the first-level cache while they serve several rows."""
 _AHEAD = 256
 """Values fetched ahead of the copy. In rows longer than this, the processor sees what is coming."""
 
@@ -42,6 +48,71 @@ def gather(X: Array, rows: Indices, mean: Array, gain: Array, out: Array) -> Non
     else:
         for i in range(count):
             _copy_row(X[rows[i]], None, mean, gain, out[i])
+
+
+@kernel(allocates=False)
+def scatter(
+    values: Array, columns: Indices, starts: Indices, rows: Indices, mean: Array, gain: Array, out: Array
+) -> None:
+    """As `gather`, from the three arrays of a CSR matrix."""
+    for left in range(0, len(mean), _STRIP):
+        shifts, factors = mean[left : left + _STRIP], gain[left : left + _STRIP]
+        for i in range(len(rows)):
+            strip = out[i, left : left + _STRIP]
+            for j in range(len(shifts)):
+                strip[j] = (0.0 - shifts[j]) * factors[j]
+    for i in range(len(rows)):
+        for at in range(starts[rows[i]], starts[rows[i] + 1]):
+            j = columns[at]
+            out[i, j] = (values[at] - mean[j]) * gain[j]
+
+
+@emitted()
+def _add_row(code: Code, factor: Value, row: Memory, later: Memory, total: Memory) -> None:
+    for j in range(0, SPARSE_OUTPUTS, LANES):
+        prefetch(code, later, Value(code, code.raw(j)))
+        total.store(j, total.load(j) + factor * row.load(j))
+
+
+@kernel(allocates=False)
+def add_sparse_product(values: Array, columns: Indices, starts: Indices, U: Array, out: Array) -> None:
+    """Add XU, for a CSR matrix X. Fetching U's rows ahead makes it over twice as fast as SciPy's product."""
+    last = len(values) - 1
+    for i in range(len(out)):
+        total = out[i]
+        for at in range(starts[i], starts[i + 1]):
+            row, later = columns[np.uint64(at)], columns[np.uint64(min(at + _ENTRIES_AHEAD, last))]
+            _add_row(values[np.uint64(at)], U[np.uint64(row)], U[np.uint64(later)], total)
+
+
+@kernel(allocates=False)
+def add_weighted_rows(
+    values: Array, columns: Indices, starts: Indices, direction: Array, offset: float, out: Array
+) -> float:
+    """Add y x for each row x of a CSR matrix, where y = x · direction − offset. Give the sum of y."""
+    total = 0.0
+    for i in range(len(starts) - 1):
+        row, places = values[starts[i] : starts[i + 1]], columns[starts[i] : starts[i + 1]]
+        y = -offset
+        for k in range(len(row)):
+            y += row[k] * direction[np.uint64(places[k])]
+        for k in range(len(row)):
+            out[np.uint64(places[k])] += y * row[k]
+        total += y
+    return total
+
+
+@kernel(allocates=False)
+def add_sparse_moments(
+    values: Array, columns: Indices, origin: Array, sums: Array, squares: Array, counts: Array
+) -> None:
+    """As `add_moments`, over only the stored entries, which are counted too."""
+    for at in range(len(values)):
+        j = columns[at]
+        difference = values[at] - origin[j]
+        sums[j] += difference
+        squares[j] += difference * difference
+        counts[j] += 1
 
 
 @emitted()

@@ -14,6 +14,14 @@ _BUILT_IN_PROBLEMS = """
     switching teacher variably_dimensioned watson wine wood
 """.split()  # noqa: SIM905
 """Those of format 2, which it measured as `MEASUREMENT_VERSION` 2 does."""
+_BUILT_IN_RULES = """
+    adam apex aprl ccipca exact_pca foldiak fsm incremental_pca krasulina lbfgs lm oja past rmsprop rprop
+    sanger scg scipy sgd sklearn_lbfgs
+""".split()  # noqa: SIM905
+_PUBLISHED_STEPS = dict.fromkeys(("aprl", "ccipca", "fsm", "past"), "published") | dict.fromkeys(
+    ("apex", "foldiak", "krasulina", "oja", "sanger"), "plain"
+)
+"""What "published" stood for in each built-in rule. In a user's rule it may have been either."""
 _KEPT = "sweep machine status timeout checkpoints curve_columns curves components picture_shapes pictures"
 
 
@@ -38,17 +46,17 @@ def migrate(connection: sqlite3.Connection) -> None:
     for row in old("cells"):
         cell = _cell(row)
         # Cells that differ only in their checkpoints were shown as one.
-        alike = cell.algorithm, cell.problem, cell.source, row.get("versions") or row["conditions"]
+        alike = cell.algorithm, cell.problem, row["source"], row.get("versions") or row["conditions"]
         if (number := first_alike.setdefault(alike, row["id"])) == row["id"]:
             insert("cells", {"id": number, **cell._asdict()})
-        cells[row["id"]] = number, cell.problem
+        cells[row["id"]] = number, cell
     for row in old("requests"):
         seeds = json.dumps([(seed, "") for seed in json.loads(row["seeds"])])
         request = {"sweep": row["sweep"], "cell": cells[row["cell"]][0], "seeds": seeds}
         insert("requests", request | {"origin": row.get("origin", "{}")})
     for row in old("runs"):
-        number, problem = cells[row["cell"]]
-        insert("runs", {"cell": number, "seed": row["seed"], **_run(row, problem)})
+        number, cell = cells[row["cell"]]
+        insert("runs", {"cell": number, "seed": row["seed"], **_run(row, cell)})
     for table in changed:
         connection.execute(f"DROP TABLE old_{table}")
 
@@ -57,17 +65,21 @@ def _cell(row: dict[str, Any]) -> Cell:
     details, versions = json.loads(row["details"]), json.loads(row.get("versions", "{}"))
     if "description" not in details and details["family"] in built_in():
         details["description"] = built_in()[details["family"]].to_json()
+    if details.get("schedule") == "published":
+        details["schedule"] = _PUBLISHED_STEPS.get(row["algorithm"].partition("[")[0], "unknown")
     data, measurement = versions.get("data", row["conditions"]), versions.get("context", "")
     if measurement and row["problem"].partition("[")[0] in _BUILT_IN_PROBLEMS:
         data, measurement = data_version("", details["epochs"], details.get("budget_seconds")), "2"
     details["source"] = row["source"]
-    source = versions.get("code", row["source"])
+    is_built_in = row["algorithm"].partition("[")[0] in _BUILT_IN_RULES
+    source = "" if is_built_in else versions.get("code", row["source"])
     return Cell(row["algorithm"], row["problem"], source, data, measurement, "", json.dumps(details))
 
 
-def _run(row: dict[str, Any], problem: str) -> dict[str, Any]:
+def _run(row: dict[str, Any], cell: Cell) -> dict[str, Any]:
     values = json.loads(row["row"])
-    values.setdefault("truth_moves", problem.partition("[")[0] == "drifting")
+    values.setdefault("truth_moves", cell.problem.partition("[")[0] == "drifting")
+    values["safeguards"] = "restarts" in values and json.loads(cell.details).get("schedule") == "adaptive"
     if "stopped_early" not in values and row["status"] in ("converged", "unconverged"):
         # Unless it finishes, a rule spends all its budget, or all the whole steps.
         left, rows = values["budget"] - values["samples"], values["rows"]

@@ -10,6 +10,8 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import IO, TYPE_CHECKING, Any, Literal, NamedTuple
 
+from harness.sweeps.workers.buffers import keeping_large
+
 if TYPE_CHECKING:
     from harness.measuring.measure import Checkpoints
     from harness.sweeps.workers.payload import Payload
@@ -33,7 +35,7 @@ class Settings(NamedTuple):
 class Job(NamedTuple):
     """Something to do with a problem and a rule, which are known by their indices in the payload."""
 
-    action: Literal["measure", "replay", "observe", "recover", "count", "call"]
+    action: Literal["measure", "replay", "observe", "probe", "recover", "count", "call"]
     """The method of `Worker` that does it."""
     problem: int = NOTHING
     rule: int = NOTHING
@@ -62,20 +64,29 @@ class Died(Exception):
 
 
 def send(pipe: IO[bytes], message: Any) -> None:
-    """Write one message."""
-    body = pickle.dumps(message, pickle.HIGHEST_PROTOCOL)
-    pipe.write(_MARK + _SIZE.pack(len(body)))
-    pipe.write(body)
+    """Write one message: the number of its parts, and then each part's size and bytes."""
+    buffers: list[memoryview] = []
+    body = pickle.dumps(message, pickle.HIGHEST_PROTOCOL, buffer_callback=keeping_large(buffers))
+    pipe.write(_MARK + _SIZE.pack(1 + len(buffers)))
+    for part in (memoryview(body), *buffers):
+        pipe.write(_SIZE.pack(len(part)))
+        pipe.write(part)
     pipe.flush()
 
 
-def receive(pipe: IO[bytes]) -> Any:
+def receive(pipe: Any) -> Any:
     """Read one message, or raise EOFError with any text before the end, which is `faulthandler`'s report."""
     text = bytearray()
     while (byte := pipe.read(1)) not in (_MARK, b""):
         text += byte
-    header = pipe.read(_SIZE.size)
-    size = _SIZE.unpack(header)[0] if len(header) == _SIZE.size else 1
-    if len(body := pipe.read(size)) < size:
-        raise EOFError(text.decode(errors="replace"))
-    return pickle.loads(body)
+
+    def read(size: int) -> bytearray:
+        if pipe.readinto(part := bytearray(size)) < size:
+            raise EOFError(text.decode(errors="replace"))
+        return part
+
+    def number() -> int:
+        return _SIZE.unpack(read(_SIZE.size))[0]
+
+    body, *buffers = [read(number()) for _ in range(number())]
+    return pickle.loads(body, buffers=buffers)
