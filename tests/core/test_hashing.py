@@ -69,6 +69,7 @@ def rule_with(source, edit=1):
         "value = numba.njit(fastmath=EDIT == 1)(lambda x: x)",
         "value = numba.vectorize(lambda x: x + EDIT)",
         "@numba.guvectorize('(n)->(n)')\ndef value(x, y): y[0] = EDIT",
+        "a, b, c = 1, EDIT, 2\ndef value(): return a + b + c",
         "def value(*, a=EDIT): ...",
         "lock = threading.Lock()\ndef value():\n    with lock: return EDIT",
     ],

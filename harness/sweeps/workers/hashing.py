@@ -115,12 +115,12 @@ class Hasher:
         code, scope = value.__code__, value.__globals__
         steps = [step for each in (code, *_nested(code)) for step in dis.get_instructions(each)]
         self.modules |= {step.argval for step in steps if step.opname == "IMPORT_NAME" and step.argval}
-        used = [scope.get(step.argval) for step in steps if step.opname in ("LOAD_GLOBAL", "LOAD_NAME")]
+        names = {step.argval for step in steps if step.opname in ("LOAD_GLOBAL", "LOAD_NAME")}
+        used = [scope.get(name) for name in sorted(names)]
         for cell in value.__closure__ or ():
             with contextlib.suppress(ValueError):  # a variable that has not been set
                 used.append(cell.cell_contents)
-        hashes = [self.hash(each) for each in {id(each): each for each in used}.values()]
-        return code, hashes, self.hash((value.__defaults__, value.__kwdefaults__, vars(value)))
+        return code, list(map(self.hash, used)), self.hash((value.__defaults__, value.__kwdefaults__, vars(value)))
 
 
 def value_hash(*values: Any) -> str:
