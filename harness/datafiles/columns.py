@@ -1,6 +1,7 @@
 """Choose a table's inputs and target, and refuse any cell whose value is in doubt."""
 
 import re
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -36,6 +37,8 @@ _VARIANCE_ROWS = 2000  # enough to estimate that share
 def choose(grid: Grid, header: list[str], options: Options, notes: list[str], texts: Any = ()) -> Dataset:
     """The table in a grid of data rows. The columns in `texts` hold text, whatever they look like."""
     names, left_out = table.column_names(header), list[str]()
+    if (like := options.like) and any(header):  # the trained columns are known by name
+        options = replace(options, drop=(), keep=[x for x in options.keep if x in like.targets])
     targets, *asked = ([find(header, x) for x in xs] for xs in (options.target, options.drop, options.keep))
     is_target, dropped, wanted, is_text = (np.isin(range(len(names)), x) for x in (targets, *asked, texts))
     if (both := dropped & (is_target | wanted)).any():
@@ -49,10 +52,11 @@ def choose(grid: Grid, header: list[str], options: Options, notes: list[str], te
     numbers, booleans, words = (grid.has(kind).sum(axis=0) for kind in (NUMBER, BOOLEAN, WORDS))
     numeric = (numbers + booleans >= np.maximum(words, 1)) & ~is_text & ~dropped & ~lists
     dates = ~numeric & (2 * grid.has(DATE).sum(axis=0) > words)
-    if like := options.like:  # a few rows may not show what a column holds
+    if like:  # a few rows may not show what a column holds
         trained, is_labelled = (np.isin(names, [*some]) for some in (like.columns, like.categories))
         dropped |= ~trained & ~is_labelled & ~is_target & any(header)
         numeric, wanted = trained | (numeric & ~dropped), wanted | trained | is_labelled
+        numeric &= ~(is_target & (np.asarray(like.y).dtype.kind == "U"))
         dates &= ~wanted
     else:
         is_labelled = options.supervised & (words > 0) & ~(dropped | is_target | dates | lists)
@@ -66,7 +70,7 @@ def choose(grid: Grid, header: list[str], options: Options, notes: list[str], te
     fault = f"is not a number or truth value like the rest of its column. {_FIX}{'' if any(header) else hint}"
     _refuse(grid, names, grid.kinds & wrong_kinds != 0, fault)
     _refuse(grid, names, np.isinf(grid.values) & numeric, f"is not finite. {_FIX}")
-    remarks = _settle_marks(grid, names, found * numeric, options)
+    marks, remarks = _settle_marks(grid, names, found * numeric, options)
 
     for column in np.flatnonzero(numeric & ~wanted & [bool(_DATED.fullmatch(name)) for name in header]):
         first, last = np.nanmin(grid.values[:, column]), np.nanmax(grid.values[:, column])
@@ -106,7 +110,7 @@ def choose(grid: Grid, header: list[str], options: Options, notes: list[str], te
         X[top : top + step] = grid.values[span, kept][... if len(rows) == len(complete) else complete[span]]
     categories = {name: categories[name][complete] for name in names[is_labelled]}
     notes = [*left_out, *notes, *remarks]
-    return Dataset(X, None, None, y, [*names[kept]], [*names[targets]], notes, categories)
+    return Dataset(X, None, None, y, [*names[kept]], [*names[targets]], notes, categories, marks=marks)
 
 
 def _labels(grid: Grid, column: int) -> np.ndarray:
@@ -132,8 +136,11 @@ def _refuse(grid: Grid, names: np.ndarray, bad: np.ndarray, fault: str) -> None:
         raise ValueError(f"{cell} {fault}{others}")
 
 
-def _settle_marks(grid: Grid, names: np.ndarray, found: np.ndarray, options: Options) -> list[str]:
-    """Rescale the cells such as 1.234 and 1,234 that are thousands. `found` has each column's kinds."""
+def _settle_marks(grid: Grid, names: np.ndarray, found: np.ndarray, options: Options) -> tuple[Any, Any]:
+    """Rescale the cells such as 1.234 and 1,234 that are thousands. `found` has each column's kinds.
+
+    Give the decimal mark of each column that showed one, and notes.
+    """
     for what, marks in (("decimal mark", [COMMA, POINT]), ("currency", list(cells.CURRENCIES.values()))):
         for column in np.flatnonzero(np.bitwise_count(found & sum(marks)) > 1):
             users = [grid.has(mark) & (names == names[column]) for mark in marks if found[column] & mark]
@@ -158,7 +165,9 @@ def _settle_marks(grid: Grid, names: np.ndarray, found: np.ndarray, options: Opt
         mark = None if point.any() else ","
     elif not mark and (signs >= 2 or point.sum() > 1 or (found[point] & cells.GROUPED).any()):
         mark = "."
-    point, comma = point | (~comma & (mark == ".")), comma | (~point & (mark == ","))
+    trained = options.like.marks if options.like else {}  # a few held-out rows may not show their mark
+    usual = np.array([trained.get(name, mark) for name in names], object)
+    point, comma = point | (~comma & (usual == ".")), comma | (~point & (usual == ","))
     if (bad := ~point & ~comma & (unsure_point | unsure_comma)).any():
         _refuse(grid, names, grid.has(sum(_UNSURE)) & bad, f"could be a decimal or thousands. {fix}")
 
@@ -176,7 +185,9 @@ def _settle_marks(grid: Grid, names: np.ndarray, found: np.ndarray, options: Opt
         "Read percentages as fractions (5% is 0.05)": found & cells.PERCENT != 0,
         "Dropped currency signs": found & sum(cells.CURRENCIES.values()) != 0,
     }
-    return [f"{sentence} in {listed(names[which])}." for sentence, which in readings.items() if which.any()]
+    notes = [f"{sentence} in {listed(names[which])}." for sentence, which in readings.items() if which.any()]
+    is_shown = found & (POINT | COMMA | sum(_UNSURE)) != 0
+    return dict(zip(names[is_shown], np.where(point, ".", ",")[is_shown].tolist(), strict=True)), notes
 
 
 def _are_lists(grid: Grid, columns: np.ndarray, least: int) -> bool:

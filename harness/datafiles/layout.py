@@ -10,7 +10,7 @@ import numpy as np
 from harness.datafiles.cells import BLANK, BOOLEAN, NUMBER, VALUE, WORDS, Grid
 from harness.datafiles.columns import CONSECUTIVE_IDS, choose, counts_rows
 from harness.datafiles.numeric_header import numbers_are_names
-from harness.datafiles.table import Dataset, Options, counted, quoted
+from harness.datafiles.table import Dataset, Options, category, counted, quoted
 from harness.datafiles.totals import total_rows
 
 _FAILED_NUMBER = re.compile(r"[-+.<>≤≥~ ]*\d(?!/)|#\w")  # such as <5 or #REF!, which are no units
@@ -26,7 +26,8 @@ def read_grid(grid: Grid, lengths: np.ndarray | None, options: Options) -> Datas
     """`lengths` are the cells on each line of a text file, whose grid has a last column for any excess."""
     filled, comments = ~grid.has(BLANK), _comments(grid)
     rows, given = np.flatnonzero(filled.any(axis=1) & ~comments), grid
-    grid = _with_labels_as_values(grid, rows) if options.supervised and not options.transpose else grid
+    if options.supervised and not options.transpose:
+        grid = _with_labels_as_values(grid, rows, options.like)
     if not len(valued := rows[np.asarray(grid.has(VALUE).any(axis=1))[rows]]):
         fault = f"no numbers in rows such as {_shown(grid, rows[-1])}. Try --sep" if len(rows) else "no data"
         raise ValueError(f"The file has {fault}.")
@@ -92,14 +93,16 @@ def read_grid(grid: Grid, lengths: np.ndarray | None, options: Options) -> Datas
     return choose(given.part(rows, left, right), header[left:right], options, notes)
 
 
-def _with_labels_as_values(grid: Grid, rows: np.ndarray) -> Grid:
+def _with_labels_as_values(grid: Grid, rows: np.ndarray, like: Dataset | None) -> Grid:
     """Where no column is plainly numeric, words that recur in their column mark the data, as numbers do."""
     if (grid.has(VALUE).sum(axis=0) > _NUMERIC_SHARE * grid.has(VALUE | WORDS).sum(axis=0)).any():
         return grid
     kinds = grid.kinds.copy()
+    trained = set().union(*like.categories.values()) - set(like.categories) if like else ()
     for column in np.flatnonzero(2 * grid.has(WORDS).sum(axis=0) > len(rows)):
         counts = Counter(texts := grid.text(rows, column))
-        kinds[rows[[counts[text] > 1 and text != "" for text in texts]], column] = BOOLEAN
+        labels = {text for text in counts if counts[text] > 1 or category(text) in trained} - {""}
+        kinds[rows[[text in labels for text in texts]], column] = BOOLEAN
     return replace(grid, kinds=kinds)
 
 

@@ -32,9 +32,7 @@ class Options:
     transpose: bool = False
     drop: Any = ()  # a column, or a list of them
     keep: Any = ()
-    missing: Literal["drop", "mean"] | None = (
-        None  # under "mean", missing inputs are left as NaN to be filled
-    )
+    missing: Literal["drop", "mean"] | None = None  # "mean" leaves NaN in the inputs, to be filled later
     supervised: bool = False  # a network will learn it; with no `target`, take the one that the file declares
     like: Any = None  # the `Dataset` of the training rows, which says what each column holds
     part: str = ""  # the zipped file that was opened, once it has been
@@ -76,6 +74,7 @@ class Dataset:
     classes: bool = False  # the format says that the numbers in y stand for classes
     sheet: str = ""  # the sheet, array or zipped file that was read
     has_target_array: bool = False  # y is an array of its own, and no column of X
+    marks: dict[str, str] = field(default_factory=dict)  # by column, the decimal mark that its cells showed
     features: range | None = None  # the indices of a LIBSVM file that the columns stand for
 
 

@@ -8,7 +8,7 @@ from typing import IO, Any
 import numpy as np
 from python_calamine import CalamineWorkbook, CellError, SheetTypeEnum, SheetVisibleEnum
 
-from harness.datafiles.cells import NUMBER, Grid, classify_objects, spelled
+from harness.datafiles.cells import NUMBER, TEXT, Grid, classify_objects, spelled
 from harness.datafiles.layout import read_grid
 from harness.datafiles.table import Dataset, Options, chosen, listed, parsing, quoted, require_memory
 
@@ -32,6 +32,7 @@ def read_workbook(file: IO[bytes], options: Options) -> Dataset:
     with parsing("workbook"):
         grids = {name: _grid(book.get_sheet_by_name(name, load_merged_cells=False)) for name in names}
     tables = [name for name in names if _holds_a_table(grids[name])]
+    tables = tables or [name for name in names if _holds_labels(grids[name]) and options.supervised]
     tables = tables or [name for name in names if grids[name].kinds.size > 1][:1] or names[:1]
     name = chosen(tables, None, "table") if len(names) != 1 else names[0]
     try:
@@ -47,6 +48,10 @@ def _holds_a_table(grid: Grid) -> bool:
     """Whether it has two rows of several numbers, or a long column. A cover sheet has neither."""
     numbers = grid.has(NUMBER).sum(axis=1)
     return bool((numbers > 1).sum() > 1 or np.count_nonzero(numbers) >= _LONG_COLUMN)
+
+
+def _holds_labels(grid: Grid) -> bool:
+    return np.count_nonzero(grid.has(TEXT).sum(axis=1) > 1) >= _LONG_COLUMN
 
 
 def _grid(source: Any) -> Grid:

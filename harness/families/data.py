@@ -117,8 +117,13 @@ def _as_text(value: Any) -> Any:
     return tuple(map(str, value)) if isinstance(value, tuple) else str(value)
 
 
+def _left_out(inputs: Inputs) -> list[str]:
+    """A note on the rows of an array that had missing values. A file's reading makes its own."""
+    lost = (given := inputs.X.shape[0]) - len(inputs)
+    return [f"Left out {lost:,} of {given:,} rows, for missing values."] if lost else []
+
+
 def _for_pca(inputs: Inputs, missing: Missing) -> _Contents:
-    inputs = inputs.complete() if missing == "drop" else inputs
     inputs = Encoding.fitted(inputs, missing == "mean").encoded(inputs)
     inputs.numbers().normalise(False, False, inputs.names)  # which refuses what is not finite
     return _Contents(inputs.X, inputs.rows, inputs.columns)
@@ -131,10 +136,11 @@ def _for_network(
     if table := tables.get("train"):
         rows = own_splits.examples_of(table, task or ("classification" if table.classes else None))
     else:
-        rows = examples(data, y, task)
+        rows = examples(data, y, task, missing)
         for name in (name for name, each in held_out.items() if own_splits.is_file(each)):
             raise ValueError(f"With X and y, {name} must be a pair (X, y) or a share of the rows.")
-    notes, held_out = [rows.y.described()], dict(held_out)
+    rows = rows.complete() if missing == "drop" else rows
+    notes, held_out = [*([] if table else _left_out(rows)), rows.y.described()], dict(held_out)
     for name in (name for name in tables if name != "train"):
         held_out[name] = own_splits.matched(tables[name], tables["train"], rows.y.kind, name)
         notes += [f"For {name}: {note}" for note in tables[name].notes]
@@ -219,7 +225,8 @@ def Data(
     cls: type[Problem] = _UserPCA if is_pca else _UserNetwork
     if is_pca:
         inputs = of_table(table) if table else numeric_inputs(data)
-        contents = _for_pca(inputs, missing)
+        inputs = inputs.complete() if missing == "drop" else inputs
+        contents, notes = _for_pca(inputs, missing), notes or _left_out(inputs)
         values.setdefault("components", min(PCAProblem.components, inputs.width))
     else:
         contents, remarks = _for_network(data, y, tables, held_out, task, missing)

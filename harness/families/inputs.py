@@ -34,6 +34,8 @@ class Inputs:
     """Of the numeric columns."""
     categories: dict[Any, NDArray[Any]] = field(default_factory=dict)
     label: str = "X"
+    marks: dict[str, str] = field(default_factory=dict)
+    """The decimal marks of columns whose numbers were given as text."""
 
     def __len__(self) -> int:
         return self.X.shape[0] if self.rows is None else len(self.rows)
@@ -62,13 +64,14 @@ class Inputs:
         """The rows that have no NaN."""
         if not self.width:
             return self
-        has_gaps = np.isnan(np.vstack([*self.numbers().outputs(np.ones((1, self.width)))])[:, 0])
-        return self.part(np.flatnonzero(~has_gaps)) if has_gaps.any() else self
+        gaps = self.numbers().rows_with_nan()
+        return self.part(np.flatnonzero(~gaps)) if gaps.any() else self
 
 
 def of_table(table: Any) -> Inputs:
     """The inputs of a `Dataset`."""
-    return Inputs(matrix_from(table.X, "X"), table.rows, table.inputs, table.columns, table.categories)
+    X = matrix_from(table.X, "X")
+    return Inputs(X, table.rows, table.inputs, table.columns, table.categories, marks=table.marks)
 
 
 def numeric_inputs(X: Any, is_column: bool = False) -> Inputs:
@@ -102,7 +105,9 @@ def _of_frame(frame: Any, **options: Any) -> Inputs:
     own = dict(zip(map(str, frame.columns), frame.columns, strict=True))
     table = datafiles.read(frame.set_axis(list(own), axis=1), supervised=True, missing="mean", **options)
     categories = {own[name]: labels for name, labels in table.categories.items()}
-    return Inputs(table.X, names=[own[name] for name in table.columns], categories=categories)
+    return Inputs(
+        table.X, names=[own[name] for name in table.columns], categories=categories, marks=table.marks
+    )
 
 
 @dataclass(frozen=True)
@@ -115,6 +120,7 @@ class Encoding:
     categorical: Sequence[Any] = ()
     _imputer: Any = None
     _encoder: Any = None
+    _marks: dict[str, str] = field(default_factory=dict)
 
     @classmethod
     def fitted(cls, train: Inputs, fills: bool = False) -> "Encoding":
@@ -130,13 +136,13 @@ class Encoding:
             encoder = OneHotEncoder(handle_unknown="ignore").fit(
                 np.column_stack([*train.categories.values()])
             )
-        return cls(train.width, train.names, [*train.categories], imputer, encoder)
+        return cls(train.width, train.names, [*train.categories], imputer, encoder, train.marks)
 
     def read(self, X: Any) -> Inputs:
         """New rows, or one, with the trained columns. A DataFrame or a Series is matched by its names."""
         names = [*(self.names or ()), *self.categorical]
         X = by_name(X, names)
-        if not self.categorical:
+        if not (self.categorical or (self._marks and hasattr(X, "iloc"))):
             matrix = matrix_from(X, "X")
             found = numeric_inputs(matrix[None] if matrix.ndim == 1 and self.width > 1 else matrix, True)
             if found.width != self.width:
@@ -150,9 +156,8 @@ class Encoding:
 
         frame = X if X.ndim == 2 else X.to_frame(names[0]) if len(names) == 1 else X.to_frame().T
         numeric, categorical = [*map(str, self.names or ())], {str(x): np.empty(0) for x in self.categorical}
-        return _of_frame(
-            frame.infer_objects(), like=Dataset(None, None, None, None, numeric, [], [], categorical)
-        )
+        like = Dataset(None, None, None, None, numeric, [], [], categorical, marks=self._marks)
+        return _of_frame(frame.infer_objects(), like=like)
 
     def encoded(self, inputs: Any) -> Any:
         """`Inputs` of any kind, with only numbers. Those that need no change are not copied."""
@@ -178,8 +183,10 @@ class Encoding:
     def _one_hot(self, inputs: Inputs) -> Any:
         for name, known in zip(self.categorical, self._encoder.categories_, strict=True):
             if unknown := sorted(set(inputs.categories[name]) - set(known)):
-                message = "No training row has %r in %r. Such a label sets none of the column's inputs."
-                _log.warning(message, unknown[0], name)
+                from harness.datafiles.table import listed
+
+                message = "No training row has %s in %r. Such a label sets none of the column's inputs."
+                _log.warning(message, listed(unknown), name)
         return self._encoder.transform(
             np.column_stack([inputs.categories[name] for name in self.categorical])
         )

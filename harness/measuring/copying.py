@@ -86,18 +86,19 @@ def add_sparse_product(values: Array, columns: Indices, starts: Indices, U: Arra
 
 
 @kernel(allocates=False)
-def add_weighted_rows(
-    values: Array, columns: Indices, starts: Indices, direction: Array, offset: float, out: Array
-) -> float:
-    """Add y x for each row x of a CSR matrix, where y = x · direction − offset. Give the sum of y."""
+def add_weighted_rows(values: Array, columns: Indices, starts: Indices, offset: float, pairs: Array) -> float:
+    """Add y x to pairs[:, 1] for each CSR row x, where y = x · pairs[:, 0] − offset. Give the sum of y.
+
+    A column's sum lies beside its weight, so that one miss of the cache fetches both.
+    """
     total = 0.0
     for i in range(len(starts) - 1):
         row, places = values[starts[i] : starts[i + 1]], columns[starts[i] : starts[i + 1]]
         y = -offset
         for k in range(len(row)):
-            y += row[k] * direction[np.uint64(places[k])]
+            y += row[k] * pairs[np.uint64(places[k]), 0]
         for k in range(len(row)):
-            out[np.uint64(places[k])] += y * row[k]
+            pairs[np.uint64(places[k]), 1] += y * row[k]
         total += y
     return total
 

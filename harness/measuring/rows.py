@@ -145,6 +145,10 @@ class Rows:
         """The sum of squares of each column."""
         return sum((np.vecdot(block.T, block.T) for block in self.blocks()), np.zeros(self.width))
 
+    def rows_with_nan(self) -> NDArray[np.bool_]:
+        """Whether each row has a NaN."""
+        return np.concatenate([np.isnan(self._raw(span)).any(axis=1) for span in self.spans()])
+
     def stored(self) -> Iterator[Any]:
         """Arrays that together fix what the rows are."""
         return self.blocks()

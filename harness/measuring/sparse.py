@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from algorithms.contract import Array
 from algorithms.kernels.simd import aligned_zeros
@@ -85,16 +86,19 @@ class SparseRows(Rows):
         return outputs.T @ outputs / self.count
 
     def covariance_times(self, directions: Array) -> Array:
-        X, products = self._X, np.zeros(directions.shape)
-        for scaled, product in zip(np.multiply(directions, self.gain, order="C"), products, strict=True):
-            total = copying.add_weighted_rows(
-                X.data, X.indices, X.indptr, scaled, self.mean @ scaled, product
-            )
-            product -= total * self.mean
+        X, products, pairs = self._X, np.empty(directions.shape), np.empty((self.width, 2))
+        for scaled, product in zip(directions * self.gain, products, strict=True):
+            pairs[:, 0], pairs[:, 1] = scaled, 0
+            total = copying.add_weighted_rows(X.data, X.indices, X.indptr, self.mean @ scaled, pairs)
+            product[:] = pairs[:, 1] - total * self.mean
         return products * (self.gain / self.count)
 
     def column_squares(self) -> Array:
         return self._moments(self.mean)[1] * self.gain**2
+
+    def rows_with_nan(self) -> NDArray[np.bool_]:
+        rows = np.searchsorted(self._X.indptr, np.flatnonzero(np.isnan(self._X.data)), "right") - 1
+        return np.isin(np.arange(self.count), rows)
 
     def stored(self) -> Iterator[Any]:
         yield from (self.mean, self.gain, np.diff(self._X.indptr))

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import scipy.io
+import scipy.sparse
 from numpy.testing import assert_allclose, assert_array_equal
 
 import harness
@@ -210,3 +211,70 @@ def test_a_plain_numeric_file_needs_no_scikit_learn(write):
     path = write("x.csv", "a,b\n7,2\n4,3\n5,9\n")
     code = f"import sys, harness; harness.Data({str(path)!r}, target='b'); sys.exit('sklearn' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
+
+
+def held_out_rows(tmp_path, train, test, **options):
+    for name, frame in (("train", train), ("test", test)):
+        frame.to_csv(tmp_path / name, index=False, sep="\t")
+    problem = harness.Data(tmp_path / "train", test=tmp_path / "test", target_error=0.1, **options)
+    return problem.contents.splits.test
+
+
+def test_held_out_rows_have_the_decimal_mark_of_the_training_rows(tmp_path):
+    train = pd.DataFrame({"people": ["1.234.567", "2.500", "980", "12.000"], "y": [0.5, 1, 2, 4]})
+    assert_array_equal(
+        held_out_rows(tmp_path, train, train[1:], target="y").matrix(), [[2500], [980], [12e3]]
+    )
+
+
+@pytest.mark.slow
+def test_predict_has_the_decimal_mark_of_the_training_rows():
+    frame = pd.DataFrame({"people": ["1.234.567", "2.500", "980", "12.000"]})
+    fit = harness.fit("lbfgs", frame, [0.5, 1, 2, 4], hidden=0, epochs=3)
+    assert_allclose(fit.predict(frame[1:]), fit.predict([[2500], [980], [12e3]]))
+
+
+@pytest.mark.parametrize(("given", "classes"), [(["oak", "ELM"], ["Oak", "Elm"]), (["2", "2"], ["2", "2"])])
+def test_held_out_labels_are_read_as_the_trained_ones(tmp_path, given, classes):
+    train = pd.DataFrame({"x": X[:, 0], "y": ["Oak", "Elm", "Ash", "2"] * 10})
+    y = held_out_rows(tmp_path, train, train[:2].assign(y=given), target="y").y
+    assert y.labels[y.values.argmax(axis=1)].tolist() == classes
+
+
+@pytest.mark.parametrize("drop", ["a", 0])
+def test_held_out_rows_need_not_have_a_dropped_column(tmp_path, drop):
+    train = pd.DataFrame(X, columns=[*"aby"])
+    assert_array_equal(held_out_rows(tmp_path, train, train[["y", "b"]], target="y", drop=drop).X, X[:, 1:2])
+
+
+@pytest.mark.parametrize("rows", [[0], [0, 1, 4]])
+def test_a_few_held_out_rows_of_labels_are_all_read(tmp_path, rows):
+    train = pd.DataFrame({"a": ["low", "mid", "top"] * 8, "b": ["one", "two", "six"] * 8})
+    train["y"] = ["bad", "good", "good"] * 8
+    assert_array_equal(
+        held_out_rows(tmp_path, train, train.iloc[rows], target="y").X[:, :3], np.eye(3)[np.array(rows) % 3]
+    )
+
+
+@pytest.mark.parametrize("missing", ["drop", "mean"])
+@pytest.mark.parametrize("form", [np.array, list, pd.Series])
+def test_arrays_lose_their_rows_without_a_target(missing, form):
+    y = form(np.where(np.arange(40) % 4, X[:, 0], np.nan))
+    problem = harness.Data(X, y, test=(X, y), missing=missing, target_error=0.1)
+    assert "Left out 10 of 40 rows, for missing values." in problem.notes
+    for rows in (problem.contents.splits.train, problem.contents.splits.test):
+        assert_array_equal(rows.matrix(), np.delete(X, np.s_[::4], axis=0))
+        assert_array_equal(rows.y.values, rows.matrix()[:, :1])
+
+
+def test_targets_may_be_sparse():
+    problem = harness.Data(X, scipy.sparse.csr_array(X[:, :2]), target_error=0.1)
+    assert_array_equal(problem.contents.splits.train.y.values, X[:, :2])
+
+
+def test_several_sheets_of_labels_need_a_choice(tmp_path):
+    with pd.ExcelWriter(path := tmp_path / "labels.xlsx") as book:
+        for sheet in ("test", "train"):
+            PEOPLE[["colour", "flag"]].to_excel(book, sheet_name=sheet, index=False)
+    with pytest.raises(ValueError, match="--sheet: 'test', 'train'"):
+        read(path, "flag")

@@ -140,3 +140,24 @@ def test_transform_and_its_inverse_are_scikit_learns(never_small, standardize):
         fit.transform(X[:, 1:])
     with pytest.raises(ValueError, match="each of 3 components"):
         fit.inverse_transform(right[:, 1:])
+
+
+def test_a_large_array_that_is_written_to_after_it_was_hashed_is_not_run():
+    X = np.arange(2.2e6).reshape(-1, 100)
+    (payload := Payload(is_local=True)).add(harness.Data(X))
+    X[12_345, 67] = 0
+    send(pipe := io.BytesIO(), payload)
+    pipe.seek(0)
+    with pytest.raises(RuntimeError, match="changed since the sweep began"):
+        receive(pipe).unpack(0)
+
+
+def test_only_rows_with_nan_are_dropped(never_small):
+    X = np.arange(12.0).reshape(4, 3)
+    X[0, 2] = X[2, 0] = np.nan
+    for form in (np.array, scipy.sparse.csr_array):
+        problem = harness.Data(form(X), missing="drop")
+        assert_array_equal(problem.contents.inputs().read(), X[[1, 3]])
+        assert problem.notes == ["Left out 2 of 4 rows, for missing values."]
+        with pytest.raises(ValueError, match="inf in row 4"):
+            harness.Data(form(np.vstack([X, [np.inf, -np.inf, 0]])), missing="drop")

@@ -97,7 +97,8 @@ def fit_network(
     )
     if validation is None:
         validation = USUAL_SHARE if early_stopping else 0
-    splits = split(examples(X, y, task), validation, 0 if test is None else test, checked_missing(missing))
+    rows = examples(X, y, task, checked_missing(missing))
+    splits = split(rows, validation, 0 if test is None else test, missing)
     if early_stopping and not splits.validation:
         raise ValueError("early_stopping needs validation rows. Give validation a share above 0.")
     training = settings.network_task(splits)

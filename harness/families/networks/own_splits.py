@@ -101,6 +101,19 @@ def examples_of(table: Dataset, task: targets.Kind | None) -> Examples:
     return Examples(**vars(inputs), y=replace(y, names=table.targets if len(table.targets) > 1 else None))
 
 
+def _with_trained_spellings(other: Dataset, table: Dataset) -> Dataset:
+    """Held-out labels that differ from one trained class only in case are that class."""
+    from harness.datafiles.table import category
+
+    if other.y is None or table.y is None or not other.y.dtype.kind == table.y.dtype.kind == "U":
+        return other
+    classes = set(table.y.tolist())
+    usual = {category(label): label for label in classes}
+    if len(usual) < len(classes):  # cases were kept apart
+        return other
+    return replace(other, y=np.array([usual.get(category(label), label) for label in other.y.tolist()]))
+
+
 def matched(other: Dataset, table: Dataset, kind: targets.Kind, name: str) -> Examples:
     """The held-out rows `other`, with their columns matched to those of the training `table` by name."""
     places = {column: place for place, column in enumerate(other.columns)}
@@ -111,7 +124,7 @@ def matched(other: Dataset, table: Dataset, kind: targets.Kind, name: str) -> Ex
         raise ValueError(
             f"The {name} rows have {len(places)} inputs, and the training rows {len(table.columns)}."
         )
-    found = examples_of(other, kind)
+    found = examples_of(_with_trained_spellings(other, table), kind)
     if other.columns != table.columns:
         order = np.array([places[column] for column in table.columns])
         found = replace(found, columns=order if other.inputs is None else other.inputs[order])

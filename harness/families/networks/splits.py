@@ -10,7 +10,7 @@ import numpy as np
 from harness.families.inputs import Encoding, Inputs, Missing, network_inputs
 from harness.families.named_columns import by_name
 from harness.families.networks import targets
-from harness.measuring.rows import Indices, Rows
+from harness.measuring.rows import Indices, Rows, is_sparse
 from harness.measuring.task import random
 
 ENOUGH_ROWS = 100
@@ -34,9 +34,22 @@ class Examples(Inputs):
         return dataclasses.replace(super().part(chosen), y=y)
 
 
-def examples(X: Any, y: Any, task: targets.Kind | None) -> Examples:
+def examples(X: Any, y: Any, task: targets.Kind | None, missing: Missing = None) -> Examples:
     """A user's arrays or frames."""
-    inputs = network_inputs(X)
+    return _labelled(network_inputs(X), y, task, missing)
+
+
+def _labelled(inputs: Inputs, y: Any, task: targets.Kind | None, missing: Missing) -> Examples:
+    """Under either choice of `missing`, rows without a target are left out."""
+    y = y.toarray() if is_sparse(y) else y
+    if missing and np.shape(y)[:1] == (len(inputs),):
+        import pandas as pd
+
+        given = np.array(y, object) if isinstance(y, list | tuple) else y
+        if (unlabelled := np.asarray(pd.isna(given)).reshape(len(inputs), -1).any(axis=1)).any():
+            if unlabelled.all():
+                raise ValueError("Every row of y has a missing value.")
+            inputs, y = inputs.part(np.flatnonzero(~unlabelled)), given[~unlabelled]
     return Examples(**vars(inputs), y=targets.encode(y, len(inputs), task))
 
 
@@ -111,9 +124,8 @@ def _matching(given: Any, y: targets.Targets, encoding: Encoding, name: str, mis
     """Held-out rows, with the columns and the classes of the training rows."""
     if isinstance(given, tuple | list) and len(given) == 2:
         try:
-            inputs = encoding.read(given[0])
             values = by_name(given[1], y.names, "y") if hasattr(given[1], "columns") else given[1]
-            given = Examples(**vars(inputs), y=targets.encode(values, len(inputs), y.kind))
+            given = _labelled(encoding.read(given[0]), values, y.kind, missing)
         except ValueError as error:
             raise ValueError(f"In the {name} rows: {error}") from None
     if not isinstance(given, Examples):

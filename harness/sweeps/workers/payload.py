@@ -16,6 +16,7 @@ import pickle
 import re
 import sys
 import types
+import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -88,6 +89,8 @@ class Packed(NamedTuple):
     pickled: bytes
     buffers: list[np.ndarray]
     """Views of its large arrays, which the pickle leaves out."""
+    checksums: list[int]
+    """Of those arrays as they were hashed. Their owner can still write to them, until a worker starts."""
     owner: int
     """Zero if it runs none of a user's code. Otherwise a number that all of its class share."""
     values: list[tuple[str, str]]
@@ -127,7 +130,8 @@ class Payload:
         )
         values = [key for code in codes for key in code.values]
         buffers = [np.frombuffer(view, np.uint8) for view in views]  # which, unlike views, can be pickled
-        self.entries.append(Packed(pickler.pickled, buffers, 0 if is_built_in else id(type(entry)), values))
+        owner = 0 if is_built_in else id(type(entry))
+        self.entries.append(Packed(pickler.pickled, buffers, [*map(zlib.crc32, views)], owner, values))
         return len(self.entries) - 1
 
     def _add_modules(self, code: CodeHash) -> None:
@@ -156,9 +160,12 @@ class Payload:
 
     def unpack(self, index: int) -> Any:
         """In a worker: the entry at that index, with its modules as the sweep's own process holds them."""
+        packed = self.entries[index]
+        if [zlib.crc32(buffer.data) for buffer in packed.buffers] != packed.checksums:
+            raise RuntimeError("An array has changed since the sweep began. Give the sweep a copy of it.")
         with without_numba_cache():
-            entry = pickle.loads(self.entries[index].pickled, buffers=self.entries[index].buffers)
-            for key in filter(self.values.__contains__, self.entries[index].values):
+            entry = pickle.loads(packed.pickled, buffers=packed.buffers)
+            for key in filter(self.values.__contains__, packed.values):
                 _adopt(*key, *self.values[key], self.files[key[0]][1])
                 del self.values[key]  # from here on it is the rule's to change
         return entry
