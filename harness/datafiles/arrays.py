@@ -95,9 +95,8 @@ def read_libsvm(file: IO[bytes], options: Options) -> Dataset:
     features = options.features or range(int(X.indices.min(initial=1) > 0), X.shape[1])
     X = scipy.sparse.csr_array((X.data, X.indices - features.start, X.indptr), (len(y), len(features)))
     found = _table(X, options, {"label": y} if options.supervised else {}, classes=not (y % 1).any())
-    found.notes.extend(
-        [] if options.supervised else ["Left out the labels. To learn them, pass --target label."]
-    )
+    if not options.supervised:
+        found.notes.append("Left out the labels. To learn them, pass --target label.")
     return replace(found, features=features)
 
 
@@ -109,11 +108,8 @@ def _of_several(shapes: dict[str, Any], load: Callable[[str], Any], options: Opt
     matrices = [name for name in rest if sum(size > 1 for size in shapes[name]) > 1] or rest
     name = table.chosen(matrices if options.sheet is None else names, options.sheet, "array")
     X = load(name)
-    X = (
-        X.reshape((1, -1) if options.transpose else (-1, 1))
-        if targets and math.prod(X.shape) in X.shape
-        else X
-    )
+    if targets and math.prod(X.shape) in X.shape:  # a vector is one input
+        X = X.reshape((1, -1) if options.transpose else (-1, 1))
     found = _table(X, replace(options, sheet=None), {each: load(each) for each in targets})
     if others := [other for other in names if other not in (name, *targets)]:
         found.notes.append(f"Read the array {quoted(name)}, and left out {listed(others)}.")

@@ -165,8 +165,11 @@ def _settle_marks(grid: Grid, names: np.ndarray, found: np.ndarray, options: Opt
         mark = None if point.any() else ","
     elif not mark and (signs >= 2 or point.sum() > 1 or (found[point] & cells.GROUPED).any()):
         mark = "."
-    trained = options.like.marks if options.like else {}  # a few held-out rows may not show their mark
-    usual = np.array([trained.get(name, mark) for name in names], object)
+    # A few held-out rows may not show their mark. They have the trained one, unless written another way.
+    known, keys = options.like.marks if options.like else {}, [(options.sep, name) for name in names]
+    trained = np.array([known.get(key, "") for key in keys])
+    is_alike = not ((point & (trained == ",")) | (comma & (trained == "."))).any()
+    usual = np.where((trained != "") & is_alike, trained, mark or "")
     point, comma = point | (~comma & (usual == ".")), comma | (~point & (usual == ","))
     if (bad := ~point & ~comma & (unsure_point | unsure_comma)).any():
         _refuse(grid, names, grid.has(sum(_UNSURE)) & bad, f"could be a decimal or thousands. {fix}")
@@ -186,8 +189,8 @@ def _settle_marks(grid: Grid, names: np.ndarray, found: np.ndarray, options: Opt
         "Dropped currency signs": found & sum(cells.CURRENCIES.values()) != 0,
     }
     notes = [f"{sentence} in {listed(names[which])}." for sentence, which in readings.items() if which.any()]
-    is_shown = found & (POINT | COMMA | sum(_UNSURE)) != 0
-    return dict(zip(names[is_shown], np.where(point, ".", ",")[is_shown].tolist(), strict=True)), notes
+    shown = np.flatnonzero(found & (POINT | COMMA | sum(_UNSURE)))
+    return {keys[at]: "." if point[at] else "," for at in shown}, notes
 
 
 def _are_lists(grid: Grid, columns: np.ndarray, least: int) -> bool:

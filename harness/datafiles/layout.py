@@ -108,13 +108,10 @@ def _with_labels_as_values(grid: Grid, rows: np.ndarray, like: Dataset | None) -
 
 def _are_units(grid: Grid, row: int, body: np.ndarray) -> bool:
     """A row of words under the header is a sample if it has a failed number, or a label that comes again."""
-    texts, columns = (
-        _texts(grid, row),
-        np.flatnonzero(grid.has(WORDS, row) & grid.has(WORDS, body).any(axis=0)),
-    )
-    return not any(map(_FAILED_NUMBER.match, texts)) and all(
-        texts[at] not in grid.text(body, at) for at in columns
-    )
+    texts = _texts(grid, row)
+    columns = np.flatnonzero(grid.has(WORDS, row) & grid.has(WORDS, body).any(axis=0))
+    recurs = any(texts[at] in grid.text(body, at) for at in columns)
+    return not (recurs or any(map(_FAILED_NUMBER.match, texts)))
 
 
 def _commented_header(grid: Grid, row: int, lengths: np.ndarray | None, width: int) -> list[str]:

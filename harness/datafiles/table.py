@@ -74,7 +74,7 @@ class Dataset:
     classes: bool = False  # the format says that the numbers in y stand for classes
     sheet: str = ""  # the sheet, array or zipped file that was read
     has_target_array: bool = False  # y is an array of its own, and no column of X
-    marks: dict[str, str] = field(default_factory=dict)  # by column, the decimal mark that its cells showed
+    marks: dict[Any, str] = field(default_factory=dict)  # the decimal marks shown, by separator and column
     features: range | None = None  # the indices of a LIBSVM file that the columns stand for
 
 

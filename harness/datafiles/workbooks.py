@@ -51,7 +51,7 @@ def _holds_a_table(grid: Grid) -> bool:
 
 
 def _holds_labels(grid: Grid) -> bool:
-    return np.count_nonzero(grid.has(TEXT).sum(axis=1) > 1) >= _LONG_COLUMN
+    return bool((grid.has(TEXT).sum(axis=1) > 1).sum() >= _LONG_COLUMN)
 
 
 def _grid(source: Any) -> Grid:

@@ -34,7 +34,7 @@ class Inputs:
     """Of the numeric columns."""
     categories: dict[Any, NDArray[Any]] = field(default_factory=dict)
     label: str = "X"
-    marks: dict[str, str] = field(default_factory=dict)
+    marks: dict[Any, str] = field(default_factory=dict)
     """The decimal marks of columns whose numbers were given as text."""
 
     def __len__(self) -> int:
@@ -120,7 +120,7 @@ class Encoding:
     categorical: Sequence[Any] = ()
     _imputer: Any = None
     _encoder: Any = None
-    _marks: dict[str, str] = field(default_factory=dict)
+    _marks: dict[Any, str] = field(default_factory=dict)
 
     @classmethod
     def fitted(cls, train: Inputs, fills: bool = False) -> "Encoding":
@@ -181,10 +181,10 @@ class Encoding:
         )
 
     def _one_hot(self, inputs: Inputs) -> Any:
+        from harness.datafiles.table import listed
+
         for name, known in zip(self.categorical, self._encoder.categories_, strict=True):
             if unknown := sorted(set(inputs.categories[name]) - set(known)):
-                from harness.datafiles.table import listed
-
                 message = "No training row has %s in %r. Such a label sets none of the column's inputs."
                 _log.warning(message, listed(unknown), name)
         return self._encoder.transform(

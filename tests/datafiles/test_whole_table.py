@@ -278,3 +278,9 @@ def test_several_sheets_of_labels_need_a_choice(tmp_path):
             PEOPLE[["colour", "flag"]].to_excel(book, sheet_name=sheet, index=False)
     with pytest.raises(ValueError, match="--sheet: 'test', 'train'"):
         read(path, "flag")
+
+
+@pytest.mark.parametrize("text", ["a,b,y\n1.234,1,1\n2.345,2,2\n", "a;b;y\n1.234;0.5;1\n2.345;2;2\n"])
+def test_held_out_rows_that_are_written_another_way_keep_their_own_mark(read_text, text):
+    train = read_text("a;b;y\n1,5;0,5;1\n2,25;7;2\n3,5;1;3\n", "y")
+    assert_array_equal(read_text(text, "y", like=train).X[:, 0], [1.234, 2.345])
