@@ -30,6 +30,8 @@ def table(count, width, density=0.05):
 
 @pytest.fixture
 def never_small(monkeypatch):
+    import harness.families.data  # noqa: F401  # or its modules would import the 0 and keep it
+
     monkeypatch.setattr(rows, "IN_MEMORY_BYTES", 0)
 
 
