@@ -74,6 +74,7 @@ SETTING_COLUMNS = {
     "schedule": TEXT,
     "ritz": FLAG,
     "one_shot": FLAG,
+    "whole_table": FLAG,
     "flops_lower_bound": FLAG,
     "busy": FLAG,
     "source": TEXT,

@@ -12,6 +12,13 @@ from harness.columns import ORIGIN_COLUMNS, RESERVED, conformed, with_columns
 from harness.description import Description
 
 
+def checked_at(at: object) -> str:
+    """Where held-out measures are to be read, or a ValueError."""
+    if not isinstance(at, str) or at not in ("best", "end"):
+        raise ValueError(f"at must be 'best', for the best validation checkpoint, or 'end', not {at!r}.")
+    return at
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class Results:
     """The results of a sweep. docs/results.md describes every column."""
@@ -35,9 +42,11 @@ class Results:
     by: str | None = None
     """The measure that statistics and reports rank by unless told otherwise; None is the costs to target."""
     names: Mapping[str, str] = field(default_factory=dict)
-    """Display names by spec, for reports."""
+    """Display names of rules and problems by spec, for reports."""
     reused: int = 0
     """The runs that `harness.run` took from its folder and did not do again."""
+    at: str = "best"
+    """Where held-out measures are read unless told otherwise: the "best" validation checkpoint, or the "end"."""
 
     def __post_init__(self) -> None:
         if not RESERVED.issubset(self.runs.columns):

@@ -60,12 +60,6 @@ def families_of(results: Results) -> dict[str, Description]:
     return described(results.runs.family.unique(), results.families)
 
 
-def lower_bounds(runs: pd.DataFrame) -> set[tuple[str, str]]:
-    """The problems and rules whose flops are the objective's alone."""
-    bounded = runs[runs.flops_lower_bound]
-    return set(zip(bounded.problem, bounded.algorithm, strict=True))
-
-
 def time_limited(runs: pd.DataFrame) -> set[str]:
     """The problems whose budget is in seconds. All their outcomes depend on the machine's speed."""
     return set(runs.problem[runs.budget_seconds.notna()])
@@ -87,7 +81,7 @@ def outcomes(
 
     Only an outcome that depends on time has a `machine`, or can be `busy`: a time, or anything under a budget
     in seconds. `ending` differs between runs that took different courses. `costs_to_target` explains
-    `overhead`, and `final_outcomes` explains `sign` and `unit`.
+    `overhead`, and `measure_outcomes` explains `sign` and `unit`.
     """
     depends_on_time = runs.problem.isin(time_limited(runs)) | is_time
     # A run with one exact cost is the same at any seed that gives that cost, whatever its error.
@@ -95,17 +89,18 @@ def outcomes(
     ending = np.where(runs.one_shot, 0.0, np.where(np.isnan(error), runs.samples.to_numpy(float), error))
     return pd.DataFrame(
         {
-            **{key: runs[key] for key in KEYS},
+            **{key: runs[key] for key in (*KEYS, *COSTS, "target", "sweep", "auto_seeds")},
             "machine": runs.machine.where(depends_on_time, ""),
             "measure": measure,
-            "target": runs.target,
+            "basis": "final",
             "reached": reached,
             "value": value,
             "lower": lower,
             "overhead": overhead,
             "sign": sign,
             "unit": unit,
-            "sweep": runs.sweep,
+            "timed": is_time,
+            "lower_bound": runs.flops_lower_bound & (measure == "flops") & reached,
             "busy": runs.busy & depends_on_time,
             "ending": ending,
         }
@@ -116,9 +111,9 @@ def costs_to_target(results: Results, factor: float | np.ndarray = 1.0) -> pd.Da
     """A row per run × cost, for `factor` times each problem's target.
 
     Where the target was `reached`, the true cost lies between `lower` and `value`, the costs at successive
-    checkpoints. Otherwise both are the charge for a miss: two budgets, and no less than the dearest success
-    on the problem. `overhead` is the most of a time that the interpreter can have taken. A rule with no flop
-    count has no rows for flops.
+    checkpoints. Otherwise both are the charge for a miss: two budgets, or twice the dearest success on the
+    problem. `overhead` is the most of a time that the interpreter can have taken. A rule with no flop count
+    has no rows for flops.
     """
     return _costs(results, curve_rows(results), factor)
 
@@ -133,7 +128,7 @@ def _costs(results: Results, rows: tuple[np.ndarray, np.ndarray], factor: float 
     reached = (hit < stop) & counted_status(runs).ne("failed").to_numpy()
     hit, first, exact = hit[reached], start[reached], (runs.one_shot.to_numpy(bool) & sound)[reached]
 
-    # Grouping by numbers, and in NumPy, matters here: a report asks for these costs ten times.
+    # Grouping by numbers, and in NumPy, matters here: a report asks for these costs several times.
     problem = _groups(runs.problem)
     rule, machine = _groups(problem, runs.algorithm), _groups(runs.machine)
     paces = {
@@ -158,11 +153,11 @@ def _costs(results: Results, rows: tuple[np.ndarray, np.ndarray], factor: float 
         dearest = _within(np.fmax, rivals, np.where(reached, value, np.nan))
         total = runs[cost].to_numpy(float)
         whole_budget = np.fmax(budget * (1.0 if cost == "samples" else paces[cost]), total)
-        value, lower = np.where(reached, [value, lower], np.fmax(MISS * whole_budget, dearest))
+        value, lower = np.where(reached, [value, lower], MISS * np.fmax(whole_budget, dearest))
         uncounted = (has_run & np.isnan(total)) | (reached & np.isnan(value))
         frame = outcomes(
             runs, cost, reached=reached, value=value, lower=lower, is_time=is_time, overhead=overhead
-        ).assign(target=target)
+        ).assign(target=target, basis="cost")
         frames.append(frame[np.bincount(rule, uncounted)[rule] == 0])
     return pd.concat(frames, ignore_index=True)
 

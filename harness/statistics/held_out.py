@@ -1,90 +1,63 @@
-"""Errors on held-out rows, each read at the checkpoint that was best on other held-out rows."""
+"""Where each run is read: held-out measures at the checkpoint that was best on validation rows."""
+
+import dataclasses
 
 import numpy as np
 import pandas as pd
 
 from harness.results import COSTS, KEYS, Results
 from harness.statistics.attainment import curve_rows, families_of, is_sound
-from harness.statistics.finals import final_outcomes
-from harness.statistics.standing import RULE, Standings, final_standings
 
-_UNDER_TARGET = 1000
-"""A negligible error is at least this many times under the target, so that small units hide nothing."""
+
+def as_read(results: Results, measure: str) -> pd.DataFrame:
+    """The runs, with that measure and their costs as they are at the checkpoint where it is read.
+
+    That is the last, unless the measure is held out and the problem is `validated`, which it is if every
+    finished run has a validation curve. Then it is the first with the least validation error. Held out are a
+    family's errors on test and validation rows, and all measures of the problem's own. `cut_short` says that
+    the budget ended at the best checkpoint.
+    """
+    runs, curves = results.runs.assign(validated=False, cut_short=False), results.curves
+    runs[measure] = runs.get(measure, np.nan)  # a problem's own has no column if all its runs broke down
+    for name, family in families_of(results).items():
+        on_rows = (*family.test_errors, family.validation_error)
+        is_held_out = measure in on_rows or (any(on_rows) and measure not in ("error", *family.errors))
+        if not is_held_out or measure not in curves:
+            continue
+        start, stop = curve_rows(results)
+        own, rows = (is_sound(runs) & (runs.family == name)).to_numpy() & (stop > start), stop - 1
+        if results.at == "best" and family.validation_error in curves:
+            sign = -1 if family.validation_error in family.higher_is_better else 1
+            errors = (sign * curves[family.validation_error]).fillna(np.inf).to_numpy(float)
+            for run in np.flatnonzero(own):
+                rows[run] = start[run] + errors[start[run] : stop[run]].argmin()
+            validated = own & ~runs.problem.isin(runs.problem[own & (errors[rows] == np.inf)]).to_numpy()
+            rows = np.where(validated, rows, stop - 1)
+            runs["validated"] |= validated
+            runs["cut_short"] |= validated & (rows == stop - 1) & (rows > start) & ~runs.stopped_early
+        for column in (measure, *COSTS):
+            runs[column] = np.where(own, curves[column].to_numpy(float)[rows], runs[column])
+    return runs
 
 
 def best_checkpoints(results: Results) -> pd.DataFrame:
     """A row per run on a problem that has test rows: its costs and test errors at its best checkpoint.
 
-    `measure` names the test error that decides, and `last` is its value at the end of the run. The best
-    checkpoint is the first with the least validation error. Where any finished run of a problem has no
-    validation curve, `validated` is false, and all are read at their last checkpoint. In contests, values
-    under `floor` count as that.
+    `measure` names the test error that decides, and `last` is its value at the end of the run. Without a
+    validation curve, `validated` is false and the last checkpoint is read. `cut_short` says that the best
+    checkpoint was the last that the budget allowed.
     """
-    found = _at_best(results)
-    return found[found.measure != ""].reset_index(drop=True)
-
-
-def _at_best(results: Results) -> pd.DataFrame:
-    """As `best_checkpoints`, for every run. Without test rows, its `measure` is empty."""
-    runs, curves, (start, stop) = results.runs, results.curves, curve_rows(results)
-    found = runs[KEYS].assign(measure="", validated=False, last=np.nan, floor=-np.inf)
-    sound = is_sound(runs).to_numpy() & (stop > start)
+    best, last = (dataclasses.replace(results, at=at) for at in ("best", "end"))
+    parts = []
     for name, family in families_of(results).items():
-        if not family.test_errors or family.test_errors[0] not in curves:
-            continue
-        own, measure = sound & (runs.family == name).to_numpy(), family.test_errors[0]
-        sign = -1 if family.validation_error in family.higher_is_better else 1
-        validation = sign * curves.reindex(columns=[family.validation_error]).to_numpy(float)[:, 0]
-        validation = np.where(np.isnan(validation), np.inf, validation)
-        best = stop - 1
-        for run in np.flatnonzero(own):
-            best[run] = start[run] + validation[start[run] : stop[run]].argmin()
-        validated = ~runs.problem.isin(runs.problem[own & (validation[best] == np.inf)]).to_numpy()
-        best = np.where(validated, best, stop - 1)
-        for column in curves.columns.intersection([*COSTS, *family.test_errors]):
-            found.loc[own, column] = curves[column].to_numpy(float)[best[own]]
-        found.loc[own, "last"] = curves[measure].to_numpy(float)[stop[own] - 1]
-        if family.negligible_error:
-            found.loc[own, "floor"] = np.fmin(family.negligible_error, runs.target[own] / _UNDER_TARGET)
-        if own.any():
-            tested = runs.problem.isin(runs.problem[own & found[measure].notna().to_numpy()]).to_numpy()
-            found.loc[tested, "measure"], found.loc[tested, "validated"] = measure, validated[tested]
-    return found
-
-
-def held_out_standings(results: Results) -> Standings | None:
-    """The contest on held-out error, on the problems that have test rows; None if none has."""
-    found = _at_best(results)
-    finals = []
-    for measure in found.measure[found.measure != ""].unique():
-        own = found.measure == measure
-        outcomes = final_outcomes(results, measure, found[measure].clip(lower=found.floor).where(own))
-        finals.append(outcomes[outcomes.problem.isin(found.problem[own])])
-    return _on_equal_seeds(results.runs, pd.concat(finals, ignore_index=True)) if finals else None
-
-
-def _on_equal_seeds(runs: pd.DataFrame, finals: pd.DataFrame) -> Standings:
-    """The contest on as many seeds as every rule has that is not clearly behind.
-
-    A seed may choose the test rows, so that means over different seeds differ by more than their rules do.
-    """
-    place = finals.groupby(RULE).seed.rank()
-    contenders = finals.groupby(RULE).size()
-    counts = contenders.groupby("problem").min()
-    most = contenders.groupby("problem").agg(lambda own: own.nlargest(2).min())  # that two rules share
-    while True:
-        found = final_standings(runs, finals[place <= finals.problem.map(counts)])
-        behind = found.ranking.set_index(RULE).behind.reindex(contenders.index)
-        contenders = contenders[~behind]
-        more = contenders.groupby("problem").min().reindex(counts.index).clip(upper=most)
-        if not (more > counts).any():
-            return found
-        counts = np.fmax(counts, more)
-
-
-def held_out_winners(results: Results) -> pd.DataFrame:
-    """As `winners`, by the test errors of `best_checkpoints`. Problems without test rows are left out."""
-    found = held_out_standings(results)
-    return (
-        pd.DataFrame(columns=["problem", "measure", "leader", "winner"]) if found is None else found.winners
-    )
+        if family.test_errors:
+            measure, *others = family.test_errors
+            runs = as_read(best, measure).assign(measure=measure, last=as_read(last, measure)[measure])
+            runs = runs.assign(**{other: as_read(best, other)[other] for other in others})
+            values = ["last", *COSTS, *family.test_errors]
+            runs[values] = runs[values].where(is_sound(runs), axis=0)
+            is_tested = runs[measure].notna().groupby(runs.problem).transform("any") & (runs.family == name)
+            runs["validated"] = runs.groupby("problem").validated.transform("any")
+            parts.append(runs.loc[is_tested, [*KEYS, "measure", "validated", "cut_short", *values]])
+    none = pd.DataFrame(columns=[*KEYS, "measure", "validated", "cut_short", "last", *COSTS])
+    return pd.concat(parts, ignore_index=True) if parts else none

@@ -3,14 +3,24 @@
 import numpy as np
 import pandas as pd
 
+from harness.statistics.contest import has_figure
 from harness.statistics.inference import success_interval
-from harness.statistics.pairs import TINY, bracket
 
-RELIABLE = 0.75
-"""A rule has a finite figure only if it succeeds at least this often, as a share of the most reliable."""
-_SAME = 1e-9
-"""Values that differ by less than this share differ only by rounding."""
-_BACKFITTING_ROUNDS = 30
+TINY = 1e-300
+"""What stands for zero in a logarithm."""
+
+
+@np.errstate(divide="ignore")
+def bracket(outcomes: pd.DataFrame) -> tuple[np.ndarray, ...]:
+    """The least, middle and most that each outcome can be: in its `unit`, or else as logarithms.
+
+    A target met at the first checkpoint has no least cost, and its middle is the cost recorded.
+    """
+    value, lower, unit = (outcomes[name].to_numpy(float) for name in ("value", "lower", "unit"))
+    most = np.log(np.maximum(value, TINY))
+    least = np.where(value == 0, most, np.log(np.abs(lower)))
+    middle = np.where(np.isinf(least), most, (least + most) / 2)
+    return tuple(np.where(np.isnan(unit), logs, value / unit) for logs in (least, middle, most))
 
 
 def expected_of(outcomes: pd.DataFrame, by: list[str]) -> pd.DataFrame:
@@ -31,8 +41,7 @@ def expected_of(outcomes: pd.DataFrame, by: list[str]) -> pd.DataFrame:
     found["success"] = found.reached / found.seeds
     found["success_low"], found["success_high"] = success_interval(found.reached, found.seeds)
     best = found.groupby([key for key in by if key != "algorithm"]).success.transform("max")
-    is_ranked = (found.reached > 0) & (found.success >= RELIABLE * best - _SAME)
-    unit = found.pop("unit")
+    is_ranked, unit = has_figure(found.success.to_numpy(), best.to_numpy()), found.pop("unit")
     with np.errstate(over="ignore"):
         value, spread = (np.exp(found[x]).where(unit.isna(), found[x] * unit) for x in ("mean", "spread"))
     # Through a logarithm and back, a count such as 1,797 would come out a hair off.
@@ -40,29 +49,6 @@ def expected_of(outcomes: pd.DataFrame, by: list[str]) -> pd.DataFrame:
     return found.assign(expected=np.where(is_ranked, value, np.inf), spread=spread.where(is_ranked))
 
 
-def is_deterministic(outcomes: pd.DataFrame, entry: np.ndarray) -> np.ndarray:
-    """For each entry, whether it has several seeds and they changed nothing.
-
-    Equal costs may only share a checkpoint, so the runs must have the same `ending` too.
-    """
-    groups = outcomes[["value", "reached", "ending"]].astype(float).fillna(-1.0).groupby(entry)
-    least, most = groups.min(), groups.max()
-    is_same = np.isclose(least.pop("value"), most.pop("value"), rtol=_SAME, atol=0) & least.eq(most).all(
-        axis=1
-    )
-    return (is_same & (groups.size() > 1)).to_numpy()
-
-
-def on_one_machine(outcomes: pd.DataFrame) -> pd.DataFrame:
-    """The outcomes, with times that are `pooled` over machines freed of each one's speed, by backfitting."""
-    pooled = outcomes[outcomes.timed & outcomes.pooled & (outcomes.value > 0)]
-    if pooled.empty:
-        return outcomes
-    rule, machine = (pooled.groupby(["problem", key]).ngroup().to_numpy() for key in ("algorithm", "machine"))
-    logs, effect = bracket(pooled)[1], np.zeros(rule.max() + 1)
-    for _ in range(_BACKFITTING_ROUNDS):
-        level = np.bincount(machine, logs - effect[rule]) / np.bincount(machine)
-        effect = np.bincount(rule, logs - level[machine]) / np.bincount(rule)
-    outcomes, times = outcomes.copy(), ["value", "lower", "overhead"]
-    outcomes.loc[pooled.index, times] = pooled[times].div(np.exp(level[machine]), axis=0)
-    return outcomes
+def geometric_means(values: pd.DataFrame, by: list[pd.Series] | np.ndarray) -> pd.DataFrame:
+    """For each group and column, of the positive values."""
+    return np.exp(np.log(values.where(values > 0).astype(float)).groupby(by, sort=False).mean())

@@ -8,11 +8,12 @@ import pandas as pd
 from harness.best_found import best_values, measured_from
 from harness.columns import COSTS, UNMEASURED
 from harness.results import KEYS, Results
-from harness.statistics.attainment import costs_to_target, counted_status, final_errors
-from harness.statistics.decisions import DRIFT
-from harness.statistics.finals import chosen_measure, final_outcomes, own_measures
+from harness.statistics.attainment import costs_to_target, counted_status, families_of, final_errors
+from harness.statistics.contest import gaps
+from harness.statistics.fields import DRIFT, evidence, field_of
+from harness.statistics.finals import measure_outcomes, with_choice
+from harness.statistics.held_out import as_read
 from harness.statistics.inference import LEVEL, holm
-from harness.statistics.pairs import differences, in_own_units, tested
 from harness.statistics.sizes import paces
 
 TOLERANCE = DRIFT
@@ -23,7 +24,7 @@ _ROW = ["problem", "algorithm", "measure"]
 
 
 def shared_runs(old: Results, new: Results) -> pd.DataFrame:
-    """The runs that both have. Columns of the new end in `_other`, and `timed` says that times compare."""
+    """The runs that both have. Columns of the new end in `_other`, and `alike` says that times compare."""
     sides = []
     for results in (old, new):
         runs = results.runs[[*KEYS, "samples", "target", "sweep", "machine", "busy", "budget_seconds"]]
@@ -35,10 +36,10 @@ def shared_runs(old: Results, new: Results) -> pd.DataFrame:
             runs.assign(jobs=[jobs.get(key, 1) for key in zip(runs.sweep, runs.machine, strict=True)])
         )
     both = sides[0].merge(sides[1], on=KEYS, suffixes=("", "_other"))
-    return both.assign(timed=(both.machine == both.machine_other) & (both.jobs == both.jobs_other))
+    return both.assign(alike=(both.machine == both.machine_other) & (both.jobs == both.jobs_other))
 
 
-def changes(old: Results, new: Results, tolerance: float = TOLERANCE, by: str | None = None) -> pd.DataFrame:
+def changes(old: Results, new: Results, tolerance: float = TOLERANCE, by: str | None = None, at: str | None = None) -> pd.DataFrame:
     """A row per problem × rule × `measure`, whose `verdict` is "worse", "better", "unclear" or "same".
 
     `ratio`, from `low` to `high`, is new / old over the seeds that both have, and `p_holm` is adjusted over
@@ -50,8 +51,8 @@ def changes(old: Results, new: Results, tolerance: float = TOLERANCE, by: str | 
     The measures "broken runs" (diverged, failed or timed out) and "failed runs" need no test: `count_old` and
     `count_new` decide. For other measures, those count the runs that reached the target or finished.
 
-    `by` limits the tests to one cost, or to one measure at the end of the budget. Where that is compared by
-    its mean, `difference` is how much worse the new is, and has the interval.
+    `by` limits the tests to one cost, or to one measure, read `at` the "best" checkpoint or the "end" if it
+    is held out. For a plain mean, `difference` is how much worse the new is, and has the interval.
     """
     if not 0 <= tolerance < np.inf:
         raise ValueError(
@@ -62,14 +63,14 @@ def changes(old: Results, new: Results, tolerance: float = TOLERANCE, by: str | 
     if old.runs.empty or new.runs.empty or (both := shared_runs(old, new)).empty:
         raise ValueError("The two results share no run. Run the same rules, problems and seeds for both.")
 
-    by = chosen_measure(new, by)
-    chosen_measure(old, by)
+    new = with_choice(new, by, at)
+    old, by = with_choice(dataclasses.replace(old, by=None), new.by, new.at), new.by
     sides = _usual_outcomes(old, new, both, by) if by is None or by in COSTS else _finals(old, new, by)
-    for measure in dict.fromkeys(own_measures(new.runs).values()) if by is None else ():
+    for measure in filter(None, new.runs.ranked_by.unique()) if by is None else ():
         sides = [pd.concat(each) for each in zip(sides, _finals(old, new, measure), strict=True)]
     pairs = sides[0].merge(sides[1], on=[*KEYS, "measure"], suffixes=("", "_other"))
-    pairs = pairs.merge(both[[*KEYS, "timed", "budget", "budget_other"]])
-    pairs = pairs[pairs.timed | (pairs.machine.eq("") & pairs.machine_other.eq(""))]
+    pairs = pairs.merge(both[[*KEYS, "alike", "budget", "budget_other"]])
+    pairs = pairs[pairs.alike | (pairs.machine.eq("") & pairs.machine_other.eq(""))]
     rows = [pairs[column] for column in _ROW]
     all_reached = (pairs.reached & pairs.reached_other).groupby(rows).transform("all")
     pairs = pairs[
@@ -90,26 +91,34 @@ def changes(old: Results, new: Results, tolerance: float = TOLERANCE, by: str | 
     found["p_holm"] = holm(p, pd.Series(0, p.index))
     clear = found.p_holm < LEVEL
     # Cheaper runs do not make up for more misses.
-    better = clear & (found.favours < 0) & (found.reached_other >= found.reached)
-    worse = clear & (found.favours > 0)
+    better = clear & ~found.rose & (found.reached_other >= found.reached)
+    worse = clear & found.rose
     is_unclear = has_moved | is_blocked
     found["verdict"] = np.select([worse, better, is_unclear], ["worse", "better", "unclear"], "same")
     found = found.rename(columns={"reached": "count_old", "reached_other": "count_new"})
-    return pd.concat([_breakdowns(both), found.drop(columns="favours")], ignore_index=True)
+    return pd.concat([_breakdowns(both), found.drop(columns="rose")], ignore_index=True)
 
 
 def _compared(pairs: pd.DataFrame, tolerance: float) -> pd.DataFrame:
     """A row of evidence for each problem, rule and measure, from old outcomes with the new beside them."""
     groups = pairs.groupby(_ROW, sort=False)
     keys, row, count = groups.size().index.to_frame(index=False), groups.ngroup().to_numpy(), groups.ngroups
-    old = pairs[[*KEYS, "machine", "sweep", "reached", "value", "lower", "overhead", "unit", "busy"]]
-    new = old.assign(**{name: pairs[f"{name}_other"] for name in ("reached", "value", "lower", "busy")})
-    both, rows = pd.concat([old, new], ignore_index=True), np.arange(count)
-    found = differences(both, np.concatenate([row, row + count]), rows, rows + count)
-    margin = np.where(keys.measure.str.startswith("seconds"), np.log1p(tolerance), 0.0)
-    found = in_own_units(tested(found, margin))
-    evidence = ["seeds", "reached", "reached_other", "ratio", "difference", "low", "high", "p", "favours"]
-    return keys.join(found[evidence]).assign(obstacle=np.where(found.busy, "busy", ""))
+    new = pairs.assign(**{name: pairs[f"{name}_other"] for name in ("reached", "value", "lower", "busy")})
+    # The tolerance stands for all that limits a clock, and the number of seeds was not chosen for this test.
+    both = pd.concat([pairs, new], ignore_index=True)
+    both = both.assign(timed=False, overhead=0.0, lower_bound=False, auto_seeds=False)
+    field = field_of(both, np.concatenate([row, row + count]))._replace(fixed=np.zeros(2 * count, bool))
+    margin = np.tile(np.log1p(tolerance) * keys.measure.str.startswith("seconds").to_numpy(float), 2)
+    tolerant = field._replace(drift=margin, command=np.repeat([0, 1], count))
+    before, after = np.arange(2 * count).reshape(2, -1)
+    rise, fall = gaps(tolerant, before, after).p, gaps(tolerant, after, before).p
+    found = evidence(field, before, after, groups.unit.first().to_numpy(float))
+    is_busy = found.obstacle == "busy"
+    found = found[["seeds", "reached", "reached_other", "ratio", "difference", "low", "high"]].assign(
+        p=np.where(is_busy, np.nan, np.minimum(2 * np.minimum(rise, fall), 1)),
+        obstacle=np.where(is_busy, "busy", ""),
+    )
+    return keys.join(found).assign(rose=rise < fall)
 
 
 def _usual_outcomes(old: Results, new: Results, both: pd.DataFrame, cost: str | None) -> list[pd.DataFrame]:
@@ -126,11 +135,9 @@ def _usual_outcomes(old: Results, new: Results, both: pd.DataFrame, cost: str | 
 
 def _finals(old: Results, new: Results, measure: str) -> list[pd.DataFrame]:
     """Each side's outcomes on one scale, on the problems where both have the measure."""
-    shared = set.intersection(*(set(final_outcomes(each, measure).problem) for each in (old, new)))
-    runs = pd.concat([old.runs, new.runs], ignore_index=True)
-    finals = final_outcomes(
-        dataclasses.replace(new, runs=runs, families={**old.families, **new.families}), measure
-    )
+    sides, families = [as_read(each, measure) for each in (old, new)], families_of(old) | families_of(new)
+    shared = set.intersection(*(set(measure_outcomes(each, families, measure).problem) for each in sides))
+    finals = measure_outcomes(pd.concat(sides, ignore_index=True), families, measure)
     finals = finals[finals.problem.isin(shared)].assign(measure=f"final {measure}")
     return [finals[finals.index < len(old.runs)], finals[finals.index >= len(old.runs)]]
 
@@ -151,7 +158,7 @@ def _breakdowns(both: pd.DataFrame) -> pd.DataFrame:
     frames = []
     for measure, flags in (("broken runs", broken), ("failed runs", failed)):
         rise = flags["count_new"].astype(int) - flags["count_old"]
-        sure_rise = rise.mask(busy | (in_doubt & ~both.timed), 0)
+        sure_rise = rise.mask(busy | (in_doubt & ~both.alike), 0)
         counts = both[_ROW[:2]].assign(measure=measure, seeds=1, **flags, rise=sure_rise, busy=busy)
         counts = counts.groupby(_ROW, sort=False).sum()
         frames.append(counts[counts.count_old != counts.count_new].reset_index())

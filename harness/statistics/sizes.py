@@ -7,8 +7,7 @@ from harness import specs
 from harness.results import Results
 from harness.statistics.attainment import SOUND, costs_to_target, families_of, outcomes
 from harness.statistics.inference import bracketed_t
-from harness.statistics.means import expected_of
-from harness.statistics.pairs import log_bracket
+from harness.statistics.means import bracket, expected_of
 
 LINE = ["series", "key", "algorithm", "measure", "machine"]
 _ZERO_WEIGHT = 1e-9
@@ -76,7 +75,7 @@ def scaling_exponents(results: Results) -> pd.DataFrame:
     seeds = [sized[column] for column in [*LINE, "seed"]]
     centred = sized.x - sized.x.groupby(seeds).transform("mean")
     weight = (centred / (centred**2).groupby(seeds).transform("sum")).to_numpy()
-    least, middle, most = log_bracket(sized.value, sized.lower)
+    least, middle, most = bracket(sized)
     terms = sized[[*LINE, "seed"]].assign(
         recorded=weight * most,
         least=weight * np.where(weight > _ZERO_WEIGHT, least, most),

@@ -1,18 +1,19 @@
-"""Which rule wins on each problem, by how much, and how sure that is."""
+"""Which rule wins on each problem, by how much, and how sure that is: `contest`, for every contest."""
 
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+import dataclasses
+import itertools
+from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
 
 from harness.results import COSTS, Results
-from harness.statistics.attainment import costs_to_target, final_errors, lower_bounds, time_limited
-from harness.statistics.decisions import COLUMNS, decided
-from harness.statistics.finals import chosen_measure, deciding_outcomes, final_outcomes
+from harness.statistics.attainment import costs_to_target, final_errors, time_limited
+from harness.statistics.contest import RISK, Field, contest
+from harness.statistics.fields import evidence, field_of
+from harness.statistics.finals import final_outcomes, with_choice
 from harness.statistics.inference import LEVEL, holm, success_interval
-from harness.statistics.means import expected_of, is_deterministic, on_one_machine
-from harness.statistics.pairs import differences
+from harness.statistics.means import expected_of, geometric_means
 
 CONTEST = ["problem", "measure"]
 ENTRY = [*CONTEST, "algorithm"]
@@ -21,205 +22,165 @@ ALL_PAIRS = 32
 """With more rules than this on a problem, only the leader is compared with the rest."""
 
 
-@dataclass(frozen=True, eq=False)
-class Standings:
-    """The tables of `ranking`, `comparisons` and `winners`, which are found together."""
-
-    ranking: pd.DataFrame
-    comparisons: pd.DataFrame
-    winners: pd.DataFrame
-
-
-def ranking(results: Results, by: str | None = None) -> pd.DataFrame:
-    """A row per problem × cost (`measure`) × rule, in order of `rank`, which is the order of `value`.
+def ranking(results: Results, by: str | None = None, at: str | None = None) -> pd.DataFrame:
+    """A row per problem × cost (`measure`) × rule, in order of `rank`.
 
     `basis` says what `value` is: on "cost" the `expected` cost, and on "error", where no rule reaches the
     target, the final `error`. Each is a geometric mean over the rule's `seeds`, with misses charged, and
     `spread` is the seeds' standard deviation as a factor. It is infinite for a rule whose `success` is under
     three quarters of the best, and those follow by success, the share that `finished`, and final error.
-    What depends on time has an order but no value if it comes from several machines. `behind` says that the
-    leader is clearly better, and `deterministic` that the seeds changed nothing.
+    What depends on time has no value if it comes from several machines. A rule that is not `behind` may be
+    the best, and `at_most` so many times better than the leader. `deterministic` says that the seeds changed
+    nothing.
 
-    `by` names one cost, or a measure to rank by at the end of the budget. For such a measure `basis` is
-    "final", and `success` is the share of runs that have a value. The mean is `geometric` if all are positive
-    and lower is better; otherwise it and `spread` are plain. Problems that lack the measure are left out.
+    `by` names one cost, or a measure to rank by at a fixed budget; `at` is "best" or "end", where one that is
+    held out is read. Then `basis` is "final", and `success` is the share of runs that have a value. The mean
+    is `geometric` if all are positive and lower is better; otherwise it and `spread` are plain. Problems that
+    lack the measure are left out. Beside an error or a measure are the `samples`, `flops` and `seconds` spent.
     """
-    return standings(results, by).ranking
+    return standings(results, by, at).ranking
 
 
-def comparisons(results: Results, by: str | None = None) -> pd.DataFrame:
+def comparisons(results: Results, by: str | None = None, at: str | None = None) -> pd.DataFrame:
     """A row per problem × cost × pair of rules, where `algorithm` ranks above `other`.
 
     The evidence has the columns of `winners`. `p` is for a pair chosen beforehand, and `p_holm` is adjusted
     over all the contest's pairs. `clear` says that `algorithm` is the winner, or better at `p_holm`.
     """
-    return standings(results, by).comparisons
+    return standings(results, by, at).comparisons()
 
 
-def winners(results: Results, by: str | None = None) -> pd.DataFrame:
-    """A row per problem × cost: the `leader`, and the `verdict` "wins", "equal" or "undecided".
+def winners(results: Results, by: str | None = None, at: str | None = None) -> pd.DataFrame:
+    """A row per problem × cost: the `leader`, which costs `at_most` so many times the truly best rule.
 
-    The leader is the `winner` if it is clearly better than every rival. `tied` lists those that it is not,
-    and the verdict is "equal" if they are all shown to lie within 10% of it. The other columns compare it
-    with `other`: the highest rival that is undecided, or else tied, or else the runner-up.
+    The `verdict` is "wins" if the leader is clearly better than every rival, and then it is the `winner`.
+    Otherwise `tied` lists the rivals that may be best, and the verdict is "equal" if they are all shown to
+    lie within 10% of it, or else "undecided". Where there is no bound, `obstacle` says why. For a plain mean
+    the bound is `at_most_difference`, and `at_most` is 1 plus that over the values' median size.
 
-    `ratio`, from `low` to `high`, is the other's value over the leader's; a plain mean has a `difference`
-    instead. `by_success` says that the successes, `reached` of `seeds`, gave the evidence. A winner's `p` is
-    the largest against any rival. `exact` pairs are deterministic and have no `p`. `sequential` says that the
-    test allows for seeds that were added until it decided. An undecided contest has `seeds_needed`, an
-    estimate for each rule. Where that is infinite, `obstacle` says what no number of seeds would mend.
+    The other columns compare the leader with `other`: the rival that sets the bound, or the runner-up.
+    `ratio`, from `low` to `high`, is the other's value over the leader's, on the seeds that both ran; a plain
+    mean has a `difference` instead. `exact` pairs are deterministic and have no `p`. `sequential` says that
+    the test allows for seeds that were added until it decided.
     """
-    return standings(results, by).winners
+    return standings(results, by, at).winners
 
 
-def standings(results: Results, by: str | None = None) -> Standings:
-    """Rank and compare the rules on every problem: by the measure named, or its own, or each cost."""
-    by = chosen_measure(results, by)
-    if by is None and (finals := deciding_outcomes(results)) is not None:
-        own, costs = vars(final_standings(results.runs, finals)), vars(cost_standings(results))
-        rest = {name: table[~table.problem.isin(finals.problem)] for name, table in costs.items()}
-        both = {name: [rest[name], own[name]] if len(rest[name]) else [own[name]] for name in own}
-        return Standings(**{name: pd.concat(each, ignore_index=True) for name, each in both.items()})
-    if by is None or by in COSTS:
-        return cost_standings(results, [by] if by else COSTS)
-    return final_standings(results.runs, final_outcomes(results, by))
+def held_out_winners(results: Results, at: str | None = None) -> pd.DataFrame:
+    """As `winners`, by each family's first test error. Problems without test rows are left out."""
+    results = with_choice(dataclasses.replace(results, by=None), None, at)
+    return Standings(results.runs, final_outcomes(results, own=False)).winners
 
 
-def final_standings(runs: pd.DataFrame, finals: pd.DataFrame) -> Standings:
-    """The contest on one value for each run, as `final_outcomes` gives them."""
-    order, pairs = _contests(runs, finals.assign(basis="final"))
-    return _judged(order.drop(columns="expected"), pairs)
+def standings(results: Results, by: str | None = None, at: str | None = None) -> "Standings":
+    """The contests on every problem: by the measure named, or its own, or each cost."""
+    results = with_choice(results, by, at)
+    finals = final_outcomes(results, own=results.by is None, tests=False)
+    if results.by not in (None, *COSTS):
+        return Standings(results.runs, finals)
+    costs = cost_outcomes(results, [results.by] if results.by else COSTS)
+    return Standings(results.runs, costs[~costs.problem.isin(finals.problem)], finals)
 
 
-def cost_standings(results: Results, measures: Sequence[str] = COSTS) -> Standings:
-    """The contests on costs to target."""
-    runs, costs = results.runs, costs_to_target(results)
+def cost_outcomes(results: Results, measures: Sequence[str] = COSTS) -> pd.DataFrame:
+    """Outcomes for the costs to target, or for the final error where no rule reaches it."""
+    costs = costs_to_target(results)
     costs = costs[costs.measure.isin(measures)]
     is_reached = costs.groupby(CONTEST).reached.transform("any").astype(bool)
-    errors = costs.loc[~is_reached, ENTRY].drop_duplicates().merge(final_errors(runs).drop(columns="measure"))
-    outcomes = pd.concat([costs[is_reached].assign(basis="cost"), errors.assign(basis="error")])
-    order, pairs = _contests(runs, outcomes, lower_bounds(runs))
-    on_error = order.basis == "error"
-    order.loc[on_error, ["reached", "success", "success_low", "expected"]] = 0, 0.0, 0.0, np.inf
-    order.loc[on_error, "success_high"] = success_interval(0, order.seeds[on_error])[1]
-    return _judged(order, pairs)
+    errors = costs.loc[~is_reached, ENTRY].drop_duplicates()
+    errors = errors.merge(final_errors(results.runs).drop(columns="measure"))
+    return pd.concat([costs[is_reached], errors.assign(basis="error")])
 
 
-def _contests(
-    runs: pd.DataFrame, outcomes: pd.DataFrame, bounded: Collection[tuple[str, str]] = ()
-) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """The entries of every contest in order, and their pairs, decided."""
-    outcomes = outcomes.reset_index(drop=True)
-    outcomes["timed"] = outcomes.measure.eq("seconds") & outcomes.basis.eq("cost")
-    outcomes["pooled"] = outcomes.groupby(CONTEST).machine.transform("nunique") > 1
-    outcomes = on_one_machine(outcomes)
+class Standings:
+    """The contests among some outcomes, with the tables `ranking` and `winners`."""
+
+    def __init__(self, runs: pd.DataFrame, *parts: pd.DataFrame) -> None:
+        outcomes = pd.concat([part for part in parts if len(part)] or parts[:1], ignore_index=True)
+        entries = _entries(runs, outcomes)
+        entry = pd.MultiIndex.from_frame(entries[ENTRY]).get_indexer(pd.MultiIndex.from_frame(outcomes[ENTRY]))
+        self._field, self._unit = field_of(outcomes, entry), entries.pop("unit").to_numpy(float)
+
+        order, lead = np.zeros(len(entries), int), np.zeros(len(entries))
+        may_be_best, verdicts = np.zeros(len(entries), bool), []
+        starts = np.flatnonzero(~entries.duplicated(CONTEST)).tolist()
+        self._spans = list(itertools.pairwise([*starts, len(entries)]))
+        for start, stop in self._spans:
+            decision = contest(Field(*(each[start:stop] for each in self._field)))
+            order[start:stop], lead[start:stop] = start + decision.order, decision.lead_at_most
+            may_be_best[start:stop] = decision.may_be_best
+            verdicts.append(decision.verdict)
+
+        with np.errstate(over="ignore"):
+            at_most = np.where(entries.geometric, np.exp(lead), 1 + lead)
+        entries = entries.assign(deterministic=self._field.fixed, behind=~may_be_best, at_most=at_most)
+        entries.loc[self._field.pooled & np.isfinite(entries.value), ["value", "spread"]] = np.nan
+        entries["expected"] = entries.value.where(entries.basis == "cost", np.inf).mask(entries.basis == "final")
+        self._order, self.ranking = order, entries.iloc[order].reset_index(drop=True)
+        self.ranking.insert(3, "rank", self.ranking.groupby(CONTEST).cumcount() + 1)
+        self.winners = self._winners(verdicts)
+
+    def _pairs(self, places: list[tuple[int, int]]) -> pd.DataFrame:
+        """The evidence between these rows of the ranking."""
+        first, second = np.array(places, int).reshape(-1, 2).T
+        found = self.ranking.loc[first, [*ENTRY, "basis", "rules", "rank"]].reset_index(drop=True)
+        other = self.ranking.iloc[second]
+        found = found.assign(other=other.algorithm.to_numpy(), rank_other=other["rank"].to_numpy())
+        first, second = self._order[first], self._order[second]
+        return found.join(evidence(self._field, first, second, self._unit[first]))
+
+    def _winners(self, verdicts: list[str]) -> pd.DataFrame:
+        rules, behind = self.ranking.algorithm.tolist(), self.ranking.behind.tolist()
+        at_most, places, tied = self.ranking.at_most.to_numpy(), [], []
+        for start, stop in self._spans:
+            rivals = [row for row in range(start + 1, stop) if not behind[row]]
+            places.append((start, max(rivals, key=at_most.item, default=min(start + 1, stop - 1))))
+            tied.append(tuple(rules[row] for row in rivals))
+        found = self._pairs(places).drop(columns=["rank", "rank_other"]).rename(columns={"algorithm": "leader"})
+        bound, unit = at_most[[row for _, row in places]], self._unit[[row for row, _ in places]]
+        found.insert(3, "at_most", bound)
+        found = found.assign(at_most_difference=(bound - 1) * unit, tied=tied, verdict=verdicts)
+        found["winner"], found["p"] = found.leader.where(found.verdict == "wins"), found.p.mask(found.exact)
+        is_alone = found.rules == 1
+        found.loc[is_alone, ["other", "ratio", "difference", "low", "high", "p"]] = np.nan
+        found.loc[is_alone & (found.reached > 0), "obstacle"] = "alone"
+        return found
+
+    def comparisons(self) -> pd.DataFrame:
+        """The table that the function `comparisons` describes."""
+        found = self._pairs(
+            [
+                (first, second)
+                for start, stop in self._spans
+                for first in range(start, stop if stop - start <= ALL_PAIRS else start + 1)
+                for second in range(first + 1, stop)
+            ]
+        )
+        rules = found.pop("rules")
+        p_holm = holm(found.p.fillna(1.0), found.groupby(CONTEST).ngroup(), rules * (rules - 1) / 2)
+        wins = found.algorithm == found.join(self.winners.set_index(CONTEST).winner, on=CONTEST).winner
+        clear = wins | ((p_holm < LEVEL) & (found.p < RISK))
+        return found.assign(p=found.p.mask(found.exact), p_holm=p_holm.mask(found.exact), clear=clear)
+
+
+def _entries(runs: pd.DataFrame, outcomes: pd.DataFrame) -> pd.DataFrame:
+    """A row per contest × rule with its figures, in the order that breaks ties."""
     entry = outcomes.groupby(ENTRY, sort=False).ngroup().to_numpy()
-    traits = outcomes[["basis", "timed", "pooled", "sign", "unit"]].groupby(entry).first()
-    order = expected_of(outcomes, ENTRY).join(traits).join(_endings(runs), on=RULE)
-    order["deterministic"] = is_deterministic(outcomes, entry) & ~order.timed
-    order["bounded"] = pd.MultiIndex.from_frame(order[RULE]).isin(bounded) & order.measure.eq("flops")
-    order = _ranked(order, runs)
-    pairs = _pairs(order, outcomes, entry, runs)
-    order["geometric"] = order.unit.isna()
-    order["expected"] = order.expected.mask(order.pooled & np.isfinite(order.expected))
-    order["value"] = order.expected * order.sign
-    order["error"] = order.error.mask(order.pooled & order.problem.isin(time_limited(runs)))
-    hidden = ["timed", "pooled", "unit", "bounded", "mean"]
-    return order.drop(columns=hidden).reset_index(drop=True), pairs
-
-
-def _endings(runs: pd.DataFrame) -> pd.DataFrame:
-    """For each problem and rule, the share of runs that `finished`, and the mean final `error`."""
+    found = expected_of(outcomes, ENTRY).join(outcomes[["basis", "sign", "unit"]].groupby(entry).first())
+    found["value"], found["geometric"] = found.pop("expected") * found.sign, found.unit.isna()
+    spent = outcomes[COSTS].where(outcomes.reached & (outcomes.basis != "cost"), axis=0)
     ends = expected_of(final_errors(runs), RULE).set_index(RULE)
-    return pd.DataFrame({"finished": ends.success, "error": ends.expected})
+    found = found.join(geometric_means(spent, entry))
+    found = found.join(pd.DataFrame({"finished": ends.success, "error": ends.expected}), on=RULE)
 
+    on_error = found.basis == "error"
+    found.loc[on_error, ["reached", "success", "success_low"]] = 0, 0.0, 0.0
+    found.loc[on_error, "success_high"] = success_interval(0, found.seeds[on_error])[1]
+    problem = pd.Index(runs.problem.unique()).get_indexer(found.problem)
+    keys = [problem, pd.Index(COSTS).get_indexer(found.measure), -found.finished, found.error]
+    found = found.iloc[np.lexsort([found.algorithm.to_numpy(str), *keys[::-1]])].reset_index(drop=True)
 
-def _ranked(order: pd.DataFrame, runs: pd.DataFrame) -> pd.DataFrame:
-    """The entries of each contest in order, with their `rank` and the number of `rules`."""
-    keys = pd.DataFrame(
-        {
-            "problem": pd.Index(runs.problem.unique()).get_indexer(order.problem),
-            "cost": pd.Index(COSTS).get_indexer(order.measure),
-            "value": order["mean"].where(np.isfinite(order.expected), np.inf).round(12),
-            "misses": 1 - order.success,
-            "mean": order["mean"].where(order.reached > 0).round(12),
-            "broken": 1 - order.finished,
-            "error": order.error,
-            "name": order.algorithm,
-        }
-    )
-    order = order.loc[keys.sort_values(list(keys)).index]
-    groups = order.groupby(CONTEST)
-    order.insert(3, "rank", groups.cumcount() + 1)
-    return order.assign(rules=groups.algorithm.transform("size"))
-
-
-def _pairs(
-    order: pd.DataFrame, outcomes: pd.DataFrame, entry: np.ndarray, runs: pd.DataFrame
-) -> pd.DataFrame:
-    entries = order.rename_axis("entry").reset_index()
-    firsts = entries[(entries.rules <= ALL_PAIRS) | (entries["rank"] == 1)]
-    seconds = entries[[*ENTRY, "entry", "rank", "deterministic", "expected"]]
-    pairs = firsts.merge(seconds, on=CONTEST, suffixes=("", "_other"))
-    pairs = pairs[pairs["rank"] < pairs.rank_other].reset_index(drop=True)
-    found = differences(outcomes, entry, pairs.entry, pairs.entry_other)
-    extended = pd.MultiIndex.from_frame(runs.loc[runs.auto_seeds, RULE])
-    sides = [pd.MultiIndex.from_arrays([pairs.problem, pairs[x]]) for x in ("algorithm", "algorithm_other")]
-    # A machine's speed can be divided out of a time, but not out of an error, so there all seeds must pair.
-    is_time_limited = pairs.problem.isin(time_limited(runs))
-    must_share = np.maximum(found.seeds, found.seeds_other).where(is_time_limited, 2)
-    found = found.assign(
-        time_limited=is_time_limited,
-        timed=pairs.timed,
-        exact=pairs.deterministic & pairs.deterministic_other,
-        sequential=sides[0].isin(extended) | sides[1].isin(extended),
-        machines=pairs.pooled & (found.shared < must_share),
-        bounded=pairs.bounded & pairs.basis.eq("cost") & (found.reached_other > 0),
-        unranked=np.isinf(pairs.expected_other),
-    )
-    found = decided(found)[[*COLUMNS, "beats", "equals"]]
-    found.loc[np.isinf(pairs.expected), ["ratio", "difference", "low", "high"]] = np.nan
-    pairs = pairs.rename(columns={"algorithm_other": "other"})
-    pairs = pairs[[*CONTEST, "basis", "algorithm", "other", "rank", "rank_other", "rules"]].join(found)
-    return pairs.assign(no_success=pairs.reached_other == 0)
-
-
-def _judged(order: pd.DataFrame, pairs: pd.DataFrame) -> Standings:
-    # To beat every rival is a single claim, so comparisons with the best need no correction for their number.
-    leads = pairs[pairs["rank"] == 1]
-    beaten = pd.MultiIndex.from_frame(leads.loc[leads.beats, [*CONTEST, "other"]])
-    order["behind"] = pd.MultiIndex.from_frame(order[ENTRY]).isin(beaten)
-    contest = pairs.groupby(CONTEST).ngroup()
-    # Rules that merely crash do not weaken the evidence between the others.
-    succeeding = (leads.reached_other > 0).groupby(contest).sum().reindex(contest).to_numpy() + 1
-    among = pd.Series(succeeding * (succeeding - 1) / 2)
-    tests = among.mask(pairs.no_success, pairs.rules * (pairs.rules - 1) / 2 - among)
-    p_holm = holm(pairs.p.fillna(1.0), 2 * contest + pairs.no_success, tests).mask(pairs.exact)
-    wins = leads.beats.groupby(contest).transform("all").reindex(pairs.index, fill_value=False)
-    shown = pairs.assign(p_holm=p_holm, clear=pairs.beats & (wins | pairs.exact | (p_holm < LEVEL)))
-    return Standings(order, shown.drop(columns=["rules", "beats", "equals"]), _winners(order, leads))
-
-
-def _winners(order: pd.DataFrame, leads: pd.DataFrame) -> pd.DataFrame:
-    tied: dict[tuple[str, str], list[str]] = {}
-    for problem, measure, rule in leads.loc[~leads.beats, [*CONTEST, "other"]].itertuples(index=False):
-        tied.setdefault((problem, measure), []).append(rule)
-    leads = leads.assign(
-        p=leads.p.mask(leads.beats & ~leads.exact, leads.groupby(CONTEST).p.transform("max"))
-    )
-    leads["verdict"] = np.select([leads.beats, leads["equals"]], ["wins", "equal"], "undecided")
-    leads["is_open"] = leads.seeds_needed < np.inf
-    leads["seeds_needed"] = leads.groupby(CONTEST).seeds_needed.transform("max")
-    leads["equals"] &= ~leads.beats
-    leads["is_measured"] = leads.obstacle != "busy"  # runs that are to be timed again are mentioned first
-    nearest = leads.sort_values(["beats", "equals", "is_open", "is_measured", "rank_other"])
-    nearest = nearest.drop_duplicates(CONTEST)[[*CONTEST, "verdict", "other", *COLUMNS]]
-
-    found = order.loc[order["rank"] == 1, [*ENTRY, "basis", "rules"]].rename(columns={"algorithm": "leader"})
-    found["tied"] = [tuple(tied.get(key, ())) for key in zip(found.problem, found.measure, strict=True)]
-    found = found.merge(nearest, on=CONTEST, how="left")
-    found.loc[found.rules == 1, ["verdict", "seeds_needed", "obstacle"]] = "undecided", np.inf, "alone"
-    flags = ["by_success", "exact", "sequential"]
-    found[flags] = found[flags].fillna(False).astype(bool)  # a rule that is alone has no pair
-    found.insert(6, "winner", found.leader.where(found.verdict == "wins"))
-    return found
+    is_pooled = found.problem.map(runs.groupby("problem").machine.nunique()) > 1
+    found.loc[is_pooled, "seconds"] = np.nan
+    found.loc[is_pooled & found.problem.isin(time_limited(runs)), ["error", *COSTS]] = np.nan
+    return found.drop(columns="mean").assign(rules=found.groupby(CONTEST).algorithm.transform("size"))

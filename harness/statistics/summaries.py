@@ -6,7 +6,7 @@ import pandas as pd
 from harness.results import COSTS, KEYS, Results
 from harness.statistics.attainment import SOUND, costs_to_target, curve_rows, time_limited
 from harness.statistics.finals import unknown_measure
-from harness.statistics.pairs import TINY
+from harness.statistics.means import TINY
 
 POINTS = 80
 _QUANTILES = {"low": 0.1, "median": 0.5, "high": 0.9}
@@ -74,9 +74,10 @@ def _band(x: np.ndarray, y: np.ndarray, spans: np.ndarray, one_shot: bool, noisy
 
 
 def performance_ratios(results: Results) -> pd.DataFrame:
-    """A row per cost × run: its `ratio` to the cheapest on the same problem and seed, infinite for a miss.
+    """A row per cost × run: what it `spent`, and its `ratio` to the cheapest on that problem and seed.
 
-    Only instances that all the rules of a `family` ran are kept: on one machine, if time matters.
+    Both are infinite for a miss. Only instances that all the rules of a `family` ran are kept: on one
+    machine, if time matters.
     """
     costs = costs_to_target(results).merge(results.runs[["problem", "family"]].drop_duplicates("problem"))
     costs["spent"] = costs.value.where(costs.reached, np.inf)
@@ -84,9 +85,7 @@ def performance_ratios(results: Results) -> pd.DataFrame:
     best = instances.transform("min")
     costs["ratio"] = (costs.spent / best).mask(costs.spent == best, 1.0).where(costs.reached, np.inf)
     whole = instances.transform("size") == costs.groupby(["family", "measure"]).algorithm.transform("nunique")
-    return costs.loc[whole, ["family", "measure", "problem", "seed", "algorithm", "ratio"]].reset_index(
-        drop=True
-    )
+    return costs.loc[whole, ["family", "measure", *KEYS, "spent", "ratio"]].reset_index(drop=True)
 
 
 def _spread(values: pd.Series, by: list[pd.Series]) -> pd.DataFrame:
