@@ -1,4 +1,4 @@
-"""The figures of costs and errors. Each draws the rules in `styles`, and gives None if it would be empty."""
+"""The figures of costs and errors. Each draws the rules in `styles`, and labels its lines with them."""
 
 from collections.abc import Iterator, Mapping
 from typing import Any
@@ -9,14 +9,24 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from harness.reports.axes import fixed_axes, new_axes
-from harness.reports.style import Style, literal
+from harness.reports.style import Style
 from harness.reports.text import number
 from harness.statistics.attainment import ROUNDING
 
 Styles = Mapping[str, Style]
-_LABEL_LENGTH = 46
-_DEPTH, _ROOM = 1e3, 20
-"""A rule this many times under the rest is left out, and the axis ends this many times under them."""
+REFERENCE_STYLE: Style = {"color": "#000000", "linestyle": (0, (1, 1.2)), "linewidth": 1.6, "marker": ""}
+_RING: dict[str, Any] = {"s": 90, "facecolors": "none", "linewidths": 1.3, "zorder": 3}
+_DEPTH, _ROOM = 1e4, 20
+"""An axis does not follow a rule this many times under the usual, and ends this many times under the rest."""
+_LEAST_LOG_RANGE = 3
+"""A measure that varies by less than this factor reads better on a linear axis."""
+
+
+def drawn(figure: Figure) -> set[str]:
+    """The labels of what the figure shows."""
+    (axes,) = figure.axes
+    lines = [line for line in axes.lines if np.isfinite(line.get_xydata()).all(axis=1).any()]
+    return {label for artist in (*lines, *axes.images) if (label := artist.get_gid())}
 
 
 def _by_rule(frame: pd.DataFrame, styles: Styles) -> Iterator[tuple[dict[str, np.ndarray], Style]]:
@@ -29,218 +39,147 @@ def _by_rule(frame: pd.DataFrame, styles: Styles) -> Iterator[tuple[dict[str, np
 
 def _marks(place: int, points: int) -> tuple[int, int] | None:
     """A few markers along a line, staggered from those of other lines."""
-    step = points // 4
-    return (place * 7 % step, step) if points > 12 else None
+    return (place * 7 % (points // 4), points // 4) if points > 12 else None
 
 
-def _drawable(values: Any, floor: float | None = 0.0) -> np.ndarray:
-    """The values raised to `floor`, and NaN for those off a log axis, or with None off a linear one."""
-    values = np.maximum(np.asarray(values, float), -np.inf if floor is None else floor)
-    return np.where(np.isfinite(values) & ((values > 0) | (floor is None)), values, np.nan)
+def _drawable(values: Any, floor: float = 0.0) -> np.ndarray:
+    """The values raised to `floor`, and NaN for those off the axis, which is linear if that is negative."""
+    values = np.maximum(np.asarray(values, float), floor)
+    return np.where(np.isfinite(values) & ((values > 0) | (floor < 0)), values, np.nan)
 
 
-def convergence(
-    bands: pd.DataFrame,
-    diverged: list[tuple[str, Any, Any]],
-    styles: Styles,
-    labels: tuple[str, str],
-    target: float = 0.0,
-    floor: float | None = ROUNDING,
-) -> Figure | None:
-    """A measure against a cost, on a log scale down to `floor`, or with None on a linear one.
+def _axes_for(values: Any, labels: tuple[str, str], floor: float) -> tuple[Figure, Axes, float]:
+    """Axes against a cost, and their floor. They are linear for values that are narrow or not positive."""
+    values = _drawable(values, -np.inf)
+    low, high = np.fmin.reduce(values, initial=np.inf), np.fmax.reduce(values, initial=0)
+    if not floor and (low <= 0 or high < _LEAST_LOG_RANGE * low):
+        return *new_axes(*labels, "x"), -np.inf
+    return *fixed_axes(*labels, "xy"), floor
 
-    Each of `diverged` is a run's rule, costs and errors, which may be one NaN.
-    """
-    figure, axes = new_axes(*labels, "x") if floor is None else fixed_axes(*labels, "xy")
+
+def curves(
+    bands: pd.DataFrame, ends: pd.DataFrame, styles: Styles, labels: tuple[str, str], target: float, floor: float
+) -> Figure:
+    """A measure against a cost. `ends` has the last `x` and `y` of runs that were cut off, if they have any."""
+    figure, axes, floor = _axes_for(bands["median"], labels, floor)
     for place, (band, style) in enumerate(_by_rule(bands, styles)):
         x = _drawable(band["spent"])
         low, median, high = (_drawable(band[name], floor) for name in ("low", "median", "high"))
-        if np.isnan(x + median).all():
-            continue
         if len(x) == 1:
             axes.plot([x[0], x[0]], [low[0], high[0]], color=style["color"], linewidth=1)
         elif (high > low).any():
-            axes.fill_between(x, low, high, color=style["color"], alpha=0.16, linewidth=0)
+            axes.fill_between(x, low, high, color=style["color"], alpha=0.14, linewidth=0)
         axes.plot(x, median, **style, markevery=_marks(place, len(x)))
-    for rule, spent, error in diverged:
-        x, y = _drawable(spent), _drawable(error, floor)
-        look: dict[str, Any] = {"marker": "x", "markersize": 7, "markeredgewidth": 1.8}
-        look |= {"color": styles[rule]["color"], "label": rule}
-        if np.isfinite(x + y)[-1]:
-            axes.plot(x, y, linewidth=0.7, linestyle=styles[rule]["linestyle"], markevery=[-1], **look)
-        elif np.isfinite(x[-1]):
-            axes.plot(x[-1], 0.97, transform=axes.get_xaxis_transform(), **look)
-    if not axes.lines:
-        return None
+    for end, style in _by_rule(ends, styles):
+        look: dict[str, Any] = {"color": style["color"], "label": style["label"], "markeredgewidth": 1.6}
+        x, y = _drawable(end["x"]), _drawable(end["y"], floor)
+        axes.plot(x, y, "x", **look)
+        axes.plot(x[np.isnan(y)], np.full(np.isnan(y).sum(), 0.97), "x", transform=axes.get_xaxis_transform(), **look)
     if target > 0:
         axes.update_datalim([(1, target)], updatex=False)
         axes.axhline(target, color="#777777", linewidth=0.9, zorder=1.8)
-    if floor is not None:
-        _leave_out_depths(axes, bands.assign(x=bands.spent), styles, floor, target or np.inf)
+    if floor > 0:
+        _leave_out_depths(axes, bands.assign(x=bands.spent), styles, floor, target)
     return figure
 
 
-def _leave_out_depths(
-    axes: Axes, points: pd.DataFrame, styles: Styles, floor: float, target: float = np.inf
-) -> None:
+def _leave_out_depths(axes: Axes, points: pd.DataFrame, styles: Styles, floor: float, target: float) -> None:
     """End the axis above the few rules, such as an exact one, that lie so low as to flatten all the others.
 
     Their lines leave by the bottom edge, and one that is never in view is marked there with its value.
     """
     lines = [(own["x"], _drawable(own["median"], floor), style) for own, style in _by_rule(points, styles)]
-    lines = sorted(
-        (line for line in lines if np.isfinite(line[1]).any()), key=lambda line: -np.nanmin(line[1])
-    )
-    for above in reversed(range(1, len(lines))):
-        level, below = min(np.nanmin(lines[above - 1][1]), target), lines[above:]
-        bottom = level / _ROOM
-        crossing = sum(np.nanmax(y) > bottom for _, y, _ in below)
-        if np.nanmin(below[0][1]) < level / _DEPTH ** (2 if crossing else 1) and crossing <= above:
-            break
-    else:
+    lines = [line for line in lines if np.isfinite(line[1]).any()]
+    lows = np.sort([np.nanmin(y) for _, y, _ in lines])
+    if not len(lows) or lows[0] >= (limit := np.fmin(lows[len(lows) // 2], target) / _DEPTH):
         return
-    top = axes.dataLim.y1
+    bottom, top = np.fmin(np.min(lows, where=lows >= limit, initial=np.inf), target) / _ROOM, axes.dataLim.y1
     axes.set_ylim(bottom, top * (top / bottom) ** 0.05)
-    edge = axes.get_xaxis_transform()
-    for place, (x, y, style) in enumerate(line for line in below if np.nanmax(line[1]) <= bottom):
-        spot, is_right = (x[-1], 0.04 + 0.07 * place), x[-1] ** 2 > np.prod(axes.dataLim.intervalx)
+    for place, (x, y, style) in enumerate(line for line in lines if np.nanmax(line[1]) <= bottom):
+        spot, edge = (x[-1], 0.04 + 0.07 * place), axes.get_xaxis_transform()
         axes.plot(*spot, **{**style, "linestyle": ""}, transform=edge)
-        look: dict[str, Any] = {
-            "ha": "right" if is_right else "left",
-            "va": "center",
-            "color": style["color"],
-        }
-        look |= {"xytext": (-5 if is_right else 5, 0), "textcoords": "offset points", "fontsize": 8}
-        axes.annotate(f"↓ {number(np.nanmin(y), 1)}", spot, xycoords=edge, **look)
+        look: dict[str, Any] = {"ha": "right", "va": "center", "color": style["color"], "fontsize": 8}
+        axes.annotate(f"↓ {number(np.nanmin(y), 1)}  ", spot, xycoords=edge, **look)
 
 
-def _rings(axes: Axes, rules: Any, x: Any, y: Any, styles: Styles) -> None:
-    """A ring in each rule's colour."""
-    found = [
-        (a, b, styles[rule]["color"])
-        for rule, a, b in zip(rules, x, y, strict=True)
-        if rule in styles and np.isfinite(a + b)
-    ]
-    if found:
-        x, y, colours = zip(*found, strict=True)
-        axes.scatter(x, y, s=64, facecolors="none", edgecolors=colours, linewidths=1.5, zorder=3)
+def add_best_checkpoints(figure: Figure, best: pd.DataFrame, styles: Styles) -> None:
+    """Ring each rule's `value` at its `samples`, and let one that overfits wildly leave by the top."""
+    axes, best = figure.axes[0], best[best.algorithm.isin(list(styles)) & np.isfinite(best.value)]
+    axes.scatter(best.samples, best.value, edgecolors=[styles[rule]["color"] for rule in best.algorithm], **_RING)
+    if best.geometric.all() and (low := axes.dataLim.y0) < (top := _LEAST_LOG_RANGE * best.value.max()) < axes.dataLim.y1:
+        axes.set_ylim(low - 0.05 * low, top)
 
 
-def mark_ranking(
-    figure: Figure, board: pd.DataFrame, cost: str, target: float, bands: pd.DataFrame, styles: Styles
-) -> None:
-    """Ring the values that rank the rules: each cost on the target's line, or with none each final error."""
-    if board[cost].notna().any():
-        x, y = board[cost], np.full(len(board), target)
-    else:
-        x, y = (
-            board.rule.map(bands.groupby("algorithm").spent.max()),
-            board["final error"].where(board.samples.isna()),
-        )
-    _rings(figure.axes[0], board.rule, _drawable(x), _drawable(y), styles)
+def _medians(curves: pd.DataFrame, column: str) -> pd.Series:
+    """The median over seeds at each checkpoint."""
+    values = curves.drop_duplicates(["seed", "samples"]).groupby("samples")[column].median()
+    return values.dropna().clip(lower=ROUNDING)
 
 
-def through_means(bands: pd.DataFrame) -> pd.DataFrame:
-    """The bands with their lines through the means that rank rules, as far as every seed has a value."""
-    return bands.assign(median=bands["mean"].where(np.isfinite(bands["mean"]), bands["median"]))
+def add_reference(figure: Figure, curves: pd.DataFrame, label: str) -> None:
+    """Draw a problem's reference, if it has one, on its figure of error against samples."""
+    if "reference_error" in curves:
+        figure.axes[0].plot(_medians(curves, "reference_error"), label=label, zorder=3, **REFERENCE_STYLE)
 
 
-def held_out(
-    bands: pd.DataFrame, best: pd.DataFrame, styles: Styles, labels: tuple[str, str]
-) -> Figure | None:
-    """A test error against a cost, with each rule's `value` at its `best` checkpoints marked."""
-    bands = through_means(bands)
-    is_logged = bool(best.geometric.all())
-    figure = convergence(
-        bands.assign(low=np.nan, high=np.nan), [], styles, labels, floor=ROUNDING if is_logged else None
-    )
-    if figure is None:
-        return None
-    axes = figure.axes[0]
-    _rings(axes, best.algorithm, _drawable(best[labels[0]]), best.value, styles)
-    if is_logged:  # a rule that overfits wildly leaves the top, where it would flatten all the rest
-        top = 1.5 * max(best.value.max(), bands.groupby("algorithm")["median"].first().median())
-        least = min(best.value.min(), bands["median"].min())
-        if least < top < axes.get_ylim()[1]:
-            axes.set_ylim(least * (least / top) ** 0.06, top)
+def along_the_stream(curves: pd.DataFrame, styles: Styles, error: str) -> Figure:
+    """One problem's errors against samples on an even scale, where each change can be seen."""
+    figure, axes = fixed_axes("samples", error, "y")
+    for rule, own in curves.groupby("algorithm"):
+        axes.plot(_medians(own, "error"), **styles[str(rule)], label=rule, markevery=0.3)
     return figure
 
 
-def scaling(costs: pd.DataFrame, styles: Styles, labels: tuple[str, str]) -> Figure | None:
+def frontier(points: pd.DataFrame, styles: Styles, labels: tuple[str, str]) -> Figure:
+    """Each rule's `value` against a cost. Those that no other beats on both are ringed and joined."""
+    points = points.assign(x=points[labels[0]], worse=points.value * points.sign).dropna(subset=["x", "value"])
+    figure, axes, _ = _axes_for(points.value, labels, 0.0)
+    points = points.sort_values(["x", "worse"])
+    best = points[~(points.worse >= points.worse.cummin().shift())]
+    axes.plot(best.x, best.value, color="#999999", linewidth=0.9, drawstyle="steps-post")
+    axes.scatter(best.x, best.value, edgecolors="#555555", **_RING)
+    for point, style in _by_rule(points.reset_index(), styles):
+        axes.plot(point["x"], point["value"], **{**style, "linestyle": ""}, markersize=6)
+    axes.margins(0.08)
+    return figure
+
+
+def scaling(costs: pd.DataFrame, styles: Styles, labels: tuple[str, str]) -> Figure:
     """A cost against problem size, with hollow markers where some seeds missed the target."""
     figure, axes = fixed_axes(*labels, "xy")
     for line, style in _by_rule(costs.sort_values("size"), styles):
         x, y, partial = line["size"], _drawable(line["expected"]), line["success"] < 1
-        if np.isfinite(y).any():
-            axes.plot(x, y, **style)
-            if partial.any():
-                axes.plot(x[partial], y[partial], **{**style, "linestyle": ""}, markerfacecolor="white")
-    if not axes.lines:
-        return None
-    sizes = np.unique(costs["size"]).astype(float)
-    axes.update_datalim([(sizes[0], 1), (sizes[-1], 1)], updatey=False)
-    apart = np.diff(np.log(sizes))
-    if len(apart) and apart.min() > apart.sum() * len(number(sizes[-1], 6)) / 30:
-        axes.set_xticks(sizes, [number(size, 6) for size in sizes])
+        axes.plot(x, y, **style)
+        if partial.any():
+            axes.plot(x[partial], y[partial], **{**style, "linestyle": ""}, markerfacecolor="white")
     return figure
 
 
-def profile(ratios: pd.DataFrame, styles: Styles, cost: str) -> Figure | None:
-    """The share of instances that each rule solves within a factor of the cheapest."""
-    finite = ratios.ratio[np.isfinite(ratios.ratio)]
-    if finite.empty:
-        return None
-    figure, axes = fixed_axes(f"{cost} to target, over the best", "share of instances", "x")
-    x = np.geomspace(1, max(3.2, finite.max() ** 1.12), 400)
-    for place, (line, style) in enumerate(_by_rule(ratios, styles)):
-        solved = np.searchsorted(np.sort(line["ratio"]), x * (1 + 1e-12)) / len(line["ratio"])
+def profile(costs: pd.Series, rules: pd.Series, styles: Styles, label: str) -> Figure:
+    """The share of instances that each rule solves within a cost."""
+    figure, axes = fixed_axes(label, "share of instances", "x")
+    finite = costs[np.isfinite(costs) & (costs > 0)]
+    least = min(1, finite.min())
+    x = np.geomspace(least, max(3.2, 1.5 * finite.max()), 400)
+    for place, (line, style) in enumerate(_by_rule(pd.DataFrame({"cost": costs, "algorithm": rules}), styles)):
+        solved = np.searchsorted(np.sort(line["cost"]), x * (1 + 1e-12)) / len(line["cost"])
         axes.plot(x, solved, **style, drawstyle="steps-post", markevery=_marks(5 * place, len(x)))
     axes.set_ylim(-0.04, 1.04)
     axes.set_yticks([0, 0.25, 0.5, 0.75, 1], ["0", "25%", "50%", "75%", "100%"])
     return figure
 
 
-def components(errors: pd.DataFrame, styles: Styles) -> Figure | None:
+def components(errors: pd.DataFrame, styles: Styles) -> Figure:
     """The weight error of each component, with its range over seeds."""
     figure, axes = fixed_axes("component", "weight error", "y")
-    for place, (line, style) in enumerate(_by_rule(errors.sort_values("component"), styles)):
-        x = line["component"].astype(float) + 0.3 * ((place + 0.5) / len(styles) - 0.5)
+    errors = errors.assign(x=errors.component).sort_values("x")
+    for place, (line, style) in enumerate(_by_rule(errors, styles)):
+        x = line["x"].astype(float) + 0.3 * ((place + 0.5) / len(styles) - 0.5)
         low, median, high = (_drawable(line[name], ROUNDING) for name in ("low", "median", "high"))
-        axes.plot(*_bars(x, low, high), color=style["color"], linewidth=0.8, alpha=0.6)
+        ranges = np.repeat(x, 3), np.column_stack([low, high, low * np.nan]).ravel()
+        axes.plot(*ranges, color=style["color"], linewidth=0.8, alpha=0.6)
         axes.plot(x, median, **style, markevery=max(1, len(x) // 12))
-    if not axes.lines:
-        return None
     last = int(errors.component.max())
     axes.set(xticks=range(1, last + 1, 1 + (last - 1) // 8), xlim=(0.5 - last / 50, 0.5 + 1.02 * last))
-    _leave_out_depths(axes, errors.assign(x=errors.component).sort_values("x"), styles, ROUNDING)
-    return figure
-
-
-def _bars(places: np.ndarray, low: np.ndarray, high: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The coordinates of one broken line that draws a range at each place."""
-    return np.repeat(places, 3), np.column_stack([low, high, low * np.nan]).ravel()
-
-
-def shortened(label: str) -> str:
-    """A name that fits across a panel."""
-    half = _LABEL_LENGTH // 2
-    return literal(label if len(label) <= _LABEL_LENGTH else f"{label[:half]}…{label[1 - half :]}")
-
-
-def throughput(speeds: pd.DataFrame, styles: Styles) -> Figure:
-    """GFLOP/s, with a row for each problem."""
-    problems = {problem: row for row, problem in enumerate(speeds.problem.unique())}
-    row_inches = 0.26 + 0.06 * len(styles)
-    figure, axes = fixed_axes("GFLOP/s", "", "x", height=0.6 + row_inches * len(problems), left=0.22)
-    axes.set(ylim=(len(problems), 0), yticks=[])
-    for place, (line, style) in enumerate(_by_rule(speeds, styles)):
-        y = np.array([problems[problem] for problem in line["problem"]]) + (0.23 + 0.06 * place) / row_inches
-        axes.plot(*_bars(y, line["low"], line["high"])[::-1], color=style["color"], linewidth=1)
-        axes.plot(line["median"], y, **{**style, "linestyle": ""})
-    for problem, row in problems.items():
-        axes.axhline(row, color="#bbbbbb", linewidth=0.6)
-        label = shortened(problem)
-        axes.text(
-            0.01, row + 0.04 / row_inches, label, transform=axes.get_yaxis_transform(), va="top", fontsize=8
-        )
+    _leave_out_depths(axes, errors, styles, ROUNDING, np.nan)
     return figure
