@@ -86,6 +86,10 @@ class Rule(Configurable):
         """For a one-shot rule, the epochs that it spent."""
         return 1.0
 
+    def holds_all_data(self, rows: int, inputs: int) -> bool:
+        """Whether it takes such a table all at once, where its rivals learn online. Reports set it apart."""
+        return False
+
 
 class StreamRule(Rule):
     """Learns from a stream of samples, in a family of a user's own. Set `family` to that family's name."""
@@ -105,6 +109,9 @@ class PCARule(Rule):
     """On a finite data set, `advance` then also gets each row's number in it, so that it can keep results."""
     grows: ClassVar[bool] = False
     """It can add components to a finished fit, and so honours `setup.frozen`."""
+
+    def holds_all_data(self, rows: int, inputs: int) -> bool:
+        return self.one_shot
 
     def advance(self, state: Any, X: Array) -> float | None:
         """Learn from each row of X in turn, and return the flops executed, or None if uncounted.

@@ -10,7 +10,7 @@ import unicodedata
 from collections.abc import Iterable
 
 _PLAIN = {"∞": "inf", "×": "x", "–": "-", "—": "-", "−": "-", "≥": ">=", "≤": "<=", "±": "+-", "≈": "~"}
-_PLAIN |= {"µ": "u", "μ": "u", "…": "...", "·": ".", "→": "->", "’": "'"}
+_PLAIN |= {"µ": "u", "μ": "u", "…": "...", "·": ".", "→": "->", "’": "'", "†": "+", "‡": "#"}
 _POSIX_SHELLS = ("bash", "zsh", "sh")
 _POWERSHELLS = ("pwsh", "powershell")
 

@@ -48,6 +48,9 @@ class IncrementalPCA(PCARule):
         None, "rows in a batch, raised to the number of components; none is 5n", least=1, search=(8, 2048)
     )
 
+    def holds_all_data(self, rows: int, inputs: int) -> bool:
+        return (self.batch_size or _ROWS_PER_COLUMN * inputs) >= rows
+
     def start(self, setup: Setup) -> IncrementalPCAState:
         from sklearn import decomposition
 

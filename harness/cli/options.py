@@ -59,8 +59,13 @@ By = Annotated[
     str | None,
     typer.Option(metavar="MEASURE", help="Rank by a final measure, such as error, or by one cost."),
 ]
+At = Annotated[
+    str | None,
+    typer.Option(metavar="best|end", help="Read held-out measures at the best checkpoint, or at the end."),
+]
 Names = Annotated[
-    list[str] | None, typer.Option("--name", metavar="SPEC=NAME", help="A rule's display name. Repeatable.")
+    list[str] | None,
+    typer.Option("--name", metavar="SPEC=NAME", help="A rule's or a problem's display name. Repeatable."),
 ]
 Fresh = Annotated[bool, typer.Option("--fresh", help="Do every run again, and reuse none from the folder.")]
 NoReport = Annotated[bool, typer.Option("--no-report", help="Do not write report.html.")]

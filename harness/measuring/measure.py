@@ -121,6 +121,7 @@ def measure(
         samples = measurement.curve("samples")
         measurement.curves = measurement.curves[:, np.isin(samples, [*asked, samples[-1]])]
     measurement.row |= describe(task, epochs) | {"busy": run.is_busy}
+    measurement.row["whole_table"] = bool(rule.holds_all_data(task.rows, task.sizes.get("n", 0)))
     return measurement
 
 

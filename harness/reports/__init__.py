@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 from harness import lazy
 
 if TYPE_CHECKING:
+    from harness.reports.changes import print_changes as print_changes
     from harness.reports.formats import check_formats as check_formats
     from harness.reports.labels import rule_labels as rule_labels
     from harness.reports.page import write_page as write_page
@@ -17,17 +18,17 @@ if TYPE_CHECKING:
     from harness.reports.style import literal as literal
     from harness.reports.style import new_figure as new_figure
     from harness.reports.style import rule_styles as rule_styles
-    from harness.reports.terminal import print_changes as print_changes
     from harness.reports.terminal import print_ranking as print_ranking
 
 _MODULES = {
+    "changes": ["print_changes"],
     "formats": ["check_formats"],
     "labels": ["rule_labels"],
     "page": ["write_page"],
     "report": ["notebook_html", "write_report"],
     "section": ["Plot", "Section", "Table"],
     "style": ["add_legend", "literal", "new_figure", "rule_styles"],
-    "terminal": ["print_changes", "print_ranking"],
+    "terminal": ["print_ranking"],
 }
 _HOMES = {name: module for module, names in _MODULES.items() for name in names}
 __all__ = list(_HOMES)

@@ -52,10 +52,15 @@ def _record(entries: pd.DataFrame) -> tuple[str, str]:
     entries = entries.assign(rank=entries.groupby("problem").cumcount() + 1)
     missed = (entries.basis == "cost") & (entries.success <= SOLVED)
     rules = entries.assign(rank=shared_ranks(entries), missed=missed).groupby("algorithm")
-    found = rules.agg(ran=("rank", "size"), rank=("rank", "mean"), behind=("behind", "sum"), missed=("missed", "sum"))
+    found = rules.agg(
+        ran=("rank", "size"), rank=("rank", "mean"), behind=("behind", "sum"), missed=("missed", "sum")
+    )
     best = found.sort_values(["ran", "rank"], ascending=[False, True]).reset_index().iloc[0]
     among = "" if found.ran.min() == best.ran else f" of the rules that ran on {best.ran}"
-    faults = [f"is clearly behind on {best.behind or 'none'}", *([f"misses the target on {best.missed}"] if best.missed else [])]
+    faults = [
+        f"is clearly behind on {best.behind or 'none'}",
+        *([f"misses the target on {best.missed}"] if best.missed else []),
+    ]
     return f"{best.algorithm} has the best mean rank{among}, and {joined(faults)}.", best.algorithm
 
 
@@ -82,12 +87,22 @@ def cautions(overview: Overview, family: str) -> str:
     if len(missed := entries.problem[(entries.basis == "error") & (entries.finished > 0)].unique()):
         found.append(f"No rule reaches the target on {joined(missed)}.")
     for rule, own in entries[entries.whole_table].groupby("algorithm"):
-        how = "is given all the data at once" if own.one_shot.all() else f"had the whole table as one batch on {joined(own.problem)}"
-        leads = f" Counted in, it leads on {counted(count, 'problem')}." if (count := own["rank"].eq(1).sum()) else ""
+        how = (
+            "is given all the data at once"
+            if own.one_shot.all()
+            else f"had the whole table as one batch on {joined(own.problem)}"
+        )
+        leads = (
+            f" Counted in, it leads on {counted(count, 'problem')}."
+            if (count := own["rank"].eq(1).sum())
+            else ""
+        )
         found.append(f"{rule} {how}, so it is no online rule{'' if own.one_shot.all() else ' there'}.{leads}")
     found.append(safeguards_sentence(runs, overview.overall.algorithm))
     if overview.families[family].test_errors:
-        found += _held_out(overview, entries[entries.finished > 0], overview.of_family(overview.stopped, family))
+        found += _held_out(
+            overview, entries[entries.finished > 0], overview.of_family(overview.stopped, family)
+        )
     return " ".join(filter(None, found))
 
 

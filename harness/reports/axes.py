@@ -12,7 +12,7 @@ from harness.reports.style import PANEL, literal, new_figure
 from harness.reports.text import number
 
 _RAISED = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
-_BOTTOM, _TOP, _RIGHT, _LABEL = 0.47, 0.1, 0.22, 0.2  # inches
+_LEFT, _BOTTOM, _TOP, _RIGHT, _LABEL = 0.8, 0.47, 0.1, 0.22, 0.2  # inches
 
 
 class _RoundValues(ticker.LogLocator):
@@ -52,17 +52,15 @@ def new_axes(xlabel: str, ylabel: str, logarithmic: str = "") -> tuple[Figure, A
     return figure, _set_up(axes, xlabel, ylabel, logarithmic)
 
 
-def fixed_axes(
-    xlabel: str, ylabel: str, logarithmic: str, height: float = PANEL[1], left: float = 0.8
-) -> tuple[Figure, Axes]:
+def fixed_axes(xlabel: str, ylabel: str, logarithmic: str) -> tuple[Figure, Axes]:
     """As `new_axes`, with margins fixed in inches: laying out a report's dozens of figures is slow."""
-    width = PANEL[0]
-    across, up = width - left - _RIGHT, height - _BOTTOM - _TOP
+    width, height = PANEL
+    across, up = width - _LEFT - _RIGHT, height - _BOTTOM - _TOP
     figure = Figure(figsize=(width, height))
-    axes = figure.add_axes((left / width, _BOTTOM / height, across / width, up / height))
+    axes = figure.add_axes((_LEFT / width, _BOTTOM / height, across / width, up / height))
     axes.set_title("", y=1)  # or it, like the labels, is placed by measuring everything else
     axes.xaxis.set_label_coords(0.5, (_LABEL - _BOTTOM) / up)
-    axes.yaxis.set_label_coords((_LABEL - left) / across, 0.5)
+    axes.yaxis.set_label_coords((_LABEL - _LEFT) / across, 0.5)
     return figure, _set_up(axes, xlabel, ylabel, logarithmic)
 
 

@@ -80,24 +80,34 @@ def summary(overview: Overview, family: str) -> Table:
     for each in contests:
         leading = each.groupby("problem").value.transform("first", skipna=False)
         each = each[~each.behind & (each.finished > 0)]
-        best |= set(each.loc[(each["rank"] == 1) | each.value.eq(leading[each.index]), RULE].itertuples(False, None))
+        best |= set(
+            each.loc[(each["rank"] == 1) | each.value.eq(leading[each.index]), RULE].itertuples(False, None)
+        )
         may_be_best |= set(each[RULE].itertuples(False, None))
     cells = [
         f"{'*' if key in may_be_best else ''}{'‡' if is_whole else ''}{text}"
-        for key, is_whole, text in zip(entries[RULE].itertuples(False, None), entries.whole_table, _figures(entries), strict=True)
+        for key, is_whole, text in zip(
+            entries[RULE].itertuples(False, None), entries.whole_table, _figures(entries), strict=True
+        )
     ]
     rules = list(overview.overall.algorithm[overview.overall.family == family])
     criteria = {row.problem: criterion(row) for row in entries.drop_duplicates("problem").itertuples()}
     grid = entries.assign(cell=cells).pivot(index="algorithm", columns="problem", values="cell")
     grid = grid.reindex(index=rules, columns=list(criteria)).fillna(DASH)
-    bold = {(rules.index(rule), 1 + grid.columns.get_loc(problem)) for problem, rule in best if problem in criteria}
+    bold = {
+        (rules.index(rule), 1 + grid.columns.get_loc(problem))
+        for problem, rule in best
+        if problem in criteria
+    }
 
     kinds = list(dict.fromkeys(criteria.values()))
     text = f"{overview.families[family].title}: {joined(kinds or ['no flop count'])}."
     if len(kinds) > 1:
         grid.columns = [f"{problem} ({by})" for problem, by in criteria.items()]
     if len(entries) and len(prices := priced(entries)):
-        grid = pd.concat([grid, pd.DataFrame(_prices(prices), prices.index).reindex(rules).fillna(DASH)], axis=1)
+        grid = pd.concat(
+            [grid, pd.DataFrame(_prices(prices), prices.index).reindex(rules).fillna(DASH)], axis=1
+        )
         where = joined(prices.attrs["problems"])
         text += f" Seconds and flops are those spent up to where it is read, over {where}."
     text += f" The best is bold{', and so is the best online rule' if overview.online and entries.whole_table.any() else ''}."
@@ -119,7 +129,10 @@ def ranking_table(overview: Overview) -> Table:
 
 def _spreads(entries: pd.DataFrame) -> list[str]:
     signs = np.where(entries.geometric, "×", "±")
-    return [DASH if math.isnan(sd) else f"{sign}{number(sd)}" for sign, sd in zip(signs, entries.spread, strict=True)]
+    return [
+        DASH if math.isnan(sd) else f"{sign}{number(sd)}"
+        for sign, sd in zip(signs, entries.spread, strict=True)
+    ]
 
 
 def boards(overview: Overview, problems: Iterable[str]) -> dict[str, Table]:
@@ -154,7 +167,9 @@ def _board(overview: Overview, problem: str, tested: dict[str, pd.DataFrame], er
     if len(stopped):
         frame["best epoch"] = (stopped.samples / facts.rows).map(number)
         frame["at the end"] = stopped["last"].map(lambda value: measured(value, first.measure))
-        text += f" Each run is read at its best checkpoint on {number(facts.validation_rows)} validation rows."
+        text += (
+            f" Each run is read at its best checkpoint on {number(facts.validation_rows)} validation rows."
+        )
     if problem in overview.targeted:
         costs = dict(iter(ranking[ranking.basis == "cost"].groupby("measure")))
         frame["reached"] = costs[COSTS[0]].reached.astype(str) + "/" + costs[COSTS[0]].seeds.astype(str)

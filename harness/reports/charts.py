@@ -1,5 +1,6 @@
 """The figures of costs and errors. Each draws the rules in `styles`, and labels its lines with them."""
 
+import re
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -26,7 +27,8 @@ def drawn(figure: Figure) -> set[str]:
     """The labels of what the figure shows."""
     (axes,) = figure.axes
     lines = [line for line in axes.lines if np.isfinite(line.get_xydata()).all(axis=1).any()]
-    return {label for artist in (*lines, *axes.images) if (label := artist.get_gid())}
+    labels = {str(artist.get_label()) for artist in (*lines, *axes.images)}
+    return {label for label in labels if not re.fullmatch(r"_child\d+", label)}
 
 
 def _by_rule(frame: pd.DataFrame, styles: Styles) -> Iterator[tuple[dict[str, np.ndarray], Style]]:
@@ -58,7 +60,12 @@ def _axes_for(values: Any, labels: tuple[str, str], floor: float) -> tuple[Figur
 
 
 def curves(
-    bands: pd.DataFrame, ends: pd.DataFrame, styles: Styles, labels: tuple[str, str], target: float, floor: float
+    bands: pd.DataFrame,
+    ends: pd.DataFrame,
+    styles: Styles,
+    labels: tuple[str, str],
+    target: float,
+    floor: float,
 ) -> Figure:
     """A measure against a cost. `ends` has the last `x` and `y` of runs that were cut off, if they have any."""
     figure, axes, floor = _axes_for(bands["median"], labels, floor)
@@ -74,7 +81,13 @@ def curves(
         look: dict[str, Any] = {"color": style["color"], "label": style["label"], "markeredgewidth": 1.6}
         x, y = _drawable(end["x"]), _drawable(end["y"], floor)
         axes.plot(x, y, "x", **look)
-        axes.plot(x[np.isnan(y)], np.full(np.isnan(y).sum(), 0.97), "x", transform=axes.get_xaxis_transform(), **look)
+        axes.plot(
+            x[np.isnan(y)],
+            np.full(np.isnan(y).sum(), 0.97),
+            "x",
+            transform=axes.get_xaxis_transform(),
+            **look,
+        )
     if target > 0:
         axes.update_datalim([(1, target)], updatex=False)
         axes.axhline(target, color="#777777", linewidth=0.9, zorder=1.8)
@@ -105,8 +118,13 @@ def _leave_out_depths(axes: Axes, points: pd.DataFrame, styles: Styles, floor: f
 def add_best_checkpoints(figure: Figure, best: pd.DataFrame, styles: Styles) -> None:
     """Ring each rule's `value` at its `samples`, and let one that overfits wildly leave by the top."""
     axes, best = figure.axes[0], best[best.algorithm.isin(list(styles)) & np.isfinite(best.value)]
-    axes.scatter(best.samples, best.value, edgecolors=[styles[rule]["color"] for rule in best.algorithm], **_RING)
-    if best.geometric.all() and (low := axes.dataLim.y0) < (top := _LEAST_LOG_RANGE * best.value.max()) < axes.dataLim.y1:
+    axes.scatter(
+        best.samples, best.value, edgecolors=[styles[rule]["color"] for rule in best.algorithm], **_RING
+    )
+    if (
+        best.geometric.all()
+        and (low := axes.dataLim.y0) < (top := _LEAST_LOG_RANGE * best.value.max()) < axes.dataLim.y1
+    ):
         axes.set_ylim(low - 0.05 * low, top)
 
 
@@ -132,7 +150,9 @@ def along_the_stream(curves: pd.DataFrame, styles: Styles, error: str) -> Figure
 
 def frontier(points: pd.DataFrame, styles: Styles, labels: tuple[str, str]) -> Figure:
     """Each rule's `value` against a cost. Those that no other beats on both are ringed and joined."""
-    points = points.assign(x=points[labels[0]], worse=points.value * points.sign).dropna(subset=["x", "value"])
+    points = points.assign(x=points[labels[0]], worse=points.value * points.sign).dropna(
+        subset=["x", "value"]
+    )
     figure, axes, _ = _axes_for(points.value, labels, 0.0)
     points = points.sort_values(["x", "worse"])
     best = points[~(points.worse >= points.worse.cummin().shift())]
@@ -161,7 +181,9 @@ def profile(costs: pd.Series, rules: pd.Series, styles: Styles, label: str) -> F
     finite = costs[np.isfinite(costs) & (costs > 0)]
     least = min(1, finite.min())
     x = np.geomspace(least, max(3.2, 1.5 * finite.max()), 400)
-    for place, (line, style) in enumerate(_by_rule(pd.DataFrame({"cost": costs, "algorithm": rules}), styles)):
+    for place, (line, style) in enumerate(
+        _by_rule(pd.DataFrame({"cost": costs, "algorithm": rules}), styles)
+    ):
         solved = np.searchsorted(np.sort(line["cost"]), x * (1 + 1e-12)) / len(line["cost"])
         axes.plot(x, solved, **style, drawstyle="steps-post", markevery=_marks(5 * place, len(x)))
     axes.set_ylim(-0.04, 1.04)

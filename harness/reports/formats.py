@@ -1,10 +1,11 @@
-"""Tables as LaTeX and Markdown, and the formats in which figures and tables are exported."""
+"""Tables laid out to a width, as LaTeX and as Markdown, and the formats in which figures and tables are exported."""
 
 from __future__ import annotations
 
+import itertools
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Callable, Collection, Iterable
 from typing import TYPE_CHECKING
 
 from harness.reports.text import cell
@@ -12,10 +13,12 @@ from harness.reports.text import cell
 if TYPE_CHECKING:
     import pandas as pd
 
+    from harness.reports.section import Table
+
 FIGURE_FORMATS = ("pdf", "svg", "png")
 TABLE_SUFFIXES = {"latex": "tex", "markdown": "md", "csv": "csv"}
 
-_NUMBER = re.compile(r"[-–∞≥≤±\d.,e/%× ()]*(to [-∞\d.,e%)]+|(?<= )([kMGTP]?flop|[μm]?s|million))?")
+_NUMBER = re.compile(r"[-–∞≥≤±*†‡\d.,e/%× ()]*(to [-∞\d.,e%)]+|(?<= )([kMGTP]?flop|[μm]?s|million))?")
 _GREEK = {
     chr(code): unicodedata.name(chr(code)).split()[-1].lower() for code in range(ord("α"), ord("ω") + 1)
 }
@@ -36,6 +39,12 @@ _LATEX = str.maketrans(
         **{"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "`": r"\textasciigrave{}"},
     }
 )
+_TYPESET = re.compile(r"[ -~ßøØæÆœŒłŁ–—…†‡§°·‘’“”µ]|[A-Za-z][\u0300-\u0304\u0306-\u0308\u030a-\u030c\u0327]")
+"""The characters, decomposed, that pdfLaTeX sets with no package."""
+_LATEX_WIDTH, _LATEX_ROWS = 72, 50
+"""The digits across, and the rows down, that fit the text of LaTeX's `article` at `\\footnotesize`."""
+_GAP, _NARROWEST, _HEADING = 2, 20, 12
+"""In characters: between columns, the least that text is wrapped to, and the most that a heading insists on."""
 
 
 def check_formats(figures: str | Iterable[str], tables: str | Iterable[str]) -> tuple[list[str], list[str]]:
@@ -60,24 +69,90 @@ def cells(frame: pd.DataFrame) -> tuple[list[str], list[list[str]], list[bool]]:
     return [cell(name) for name in frame.columns], rows, numeric
 
 
-def latex(frame: pd.DataFrame) -> str:
-    """A `tabular` for `\\input`, which needs the booktabs package."""
+def pieces(text: str) -> list[str]:
+    """The parts between which a line may break: after a space, or a spec's bracket, comma or underscore."""
+    return re.findall(rf"[^ \[,_]{{0,{_HEADING}}}[ \[,_]|[^ \[,_]{{1,{_HEADING}}}", text)
 
-    def line(row: list[str]) -> str:
-        return " & ".join(re.sub(r"([-,'])(?=\1)", r"\1{}", text.translate(_LATEX)) for text in row) + r" \\"
 
+def layout(frame: pd.DataFrame, width: int, size: Callable[[str], int]) -> tuple[list[int], list[list[int]]]:
+    """Each column's width, and the columns of each block that fits. The first column starts every block."""
     headings, rows, numeric = cells(frame)
-    columns = "".join("r" if right else "l" for right in numeric)
-    body = [r"\toprule", line(headings), r"\midrule", *map(line, rows), r"\bottomrule"]
-    return "\n".join([rf"\begin{{tabular}}{{{columns}}}", *body, r"\end{tabular}", ""])
+    columns = list(zip(headings, *rows, strict=True))
+    least = [max(map(size, [*pieces(column[0]), *column[1:], " "])) for column in columns]
+    choices = [[max(map(size, column)) for column in columns]]
+    for cap in (*range(width, _NARROWEST - 1, -1), max(2 * width // 5, 1)):
+        choices.append(
+            [each if right else min(each, cap) for each, right in zip(least, numeric, strict=True)]
+        )
+    widths = next((each for each in choices if sum(each) + _GAP * len(each) <= width), choices[-1])
+    blocks = [[0]]
+    for column in range(1, len(widths)):
+        if len(blocks[-1]) > 1 and sum(widths[each] + _GAP for each in (*blocks[-1], column)) > width:
+            blocks.append([0])
+        blocks[-1].append(column)
+    return widths, blocks
 
 
-def markdown(frame: pd.DataFrame) -> str:
-    """A pipe table, as GitHub reads it."""
+def _escaped(text: str, maths: Collection[str], escape: Callable[[str], str]) -> str:
+    """The text escaped, but for the pieces of mathematics that were asked for."""
+    parts = re.split(f"({'|'.join(map(re.escape, maths))})", text) if maths else [text]
+    return "".join(part if part in maths else escape(part) for part in parts)
 
-    def line(row: list[str]) -> str:
-        return "| " + " | ".join(re.sub(r"[\\`*_\[\]<>|$&~]", r"\\\g<0>", text) for text in row) + " |"
 
-    headings, rows, numeric = cells(frame)
+def _latex_text(text: str) -> str:
+    def character(sign: str) -> str:
+        if ord(sign) in _LATEX or _TYPESET.fullmatch(unicodedata.normalize("NFD", sign)):
+            return sign.translate(_LATEX)
+        return (
+            rf"\ifdefined\Umathchar {sign}\else{{[}}U+{ord(sign):04X}{{]}}\fi{{}}"  # XeTeX and LuaTeX set it
+        )
+
+    return re.sub(r"([-,'])(?=\1)", r"\1{}", "".join(map(character, text)))
+
+
+def _latex_size(text: str) -> int:
+    """About its width in digits."""
+    return round(sum(1.8 if re.match(r"[A-Zmw%@#&×±=+<>≥]|[^ -~]", sign) else 1 for sign in text))
+
+
+def latex(table: Table, maths: Collection[str] = ()) -> str:
+    """Text for `\\input`, which needs the booktabs package: as many `tabular` as fit the page, and the caption."""
+    headings, rows, numeric = cells(table.frame)
+    widths, blocks = layout(table.frame, _LATEX_WIDTH, _latex_size)
+
+    def set_cell(text: str, row: int, column: int) -> str:
+        if _latex_size(text) <= widths[column]:
+            text = _escaped(text, maths, _latex_text)
+        else:
+            text = _escaped(text, maths, lambda part: r"\allowbreak{}".join(map(_latex_text, pieces(part))))
+            place, side = "b" if row < 0 else "t", "left" if numeric[column] else "right"
+            text = rf"\parbox[{place}]{{{widths[column] / 2}em}}{{\ragged{side}\strut {text}\strut}}"
+        return rf"\textbf{{{text}}}" if (row, column) in table.bold else text
+
+    lines = [r"{\footnotesize\setlength{\tabcolsep}{4pt}\setlength{\parindent}{0pt}"]
+    for block, top in itertools.product(blocks, range(0, len(rows) or 1, _LATEX_ROWS)):
+        numbered = [(-1, headings), *list(enumerate(rows))[top : top + _LATEX_ROWS]]
+        head, *body = (" & ".join(set_cell(row[c], r, c) for c in block) + r" \\" for r, row in numbered)
+        lines += [
+            rf"\begin{{tabular}}{{{''.join('r' if numeric[c] else 'l' for c in block)}}}",
+            r"\toprule",
+            head,
+        ]
+        lines += [r"\midrule", *body, r"\bottomrule", r"\end{tabular}\par\medskip"]
+    return "\n".join([*lines, rf"\raggedright {_escaped(cell(table.caption), maths, _latex_text)}\par}}", ""])
+
+
+def markdown(table: Table, maths: Collection[str] = ()) -> str:
+    """A pipe table as GitHub reads it, and the caption."""
+
+    def text(plain: str, is_bold: bool = False) -> str:
+        found = _escaped(plain, maths, lambda part: re.sub(r"[\\`*_\[\]<>$&~]", r"\\\g<0>", part))
+        return f"**{found}**" if is_bold else found.replace("|", r"\|")
+
+    headings, rows, numeric = cells(table.frame)
+    head, *body = (
+        "| " + " | ".join(text(each, (r, c) in table.bold) for c, each in enumerate(row)) + " |"
+        for r, row in enumerate([headings, *rows], -1)
+    )
     rule = "|" + "|".join("---:" if right else "---" for right in numeric) + "|"
-    return "\n".join([line(headings), rule, *map(line, rows), ""])
+    return "\n".join([head, rule, *body, "", *([text(cell(table.caption)), ""] if table.caption else [])])

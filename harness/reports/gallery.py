@@ -50,12 +50,16 @@ class Gallery:
 
     def _legend(self, problems: Any) -> tuple[charts.Styles, list[str]]:
         """The styles of the rules that rank best on these problems, and all the rules that ran on them."""
-        entries, runs = (each[each.problem.isin(problems)] for each in (self.overview.entries, self.overview.results.runs))
+        entries, runs = (
+            each[each.problem.isin(problems)] for each in (self.overview.entries, self.overview.results.runs)
+        )
         ranks = entries.groupby("algorithm")["rank"].mean().reindex(runs.algorithm.unique())
         rules = list(ranks.sort_values(kind="stable").index)
         return {rule: self._styles[rule] for rule in sorted(rules[:MAX_RULES])}, rules
 
-    def _section(self, title: str, problems: Any, figures: list[tuple[str, Figure, str]], main: int = 0) -> Section:
+    def _section(
+        self, title: str, problems: Any, figures: list[tuple[str, Figure, str]], main: int = 0
+    ) -> Section:
         """The figures that show something, each naming the rules that it lacks. The first `main` are exported."""
         (styles, rules), plots = self._legend(problems), []
         for name, figure, caption in figures:
@@ -96,14 +100,20 @@ class Gallery:
             for name, family in overview.families.items()
         ]
         sections = [Section("Each problem", text, subsections=problems)]
-        for title, about, parts in (("Profiles", _PROFILES, profiles), ("Scaling", _SCALING, self._scaling())):
+        for title, about, parts in (
+            ("Profiles", _PROFILES, profiles),
+            ("Scaling", _SCALING, self._scaling()),
+        ):
             if parts := [part for part in parts if part.figures]:
                 sections.append(Section(title, [about], subsections=parts))
         return sections
 
     def _problem(self, problem: str, board: Table) -> Section:
         overview, facts = self.overview, self.overview.problems.loc[problem]
-        family, entries = overview.families[facts.family], overview.entries[overview.entries.problem == problem]
+        family, entries = (
+            overview.families[facts.family],
+            overview.entries[overview.entries.problem == problem],
+        )
         figures = []
         for measure in set(entries.measure[entries.basis == "final"]) - {"error", family.error}:
             figures += self._curves(problem, measure, COSTS[:1]) if measure in overview.results.curves else []
@@ -123,11 +133,17 @@ class Gallery:
 
     def _curves(self, problem: str, measure: str, costs: list[str]) -> list[tuple[str, Figure, str]]:
         """A measure against each of the costs."""
-        overview, facts, styles = self.overview, self.overview.problems.loc[problem], self._legend([problem])[0]
+        overview, facts, styles = (
+            self.overview,
+            self.overview.problems.loc[problem],
+            self._legend([problem])[0],
+        )
         results, family = _on(overview, problem, styles), overview.families[facts.family]
         bands, runs, curves = statistics.convergence(results, measure), results.runs, results.curves
         cut = runs.loc[runs.status.isin(["diverged", "timeout"]), [*RULE, "seed", "machine", *COSTS]]
-        cut = cut.merge(curves.groupby([*RULE, "seed"]).tail(1), how="left", on=[*RULE, "seed"], suffixes=("_run", ""))
+        cut = cut.merge(
+            curves.groupby([*RULE, "seed"]).tail(1), how="left", on=[*RULE, "seed"], suffixes=("_run", "")
+        )
         is_error, figures = measure == "error", []
         target = facts.target if is_error and problem in overview.targeted else np.nan
         for cost in costs:
@@ -153,7 +169,11 @@ class Gallery:
         caption += " The line joins the ringed rules, which no other beats on both counts."
         points = points.assign(sign=entries.sign.min(), flops=points.flops.mask(points.flops_lower_bound))
         return [
-            (f"frontier {problems[0]} {cost}", charts.frontier(points, self._legend(problems)[0], (cost, measure)), caption)
+            (
+                f"frontier {problems[0]} {cost}",
+                charts.frontier(points, self._legend(problems)[0], (cost, measure)),
+                caption,
+            )
             for cost in (["flops"] if entries.busy.any() else ["seconds", "flops"])
             if points[cost].notna().any()
         ]
@@ -163,7 +183,9 @@ class Gallery:
         styles = self._legend(own.problem.unique())[0]
         for cost, ratios in own.groupby("measure", sort=False):
             caption = f"{counted(len(ratios) // ratios.algorithm.nunique(), 'instance')}."
-            figure = charts.profile(ratios.ratio, ratios.algorithm, styles, f"{cost} to target, over the best")
+            figure = charts.profile(
+                ratios.ratio, ratios.algorithm, styles, f"{cost} to target, over the best"
+            )
             figures.append((f"profile {family} {cost}", figure, f"Performance profile of {caption}"))
             if cost == "samples" and ratios.problem.map(facts.rows).eq(1).all():  # a sample is an evaluation
                 scaled = ratios.spent / (ratios.problem.map(facts.n) + 1)
@@ -183,7 +205,9 @@ class Gallery:
             for measure, line in own.groupby("measure", sort=False):
                 label = f"{measure} to target" if measure in COSTS else str(measure)
                 if measure not in COSTS or problems.isin(overview.targeted).any():
-                    figures.append((f"scaling {name} {label}", charts.scaling(line, styles, (sizes[key], label)), ""))
+                    figures.append(
+                        (f"scaling {name} {label}", charts.scaling(line, styles, (sizes[key], label)), "")
+                    )
             parts.append(self._section(name, problems, figures))
         return parts
 

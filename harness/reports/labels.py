@@ -6,7 +6,7 @@ from collections.abc import Mapping
 
 import pandas as pd
 
-from harness.names import Names, beside_siblings, matched
+from harness.names import Names, beside_siblings, matched, merged, shown, specs_of
 from harness.results import Results
 
 _SPEC_COLUMNS = ("algorithm", "other", "leader", "winner")
@@ -19,7 +19,16 @@ def rule_labels(results: Results, names: Names | None = None) -> dict[str, str]:
     for steps, alike in rules.groupby("schedule"):  # other steps tell a rule from its siblings already
         for spec, name in beside_siblings(alike.algorithm_defaults.to_dict()).items():
             labels[spec] = with_steps(name, str(steps))
-    labels |= matched(results.names, labels) | matched(names or {}, labels, strict=True)
+    return _distinct(labels | _named(results, names, labels))
+
+
+def _named(results: Results, names: Names | None, among: Mapping[str, str]) -> dict[str, str]:
+    specs = specs_of(results.runs)
+    found = merged(matched(results.names, specs), matched(names or {}, specs, strict=True))
+    return {spec: shown(name) for spec, name in found.items() if spec in among}
+
+
+def _distinct(labels: dict[str, str]) -> dict[str, str]:
     specs: dict[str, str] = {}
     for spec, label in labels.items():
         if specs.setdefault(label, spec) != spec:
@@ -30,7 +39,8 @@ def rule_labels(results: Results, names: Names | None = None) -> dict[str, str]:
 def problem_labels(results: Results) -> dict[str, str]:
     """Each problem's label by its spec, as in `spiked[n=64]` for `spiked` beside `spiked[n=16]`."""
     problems = results.runs.groupby("problem", sort=False).problem_defaults.max()  # old runs have none
-    return beside_siblings(problems.to_dict())
+    labels = beside_siblings(problems.to_dict())
+    return _distinct(labels | _named(results, None, labels))
 
 
 def schedules(results: Results) -> dict[str, str]:
@@ -67,5 +77,6 @@ def with_specs(table: pd.DataFrame, labels: Mapping[str, str], problems: Mapping
     if "tied" in table:
         table["tied"] = [tuple(specs[label] for label in tied) for tied in table.tied]
     if "problem" in table:
+        table["problem_label"] = table.problem
         table["problem"] = table.problem.replace({label: spec for spec, label in problems.items()})
     return table

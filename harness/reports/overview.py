@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from harness.columns import COSTS, KEYS
-from harness.names import Names, matched, merged
+from harness.names import Names, matched, merged, specs_of
 from harness.reports.labels import problem_labels, relabelled, rule_labels
 from harness.results import Results
 from harness.statistics.attainment import families_of
@@ -24,7 +24,7 @@ class Overview:
     """Results that have runs, labelled and in reading order, with their contests."""
 
     def __init__(self, results: Results, by: str | None, names: Names | None, at: str | None) -> None:
-        given = matched(names or {}, results.runs.algorithm.unique(), results.runs.problem.unique(), True)
+        given = matched(names or {}, specs_of(results.runs), strict=True)
         self.names = merged(results.names, given)
         results = dataclasses.replace(with_choice(results, by, at), names=self.names)
         self.labels, self.problem_labels = rule_labels(results), problem_labels(results)
@@ -43,11 +43,16 @@ class Overview:
         """The problems on which readers are told of the target."""
         self.ranking, self.winners = (
             table[table.index.isin(deciding.index) | table.problem.isin(self.targeted)]
-            for table, deciding in ((contests.all.ranking, contests.ranking), (contests.all.winners, contests.winners))
+            for table, deciding in (
+                (contests.all.ranking, contests.ranking),
+                (contests.all.winners, contests.winners),
+            )
         )
         flags = runs.groupby(RULE)[["whole_table", "flops_lower_bound", "one_shot", "busy"]].any()
         self.ranking = self.ranking.join(flags, on=RULE)
-        costs = contests.all.ranking.pivot(index=RULE, columns="measure", values="expected").reindex(columns=COSTS)
+        costs = contests.all.ranking.pivot(index=RULE, columns="measure", values="expected").reindex(
+            columns=COSTS
+        )
         self.entries = self.ranking.loc[contests.ranking.index].set_index(RULE)
         """The deciding rows, with what each rule spent: to the target, or up to where its error is read."""
         self.entries[COSTS] = self.entries[COSTS].mask(self.entries.basis == "cost", costs, axis=0)
@@ -68,7 +73,9 @@ class Overview:
                 found.loc[own.index, "cut_short"] = read.cut_short.mean() > 0.5
                 at_end = final_ranking(dataclasses.replace(self.results, at="end"), str(measure))
                 found.loc[own.index, "last"] = at_end.value
-        overfits = found.geometric & found["last"].between(OVERFITS * found.value, np.inf, inclusive="neither")
+        overfits = found.geometric & found["last"].between(
+            OVERFITS * found.value, np.inf, inclusive="neither"
+        )
         return found.assign(overfits=overfits)[found.validated].reset_index()
 
 
@@ -77,6 +84,8 @@ def _in_reading_order(results: Results) -> Results:
     runs = results.runs.reset_index(drop=True)
     columns = dict.fromkeys(size.column for each in families_of(results).values() for size in each.sizes)
     sizes = [column for column in columns if column in runs]
-    keys = runs[[*sizes, *KEYS]].assign(family=runs.family.factorize()[0], name=runs.problem.str.split("[").str[0])
+    keys = runs[[*sizes, *KEYS]].assign(
+        family=runs.family.factorize()[0], name=runs.problem.str.split("[").str[0]
+    )
     order = keys.sort_values(["family", "name", *sizes, "problem", "algorithm", "seed"]).index
     return dataclasses.replace(results, runs=runs.iloc[order].reset_index(drop=True))

@@ -10,8 +10,10 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from harness.export import replacing, write_csv
+from harness.names import formulas
 from harness.reports import formats, provenance
-from harness.reports.section import Section
+from harness.reports.section import Plot, Section, Table
 from harness.reports.style import add_legend, house_style
 from harness.reports.text import unique_slug
 
@@ -36,15 +38,15 @@ def write_page(
     tables: Iterable[str] = (),
     method: Sequence[str] = (),
     command: str | None = None,
+    everything: bool = False,
 ) -> Path:
     """Write `folder/report.html`, holding these sections, then the method and the origin of `results`.
 
     `figures` are formats among pdf, svg and png, written to `folder/figures`; `tables` are among latex,
-    markdown and csv, written to `folder/tables`. `method` adds paragraphs to the account of how runs are
-    measured. `command` is shown as the way to repeat the work, in place of each sweep's own command.
+    markdown and csv, written to `folder/tables`. Those that are `extra` are written only with `everything`.
+    `method` adds paragraphs to the account of how runs are measured. `command` is shown as the way to repeat
+    the work, in place of each sweep's own command.
     """
-    from harness.export import replacing
-
     figures, tables = formats.check_formats(figures, tables)
     folder = Path(folder)
     sections = [*sections, Section("Method", [*provenance.measuring(results), *method])]
@@ -62,11 +64,14 @@ def write_page(
     folder.mkdir(parents=True, exist_ok=True)
     with replacing(folder / "report.html") as path:
         path.write_text(page, encoding="utf-8")
+    maths, parts = formulas(results.names), list(_walk(sections))
+    plots = [(plot, part.legend) for part in parts for plot in part.figures if everything or not plot.extra]
+    chosen = [table for part in parts for table in part.tables if everything or not table.extra]
     with house_style():
         for kind in figures:
-            _export_figures(sections, folder / "figures", kind)
+            _export_figures(plots, folder / "figures", kind, maths)
     for kind in tables:
-        _export_tables(sections, folder / "tables", kind)
+        _export_tables(chosen, folder / "tables", kind, maths)
     return folder / "report.html"
 
 
@@ -86,7 +91,9 @@ def _environment() -> Any:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.globals.update(cells=formats.cells, image=_image, dashes=_dashes, MAX_ROWS=MAX_ROWS)
+    environment.globals.update(
+        cells=formats.cells, pieces=formats.pieces, image=_image, dashes=_dashes, MAX_ROWS=MAX_ROWS
+    )
     return environment
 
 
@@ -117,27 +124,24 @@ def _walk(sections: Sequence[Section]) -> Iterator[Section]:
         yield from _walk(section.subsections)
 
 
-def _export_figures(sections: Sequence[Section], folder: Path, kind: str) -> None:
-    from harness.export import replacing
-
+def _export_figures(plots: list[tuple[Plot, Mapping]], folder: Path, kind: str, maths: set[str]) -> None:
     taken: set[str] = set()
-    for section in _walk(sections):
-        for plot in section.figures:
-            if section.legend and not plot.figure.legends:
-                drawn = {line.get_label() for axes in plot.figure.axes for line in axes.lines}
-                add_legend(
-                    plot.figure, {label: style for label, style in section.legend.items() if label in drawn}
-                )
-            folder.mkdir(exist_ok=True)
-            with replacing(folder / f"{unique_slug(plot.name, taken)}.{kind}") as path:
-                path.write_bytes(_save(plot.figure, kind))
+    for plot, legend in plots:
+        if legend and not plot.figure.legends:
+            drawn = {
+                line.get_label() for axes in plot.figure.axes for line in axes.lines if len(line.get_xdata())
+            }
+            add_legend(
+                plot.figure, {label: legend[label] for label in legend if label in drawn}, plot.note, maths
+            )
+        folder.mkdir(exist_ok=True)
+        with replacing(folder / f"{unique_slug(plot.name, taken)}.{kind}") as path:
+            path.write_bytes(_save(plot.figure, kind))
 
 
-def _export_tables(sections: Sequence[Section], folder: Path, kind: str) -> None:
-    from harness.export import replacing, write_csv
-
+def _export_tables(tables: list[Table], folder: Path, kind: str, maths: set[str]) -> None:
     taken: set[str] = set()
-    for table in (table for section in _walk(sections) for table in section.tables):
+    for table in tables:
         folder.mkdir(exist_ok=True)
         file = folder / f"{unique_slug(table.name, taken)}.{formats.TABLE_SUFFIXES[kind]}"
         if kind == "csv":
@@ -145,4 +149,4 @@ def _export_tables(sections: Sequence[Section], folder: Path, kind: str) -> None
         else:
             with replacing(file) as path:
                 write = formats.latex if kind == "latex" else formats.markdown
-                path.write_text(write(table.frame), encoding="utf-8")
+                path.write_text(write(table, maths), encoding="utf-8")

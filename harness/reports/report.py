@@ -57,7 +57,12 @@ def _content(overview: Overview, extra: Sequence[Section]) -> list[Section]:
         drawn = gallery.sections()
     details = Section("Statistics", tables=[boards.ranking_table(overview), *tables.details(overview)])
     opening = [dataclasses.replace(first, subsections=parts), *opening]
-    return [*(_with_specs(each, overview) for each in opening), *extra, *drawn, _with_specs(details, overview)]
+    return [
+        *(_with_specs(each, overview) for each in opening),
+        *extra,
+        *drawn,
+        _with_specs(details, overview),
+    ]
 
 
 def _with_specs(section: Section, overview: Overview) -> Section:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
@@ -23,10 +23,10 @@ class Table:
     """What the CSV file holds, where `frame` has numbers turned into text."""
     folded: bool = False
     """The page shows only the caption until it is clicked."""
-    verdicts: bool = False
-    """After the first column, each cell is a `Verdict`."""
-    remarks: Mapping[str, str] = field(default_factory=dict)
-    """What the page says under a row of verdicts, by its first cell."""
+    bold: Collection[tuple[int, int]] = ()
+    """The row and column of each cell that is set in bold."""
+    extra: bool = False
+    """It is exported only with `everything`."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,6 +36,10 @@ class Plot:
     name: str
     figure: Figure
     caption: str = ""
+    note: str = ""
+    """What the figure leaves out. It follows the caption, and heads an exported legend."""
+    extra: bool = False
+    """It is exported only with `everything`."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,5 +56,3 @@ class Section:
     subsections: Sequence[Section] = ()
     legend: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
     """Styles by label, shown once above the figures. An exported figure lists those that label its lines."""
-    folded: bool = False
-    """As a subsection, it shows only its title until that is clicked."""

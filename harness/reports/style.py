@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
-from contextlib import AbstractContextManager
+import textwrap
+from collections.abc import Collection, Iterable, Mapping
+from contextlib import AbstractContextManager, suppress
 from typing import TYPE_CHECKING, Any
 
 from harness.reports.text import printable
@@ -84,12 +85,16 @@ def new_figure(rows: int = 1, columns: int = 1, **options: Any) -> tuple[Figure,
         return figure, figure.subplots(rows, columns, **options)
 
 
-def add_legend(figure: Figure, styles: Mapping[str, Style] | None = None) -> None:
+def add_legend(
+    figure: Figure, styles: Mapping[str, Style] | None = None, note: str = "", maths: Collection[str] = ()
+) -> None:
     """Put a legend below the figure, clear of the data. It is included when the figure is saved.
 
-    It lists `styles`, or by default the labelled artists of all the axes. Labels come out as typed.
+    It lists `styles`, or by default the labelled artists of all the axes. Labels come out as typed, but for
+    the pieces of `maths` in them that Matplotlib can set. A `note` goes above them.
     """
     from matplotlib.lines import Line2D
+    from matplotlib.mathtext import MathTextParser
 
     with house_style():
         entries: dict[str, Any] = {label: Line2D([], [], **style) for label, style in (styles or {}).items()}
@@ -108,6 +113,12 @@ def add_legend(figure: Figure, styles: Mapping[str, Style] | None = None) -> Non
             handlelength=3,
             columnspacing=1,
             borderaxespad=0,
+            title=textwrap.fill(literal(note), 60) or None,
+            title_fontsize=8,
         )
     for text, label in zip(legend.get_texts(), entries, strict=True):
         text.set(text=printable(label), parse_math=False)
+        if any(each in label for each in maths):
+            with suppress(ValueError):
+                MathTextParser("path").parse(label)
+                text.set_parse_math(True)

@@ -18,7 +18,9 @@ _MESSAGE_LENGTH = 300
 def breakdowns(runs: pd.DataFrame) -> Table:
     """The runs that diverged, failed or timed out, gathered by problem and rule, with failures first."""
     runs = runs.assign(status=counted_status(runs))
-    broken = runs[~runs.status.isin(SOUND)].sort_values("status", key=lambda s: s.eq("diverged"), kind="stable")
+    broken = runs[~runs.status.isin(SOUND)].sort_values(
+        "status", key=lambda s: s.eq("diverged"), kind="stable"
+    )
     gathered: dict[tuple[str, str, str], list[tuple[int, str]]] = {}
     for run in broken[[*KEYS, "status", "message"]].itertuples():
         gathered.setdefault((run.problem, run.algorithm, run.status), []).append((run.seed, run.message))
@@ -45,9 +47,15 @@ def details(overview: Overview) -> list[Table]:
             "Success and geometric mean cost at several targets, with misses charged",
             expected[expected.problem.isin(overview.targeted)],
         ),
-        "errors by machine": ("Geometric mean final errors under a budget in seconds, by machine", by_machine),
+        "errors by machine": (
+            "Geometric mean final errors under a budget in seconds, by machine",
+            by_machine,
+        ),
         "scaling": ("Exponents of cost against size", statistics.scaling_exponents(overview.by_spec)),
-        "throughput": ("GFLOP/s: the median of finished runs, and their range", statistics.throughput(results)),
+        "throughput": (
+            "GFLOP/s: the median of finished runs, and their range",
+            statistics.throughput(results),
+        ),
     }
     if not overview.targeted:
         del tables["overall"]

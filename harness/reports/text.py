@@ -1,5 +1,6 @@
 """Numbers and names as readers see them."""
 
+import decimal
 import math
 import numbers
 import re
@@ -33,16 +34,18 @@ def number(value: float, digits: int = 3) -> str:
     return re.sub(r"\.?0*e\+?(-?)0*", r"e\1", f"{rounded:.{digits - 1}e}")
 
 
-def unit_for(value: float, cost: str) -> tuple[float, str]:
-    """The size and the name of the unit that suits this much of a cost."""
-    units = UNITS[cost]
-    return next((unit for unit in reversed(units) if float(f"{value:.3g}") >= unit[0]), units[0])
+def measured(value: float, measure: str, is_lower_bound: bool = False) -> str:
+    """A value in the unit that suits it, as in `205 μs` or `3.1%`."""
+    if not math.isfinite(value):
+        return DASH
+    units = UNITS.get(measure, [(0.01, "%") if measure.endswith("error_rate") else (1.0, "")])
+    size, unit = next((unit for unit in reversed(units) if float(f"{value:.3g}") >= unit[0]), units[0])
+    return f"{'≥' if is_lower_bound else ''}{number(value / size)} {unit}".strip().replace(" %", "%")
 
 
-def quantity(value: float, cost: str) -> str:
-    """A cost in the unit that suits it, as in `205 μs`."""
-    size, unit = unit_for(value, cost)
-    return f"{number(value / size)} {unit}".strip() if math.isfinite(value) else DASH
+def rounded_up(bound: float) -> str:
+    """An upper bound, which rounding must not lower."""
+    return number(float(decimal.Context(3, decimal.ROUND_CEILING).create_decimal(f"{bound:.9g}")))
 
 
 def span(low: float, high: float) -> str:
@@ -68,14 +71,12 @@ def listed(names: Iterable[Any], most: int = 8) -> str:
     return ", ".join(words[:most]) + (f" and {len(words) - most:,} more" if len(words) > most else "")
 
 
-def joined(names: Iterable[Any], most: int = 4) -> str:
+def joined(names: Iterable[Any], most: int = 4, conjunction: str = "and") -> str:
     """As `listed`, for a sentence: `a, b and c`."""
     *others, last = names = [str(name) for name in names]
-    return (
-        listed(names, most - 1)
-        if len(names) > most
-        else " and ".join(filter(None, [", ".join(others), last]))
-    )
+    if len(names) > most:
+        return listed(names, most - 1)
+    return f"{', '.join(others)} {conjunction} {last}" if others else last
 
 
 def words(column: str) -> str:

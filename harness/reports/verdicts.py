@@ -27,7 +27,9 @@ _CAPTION = (
 
 def criterion(contest: Any) -> str:
     """What a row of `winners` or `ranking` is decided by."""
-    return {"cost": f"{contest.measure} to target", "error": "final error"}.get(contest.basis, words(contest.measure))
+    return {"cost": f"{contest.measure} to target", "error": "final error"}.get(
+        contest.basis, words(contest.measure)
+    )
 
 
 def verdict(contest: Any) -> str:
@@ -60,7 +62,9 @@ def bound(contest: Any) -> str:
 
 def _gap(contest: Any) -> str:
     """By how much a winner is ahead. Against a rule that never succeeds, that would be only its charge."""
-    sure = f" ({span(contest.low, contest.high)})" if math.isfinite(contest.high) and not contest.exact else ""
+    sure = (
+        f" ({span(contest.low, contest.high)})" if math.isfinite(contest.high) and not contest.exact else ""
+    )
     if not contest.reached_other or not contest.low > (0 if pd.isna(contest.ratio) else 1):
         return ""
     if pd.isna(contest.ratio):
@@ -74,7 +78,11 @@ def verdict_table(overview: Overview) -> Table:
     runs, entries, rows = overview.results.runs, overview.entries, []
     ranked = overview.ranking.groupby(["problem", "measure"]).algorithm.agg(list).to_dict()
     guarded = dict(iter(runs[runs.safeguards].groupby("problem")))
-    behind = set(entries.loc[entries.behind & (entries.basis == "final"), ["problem", "algorithm"]].itertuples(False, None))
+    behind = set(
+        entries.loc[entries.behind & (entries.basis == "final"), ["problem", "algorithm"]].itertuples(
+            False, None
+        )
+    )
     deciding = set(overview.contests.winners.index)
     for contest in overview.winners.itertuples():
         problem, text, rules = contest.problem, verdict(contest), ranked[contest.problem, contest.measure]

@@ -39,7 +39,9 @@ def in_contention(results: Results, seeds: int, most_flops: float) -> dict[tuple
         is_lucky = (pairs.value < pairs.value_leader) & (pairs.seeds < pairs.seeds_leader)
         for pair in pairs[is_open | is_lucky].itertuples():
             dearer = max(pair.work, pair.work_leader)
-            count = max((look for look in LOOKS if look <= seeds and not dearer * look > most_flops), default=0)
+            count = max(
+                (look for look in LOOKS if look <= seeds and not dearer * look > most_flops), default=0
+            )
             sides = {pair.algorithm: pair.deterministic, pair.algorithm_leader: pair.deterministic_leader}
             for rule in ((pair.problem, name) for name, is_fixed in sides.items() if not is_fixed):
                 if count > wanted.get(rule, done[rule]):

@@ -129,9 +129,9 @@ def gaps(field: Field, first: np.ndarray | int, second: np.ndarray | int) -> Gap
 
     # A rule that succeeds too seldom to have a figure is also beaten by clearly more successes.
     by_success = (hits_a > 0) & ~has_figure(hits_b / m, hits_a / n) & ~np.isnan(least) & (seeds > 1)
-    if by_success.any():
-        chance = success_test(*np.array([hits_a, n, hits_b, m])[:, by_success]) / 2
-        p[by_success] = np.fmin(p[by_success], chance * ~is_exact[by_success])
+    for pair in np.flatnonzero(by_success):
+        chance = success_test(*(int(each[pair]) for each in (hits_a, n, hits_b, m)))
+        p[pair] = 0 if is_exact[pair] else np.fmin(p[pair], chance)
     tests = field.looks[a] * (1 + has_misses)
     return Gaps(mean, least, most, error, freedom, tests, np.fmin(tests * p, 1))
 

@@ -38,7 +38,9 @@ def unknown_measure(by: object, known: list[str]) -> ValueError:
     return ValueError(f"There is no measure '{by}' on these problems. {suggest(str(by), known)}")
 
 
-def final_outcomes(results: Results, asked: bool = True, own: bool = True, tests: bool = True) -> pd.DataFrame:
+def final_outcomes(
+    results: Results, asked: bool = True, own: bool = True, tests: bool = True
+) -> pd.DataFrame:
     """Outcomes for each problem's first of: the measure `asked` for, its `own`, and its error in `tests`."""
     runs, families = results.runs, families_of(results)
     tested = runs.family.map({name: next(iter(each.test_errors), "") for name, each in families.items()})
@@ -73,7 +75,9 @@ def measure_outcomes(runs: pd.DataFrame, families: Mapping[str, Description], me
         elif measure in ("error", family.error):
             values = values.clip(lower=rounding_floors(runs).where(own))
         elif family.negligible_error and measure in (*family.test_errors[:1], family.validation_error):
-            values = values.clip(lower=np.fmin(family.negligible_error, runs.target / _UNDER_TARGET).where(own))
+            values = values.clip(
+                lower=np.fmin(family.negligible_error, runs.target / _UNDER_TARGET).where(own)
+            )
     values = sign * values
     finite = values.where(np.isfinite(values)).groupby(problems)
     least, most = finite.transform("min"), finite.transform("max")

@@ -1,6 +1,6 @@
 """Intervals and tests, on arrays. They use scipy.special, which loads in a fraction of scipy.stats's time."""
 
-import functools
+import math
 from typing import Any
 
 import numpy as np
@@ -11,8 +11,6 @@ LEVEL = 0.05
 """Every test is two-sided at this level, and every interval has the matching confidence."""
 LEAST_SPREAD = 0.01
 """The least standard deviation assumed of a log ratio, so that seeds which agree give no certainty."""
-_LARGEST_EXACT = 40_000
-"""Barnard's test sums over every possible table. With more than this, its normal limit serves."""
 
 
 def success_interval(successes: Any, trials: Any) -> tuple[np.ndarray, np.ndarray]:
@@ -23,40 +21,11 @@ def success_interval(successes: Any, trials: Any) -> tuple[np.ndarray, np.ndarra
     return low, high
 
 
-def success_test(successes: Any, trials: Any, successes_other: Any, trials_other: Any) -> np.ndarray:
-    """Barnard's two-sided p-value that two success rates differ."""
-    k, n, j, m = np.array([successes, trials, successes_other, trials_other], int).reshape(4, -1)
-    z = _wald(k, n, j, m)
-    p = 2 * special.ndtr(-z)
-    for sizes in np.unique([n, m], axis=1).T.tolist():
-        own = (n == sizes[0]) & (m == sizes[1]) & (z > 0)
-        if own.any() and sizes[0] * sizes[1] <= _LARGEST_EXACT:
-            p[own] = _barnard(*sizes)[k[own], j[own]]
-    return p
-
-
-def _wald(k: np.ndarray, n: Any, j: np.ndarray, m: Any) -> np.ndarray:
-    rate = (k + j) / (n + m)
-    return np.abs(k / n - j / m) / np.sqrt(np.maximum(rate * (1 - rate), 1e-30) * (1 / n + 1 / m))
-
-
-@functools.lru_cache(maxsize=256)
-def _barnard(n: int, m: int) -> np.ndarray:
-    """The p-value of each pair of counts: the greatest chance of one as extreme, over all shared rates.
-
-    SciPy's `barnard_exact` takes one table at a time, and rounding makes it drop tables that tie.
-    """
-    k, j = np.indices((n + 1, m + 1)).reshape(2, -1)
-    z = _wald(k, n, j, m)
-    order = np.argsort(-z)
-    rates = np.sin(np.linspace(0.005, np.pi / 4, 160))[:, None] ** 2
-    chances = _binomial(n, rates)[:, k[order]] * _binomial(m, rates)[:, j[order]]
-    as_extreme = np.searchsorted(-z[order], 1e-9 - z) - 1
-    return np.minimum(chances.cumsum(axis=1).max(axis=0)[as_extreme], 1).reshape(n + 1, m + 1)
-
-
-def _binomial(trials: int, rates: np.ndarray) -> np.ndarray:
-    return np.diff(special.bdtr(np.arange(trials + 1), trials, rates), prepend=0)
+def success_test(successes: int, trials: int, successes_other: int, trials_other: int) -> float:
+    """Fisher's one-sided p-value that the first succeeds more often."""
+    total = successes + successes_other
+    ways = (math.comb(trials, k) * math.comb(trials_other, total - k) for k in range(successes, total + 1))
+    return sum(ways) / math.comb(trials + trials_other, total)
 
 
 def bracketed_t(draws: pd.DataFrame, by: list[str]) -> pd.DataFrame:

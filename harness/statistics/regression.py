@@ -39,7 +39,9 @@ def shared_runs(old: Results, new: Results) -> pd.DataFrame:
     return both.assign(alike=(both.machine == both.machine_other) & (both.jobs == both.jobs_other))
 
 
-def changes(old: Results, new: Results, tolerance: float = TOLERANCE, by: str | None = None, at: str | None = None) -> pd.DataFrame:
+def changes(
+    old: Results, new: Results, tolerance: float = TOLERANCE, by: str | None = None, at: str | None = None
+) -> pd.DataFrame:
     """A row per problem × rule × `measure`, whose `verdict` is "worse", "better", "unclear" or "same".
 
     `ratio`, from `low` to `high`, is new / old over the seeds that both have, and `p_holm` is adjusted over

@@ -8,10 +8,11 @@ import numpy as np
 import pandas as pd
 
 from harness.results import COSTS, Results
-from harness.statistics.attainment import costs_to_target, final_errors, time_limited
+from harness.statistics.attainment import costs_to_target, families_of, final_errors, time_limited
 from harness.statistics.contest import RISK, Field, contest
 from harness.statistics.fields import evidence, field_of
-from harness.statistics.finals import final_outcomes, with_choice
+from harness.statistics.finals import final_outcomes, measure_outcomes, with_choice
+from harness.statistics.held_out import as_read
 from harness.statistics.inference import LEVEL, holm, success_interval
 from harness.statistics.means import expected_of, geometric_means
 
@@ -72,6 +73,12 @@ def held_out_winners(results: Results, at: str | None = None) -> pd.DataFrame:
     return Standings(results.runs, final_outcomes(results, own=False)).winners
 
 
+def final_ranking(results: Results, measure: str) -> pd.DataFrame:
+    """The ranking by any column of `runs` or `curves`, indexed by problem and rule."""
+    outcomes = measure_outcomes(as_read(results, measure), families_of(results), measure)
+    return Standings(results.runs, outcomes).ranking.set_index(RULE)
+
+
 def standings(results: Results, by: str | None = None, at: str | None = None) -> "Standings":
     """The contests on every problem: by the measure named, or its own, or each cost."""
     results = with_choice(results, by, at)
@@ -98,7 +105,9 @@ class Standings:
     def __init__(self, runs: pd.DataFrame, *parts: pd.DataFrame) -> None:
         outcomes = pd.concat([part for part in parts if len(part)] or parts[:1], ignore_index=True)
         entries = _entries(runs, outcomes)
-        entry = pd.MultiIndex.from_frame(entries[ENTRY]).get_indexer(pd.MultiIndex.from_frame(outcomes[ENTRY]))
+        entry = pd.MultiIndex.from_frame(entries[ENTRY]).get_indexer(
+            pd.MultiIndex.from_frame(outcomes[ENTRY])
+        )
         self._field, self._unit = field_of(outcomes, entry), entries.pop("unit").to_numpy(float)
 
         order, lead = np.zeros(len(entries), int), np.zeros(len(entries))
@@ -115,7 +124,9 @@ class Standings:
             at_most = np.where(entries.geometric, np.exp(lead), 1 + lead)
         entries = entries.assign(deterministic=self._field.fixed, behind=~may_be_best, at_most=at_most)
         entries.loc[self._field.pooled & np.isfinite(entries.value), ["value", "spread"]] = np.nan
-        entries["expected"] = entries.value.where(entries.basis == "cost", np.inf).mask(entries.basis == "final")
+        entries["expected"] = entries.value.where(entries.basis == "cost", np.inf).mask(
+            entries.basis == "final"
+        )
         self._order, self.ranking = order, entries.iloc[order].reset_index(drop=True)
         self.ranking.insert(3, "rank", self.ranking.groupby(CONTEST).cumcount() + 1)
         self.winners = self._winners(verdicts)
@@ -136,7 +147,9 @@ class Standings:
             rivals = [row for row in range(start + 1, stop) if not behind[row]]
             places.append((start, max(rivals, key=at_most.item, default=min(start + 1, stop - 1))))
             tied.append(tuple(rules[row] for row in rivals))
-        found = self._pairs(places).drop(columns=["rank", "rank_other"]).rename(columns={"algorithm": "leader"})
+        found = (
+            self._pairs(places).drop(columns=["rank", "rank_other"]).rename(columns={"algorithm": "leader"})
+        )
         bound, unit = at_most[[row for _, row in places]], self._unit[[row for row, _ in places]]
         found.insert(3, "at_most", bound)
         found = found.assign(at_most_difference=(bound - 1) * unit, tied=tied, verdict=verdicts)

@@ -30,7 +30,9 @@ class Contests:
         """The problems that rank by a measure that was chosen for them, to which the target is nothing."""
         self.all = Standings(runs, cost_outcomes(results, costs), finals)
         self.ranking, self.winners = (
-            table[(table.basis == "final") | (table.measure.eq(self.cost) & ~table.problem.isin(finals.problem))]
+            table[
+                (table.basis == "final") | (table.measure.eq(self.cost) & ~table.problem.isin(finals.problem))
+            ]
             for table in (self.all.ranking, self.all.winners)
         )
         """The rows of the deciding contests."""
@@ -56,7 +58,9 @@ class Contests:
         values = entries.pivot(index=RULE, columns="measure", values="expected")
         values = values.reindex(index=found.index, columns=COSTS).where(solved & ~has_own, axis=0)
         values["flops"] = values.flops.mask(facts.flops_lower_bound)
-        tested = entries[entries.basis.eq("final") & entries.geometric & ~entries.problem.isin(self.fixed_budget)]
+        tested = entries[
+            entries.basis.eq("final") & entries.geometric & ~entries.problem.isin(self.fixed_budget)
+        ]
         if len(tested):
             values["held_out"] = tested.set_index(RULE).value
         values = values.where((values > 0) & (values < np.inf))

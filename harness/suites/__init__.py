@@ -31,12 +31,13 @@ class Suite:
     checkpoints: int | list[float] | None = None
     timeout: float | None = None
     by: str | None = None
+    at: str | None = None
     names: dict[str, str] = field(default_factory=dict)
-    """Display names by spec. Those of rules that are not run are ignored."""
+    """Display names by spec. Those of rules and problems that are not run are ignored."""
 
     def settings(self) -> dict[str, Any]:
         """The keywords for `harness.run` that the suite sets."""
-        names = ("seeds", "seed_flops", "epochs", "seconds", "checkpoints", "timeout", "by")
+        names = ("seeds", "seed_flops", "epochs", "seconds", "checkpoints", "timeout", "by", "at")
         return {name: getattr(self, name) for name in names if getattr(self, name) is not None}
 
     def all_problems(self) -> list[Any]:

@@ -16,7 +16,7 @@ SEED_FLOPS = 1e11
 """The most that one rule's seeds may take on one problem: about ten seconds of compiled code."""
 
 
-def add_seeds(sweep: Sweep, asked: list[Pair], by: str | None, most_flops: float) -> "Results":
+def add_seeds(sweep: Sweep, asked: list[Pair], by: str | None, at: str, most_flops: float) -> "Results":
     """Go on from the first look until no contest can gain by more seeds, and give all the runs."""
     from harness.statistics.contention import in_contention
 
@@ -26,7 +26,7 @@ def add_seeds(sweep: Sweep, asked: list[Pair], by: str | None, most_flops: float
     pairs = dict(zip(names, asked, strict=True))
     # The last round may put back in doubt a rule that was dropped earlier, which then catches up.
     for seeds in itertools.chain(LOOKS[1:], itertools.repeat(LOOKS[-1])):
-        wanted = in_contention(dataclasses.replace(results, by=by), seeds, most_flops)
+        wanted = in_contention(dataclasses.replace(results, by=by, at=at), seeds, most_flops)
         if not wanted or len(results.runs) + sum(wanted.values()) > MAX_RUNS:
             break
         sweep.measure({pair: range(wanted[name]) for name, pair in pairs.items() if name in wanted})

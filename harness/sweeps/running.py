@@ -43,6 +43,7 @@ def run(
     count_flops: bool = False,
     fresh: bool = False,
     by: str | None = None,
+    at: str = "best",
     names: Names | None = None,
     progress: Progress | None = None,
     command: str | None = None,
@@ -57,16 +58,18 @@ def run(
     are not done again, unless it is `fresh`.
     `scheduler` is a Dask address or client. `progress(done, total)` hears of each new
     run, and `command` is recorded as the way to repeat the sweep. The results are ranked `by` a measure,
-    and shown with the display `names` given for specs. `seconds` is a budget in time on each run's clock:
+    which if held out is read `at` the "best" validation checkpoint or the "end". They are shown with the
+    display `names` given for specs, which the folder remembers. `seconds` is a budget in time on each run's clock:
     with it, only `epochs` that are given limit a run too. `suite` is the file that the settings came from,
     whose repository's commit is recorded.
     """
     if scheduler is None:  # it does its imports while this process does the rest of its own
         pool.start_early()
     importlib.import_module("harness.sweeps.store.tables")  # now, and not once the runs are over
-    from algorithms.parameters import Parameter, checked
-    from harness.names import matched
+    from algorithms.parameters import Parameter, checked, format_values
+    from harness.names import matched, merged, remember
     from harness.plugins import load_plugin, plugin_files
+    from harness.results import checked_at
     from harness.sweeps.auto_seeds import SEED_FLOPS, add_seeds
     from harness.sweeps.identity import Entries
     from harness.sweeps.plan import MAX_JOBS, make_plan, whole_number
@@ -85,7 +88,7 @@ def run(
     seed_flops = checked("seed_flops", seed_flops, float | None, Parameter(None, above=0))
     count_flops = checked("count_flops", count_flops, Literal[True, False], Parameter(None))
     fresh = checked("fresh", fresh, Literal[True, False], Parameter(None))
-    by = checked("by", by, str | None, Parameter(None))
+    by, at = checked("by", by, str | None, Parameter(None)), checked_at(at)
     command = checked("command", command, str | None, Parameter(None))
     if not (progress is None or callable(progress)):
         raise ValueError(f"progress must be a function of (done, total), not {progress!r}.")
@@ -93,13 +96,17 @@ def run(
         load_plugin(plugin)
     plan = make_plan(algorithms, problems, seeds, epochs, checkpoints, seconds)
     plan.check_memory(min(jobs, plan.runs) if scheduler is None else 0)
-    names = matched({} if names is None else names, (rule.spec for rule in plan.rules), strict=True)
+    named = [*plan.rules, *(problem for problem, _ in plan.pairings)] if names else []
+    specs = {entry.spec: format_values(entry.parameters_at_default()) for entry in named}
+    names = matched({} if names is None else names, specs, strict=True)
     if by is not None:
         from harness.sweeps.measures import check_measure
 
         check_measure(by, plan, functools.partial(run, timeout=timeout, scheduler=scheduler))
     extras = {"jobs": jobs, "timeout": timeout, "plugins": plugins, "count_flops": count_flops}
-    extras |= {"seed_flops": seed_flops, "by": by} if plan.auto_seeds else {}
+    extras |= (
+        {"seed_flops": seed_flops, "by": by, "at": at if at != "best" else None} if plan.auto_seeds else {}
+    )
     settings = Settings(Payload(is_local=scheduler is None), timeout, count_flops, version())
     entries = Entries(plan, settings.payload)
     notes = "\n".join(
@@ -117,14 +124,15 @@ def run(
         writer = stack.enter_context(
             open_sweep(folder, settings, command or _python_call(plan, extras), notes)
         )
+        remember(writer.folder, names)
         writer.repositories = describe_repositories(_users_files(plan, [*plugins, suite or ""]))
         sweep = Sweep(plan, entries, writer, workers, progress or (lambda done, total: None), fresh)
         sweep.measure(dict.fromkeys(entries.pairs, plan.seeds))
         if plan.auto_seeds:
-            results = add_seeds(sweep, entries.pairs, by, seed_flops or SEED_FLOPS)
+            results = add_seeds(sweep, entries.pairs, by, at, seed_flops or SEED_FLOPS)
         else:
             results = sweep.results()
-    return dataclasses.replace(results, by=by, names=names)
+    return dataclasses.replace(results, by=by, at=at, names=merged(results.names, names))
 
 
 def _users_files(plan: Plan, given: list[Any]) -> list[Any]:

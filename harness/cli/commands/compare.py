@@ -5,6 +5,8 @@ from typing import Annotated
 
 import typer
 
+from harness.cli import options
+
 
 def command(
     old: Annotated[Path, typer.Argument(help="The folder of results from before a change.")],
@@ -16,6 +18,7 @@ def command(
     by: Annotated[
         str | None, typer.Option(metavar="MEASURE", help="Test only this final measure, or this cost.")
     ] = None,
+    at: options.At = None,
 ) -> None:
     """Show what got slower, costlier or less accurate; exit 1 on a clear regression."""
     from rich.console import Console
@@ -26,6 +29,6 @@ def command(
 
     tolerance = TOLERANCE if tolerance is None else tolerance
     before, after = load(old), load(new)
-    found = changes(before, after, tolerance, by)
+    found = changes(before, after, tolerance, by, at)
     print_changes(before, after, found, tolerance, Console())
     raise typer.Exit(int(found.verdict.eq("worse").any()))

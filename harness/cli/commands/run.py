@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 
 from harness.cli import data_options, options
+from harness.names import matched, merged, remember, specs_of
 
 
 @data_options.expanded
@@ -22,6 +23,8 @@ def command(
     seconds: options.Seconds = None,
     checkpoints: Annotated[int | None, typer.Option(metavar="N", help="Scorings of each run.")] = None,
     by: options.By = None,
+    at: options.At = None,
+    names: options.Names = None,
     out: options.Out = None,
     data: data_options.Entries | None = None,
     plugins: options.Plugins = None,
@@ -53,6 +56,7 @@ def command(
         "checkpoints": checkpoints,
         "timeout": timeout,
         "by": by,
+        "at": at,
     }
     chosen = options.choose_suite(suite, algorithms, problems, plugins, data or [], **settings)
     out = out or Path("results", Path(suite or ("run" if algorithms or problems or data else "quick")).stem)
@@ -61,6 +65,7 @@ def command(
             chosen.algorithms or None,
             chosen.all_problems(),
             **chosen.settings(),
+            names=options.display_names(names),
             out=out,
             jobs=jobs,
             scheduler=scheduler,
@@ -73,7 +78,10 @@ def command(
 
     from harness import reports
 
-    reports.print_ranking(dataclasses.replace(results, names=chosen.names), Console())
+    specs = specs_of(results.runs)
+    named = merged(matched(chosen.names, specs), matched(options.display_names(names), specs))
+    reports.print_ranking(results, Console(), names=named)
+    remember(out.expanduser(), named)
     options.say_reused(results)
     if results.superseded:
         typer.echo(
@@ -82,7 +90,7 @@ def command(
         )
     typer.echo(f"Results: {out}")
     if not no_report:
-        everything = dataclasses.replace(load(out), by=results.by, names=chosen.names)
+        everything = dataclasses.replace(load(out), by=results.by, at=results.at)
         if others := len(everything.runs) - len(results.runs):
             typer.echo(f"The report also has {others:,} runs that earlier commands left in this folder.")
         typer.echo(f"Report: {reports.write_report(everything, out)}")

@@ -8,7 +8,7 @@ from typing import Annotated, Any
 import typer
 
 from harness.cli import data_options, options
-from harness.names import matched
+from harness.names import matched, specs_of
 
 
 @data_options.expanded
@@ -20,6 +20,7 @@ def command(
     tuning_seeds: Annotated[int | None, typer.Option(metavar="N", help="Seeds for each trial; 3.")] = None,
     cost: Annotated[str, typer.Option(metavar="KIND", help="samples, flops or seconds.")] = "samples",
     by: options.By = None,
+    at: options.At = None,
     seeds: options.Seeds = None,
     epochs: options.Epochs = None,
     seconds: options.Seconds = None,
@@ -48,7 +49,7 @@ def command(
     from harness.sweeps.plan import checked_seeds
     from harness.sweeps.running import run
 
-    given = {"seeds": seeds, "epochs": epochs, "seconds": seconds, "timeout": timeout, "by": by}
+    given = {"seeds": seeds, "epochs": epochs, "seconds": seconds, "timeout": timeout, "by": by, "at": at}
     chosen = options.choose_suite(suite, algorithms, problems, plugins, data or [], **given)
     out, where = out or Path("results", "tune"), chosen.all_problems()
     if chosen.seeds is not None and max(checked_seeds(chosen.seeds)) >= tuning.FIRST_SEED:
@@ -67,7 +68,7 @@ def command(
     tuned = dataclasses.replace(
         chosen,
         algorithms=list(found.winners.best.unique()),
-        names=_names_of_winners(chosen.names, found.winners),
+        names=_names_of_winners(chosen.names, found),
         plugins=[_path_from(out, plugin) for plugin in chosen.plugins],
         data=[moved(entry, lambda file: _path_from(out, file)) for entry in chosen.data],
     )
@@ -93,10 +94,13 @@ def command(
     options.exit_if_unmeasured(found.results, results)
 
 
-def _names_of_winners(names: dict[str, str], winners: Any) -> dict[str, str]:
-    """Each rule's display name passes to its best trial."""
-    best = dict(zip(winners.rule, winners.best, strict=True))
-    return {best[rule]: name for rule, name in matched(names, best).items()}
+def _names_of_winners(names: dict[str, str], found: Any) -> dict[str, str]:
+    """Each rule's display name passes to its best trial, and each problem keeps its own."""
+    best, runs = dict(zip(found.winners.rule, found.winners.best, strict=True)), found.results.runs
+    problems = {
+        spec: name for spec, name in matched(names, specs_of(runs)).items() if spec in set(runs.problem)
+    }
+    return {best[rule]: name for rule, name in matched(names, best).items()} | problems
 
 
 def _path_from(folder: Path, file: str) -> str:

@@ -17,6 +17,7 @@ from harness import columns
 from harness.arguments import checked_path
 from harness.best_found import best_values, has_unknown_minimum, measured_from
 from harness.description import Description
+from harness.names import remembered
 from harness.reaching import with_costs_to_target
 from harness.results import Results
 from harness.sweeps.store.connection import connect
@@ -47,7 +48,8 @@ def read(folder: Path, sweep: int | None, only_requested: bool) -> Results:
 
 
 def _as_stored(folder: Path, sweep: int | None, only_requested: bool) -> Results:
-    with connect(folder.parent if folder.name == FILE_NAME else folder) as connection:
+    folder = folder.parent if folder.name == FILE_NAME else folder
+    with connect(folder) as connection:
         (latest,) = connection.execute("SELECT ifnull(max(id), 0) FROM sweeps").fetchone()
         if sweep is not None and sweep not in range(1, latest + 1):
             raise ValueError(f"'{folder}' holds sweeps 1 to {latest}, not {sweep}.")
@@ -65,6 +67,7 @@ def _as_stored(folder: Path, sweep: int | None, only_requested: bool) -> Results
             chosen.missing,
             chosen.superseded,
             families,
+            names=remembered(folder),
         )
         return with_costs_to_target(results, tables.curve_rows)
 
