@@ -24,7 +24,7 @@ FILE_NAME = "names.json"
 def matched(names: Names, specs: Iterable[str] | Mapping[str, str], strict: bool = False) -> dict[str, str]:
     """The names by canonical spec. One that names none of `specs` is dropped, or if `strict` refused.
 
-    `specs` may map each to the values that it leaves at their defaults, which a name's spec may then spell out.
+    `specs` may map each to the values that it leaves at their defaults, which may then be spelt out.
     """
     if not isinstance(names, Mapping):
         raise ValueError(f"names must be a dict from specs to display names, not {names!r}.")
@@ -92,7 +92,8 @@ def beside_siblings(defaults: Mapping[str, str]) -> dict[str, str]:
     from algorithms.parameters import format_values
     from harness.specs import parse
 
-    parsed, keys = {}, defaultdict(set)
+    parsed = {}
+    keys: dict[str, set[str]] = defaultdict(set)
     for spec, unsaid in defaults.items():
         with contextlib.suppress(ValueError):  # the name of a user's file need not be a spec
             name, values = parse(spec)

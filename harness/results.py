@@ -46,7 +46,7 @@ class Results:
     reused: int = 0
     """The runs that `harness.run` took from its folder and did not do again."""
     at: str = "best"
-    """Where held-out measures are read unless told otherwise: the "best" validation checkpoint, or the "end"."""
+    """Where held-out measures are read unless told otherwise: the "best" checkpoint, or the "end"."""
 
     def __post_init__(self) -> None:
         if not RESERVED.issubset(self.runs.columns):

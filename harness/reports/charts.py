@@ -25,9 +25,13 @@ _LEAST_LOG_RANGE = 3
 
 def drawn(figure: Figure) -> set[str]:
     """The labels of what the figure shows."""
-    (axes,) = figure.axes
-    lines = [line for line in axes.lines if np.isfinite(line.get_xydata()).all(axis=1).any()]
-    labels = {str(artist.get_label()) for artist in (*lines, *axes.images)}
+    lines = [
+        line
+        for axes in figure.axes
+        for line in axes.lines
+        if np.isfinite(line.get_xydata()).all(axis=1).any()
+    ]
+    labels = {str(artist.get_label()) for artist in (*lines, *figure.axes[0].images)}
     return {label for label in labels if not re.fullmatch(r"_child\d+", label)}
 
 
@@ -61,13 +65,13 @@ def _axes_for(values: Any, labels: tuple[str, str], floor: float) -> tuple[Figur
 
 def curves(
     bands: pd.DataFrame,
-    ends: pd.DataFrame,
+    diverged: pd.DataFrame,
     styles: Styles,
     labels: tuple[str, str],
     target: float,
     floor: float,
 ) -> Figure:
-    """A measure against a cost. `ends` has the last `x` and `y` of runs that were cut off, if they have any."""
+    """A measure against a cost, with a mark at the top edge for each of the runs that `diverged`."""
     figure, axes, floor = _axes_for(bands["median"], labels, floor)
     for place, (band, style) in enumerate(_by_rule(bands, styles)):
         x = _drawable(band["spent"])
@@ -77,16 +81,10 @@ def curves(
         elif (high > low).any():
             axes.fill_between(x, low, high, color=style["color"], alpha=0.14, linewidth=0)
         axes.plot(x, median, **style, markevery=_marks(place, len(x)))
-    for end, style in _by_rule(ends, styles):
-        look: dict[str, Any] = {"color": style["color"], "label": style["label"], "markeredgewidth": 1.6}
-        x, y = _drawable(end["x"]), _drawable(end["y"], floor)
-        axes.plot(x, y, "x", **look)
+    for runs, style in _by_rule(diverged, styles):
+        look = {"color": style["color"], "label": style["label"], "transform": axes.get_xaxis_transform()}
         axes.plot(
-            x[np.isnan(y)],
-            np.full(np.isnan(y).sum(), 0.97),
-            "x",
-            transform=axes.get_xaxis_transform(),
-            **look,
+            _drawable(runs[labels[0]]), np.full(len(runs["seed"]), 0.97), "x", markeredgewidth=1.6, **look
         )
     if target > 0:
         axes.update_datalim([(1, target)], updatex=False)
@@ -148,12 +146,10 @@ def along_the_stream(curves: pd.DataFrame, styles: Styles, error: str) -> Figure
     return figure
 
 
-def frontier(points: pd.DataFrame, styles: Styles, labels: tuple[str, str]) -> Figure:
+def frontier(points: pd.DataFrame, styles: Styles, cost: str, label: str) -> Figure:
     """Each rule's `value` against a cost. Those that no other beats on both are ringed and joined."""
-    points = points.assign(x=points[labels[0]], worse=points.value * points.sign).dropna(
-        subset=["x", "value"]
-    )
-    figure, axes, _ = _axes_for(points.value, labels, 0.0)
+    points = points.assign(x=points[cost], worse=points.value * points.sign).dropna(subset=["x", "value"])
+    figure, axes, _ = _axes_for(points.value, (cost, label), 0.0)
     points = points.sort_values(["x", "worse"])
     best = points[~(points.worse >= points.worse.cummin().shift())]
     axes.plot(best.x, best.value, color="#999999", linewidth=0.9, drawstyle="steps-post")
@@ -175,16 +171,13 @@ def scaling(costs: pd.DataFrame, styles: Styles, labels: tuple[str, str]) -> Fig
     return figure
 
 
-def profile(costs: pd.Series, rules: pd.Series, styles: Styles, label: str) -> Figure:
-    """The share of instances that each rule solves within a cost."""
+def profile(ratios: pd.DataFrame, styles: Styles, label: str) -> Figure:
+    """The share of instances that each rule solves within a `ratio`."""
     figure, axes = fixed_axes(label, "share of instances", "x")
-    finite = costs[np.isfinite(costs) & (costs > 0)]
-    least = min(1, finite.min())
-    x = np.geomspace(least, max(3.2, 1.5 * finite.max()), 400)
-    for place, (line, style) in enumerate(
-        _by_rule(pd.DataFrame({"cost": costs, "algorithm": rules}), styles)
-    ):
-        solved = np.searchsorted(np.sort(line["cost"]), x * (1 + 1e-12)) / len(line["cost"])
+    finite = ratios.ratio[np.isfinite(ratios.ratio) & (ratios.ratio > 0)]
+    x = np.geomspace(min(1, finite.min()), max(3.2, 1.5 * finite.max()), 400)
+    for place, (line, style) in enumerate(_by_rule(ratios, styles)):
+        solved = np.searchsorted(np.sort(line["ratio"]), x * (1 + 1e-12)) / len(line["ratio"])
         axes.plot(x, solved, **style, drawstyle="steps-post", markevery=_marks(5 * place, len(x)))
     axes.set_ylim(-0.04, 1.04)
     axes.set_yticks([0, 0.25, 0.5, 0.75, 1], ["0", "25%", "50%", "75%", "100%"])

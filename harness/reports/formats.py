@@ -1,4 +1,4 @@
-"""Tables laid out to a width, as LaTeX and as Markdown, and the formats in which figures and tables are exported."""
+"""Tables laid out to a width, and as LaTeX and Markdown; and the formats that can be exported."""
 
 from __future__ import annotations
 
@@ -43,8 +43,8 @@ _TYPESET = re.compile(r"[ -~ßøØæÆœŒłŁ–—…†‡§°·‘’“”�
 """The characters, decomposed, that pdfLaTeX sets with no package."""
 _LATEX_WIDTH, _LATEX_ROWS = 72, 50
 """The digits across, and the rows down, that fit the text of LaTeX's `article` at `\\footnotesize`."""
-_GAP, _NARROWEST, _HEADING = 2, 20, 12
-"""In characters: between columns, the least that text is wrapped to, and the most that a heading insists on."""
+_GAP, _NARROWEST, _WORD = 2, 20, 12
+"""In characters: between columns, the least that text is wrapped to, and the longest unbroken word."""
 
 
 def check_formats(figures: str | Iterable[str], tables: str | Iterable[str]) -> tuple[list[str], list[str]]:
@@ -70,8 +70,8 @@ def cells(frame: pd.DataFrame) -> tuple[list[str], list[list[str]], list[bool]]:
 
 
 def pieces(text: str) -> list[str]:
-    """The parts between which a line may break: after a space, or a spec's bracket, comma or underscore."""
-    return re.findall(rf"[^ \[,_]{{0,{_HEADING}}}[ \[,_]|[^ \[,_]{{1,{_HEADING}}}", text)
+    """The parts between which a line may break: after a space, or a spec's punctuation."""
+    return re.findall(rf"[^ \[,_=]{{0,{_WORD}}}[ \[,_=]|[^ \[,_=]{{1,{_WORD}}}", text)
 
 
 def layout(frame: pd.DataFrame, width: int, size: Callable[[str], int]) -> tuple[list[int], list[list[int]]]:
@@ -116,7 +116,7 @@ def _latex_size(text: str) -> int:
 
 
 def latex(table: Table, maths: Collection[str] = ()) -> str:
-    """Text for `\\input`, which needs the booktabs package: as many `tabular` as fit the page, and the caption."""
+    """Text for `\\input`, which needs the booktabs package: `tabular` blocks that fit, then the caption."""
     headings, rows, numeric = cells(table.frame)
     widths, blocks = layout(table.frame, _LATEX_WIDTH, _latex_size)
 

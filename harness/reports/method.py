@@ -14,19 +14,19 @@ from harness.statistics.fields import CLOCK, DRIFT
 
 _STATISTICS = [
     "A run reaches a target at the first checkpoint from which its error stays at or under it until half as "
-    "many samples again are spent, or the rule has finished. A run that never does, or breaks down, is charged "
-    f"{MISS} budgets, or {MISS} times the dearest success on the problem if that is more. By an error or other "
-    f"measure it is charged the problem's worst. Errors under {ROUNDING:g} are equal, or under a hundredth of "
-    "the target if that is less.",
+    "many samples again are spent, or the rule has finished. A run that never does, or breaks down, is "
+    f"charged {MISS} budgets, or {MISS} times the dearest success on the problem if that is more. By a final "
+    f"measure it is charged the problem's worst. Errors under {ROUNDING:g} are equal, or under a hundredth "
+    "of the target if that is less.",
     "Rules are ranked by their means over seeds, which are geometric if all values are positive and lower is "
     f"better. A rule that succeeds less than {RELIABLE:.0%} as often as the most reliable has no mean.",
-    "The leader is compared with each rival by Student's t, paired on the seeds that both ran, and with one that "
-    f"has no mean by Fisher's test too. It wins if it beats them all at p < {RISK}. Otherwise the bound, and the "
-    f"rules that may be best, are Hsu's multiple comparisons with the best, with a risk of {RISK} shared among "
-    f"the rivals. Where seeds were added automatically, it is also shared among looks at {listed(LOOKS)} seeds.",
-    f"A lead in seconds must exceed {CLOCK:.0%} and the cost of the harness's calls, and a further {DRIFT:.0%} "
-    "between different commands. In a contest on seconds, or under a budget in seconds, rules are compared only "
-    "within a machine, and one with a disturbed run neither beats nor equals another.",
+    "The leader is compared with each rival by Student's t, paired on the seeds that both ran, and with one "
+    f"that has no mean by Fisher's test too. It wins if it beats them all at p < {RISK}. Otherwise the bound "
+    "and the rules that may be best come from Hsu's multiple comparisons with the best, with that risk "
+    f"shared among the rivals. Automatic seeds also share it among looks at {listed(LOOKS)} seeds.",
+    f"A lead in seconds must exceed {CLOCK:.0%} and the cost of the harness's calls, and a further "
+    f"{DRIFT:.0%} between commands. On seconds, or under a budget in seconds, rules are compared only within "
+    "a machine, and one with a disturbed run neither beats nor equals another.",
 ]
 
 
@@ -50,7 +50,7 @@ def paragraphs(overview: Overview) -> list[str]:
     found = [rules_paragraph(overview.results.runs, overview.labels), *_STATISTICS]
     if overview.targeted and len(steps := checkpoint_spacing(overview.results)["median"].dropna()):
         found.append(
-            f"Checkpoints are typically {number(100 * steps.median(), 2)}% apart in samples. A cost is known only "
-            "between two of them, and unless the seeds scatter over several, a gap that they could make is no lead."
+            f"Checkpoints are typically {number(100 * steps.median(), 2)}% apart in samples. Unless the "
+            "seeds scatter over several, a gap that this rounding could make is no lead."
         )
     return found

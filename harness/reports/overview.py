@@ -9,23 +9,23 @@ import pandas as pd
 from harness.columns import COSTS, KEYS
 from harness.names import Names, matched, merged, specs_of
 from harness.reports.labels import problem_labels, relabelled, rule_labels
+from harness.reports.text import words
 from harness.results import Results
 from harness.statistics.attainment import families_of
 from harness.statistics.finals import with_choice
 from harness.statistics.held_out import as_read
+from harness.statistics.means import geometric_means
 from harness.statistics.standing import RULE, final_ranking
 from harness.statistics.tally import Contests
-
-OVERFITS = 1.5
-"""A rule overfits if its held-out error ends at this many times that of its best checkpoint."""
 
 
 class Overview:
     """Results that have runs, labelled and in reading order, with their contests."""
 
-    def __init__(self, results: Results, by: str | None, names: Names | None, at: str | None) -> None:
-        given = matched(names or {}, specs_of(results.runs), strict=True)
-        self.names = merged(results.names, given)
+    def __init__(
+        self, results: Results, by: str | None = None, names: Names | None = None, at: str | None = None
+    ) -> None:
+        self.names = merged(results.names, matched(names or {}, specs_of(results.runs), strict=True))
         results = dataclasses.replace(with_choice(results, by, at), names=self.names)
         self.labels, self.problem_labels = rule_labels(results), problem_labels(results)
         self.by_spec = _in_reading_order(relabelled(results, "algorithm", self.labels))
@@ -35,28 +35,22 @@ class Overview:
         self.problems = runs.groupby("problem", sort=False).first()
         self.contests = contests = Contests(self.results)
         self.online, self.overall = contests.online(), contests.overall()
-        self.deciding = contests.winners.set_index("problem").reindex(self.problems.index).dropna(how="all")
-        """Each problem's row of `winners`."""
 
-        on_cost = set(contests.all.winners.problem[contests.all.winners.basis == "cost"])
-        self.targeted = on_cost - contests.fixed_budget
+        ranking, winners = contests.all.ranking, contests.all.winners
+        self.targeted = set(winners.problem[winners.basis == "cost"]) - contests.fixed_budget
         """The problems on which readers are told of the target."""
-        self.ranking, self.winners = (
-            table[table.index.isin(deciding.index) | table.problem.isin(self.targeted)]
-            for table, deciding in (
-                (contests.all.ranking, contests.ranking),
-                (contests.all.winners, contests.winners),
-            )
-        )
         flags = runs.groupby(RULE)[["whole_table", "flops_lower_bound", "one_shot", "busy"]].any()
-        self.ranking = self.ranking.join(flags, on=RULE)
-        costs = contests.all.ranking.pivot(index=RULE, columns="measure", values="expected").reindex(
-            columns=COSTS
-        )
-        self.entries = self.ranking.loc[contests.ranking.index].set_index(RULE)
+        self.ranking = self._shown(ranking, contests.ranking).join(flags, on=RULE)
+        self.winners = self._shown(winners, contests.winners)
+        entries = self.ranking[self.ranking.decides].set_index(RULE)
+        costs = ranking.pivot(index=RULE, columns="measure", values="expected").reindex(columns=COSTS)
+        entries[COSTS] = entries[COSTS].mask(entries.basis == "cost", costs, axis=0)
+        self.entries = entries.reset_index()
         """The deciding rows, with what each rule spent: to the target, or up to where its error is read."""
-        self.entries[COSTS] = self.entries[COSTS].mask(self.entries.basis == "cost", costs, axis=0)
-        self.entries = self.entries.reset_index()
+
+    def _shown(self, table: pd.DataFrame, deciding: pd.DataFrame) -> pd.DataFrame:
+        table = with_criterion(table).assign(decides=table.index.isin(deciding.index))
+        return table[table.decides | table.problem.isin(self.targeted)]
 
     def of_family(self, table: pd.DataFrame, family: str) -> pd.DataFrame:
         """The table's rows on that family's problems."""
@@ -64,7 +58,7 @@ class Overview:
 
     @functools.cached_property
     def stopped(self) -> pd.DataFrame:
-        """The `entries` that are read at a best checkpoint, with their `last` values and two warnings."""
+        """The `entries` that are read at a best checkpoint, with their `last` values, and if `cut_short`."""
         found = self.entries.assign(last=np.nan, cut_short=False, validated=False).set_index(RULE)
         for measure, own in found[found.basis == "final"].groupby("measure"):
             read = as_read(self.results, str(measure)).groupby(RULE)
@@ -73,10 +67,29 @@ class Overview:
                 found.loc[own.index, "cut_short"] = read.cut_short.mean() > 0.5
                 at_end = final_ranking(dataclasses.replace(self.results, at="end"), str(measure))
                 found.loc[own.index, "last"] = at_end.value
-        overfits = found.geometric & found["last"].between(
-            OVERFITS * found.value, np.inf, inclusive="neither"
-        )
-        return found.assign(overfits=overfits)[found.validated].reset_index()
+        return found[found.validated].reset_index()
+
+
+def with_criterion(table: pd.DataFrame) -> pd.DataFrame:
+    """Rows of `ranking` or `winners`, with what they are decided `by` in words."""
+    by = table.measure.map(words).astype(str)
+    by = by.mask(table.basis == "cost", by + " to target")
+    return table.assign(by=by.mask(table.basis == "error", "final error"))
+
+
+def prices(entries: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """Each rule's mean `value`, seconds and flops over the problems decided alike, and their entries.
+
+    A rule that lacks a figure on any of them has none. What it spent to a target may be `charged` for misses.
+    """
+    own = entries[entries.by == entries.by.mode().min()]
+    values = own[["value", "seconds", "flops"]].replace([np.inf, -np.inf], np.nan)
+    means = geometric_means(values, [own.algorithm])
+    if not own.geometric.all():
+        means["value"] = values.value.groupby(own.algorithm).mean()
+    means = means.where(values.groupby(own.algorithm).count() == own.problem.nunique())
+    flags = own.assign(charged=(own.basis == "cost") & (own.success < 1)).groupby("algorithm")
+    return means.join(flags[["charged", "flops_lower_bound"]].any()), own
 
 
 def _in_reading_order(results: Results) -> Results:

@@ -128,11 +128,11 @@ def _export_figures(plots: list[tuple[Plot, Mapping]], folder: Path, kind: str, 
     taken: set[str] = set()
     for plot, legend in plots:
         if legend and not plot.figure.legends:
-            drawn = {
-                line.get_label() for axes in plot.figure.axes for line in axes.lines if len(line.get_xdata())
-            }
+            from harness.reports.charts import drawn  # which loads Matplotlib
+
+            shown = drawn(plot.figure)
             add_legend(
-                plot.figure, {label: legend[label] for label in legend if label in drawn}, plot.note, maths
+                plot.figure, {label: legend[label] for label in legend if label in shown}, plot.note, maths
             )
         folder.mkdir(exist_ok=True)
         with replacing(folder / f"{unique_slug(plot.name, taken)}.{kind}") as path:

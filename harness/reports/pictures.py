@@ -9,33 +9,32 @@ from matplotlib.figure import Figure
 from harness.description import Description
 from harness.reports.axes import new_axes
 from harness.reports.charts import Styles
+from harness.reports.section import Plot
 from harness.reports.style import PANEL, literal
 
 MAX_IMAGES = 8
 
 
-def figures(
-    arrays: pd.DataFrame, problem: str, family: Description, styles: Styles
-) -> list[tuple[str, Figure, str]]:
-    """The name, figure and caption of each of the family's pictures on a problem."""
+def plots(arrays: pd.DataFrame, problem: str, family: Description, styles: Styles) -> list[Plot]:
+    """The family's pictures of one problem's arrays."""
     found = []
     for picture in family.pictures if len(arrays) else ():
-        kept = arrays[(arrays.problem == problem) & arrays.algorithm.isin(list(styles))]
-        own, references = (
-            _first_seeds(kept[kept["name"] == name]) for name in (picture.name, picture.reference)
-        )
+        own, references = (_first_seeds(arrays, name) for name in (picture.name, picture.reference))
         for reference in list(references.values())[:1] if own else ():
             if picture.kind == "images":
                 caption = f"{picture.caption} Up to {MAX_IMAGES} are shown. Red is positive, blue negative."
-                found.append((f"images {problem}", images(reference, own, picture.reference_label), caption))
+                found.append(
+                    Plot(f"images {problem}", images(reference, own, picture.reference_label), caption)
+                )
             else:
-                found.append((f"{picture.name} {problem}", fits(reference, own, styles), picture.caption))
+                found.append(Plot(f"{picture.name} {problem}", fits(reference, own, styles), picture.caption))
     return found
 
 
-def _first_seeds(arrays: pd.DataFrame) -> dict[str, np.ndarray]:
-    """Each rule's array, from the lowest seed that most rules have."""
-    own = arrays[arrays.seed == arrays.seed.mode().min()].sort_values("algorithm")
+def _first_seeds(arrays: pd.DataFrame, name: str) -> dict[str, np.ndarray]:
+    """Each rule's array of this name, from the lowest seed that most rules have."""
+    own = arrays[arrays["name"] == name]
+    own = own[own.seed == own.seed.mode().min()].sort_values("algorithm")
     return {
         rule: np.asarray(values, float) for rule, values in zip(own.algorithm, own["values"], strict=True)
     }
@@ -60,16 +59,11 @@ def images(true: np.ndarray, learned: Mapping[str, np.ndarray], true_label: str)
         scaled = strip / np.maximum(np.abs(strip).max(axis=(1, 2), keepdims=True), 1e-300)
         mosaic = np.hstack(list(np.pad(scaled, ((0, 0), (0, 0), (0, gap)), constant_values=np.nan)))
         box = (edge, edge + tile * count, (place + 1) * row, place * row + title)
-        axes.imshow(
-            mosaic,
-            cmap="RdBu_r",
-            vmin=-1,
-            vmax=1,
-            extent=box,
-            aspect="auto",
-            interpolation="none",
-            label=label if place else None,
+        image = axes.imshow(
+            mosaic, "RdBu_r", vmin=-1, vmax=1, extent=box, aspect="auto", interpolation="none"
         )
+        if place:
+            image.set_label(label)
         axes.text(edge, place * row + title - 0.05, literal(label), fontsize=8, clip_on=True)
     return figure
 

@@ -1,8 +1,9 @@
 """The comparison report, as a page and in a notebook."""
 
 import dataclasses
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
+from typing import Any
 
 from harness.names import Names
 from harness.reports import boards, method, provenance, tables
@@ -11,7 +12,7 @@ from harness.reports.formats import check_formats
 from harness.reports.labels import with_specs
 from harness.reports.overview import Overview
 from harness.reports.page import render, write_page
-from harness.reports.section import Section
+from harness.reports.section import Section, Table
 from harness.reports.style import house_style
 from harness.reports.verdicts import verdict_table
 from harness.results import Results
@@ -42,21 +43,18 @@ def write_report(
         overview = Overview(results, by, names, at)
         results, content = dataclasses.replace(results, names=overview.names), _content(overview, sections)
         paragraphs = method.paragraphs(overview)
-    options = {"figures": figures, "tables": tables, "method": paragraphs}
+    options: dict[str, Any] = {"figures": figures, "tables": tables, "everything": everything}
     title = title or "Learning rules compared"
-    return write_page(results, folder, title=title, sections=content, everything=everything, **options)
+    return write_page(results, folder, title=title, sections=content, method=paragraphs, **options)
 
 
 def _content(overview: Overview, extra: Sequence[Section]) -> list[Section]:
     from harness.reports.gallery import Gallery  # which loads Matplotlib
 
-    first, *opening = _opening(overview)
     with house_style():
         gallery = Gallery(overview)
-        parts = [gallery.beside(*each) for each in zip(first.subsections, overview.families, strict=True)]
-        drawn = gallery.sections()
+        opening, drawn = _opening(overview, gallery.beside), gallery.sections()
     details = Section("Statistics", tables=[boards.ranking_table(overview), *tables.details(overview)])
-    opening = [dataclasses.replace(first, subsections=parts), *opening]
     return [
         *(_with_specs(each, overview) for each in opening),
         *extra,
@@ -75,12 +73,15 @@ def _with_specs(section: Section, overview: Overview) -> Section:
     return dataclasses.replace(section, tables=exported, subsections=parts)
 
 
-def _opening(overview: Overview) -> list[Section]:
+def _opening(overview: Overview, beside: Callable[[Section, str], Section]) -> list[Section]:
     families, notes = overview.families, [cautions(overview, family) for family in overview.families]
-    parts = [Section("", tables=[boards.summary(overview, family)]) for family in families]
+    first, *others = (beside(Section("", tables=[boards.summary(overview, name)]), name) for name in families)
+    sentences = [advice(overview, family) for family in families]
+    verdicts = verdict_table(overview)
+    deciding = Table("verdicts", verdicts.frame[overview.winners.decides], extra=True)
     sections = [
-        Section("Which rule to use", [advice(overview, family) for family in families], subsections=parts),
-        Section("Verdicts", list(filter(None, notes)), [verdict_table(overview)]),
+        dataclasses.replace(first, title="Which rule to use", paragraphs=sentences, subsections=others),
+        Section("Verdicts", list(filter(None, notes)), [deciding, verdicts]),
     ]
     if len((broken := tables.breakdowns(overview.results.runs)).frame):
         text = "These diverged, failed or timed out, and count as misses."
@@ -90,6 +91,6 @@ def _opening(overview: Overview) -> list[Section]:
 
 def notebook_html(results: Results) -> str:
     """The opening, the verdicts and the broken runs, as a fragment of HTML."""
-    sections = [] if results.runs.empty else _opening(Overview(results, None, None, None))
+    sections = [] if results.runs.empty else _opening(Overview(results), lambda section, _: section)
     warnings = provenance.warnings(results)
     return render("notebook.html", summary=provenance.summary(results), warnings=warnings, sections=sections)

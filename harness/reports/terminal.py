@@ -17,7 +17,7 @@ from harness.reports.verdicts import verdict_table
 from harness.results import Results
 
 MAX_BOARDS, MAX_PROBLEMS = 4, 24
-"""With more problems than the first, each has only its deciding verdict; past the second, not even a column."""
+"""With more problems than the first, each has only its main verdict; past the second, nothing of its own."""
 MAX_RULES, MAX_BROKEN = 40, 12
 
 
@@ -72,7 +72,7 @@ def _print_contests(overview: Overview, console: Console) -> None:
             console.print()
     details = boards.boards(overview, problems) if len(problems) <= MAX_BOARDS else {}
     verdicts = verdict_table(overview).frame
-    verdicts = verdicts[overview.winners.index.isin(overview.contests.winners.index) | bool(details)]
+    verdicts = verdicts[overview.winners.decides | bool(details)]
     for problem in problems if len(problems) <= MAX_PROBLEMS else ():
         say(console, problem, "bold")
         if details:

@@ -34,13 +34,13 @@ def number(value: float, digits: int = 3) -> str:
     return re.sub(r"\.?0*e\+?(-?)0*", r"e\1", f"{rounded:.{digits - 1}e}")
 
 
-def measured(value: float, measure: str, is_lower_bound: bool = False) -> str:
+def measured(value: float, measure: str) -> str:
     """A value in the unit that suits it, as in `205 μs` or `3.1%`."""
     if not math.isfinite(value):
         return DASH
     units = UNITS.get(measure, [(0.01, "%") if measure.endswith("error_rate") else (1.0, "")])
     size, unit = next((unit for unit in reversed(units) if float(f"{value:.3g}") >= unit[0]), units[0])
-    return f"{'≥' if is_lower_bound else ''}{number(value / size)} {unit}".strip().replace(" %", "%")
+    return f"{number(value / size)} {unit}".strip().replace(" %", "%")
 
 
 def rounded_up(bound: float) -> str:

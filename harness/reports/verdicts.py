@@ -8,8 +8,9 @@ import pandas as pd
 from harness.reports.overview import Overview
 from harness.reports.safeguards import safeguards_sentence
 from harness.reports.section import Table
-from harness.reports.text import joined, listed, number, rounded_up, span, words
+from harness.reports.text import joined, listed, number, rounded_up, span
 from harness.statistics.contest import CLOSE
+from harness.statistics.standing import RULE
 
 _SAVING = {"samples": "fewer samples", "flops": "fewer flops", "seconds": "faster"}
 _OBSTACLES = {
@@ -20,16 +21,9 @@ _OBSTACLES = {
     "checkpoints": "a rival met the target by its first checkpoint, so its cost is not known",
 }
 _CAPTION = (
-    "Each verdict holds with 95% confidence. A winner is clearly better than every rival, and is compared "
-    "with the runner-up, by the means over the seeds that both ran."
+    "Every verdict, each with 95% confidence. A winner is clearly better than every rival, and its ratio is "
+    "to the runner-up, on the seeds that both ran."
 )
-
-
-def criterion(contest: Any) -> str:
-    """What a row of `winners` or `ranking` is decided by."""
-    return {"cost": f"{contest.measure} to target", "error": "final error"}.get(
-        contest.basis, words(contest.measure)
-    )
 
 
 def verdict(contest: Any) -> str:
@@ -74,24 +68,19 @@ def _gap(contest: Any) -> str:
 
 
 def verdict_table(overview: Overview) -> Table:
-    """A row for each contest, with each problem's deciding one first."""
-    runs, entries, rows = overview.results.runs, overview.entries, []
-    ranked = overview.ranking.groupby(["problem", "measure"]).algorithm.agg(list).to_dict()
+    """A row for each contest that readers are shown."""
+    runs, ranking, texts = overview.results.runs, overview.ranking, []
+    ranked = ranking.groupby(["problem", "measure"]).algorithm.agg(list).to_dict()
     guarded = dict(iter(runs[runs.safeguards].groupby("problem")))
-    behind = set(
-        entries.loc[entries.behind & (entries.basis == "final"), ["problem", "algorithm"]].itertuples(
-            False, None
-        )
-    )
-    deciding = set(overview.contests.winners.index)
+    behind = set(ranking[ranking.behind & (ranking.basis == "final")].set_index(RULE).index)
     for contest in overview.winners.itertuples():
         problem, text, rules = contest.problem, verdict(contest), ranked[contest.problem, contest.measure]
-        if contest.basis == "cost" and (problem, contest.winner) in behind:
+        if (problem, contest.winner) in behind:
             text += " That is on training only: it is clearly behind in held-out error."
         if absent := [rule for rule in ranked.get((problem, "samples"), ()) if rule not in rules]:
             text += f" Not counting {listed(absent, 3)}: no flop count."
-        if contest.Index in deciding and problem in guarded:
+        if contest.decides and problem in guarded:
             text += f" {safeguards_sentence(guarded[problem], rules)}"
-        rows.append((problem, criterion(contest), text.strip()))
-    frame = pd.DataFrame(rows, columns=["problem", "by", "verdict"])
-    return Table("winners", frame, _CAPTION, overview.winners)
+        texts.append(text.strip())
+    frame = overview.winners[["problem", "by"]].assign(verdict=texts)
+    return Table("winners", frame, _CAPTION, overview.winners, folded=True)

@@ -12,7 +12,7 @@ from scipy import special
 from harness.statistics.inference import LEAST_SPREAD, success_test
 
 RISK = 0.04
-"""The chance of a false winner or a false bound. It leaves a point to spare for values that are not normal."""
+"""The chance of a false winner or a false bound. It leaves some to spare for values that are not normal."""
 CLOSE = 0.1
 """Rules are equal if they are shown to lie within this share of each other."""
 RELIABLE = 0.75
@@ -57,7 +57,7 @@ class Gaps(NamedTuple):
     p: np.ndarray
 
     def interval(self, level: float) -> tuple[np.ndarray, np.ndarray]:
-        """Bounds on the true gap, each of which fails with that chance. They are infinite with no evidence."""
+        """Bounds on the true gap that each fail with that chance. With no evidence they are infinite."""
         reach = special.stdtrit(self.freedom, 1 - level / self.tests) * self.error
         return np.fmax(self.least - reach, -np.inf), np.fmin(self.most + reach, np.inf)
 
@@ -70,7 +70,7 @@ class Decision(NamedTuple):
     verdict: str
     may_be_best: np.ndarray
     lead_at_most: np.ndarray
-    """For each rule, the most by which it may be better than the leader. The largest is the contest's bound."""
+    """For each rule, the most by which it may be better than the leader. The largest is the bound."""
 
 
 def contest(field: Field) -> Decision:
@@ -91,7 +91,7 @@ def contest(field: Field) -> Decision:
     if is_rival.any() and (found.p[is_rival] < RISK / 2).all():
         return Decision(order, "wins", ~is_rival, np.zeros(len(rules)))
     # But any rule that succeeds could have come to lead the truly best one, so those share the risk.
-    level = RISK / max(2, np.count_nonzero(success) - 1)
+    level = RISK / max(2, int(np.count_nonzero(success)) - 1)
     in_doubt, (low, high) = is_rival & (found.p >= level), found.interval(level)
     is_close = np.maximum(-low, high)[in_doubt] < np.log1p(CLOSE)
     verdict = "equal" if in_doubt.any() and is_close.all() else "undecided"

@@ -28,25 +28,6 @@ def success_test(successes: int, trials: int, successes_other: int, trials_other
     return sum(ways) / math.comb(trials + trials_other, total)
 
 
-def bracketed_t(draws: pd.DataFrame, by: list[str]) -> pd.DataFrame:
-    """The mean of a quantity that each draw knows only within a bracket, for each group of draws.
-
-    A draw has `recorded`, the bracket's `least`, `middle` and `most`, and `rounding`, the variance that the
-    bracket alone would give. The interval is Student's on the middles, widened to hold the mean bracket.
-    A single draw has no interval.
-    """
-    groups = draws.groupby(by, sort=False)
-    found = groups[["recorded", "least", "middle", "most", "rounding"]].mean()
-    found["seeds"] = groups.size()
-    variance = np.maximum(groups.middle.var(), np.maximum(found.rounding, LEAST_SPREAD**2))
-    found["standard_error"] = np.sqrt(variance / found.seeds)
-    counts, places = np.unique(found.seeds, return_inverse=True)
-    reach = special.stdtrit(counts - 1, 1 - LEVEL / 2)[places] * found.standard_error
-    found["low"] = np.minimum(found.middle - reach, found.least)
-    found["high"] = np.maximum(found.middle + reach, found.most)
-    return found
-
-
 def holm(p: pd.Series, family: pd.Series, tests: pd.Series | None = None) -> pd.Series:
     """Holm's adjusted p-values within each family. Of a family's `tests`, those not given count as p = 1."""
     rising = p.sort_values()

@@ -2,16 +2,15 @@
 
 import numpy as np
 import pandas as pd
+from scipy import special
 
 from harness import specs
 from harness.results import Results
 from harness.statistics.attainment import SOUND, costs_to_target, families_of, outcomes
-from harness.statistics.inference import bracketed_t
+from harness.statistics.inference import LEAST_SPREAD, LEVEL
 from harness.statistics.means import bracket, expected_of
 
 LINE = ["series", "key", "algorithm", "measure", "machine"]
-_ZERO_WEIGHT = 1e-9
-"""A size in the middle of its series has no weight in the slope, but for this much rounding."""
 
 
 def size_series(results: Results) -> pd.DataFrame:
@@ -75,15 +74,12 @@ def scaling_exponents(results: Results) -> pd.DataFrame:
     seeds = [sized[column] for column in [*LINE, "seed"]]
     centred = sized.x - sized.x.groupby(seeds).transform("mean")
     weight = (centred / (centred**2).groupby(seeds).transform("sum")).to_numpy()
-    least, middle, most = bracket(sized)
-    terms = sized[[*LINE, "seed"]].assign(
-        recorded=weight * most,
-        least=weight * np.where(weight > _ZERO_WEIGHT, least, most),
-        middle=weight * middle,
-        most=weight * np.where(weight < -_ZERO_WEIGHT, least, most),
-        rounding=(weight * (most - middle)) ** 2 / 3,
-    )
-    slopes = bracketed_t(terms.groupby([*LINE, "seed"], sort=False).sum().reset_index(), LINE)
-    found = found.join(slopes[["seeds", "recorded", "low", "high"]].rename(columns={"recorded": "exponent"}))
-    found["seeds"] = found.seeds.fillna(0).astype(int)
+    _, middle, most = bracket(sized)
+    # Where every seed meets the target between the same checkpoints, rounding does not average out.
+    terms = sized[[*LINE, "seed"]].assign(slope=weight * most, rounding=np.abs(weight) * (most - middle))
+    slopes = terms.groupby([*LINE, "seed"], sort=False).sum().groupby(LINE, sort=False)
+    found["seeds"], found["exponent"] = slopes.size().reindex(found.index, fill_value=0), slopes.slope.mean()
+    error = np.maximum(slopes.slope.std(), LEAST_SPREAD) / np.sqrt(slopes.size())
+    reach = np.maximum(special.stdtrit(slopes.size() - 1, 1 - LEVEL / 2) * error, slopes.rounding.mean())
+    found["low"], found["high"] = found.exponent - reach, found.exponent + reach
     return found[found.sizes > 1].reset_index()

@@ -37,7 +37,7 @@ def ranking(results: Results, by: str | None = None, at: str | None = None) -> p
     `by` names one cost, or a measure to rank by at a fixed budget; `at` is "best" or "end", where one that is
     held out is read. Then `basis` is "final", and `success` is the share of runs that have a value. The mean
     is `geometric` if all are positive and lower is better; otherwise it and `spread` are plain. Problems that
-    lack the measure are left out. Beside an error or a measure are the `samples`, `flops` and `seconds` spent.
+    lack the measure are left out. Beside an error or measure are the `samples`, `flops` and `seconds` spent.
     """
     return standings(results, by, at).ranking
 

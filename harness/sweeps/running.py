@@ -59,9 +59,9 @@ def run(
     `scheduler` is a Dask address or client. `progress(done, total)` hears of each new
     run, and `command` is recorded as the way to repeat the sweep. The results are ranked `by` a measure,
     which if held out is read `at` the "best" validation checkpoint or the "end". They are shown with the
-    display `names` given for specs, which the folder remembers. `seconds` is a budget in time on each run's clock:
-    with it, only `epochs` that are given limit a run too. `suite` is the file that the settings came from,
-    whose repository's commit is recorded.
+    display `names` given for specs, which the folder remembers. `seconds` is a budget in time on each run's
+    clock: with it, only `epochs` that are given limit a run too. `suite` is the file that the settings came
+    from, whose repository's commit is recorded.
     """
     if scheduler is None:  # it does its imports while this process does the rest of its own
         pool.start_early()
