@@ -81,7 +81,7 @@ class SimulatedSweep:
 
 
 def contests(scenario: Scenario, seeds: Any, count: int, batch: int = 0) -> pd.DataFrame:
-    """A row for each of so many contests, which says what its verdict got right and the `runs` that it took."""
+    """A row for each of so many contests: what its verdict got right, and the `runs` that it took."""
     sweep: Any = SimulatedSweep(scenario, count, [batch, *f"{scenario[:3]}{seeds}".encode()])
     first = np.broadcast_to(LOOKS[0] if seeds == "auto" else seeds, len(scenario.costs))
     sweep.measure({cell: range(first[cell[1]]) for cell in sweep.cells})

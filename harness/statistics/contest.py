@@ -129,7 +129,7 @@ def gaps(field: Field, first: np.ndarray | int, second: np.ndarray | int) -> Gap
 
     # A rule that succeeds too seldom to have a figure is also beaten by clearly more successes.
     by_success = (hits_a > 0) & ~has_figure(hits_b / m, hits_a / n) & ~np.isnan(least) & (seeds > 1)
-    for pair in np.flatnonzero(by_success):
+    for pair in np.flatnonzero(by_success & (~field.pooled[a] | (shared == np.maximum(n, m)))):
         chance = success_test(*(int(each[pair]) for each in (hits_a, n, hits_b, m)))
         p[pair] = 0 if is_exact[pair] else np.fmin(p[pair], chance)
     tests = field.looks[a] * (1 + has_misses)

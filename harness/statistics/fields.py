@@ -78,7 +78,7 @@ def evidence(field: Field, first: np.ndarray, second: np.ndarray, unit: np.ndarr
         "checkpoints": np.isinf(field.under[second]),
     }
     obstacle = np.select([*obstacles.values()], [*obstacles], "")
-    has_test = ~np.isnan(found.freedom + found.least)
+    has_test = ~np.isnan(found.freedom) & ~obstacles["busy"]
     mean, is_ratio = np.where(obstacles["broken"], np.nan, found.mean), np.isnan(unit)
     low, high = np.where(has_test, np.where(is_ratio, np.exp([low, high]), unit * [low, high]), np.nan)
     return pd.DataFrame(

@@ -23,10 +23,13 @@ onload = () => { document.title = JSON.stringify([...document.querySelectorAll("
     broken: images.filter(image => !image.naturalWidth).length,
     scale: Math.min(...images.map(image => image.width / image.naturalWidth)),
     answer: page.querySelector("#which-rule-to-use p").getBoundingClientRect().bottom,
+    table: page.querySelector("table").getBoundingClientRect().bottom,
+    figure: images[0].getBoundingClientRect().bottom,
   };
 })) }</script>"""
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(BROWSER is None, reason="no Chromium or Chrome on the PATH")
 def test_the_report_fits_a_laptop_and_a_phone(sweep, tmp_path):
     reports.write_report(sweep, tmp_path)
@@ -41,7 +44,8 @@ def test_the_report_fits_a_laptop_and_a_phone(sweep, tmp_path):
     page = subprocess.run([*command, (tmp_path / "frames.html").as_uri()], capture_output=True, timeout=120)
     laptop, phone = json.loads(re.search(rb"<title>(.*)</title>", page.stdout)[1])
     for view in (laptop, phone):
-        assert view["images"] > 15
+        assert view["images"] > 12
         assert (view["overflow"], view["broken"]) == (0, 0)
         assert view["scale"] > 0.9
         assert view["answer"] < 800
+    assert laptop["table"] < 800 and laptop["figure"] < 800

@@ -1,8 +1,11 @@
 """Held-out error is judged first, at each run's best validation checkpoint."""
 
 import dataclasses
+import functools
+import re
 
 import numpy as np
+import pytest
 
 import harness
 from harness import reports, statistics
@@ -32,13 +35,55 @@ def test_a_rule_that_only_overfits_is_not_advised(tmp_path, printed):
     assert statistics.held_out_winners(results).winner.tolist() == ["steady"]
     assert statistics.overall(results).algorithm.tolist() == ["steady", "rote"]
     terminal = flat(printed(reports.print_ranking, results))
-    assert terminal.startswith("Use steady") and "rote needs" not in terminal
+    assert terminal.startswith("By test loss on digits, steady wins")
     for text in (terminal, words(reports.write_report(results, tmp_path)), reports.notebook_html(results)):
         assert "rote overfits" in text and "rises from 0.816 to 47.8" in text
-        assert text.index("steady wins") < text.index("rote wins on training only")
-    (axes,) = drawn(results)["held out digits"][0].axes
+        assert text.index("steady wins") < text.index("rote wins") < text.index("on training only")
+        assert "luck of one fixed test set" in text and "best epoch was the last" not in text
+    (axes,) = drawn(results)["test_loss digits samples"][0].axes
     np.testing.assert_allclose(axes.collections[-1].get_offsets(), [[1e4, 0.408], [1e4, 0.816]], rtol=1e-3)
-    assert axes.get_ylim()[1] < 47
+    assert axes.get_ylim()[1] < 47 and len(axes.collections) == 3  # two bands, and the rings
+
+
+def test_a_measure_is_read_at_one_checkpoint_everywhere(printed):
+    """`rote` has the lower error rate, and the lower measure of the problem's own, only at the end."""
+    results = overfitting()
+    curves, at_end = results.curves, results.curves.samples == results.curves.samples.max()
+    curves["test_error_rate"] = np.where(curves.algorithm == "rote", np.where(at_end, 0.1, 0.4), 0.2)
+    curves["regret"] = 10 * curves.test_error_rate
+    results.runs[["test_error_rate", "regret"]] = curves.loc[at_end, ["test_error_rate", "regret"]].to_numpy()
+    for by in ("test_error_rate", "regret"):
+        assert [statistics.winners(results, by, at).winner[0] for at in (None, "end")] == ["steady", "rote"]
+    for at, rate in (("best", "40%"), ("end", "10%")):
+        for by in (None, "test_error_rate"):
+            text = flat(printed(functools.partial(reports.print_ranking, by=by, at=at), results))
+            assert set(re.findall(r"\d+%", text)) == {rate, "20%"}
+    worse = dataclasses.replace(results, curves=curves.assign(regret=curves.regret.where(at_end, 99)))
+    verdicts = [set(statistics.changes(results, worse, by="regret", at=at).verdict) for at in ("best", "end")]
+    assert verdicts == [{"worse"}, {"same"}]
+    with pytest.raises(ValueError, match="at must be 'best'"):
+        statistics.winners(results, at="last")
+
+
+def test_a_rule_that_was_still_improving_is_named(printed):
+    results = overfitting()
+    results.curves["validation_loss"] = results.curves.validation_loss.where(
+        results.curves.algorithm == "rote", results.curves.error
+    )
+    assert "the best epoch was the last for steady," in flat(printed(reports.print_ranking, results))
+
+
+@pytest.mark.slow
+def test_tuning_reads_where_it_is_told():
+    data = harness.Data(*noisy_table(), target_error=0.15)
+    for at in ("best", "end"):
+        found = harness.tune(
+            "adam", data, by="validation_loss", at=at, trials=2, seeds=1, fresh_seeds=0, epochs=200
+        )
+        losses = found.results.curves.groupby("algorithm").validation_loss.agg(
+            "min" if at == "best" else "last"
+        )
+        assert found.trials.set_index("algorithm").value.to_dict() == pytest.approx(losses.to_dict())
 
 
 def test_runs_with_no_validation_curve_are_judged_at_their_end(printed):
@@ -47,7 +92,7 @@ def test_runs_with_no_validation_curve_are_judged_at_their_end(printed):
     best = statistics.best_checkpoints(results)
     assert not best.validated.any() and best.test_loss.tolist() == best["last"].tolist()
     text = flat(printed(reports.print_ranking, results))
-    assert "no validation curve" in text and "best checkpoint" not in text and text.startswith("Use steady")
+    assert "no validation curve" in text and "best checkpoint" not in text and "steady wins" in text
 
 
 def test_contenders_are_compared_on_the_same_deals_of_the_rows():
@@ -58,9 +103,10 @@ def test_contenders_are_compared_on_the_same_deals_of_the_rows():
     curves = results.curves
     curves["test_loss"] = curves.algorithm.map(factors) * np.where(curves.seed < 20, 1.0, 10.0)  # hard deals
     (contest,) = statistics.held_out_winners(results).itertuples()
-    assert (contest.winner, contest.other, contest.seeds, round(contest.ratio, 6)) == ("a", "b", 20, 1.2)
+    assert (contest.winner, contest.other, round(contest.ratio, 6)) == ("a", "b", 1.2)
 
 
+@pytest.mark.slow
 def test_a_noisy_table_is_judged_where_validation_says(printed):
     data = harness.Data(*noisy_table(), target_error=0.15)
     results = harness.run(["lbfgs", "adam"], [data, "sine"], seeds=3, epochs=400)
@@ -72,4 +118,4 @@ def test_a_noisy_table_is_judged_where_validation_says(printed):
     own = found[found.algorithm == "lbfgs"]
     assert (own["last"] > 2 * own.test_loss).all() and (found.test_loss < 0.69).all()
     text = flat(printed(reports.print_ranking, results))
-    assert all(each in text for each in ("lbfgs overfits", "69 test rows", "no test rows on sine"))
+    assert all(each in text for each in ("lbfgs overfits", "no test rows on sine"))

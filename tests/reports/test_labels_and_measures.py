@@ -101,9 +101,7 @@ def test_a_name_keeps_a_default_that_tells_it_from_its_siblings(tmp_path, printe
         "rprop",
     }
     text = printed(reports.print_ranking, results)
-    assert all(
-        f"{name}  (target" in text for name in ("geometric[ratio=0.5]", "geometric[ratio=0.6]", "sine")
-    )
+    assert all(f"\n{name}\n" in text for name in ("geometric[ratio=0.5]", "geometric[ratio=0.6]", "sine"))
     reports.write_report(results, tmp_path, tables=["csv"])
     assert set(pd.read_csv(tmp_path / "tables/ranking.csv").problem) == set(results.runs.problem)
     assert "geometric" in set(results.runs.problem)
@@ -132,19 +130,21 @@ def test_no_rule_is_shown_without_its_steps(tmp_path, printed):
 @pytest.mark.parametrize(
     ("name", "a", "b", "verdict"),
     [
-        ("miss", 1, 4, "a wins: 4× lower miss than b"),
-        ("$miss<b>$", -3, -1, "a wins: 2 lower $miss<b>$ than b"),
-        ("captured_variance", 0.9, 0.5, "a wins: 0.4 higher captured_variance than b"),
+        ("miss", 1, 4, "By miss on digits, a wins: 4× lower than b"),
+        ("$miss<b>$", -3, -1, "By $miss<b>$ on digits, a wins: better than b by 2"),
+        ("captured_variance", 0.9, 0.5, "By captured variance on digits, a wins: better than b by 0.4"),
     ],
 )
 def test_a_measure_decides_the_order_and_the_verdict(name, a, b, verdict, tmp_path, printed):
     results = measured(name, a=[a] * 5, b=[b] * 5)
     text = flat(printed(functools.partial(reports.print_ranking, by=name), results))
-    assert verdict in text and text.index(" a 5/5") < text.index(" b 5/5")
+    assert verdict in text and text.index(f" a *{a} ") < text.index(f" b {b} ")
     page = reports.write_report(results, tmp_path, by=name, tables=["csv"]).read_text("utf-8")
-    assert verdict.replace(":", "") in html.unescape(re.sub("<[^>]*>", "", page))
+    assert verdict in html.unescape(re.sub("<[^>]*>", "", page))
     images = "".join(base64.b64decode(image).decode() for image in re.findall(r'base64,([^"]*)', page))
-    assert html.unescape(images).count(f">{name}<") == 3
+    assert (
+        html.unescape(images).count(f">{name.replace('_', ' ')}<") == 4
+    )  # its curve, and against each price
     assert pd.read_csv(tmp_path / "tables/ranking.csv").value.tolist() == pytest.approx([a, b])
 
 
@@ -155,7 +155,7 @@ def test_problems_without_the_measure_and_broken_runs_are_still_shown(tmp_path, 
         printed(reports.print_ranking, results),
         reports.write_report(results, tmp_path).read_text("utf-8"),
     ):
-        assert all(words in flat(text) for words in ("no miss on bare.", "No winner", "b on 0/5"))
+        assert all(words in flat(text) for words in ("no miss on bare.", "no winner", "b on 0/5"))
     broken = dataclasses.replace(simulate(noisy("a", 1, status="failed", message="it broke")), by="miss")
     assert "it broke" in printed(reports.print_ranking, broken)
     assert "it broke" in reports.write_report(broken, tmp_path).read_text("utf-8")

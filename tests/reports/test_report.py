@@ -15,9 +15,8 @@ from matplotlib.backends.backend_agg import FigureCanvasAgg
 from harness import reports
 from harness.reports import Plot, Section, Table
 from harness.reports.axes import fixed_axes
-from harness.reports.gallery import gallery
+from harness.reports.gallery import MAX_RULES, Gallery
 from harness.reports.overview import Overview
-from harness.reports.selection import MAX_RULES
 from harness.reports.style import house_style
 from harness.results import Results
 from tests.statistics.simulated import BUDGET, noisy, run, simulate
@@ -30,7 +29,7 @@ def words(path):
 def drawn(results):
     """Each figure of the report by name, with its legend."""
     with house_style():
-        sections = gallery(Overview(results))
+        sections = Gallery(Overview(results)).sections()
     parts = [part for section in sections for part in section.subsections]
     return {plot.name: (plot.figure, part.legend) for part in parts for plot in part.figures}
 
@@ -43,11 +42,12 @@ def test_the_page_answers_first_and_stands_alone(sweep, tmp_path):
     page, text = path.read_text(encoding="utf-8"), words(path)
     assert all(link.startswith(("#", "data:")) for link in re.findall(r'(?:src|href)="([^"]*)', page))
     assert set(re.findall(r'href="#([^"]*)', page)) == set(re.findall(r' id="([^"]*)', page))
-    phrases = ["7 runs still to do", "3 older runs", "2 workers", "sanger wins", "7.2% apart", "over 5 s"]
+    phrases = ["7 runs still to do", "3 older runs", "2 workers", "sanger wins", "over 5 s"]
     phrases += [
         "weights [/not] finite",
         "My words",
         "subspace (oja)",
+        "7.2% apart",
         "learnbench run quick --seeds 5",
         "abacus",
     ]
@@ -57,7 +57,7 @@ def test_the_page_answers_first_and_stands_alone(sweep, tmp_path):
 
 def test_figures_are_whole_and_a_rule_keeps_its_style(sweep):
     figures = drawn(sweep)
-    kinds = {"convergence", "scaling", "profile", "throughput", "components", "images", "fit"}
+    kinds = {"convergence", "scaling", "profile", "components", "images", "fit"}
     assert {name.split()[0] for name in figures} == kinds
     looks = set()
     for name, (figure, legend) in figures.items():
@@ -93,11 +93,18 @@ def test_exported_labels_stay_at_their_values_and_the_legend_clear_of_them(kind,
     assert [text.get_text() for text in figure.legends[0].get_texts()] == ["a"]
 
 
+def test_a_rule_that_a_figure_lacks_is_named_on_the_page_and_in_its_file(tmp_path):
+    results = simulate(noisy("a", 1e3) + noisy("uncounted", 1e4, flops_each=-1))
+    text = words(reports.write_report(results, tmp_path, by="flops", figures=["svg"]))
+    note = "Not drawn, for lack of a value or of room: uncounted."
+    assert note in text and note in (tmp_path / "figures/convergence-digits-flops.svg").read_text("utf-8")
+
+
 def test_a_diverged_curve_ends_in_a_mark():
     results = simulate([run("a", 1e3), run("b", 1e3, status="diverged")])
     figure, legend = drawn(results)["convergence digits samples"]
     own = [line for line in figure.axes[0].lines if line.get_color() == legend["b"]["color"]]
-    assert [line.get_markevery() for line in own if line.get_marker() == "x"] == [[-1]]
+    assert [list(line.get_xdata()) for line in own if line.get_marker() == "x"] == [[results.runs.samples[1]]]
     assert all(np.nanmax(line.get_xydata().T[0]) <= BUDGET / 50 for line in own)
 
 
@@ -118,17 +125,17 @@ def without_runs():
 
 
 CASES = {
-    "one rule and seed": (lambda: simulate([run("a", 1e3)]), "Only a is ranked"),
-    "one seed": (lambda: simulate([run("a", 1e3), run("b", 1e4)]), "Too few seeds"),
+    "one rule and seed": (lambda: simulate([run("a", 1e3)]), "only a is ranked"),
+    "one seed": (lambda: simulate([run("a", 1e3), run("b", 1e4)]), "too few seeds"),
     "all diverged": (
         lambda: simulate(noisy("a", 1e3, status="diverged") + noisy("b", 1, status="diverged", ends=0)),
-        "No winner",
+        "no winner",
     ),
     "all failed": (lambda: simulate(noisy("a", 1e3, status="failed", message="it broke")), "it broke"),
-    "unfinished": (lambda: simulate([*noisy("a", 1e3), run("b", 1e4, seed=9)], missing=4), "Too few seeds"),
+    "unfinished": (lambda: simulate([*noisy("a", 1e3), run("b", 1e4, seed=9)], missing=4), "too few seeds"),
     "nothing yet": (without_runs, "4 runs still to do"),
-    "no flops": (lambda: simulate(noisy("a", 1e3, flops_each=-1, one_shot=True)), "No flop count"),
-    "no target": (lambda: simulate(noisy("a", 1e6) + noisy("b", 1e8)), "by final error"),
+    "no flops": (lambda: simulate(noisy("a", 1e3, flops_each=-1, one_shot=True)), "only a is ranked"),
+    "no target": (lambda: simulate(noisy("a", 1e6) + noisy("b", 1e8)), "By final error"),
     "cluster": (
         lambda: simulate(
             [
@@ -157,7 +164,7 @@ def test_thirty_rules_are_all_ranked_and_the_best_are_drawn(tmp_path):
     results = simulate([row for k, rule in enumerate(rules) for row in noisy(rule, 300 * 1.2**k, spread=0)])
     text = words(reports.write_report(results, tmp_path))
     assert all(rule in text for rule in rules)
-    assert f"The best {MAX_RULES} of 30 rules are drawn" in text
+    assert f"Not drawn, for lack of a value or of room: {rules[MAX_RULES]}," in text and "and 10 more" in text
     assert len({(style["color"], style["linestyle"]) for style in reports.rule_styles(rules).values()}) == 30
 
 
@@ -167,8 +174,14 @@ def test_exports_are_written_and_unknown_formats_refused(tmp_path):
         reports.write_report(results, tmp_path / "out", figures=["pfd"])
     assert not (tmp_path / "out").exists()
     reports.write_report(results, tmp_path, figures=["pdf", "png"], tables=["latex", "markdown", "csv"])
-    assert (tmp_path / "figures/convergence-digits-flops.pdf").read_bytes().startswith(b"%PDF")
-    assert (tmp_path / "figures/profile-pca-samples.png").read_bytes().startswith(b"\x89PNG")
+    assert (tmp_path / "figures/convergence-digits-samples.pdf").read_bytes().startswith(b"%PDF")
+    assert (tmp_path / "figures/summary-pca.png").read_bytes().startswith(b"\x89PNG")
+    assert {file.stem for file in tmp_path.glob("tables/*")} == {"summary-pca", "winners", "ranking"}
+    assert len(list(tmp_path.glob("figures/*.pdf"))) == 2
+    reports.write_report(results, tmp_path / "all", figures=["svg"], tables=["csv"], everything=True)
+    assert {"profile-pca-flops", "comparisons", "throughput"} < {
+        file.stem for file in tmp_path.glob("all/*/*")
+    }
     assert "a wins" in (tmp_path / "tables/winners.tex").read_text(encoding="utf-8")
     assert "a wins" in (tmp_path / "tables/winners.md").read_text(encoding="utf-8")
     assert pd.read_csv(tmp_path / "tables/winners.csv").ratio.tolist() == pytest.approx([10] * 3, rel=0.2)

@@ -1,16 +1,18 @@
 """The opening, the verdicts, the tables and the figures say the same thing."""
 
+import functools
+import html
 import re
 
 import numpy as np
 import pytest
 from scipy.stats import gmean
 
+import harness
 from harness import reports, statistics
 from harness.reports.advice import advice
-from harness.reports.means import mean_and_spread, mean_tables
 from harness.reports.overview import Overview
-from harness.reports.text import quantity
+from harness.reports.text import measured, rounded_up
 from tests.reports.test_held_out import flat
 from tests.reports.test_report import drawn
 from tests.statistics.simulated import noisy, seeds, simulate
@@ -27,15 +29,12 @@ def grid(count, **costs):
     )
 
 
-def test_fifty_problems_give_one_table(printed):
+def test_fifty_problems_give_one_tally(printed):
     results = grid(50, slow=8e3, fast=2e3, never=1e9)
     text = printed(reports.print_ranking, results)
-    assert text.startswith("Use fast: over 50 problems") and len(text.splitlines()) < 20
-    assert re.findall(r"(\w+) +(\d+)/50 +(\d)", text) == [
-        ("fast", "50", "1"),
-        ("slow", "50", "2"),
-        ("never", "0", "3"),
-    ]
+    assert (
+        text.startswith("By samples to target on 50 problems, fast wins 50.") and len(text.splitlines()) < 20
+    )
     costs = results.runs.groupby("algorithm").samples_to_target.agg(gmean)
     found = statistics.overall(results).set_index("algorithm").samples
     assert found.tolist() == pytest.approx([1, costs["slow"] / costs["fast"], np.nan], nan_ok=True)
@@ -45,89 +44,98 @@ def test_a_rule_is_not_advised_for_the_problems_that_it_skipped():
     rows = noisy("narrow", 1e3, problem="a") + [
         row for name in "abc" for row in noisy("wide", 1e4, problem=name)
     ]
-    (text,) = advice(Overview(simulate(rows + noisy("poor", 5e4, problem="b"))))
-    assert "Use narrow" not in text and "narrow ranks higher on the 1 problem that it ran on" in text
+    text = advice(Overview(simulate(rows + noisy("poor", 5e4, problem="b"))), "pca")
+    assert "wide has the best mean rank of the rules that ran on 3, and is clearly behind on 1" in text
 
 
 @pytest.mark.parametrize(
-    ("rows", "opening", "verdict"),
+    ("rows", "verdict"),
     [
+        (noisy("a", 1e3) + noisy("b", 4e3), r"a wins: [\d.]+× \(.*\) fewer samples than b\. a takes"),
+        (seeds("a", [1e3] * 5) + seeds("b", [4e3] * 5), r"a wins: [\d.]+× fewer samples than b\."),
         (
-            noisy("a", 1e3) + noisy("b", 4e3),
-            "Use a: it wins",
-            r"a wins: [\d.]+× \(.*\) fewer samples than b; p<",
+            noisy("a", 1e3, 60) + noisy("b", 1e3, 60),
+            r"no rival is more than 1.0\d× better. It equals ., within",
         ),
-        (noisy("a", 1e3, 60) + noisy("b", 1e3, 60), "Use either of", "are equal, within 10%"),
-        (
-            noisy("a", 1e3, spread=0.6) + noisy("b", 1e3, spread=0.6),
-            "No rule is clearly best",
-            r"undecided between . and .: .* About [\d,]+ seeds would settle it",
-        ),
-        (
-            seeds("a", [1e3] * 5) + seeds("b", [4e3] * 5),
-            "Use a",
-            r"a wins: [\d.]+× fewer samples than b; the same on every seed\.$",
-        ),
+        (noisy("a", 1e3, spread=0.6) + noisy("b", 1e3, spread=0.6), r"leads; .*× better\. . may be best too"),
     ],
 )
-def test_each_kind_of_verdict(rows, opening, verdict):
-    overview = Overview(simulate(rows))
-    assert advice(overview)[0].startswith(opening)
-    assert re.search(verdict, str(overview.cost_verdicts.samples[0]))
+def test_each_kind_of_verdict(rows, verdict):
+    assert re.search(verdict, advice(Overview(simulate(rows)), "pca"))
 
 
-@pytest.mark.parametrize("seed", range(4))
-def test_order_figure_interval_and_verdict_agree(seed):
-    rng = np.random.default_rng(seed)
-    scale = 1e3 if seed % 2 else 1e7  # which no rule reaches
-    overview = Overview(
-        simulate(
-            [
-                row
-                for k, rule in enumerate("abcd")
-                for row in seeds(rule, scale * rng.lognormal(k * seed / 2, 0.5, 6))
-            ]
-        )
-    )
-    figure = overview.board["samples" if seed % 2 else "final error"].dropna()
-    assert (
-        figure.is_monotonic_increasing and overview.overall.algorithm.tolist() == overview.board.rule.tolist()
-    )
-    verdict = overview.cost_verdicts.samples[0]
-    assert re.search(r"\b[abcd]\b", verdict.headline)[0] == overview.board.rule.iloc[0]
-    assert (float(re.search(r"\(([\d.]+) to", verdict.evidence)[1]) > 1) == verdict.clear
+def test_the_table_is_the_same_in_all_four_forms(tmp_path, printed):
+    rows = seeds("a", [1e3, 2e3] * 2) + seeds("b", [2e3, 1e3, 2e3, 1.1e3]) + seeds("c", [5e4, 5e4, 5e4, 1e9])
+    results = simulate(rows + seeds("d", [1e9] * 4))
+    page = reports.write_report(results, tmp_path, tables=["latex", "markdown"]).read_text("utf-8")
+    tex, md = ((tmp_path / f"tables/summary-pca.{kind}").read_text("utf-8") for kind in ("tex", "md"))
+    costs = results.runs.samples_to_target.fillna(2e5).groupby(results.runs.algorithm).agg(gmean)
+    a, b, c = (f"{float(f'{cost:.3g}'):,.0f}" for cost in costs[:3])
+    for text in (
+        printed(reports.print_ranking, results),
+        html.unescape(re.sub("<[^>]*>", " ", page)),
+        re.sub(r"\\textbf|[{}&]", "", tex),
+        re.sub(r"\*\*(?!\*)|[\\|]", "", md),
+    ):
+        cells = re.findall(r"\b([a-d]) ([*†(][\d,/)]+) ", flat(text))[:4]
+        assert cells == [("a", f"*{a}"), ("b", f"*{b}"), ("c", f"†{c}"), ("d", "(0/4)")]
+        assert "Geometric means over seeds" in flat(text) and "† holds a charge" in flat(text)
+    assert page.count("<b>") == tex.count(r"\textbf") == 1
+    assert f"<b>*{a}</b>" in page and rf"\textbf{{{{*}}{a}}}" in tex and rf"**\*{a}**" in md
 
 
-def test_an_exact_baseline_flattens_no_figure_and_rings_are_the_tables_values():
+@pytest.mark.parametrize(("by", "scale"), [("error", 1), (None, 1e3)])
+def test_a_fixed_budget_shows_prices_and_no_target(by, scale, tmp_path, printed):
+    paces = {"slow": (1e3, 1e-5), "quick": (1e4, 1e-6), "worse": (2e4, 2e-6)}
+    rows = [
+        row for rule, (cost, pace) in paces.items() for row in noisy(rule, scale * cost, seconds_each=pace)
+    ]
+    results = simulate(rows, by=by)
+    text = flat(printed(functools.partial(reports.print_ranking, by=by), results))
+    assert "slow takes 1 s (10× that of quick) and 100 Mflop (the least)." in text
+    assert re.search(r"quick [\d.e-]+ 100 ms 100 Mflop", text)
+    page = reports.write_report(results, tmp_path).read_text("utf-8")
+    assert not re.search("reached|to target", text + " ".join(re.findall("<thead>.*", page)[:3]))
+    rings = drawn(results)["frontier digits seconds"][0].axes[0].collections[0].get_offsets()
+    errors = results.runs.groupby("algorithm").error.agg(gmean)
+    np.testing.assert_allclose(rings, [[0.1, errors["quick"]], [1, errors["slow"]]])
+
+
+@pytest.mark.slow
+def test_a_rule_that_holds_all_the_data_is_not_advised(printed):
+    rules = ["incremental_pca", "incremental_pca[batch_size=10]", "exact_pca", "sanger"]
+    results = harness.run(rules, "spiked[n=100,samples=400]", seeds=3, epochs=1, by="error")
+    assert results.runs.groupby("algorithm", sort=False).whole_table.all().tolist() == [
+        True,
+        False,
+        True,
+        False,
+    ]
+    text = flat(printed(reports.print_ranking, results))
+    assert re.match(r"Among online rules, by error on \S+ incremental_pca\[batch_size=10\] wins", text)
+    assert "the batch of incremental_pca was the whole table" in text and "exact_pca is given all" in text
+
+
+def test_a_data_profile_counts_evaluations_for_each_dimension():
+    rows = [
+        row
+        for n in (1, 9)
+        for row in seeds("a", [100] * 2, one_shot=True, family="objective", rows=1, n=n, problem=f"p{n}")
+    ]
+    x, y = drawn(simulate(rows))["data profile objective samples"][0].axes[0].lines[0].get_data()
+    np.testing.assert_array_equal(y, (x >= 100 / 10) / 2 + (x >= 100 / 2) / 2)
+
+
+def test_an_exact_baseline_flattens_no_figure():
     results = simulate(noisy("a", 1e3) + noisy("b", 1e4) + seeds("exact", [500] * 5, one_shot=True))
     for table, column in ((results.curves, "error"), (results.components, "weight_error")):
         table.loc[table.algorithm == "exact", column] = 1e-30
     figures = drawn(results)
     for name in ("convergence digits samples", "components digits"):
         (axes,) = figures[name][0].axes
-        assert 1e-8 < axes.get_ylim()[0] < 1e-5 and [text.get_text() for text in axes.texts] == ["↓ 1e-14"]
-    rings = figures["convergence digits samples"][0].axes[0].collections[-1].get_offsets()
-    costs = results.runs.groupby("algorithm").samples_to_target.agg(gmean).sort_values()
-    np.testing.assert_allclose(rings, np.column_stack([costs, [1e-3] * 3]))
-
-
-def test_a_papers_table_has_means_spreads_and_units_and_nothing_infinite(printed):
-    results = simulate(
-        noisy("b", 2e3) + noisy("a", 1e9) + noisy("net", 1e9, problem="hard", family="network")
-    )
-    pca, networks = (table.frame for table in mean_tables(Overview(results)))
-    spent = results.runs.query("algorithm == 'b'").samples_to_target
-    assert pca.iloc[0].tolist()[1:6] == ["a", "0/5", "–", "–", "–"]
-    assert pca.iloc[1].tolist()[3:6] == [
-        f"{spent.mean():,.0f} ± {spent.std():.0f}",
-        f"{spent.mean() / 1e3:.2f} ± {spent.std() / 1e3:.2f} Mflop",
-        f"{spent.mean() / 1e3:.2f} ± {spent.std() / 1e3:.2f} ms",
-    ]
-    assert list(networks) == ["problem", "rule", "reached", "final training loss"]
-    assert "∞" not in flat(printed(reports.print_ranking, results)) + reports.notebook_html(results)
+        assert 1e-8 < axes.get_ylim()[0] < 1e-5 and [text.get_text() for text in axes.texts] == ["↓ 1e-14  "]
 
 
 def test_numbers_with_units():
-    assert [quantity(x, "seconds") for x in (2.05e-4, 0.9999, 75, np.nan)] == ["205 μs", "1 s", "75 s", "–"]
-    assert mean_and_spread(1.2e-5, 3.1e-6) == "(1.20 ± 0.31)e-5"
-    assert mean_and_spread(-0.4444, np.nan) == "-0.444" and mean_and_spread(0, 0) == "0.00 ± 0.00"
+    assert [measured(x, "seconds") for x in (2.05e-4, 0.9999, 75, np.nan)] == ["205 μs", "1 s", "75 s", "–"]
+    assert [rounded_up(x) for x in (1.0801, 1.08, 1.0001, 2341)] == ["1.09", "1.08", "1.01", "2,350"]

@@ -24,6 +24,7 @@ def decided(results):
     return pd.concat([statistics.winners(results, cost) for cost in ("samples", "flops")])
 
 
+@pytest.mark.slow
 def test_seeds_go_to_contenders_and_repeat_exactly(tmp_path):
     results = sweep(out=tmp_path / "whole")
     counts = results.runs.algorithm.value_counts()

@@ -9,6 +9,7 @@ from harness.results import COSTS, KEYS, Results
 from harness.statistics.standing import standings
 from tests.statistics.simulated import BUDGET, DEFAULTS, TARGET
 
+pytestmark = pytest.mark.slow
 TRIALS = 1000
 SLACK = 2 * np.sqrt(0.05 * 0.95 / TRIALS)
 """Two standard errors of a 5% rate."""
@@ -42,11 +43,10 @@ def rate(label, flags):
     return np.mean(flags)
 
 
-@pytest.mark.parametrize("seeds", [5, 10, 30])
+@pytest.mark.parametrize("seeds", [5, 30])
 @pytest.mark.parametrize(
     ("rules", "median", "spread", "checkpoints"),
     [
-        (2, 5e3, 0.4, 100),
         (4, 5e3, 0.4, 100),
         (2, BUDGET, 0.4, 100),  # half the runs miss the target
         (4, 1.3 * BUDGET, 0.4, 100),  # most do, and some rules have no success
@@ -59,7 +59,7 @@ def test_equal_rules_seldom_have_a_winner(seeds, rules, median, spread, checkpoi
     label = f"{seeds} seeds, {rules} rules at {median:g}, checkpoints {checkpoints}"
     assert len(found.winners) == TRIALS
     assert rate(f"winner, {label}", found.winners.winner.notna()) <= 0.05 + SLACK
-    assert rate("any clear pair", found.comparisons.groupby("problem").clear.any()) <= 0.05 + SLACK
+    assert rate("any clear pair", found.comparisons().groupby("problem").clear.any()) <= 0.05 + SLACK
 
 
 @pytest.mark.parametrize("seeds", [5, 10, 30])

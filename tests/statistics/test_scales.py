@@ -6,9 +6,8 @@ import numpy as np
 import pytest
 
 from harness import statistics
-from harness.reports.gallery import gallery
-from harness.reports.overview import Overview
 from harness.statistics.contention import in_contention
+from tests.reports.test_report import drawn
 from tests.statistics.simulated import noisy, simulate
 
 
@@ -29,8 +28,8 @@ def test_small_units_change_no_verdict(cost, by):
 
 def test_figures_keep_small_units():
     results = scaled(simulate(noisy("b", 5e3) + noisy("a", 2e4)), 1e-14)
-    axes = gallery(Overview(results))[0].subsections[0].figures[0].figure.axes[0]
-    lowest = sorted(np.nanmin(line.get_ydata()) for line in axes.lines)
+    axes = drawn(results)["convergence digits samples"][0].axes[0]
+    lowest = sorted(np.nanmin(line.get_ydata()) for line in axes.lines if len(line.get_ydata()))
     np.testing.assert_allclose(lowest, [5e-19, 2e-18, 1e-17], rtol=0.2)
 
 
@@ -42,10 +41,10 @@ def test_the_last_digits_of_a_large_best_value_decide_nothing():
 
 def test_the_cost_of_calls_is_allowed_for_once():
     fast = noisy("a", 1e3, 30, 0.03, seconds_each=3e-8)
-    results = simulate(fast + [row | {"algorithm": "b", "seconds_each": 4.5e-8} for row in fast])
+    results = simulate(fast + [row | {"algorithm": "b", "seconds_each": 5.4e-8} for row in fast])
     assert statistics.winners(results, "seconds").winner[0] == "a"
     # The times of a run that timed out still hold the interpreter's part.
-    assert statistics.winners(scaled(results, 1, status="timeout"), "seconds").obstacle[0] == "clock"
+    assert statistics.winners(scaled(results, 1, status="timeout"), "seconds").verdict[0] == "undecided"
 
 
 def test_a_rule_that_is_back_in_doubt_catches_up_as_far_as_it_can_afford():

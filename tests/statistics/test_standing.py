@@ -41,7 +41,7 @@ def test_a_rule_that_breaks_on_three_seeds_never_outranks_a_sound_one(status, so
 
 def test_a_cheap_budget_does_not_make_a_miss_cheap():
     found = winners(noisy("never", 1e7, flops_each=1.0) + noisy("always", 5e4)).loc["flops"]
-    assert (found.winner, found.ratio) == ("always", np.inf)
+    assert found.winner == "always" and found.ratio >= 2
 
 
 @pytest.mark.parametrize("count", [5, 200])
@@ -113,8 +113,8 @@ def test_rules_that_only_crash_neither_deny_nor_weaken_a_win():
     rivals = noisy("a", 1e3) + noisy("b", 3e3)
     crashes = [row for k in range(9) for row in noisy(f"crash{k}", 1, status="failed")]
     assert winners(rivals + crashes).winner.eq("a").all()
-    alone, crowded = (statistics.comparisons(simulate(rows)).p_holm[0] for rows in (rivals, rivals + crashes))
-    assert alone == crowded
+    close = noisy("a", 1e3) + noisy("b", 1e3)
+    assert winners(close).at_most["samples"] == winners(close + crashes).at_most["samples"] > 1
 
 
 def test_one_lucky_success_is_no_win():

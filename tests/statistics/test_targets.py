@@ -8,9 +8,10 @@ import pytest
 from algorithms import rules
 from harness import statistics
 from harness.families.contract import problems
-from harness.measuring.measure import checkpoint_samples, measure
+from harness.measuring.measure import checkpoint_samples
 from harness.reaching import with_costs_to_target
 from harness.targets import checkpoint_at_target
+from tests.runs import judged_run
 from tests.statistics.simulated import run, simulate
 
 
@@ -25,7 +26,7 @@ def plainly(samples, errors, target, stays_put=False):
 
 
 def costs(rule, task, seed, budgets):
-    rows = [measure(rule, task, seed, epochs, None).row for epochs in budgets]
+    rows = [judged_run(rule, task, seed, epochs, None).row for epochs in budgets]
     assert all((row["status"] == "converged") == (row["samples_to_target"] > 0) for row in rows)
     return np.array([row["samples_to_target"] for row in rows])
 
@@ -69,7 +70,7 @@ def test_real_rules_keep_their_costs_at_any_budget(rule, values, problem, budget
 
 def test_the_end_of_an_epoch_is_no_success():
     rule, task = rules["foldiak"](), problems["digits"]().task(0)
-    at_end, beyond = (measure(rule, task, 0, epochs, None).row for epochs in (6, 6.5))
+    at_end, beyond = (judged_run(rule, task, 0, epochs, None).row for epochs in (6, 6.5))
     assert at_end["error"] < task.target < beyond["error"]
     assert at_end["status"] == beyond["status"] == "unconverged"
 
@@ -96,7 +97,7 @@ def test_what_counts_as_reached(errors, options, expected):
 
 
 def test_a_single_checkpoint_is_taken_at_its_word():
-    row = measure(rules["sanger"](), problems["digits"]().task(0), 0, 20, 1).row
+    row = judged_run(rules["sanger"](), problems["digits"]().task(0), 0, 20, 1).row
     assert (row["status"], row["samples_to_target"]) == ("converged", row["samples"])
 
 

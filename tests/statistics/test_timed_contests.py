@@ -32,11 +32,14 @@ def winners(results):
 
 
 @pytest.mark.parametrize("budget", BUDGETS)
-@pytest.mark.parametrize("place", [2, 32])
-@pytest.mark.parametrize(("rival", "verdict"), [(1e3, "equal"), (5e4, "wins"), (1e9, "wins")])
+@pytest.mark.parametrize(
+    ("place", "rival", "verdict"), [(2, 1e3, "equal"), (32, 5e4, "wins"), (2, 1e9, "wins")]
+)
 def test_one_disturbed_run_blocks_just_the_contests_that_depend_on_time(budget, place, rival, verdict):
     rows = noisy("a", 1e3, 30, 0.05) + noisy("b", rival, 30, 0.05)
-    assert {each.verdict for each in winners(networks(rows, **BUDGETS[budget])).values()} == {verdict}
+    quiet = winners(networks(rows, **BUDGETS[budget]))
+    assert quiet.pop("seconds").at_most < 1.25  # the clock's own bias leaves no two times "equal"
+    assert {each.verdict for each in quiet.values()} == {verdict}
     results = networks(disturbed(rows, place), **BUDGETS[budget])
     for measure, found in winners(results).items():
         expected = ("undecided", "busy") if measure in DEPENDS_ON_TIME[budget] else (verdict, "")
@@ -69,7 +72,7 @@ def test_no_seeds_are_added_for_a_blocked_contest():
 @pytest.mark.parametrize("cost", [5e4, 1e9])
 def test_a_budget_in_seconds_is_not_compared_across_machines(cost):
     fast = noisy("a", 1e3, 20)
-    slow = [row | {"machine": "slow" if row["seed"] > 2 else "here"} for row in noisy("b", cost, 20)]
+    slow = [row | {"machine": "slow" if row["seed"] else "here"} for row in noisy("b", cost, 20)]
     assert winners(networks(fast + slow))["error"].winner == "a"
     results = networks(fast + slow, budget_seconds=0.1)
     assert {(each.verdict, each.obstacle) for each in winners(results).values()} == {
@@ -78,15 +81,18 @@ def test_a_budget_in_seconds_is_not_compared_across_machines(cost):
     assert statistics.ranking(results, "error")[["value", "error"]].isna().all(axis=None)
 
 
+@pytest.mark.slow
 def test_a_cluster_that_pairs_every_seed_decides_and_reports_each_machine(tmp_path):
     rows = [row | {"machine": f"node{row['seed'] % 2}"} for row in noisy("a", 1e3, 8) + noisy("b", 2e4, 8)]
     results = networks(rows, budget_seconds=0.1)
     assert {each.winner for each in winners(results).values()} == {"a"}
-    page = reports.write_report(results, tmp_path, tables=["csv"]).read_text(encoding="utf-8")
+    page = reports.write_report(results, tmp_path, tables=["csv"], everything=True).read_text(
+        encoding="utf-8"
+    )
     assert "all results under a budget in seconds, are compared only within a machine" in page
-    table = np.genfromtxt(tmp_path / "tables" / "seconds-by-machine.csv", delimiter=",", names=True)
+    table = np.genfromtxt(tmp_path / "tables" / "errors-by-machine.csv", delimiter=",", names=True)
     logs = np.log(results.runs.error).groupby([results.runs.algorithm, results.runs.machine])
-    np.testing.assert_allclose(table["final_error"], np.exp(logs.mean()))
+    np.testing.assert_allclose(table["expected"], np.exp(logs.mean()))
 
 
 def changes(old, new, **columns):

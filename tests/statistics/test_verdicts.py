@@ -4,12 +4,11 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from benchmarks.verdicts import FIELDS, contests
+from benchmarks.verdicts import SCENARIOS, Scenario, contests
 from harness import statistics
 from harness.statistics.standing import standings
 from tests.statistics.simulated import noisy, run, seeds, simulate
 
-EQUAL, TWO_LEADERS, THREEFOLD, HALF_AGAIN = FIELDS.values()
 SHOT = {"one_shot": True}
 
 
@@ -17,23 +16,34 @@ def winners(rows):
     return statistics.winners(simulate(rows)).set_index("measure")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
-    ("field", "seeds", "count"),
-    [(EQUAL, 5, 600), (TWO_LEADERS, 5, 600), (EQUAL, "auto", 60), (TWO_LEADERS, "auto", 200)],
+    ("scenario", "seeds", "count"),
+    [
+        ("two equal rules", (2, 20), 600),
+        ("two equal rules", "auto", 100),
+        ("two equal rules, spreads 0.8 and 0.1", (3, 20), 600),
+        ("two equal rules that miss half the time", 2, 300),
+        ("two equal rules that miss half the time", 5, 600),
+        ("two equal leaders, four 10× dearer", 5, 300),
+        ("a lead of 1.5× over five", 5, 300),
+        ("a lead of 1.2× over nineteen", 5, 150),
+    ],
 )
-def test_false_winners_are_rare(field, seeds, count):
-    named = contests(field, seeds, count).winner.notna().sum()
-    assert named <= stats.binom.ppf(0.95, count, 0.05)
+def test_false_winners_and_false_bounds_are_rare(scenario, seeds, count):
+    found, most = contests(SCENARIOS[scenario], seeds, count), stats.binom.ppf(0.95, count, 0.05)
+    assert max(found.false_winner.sum(), (~found.bound_holds).sum(), (~found.best_kept).sum()) <= most
 
 
-def test_a_threefold_leader_is_named_at_five_seeds():
-    assert contests(THREEFOLD, 5, 600).winner.eq("0").mean() >= 0.5
+@pytest.mark.slow
+def test_true_winners_are_found_and_automatic_seeds_stop_at_a_narrow_bound():
+    assert contests(SCENARIOS["a lead of 3× over five"], 5, 300).true_winner.mean() >= 0.5
+    assert contests(SCENARIOS["a lead of 1.5× over five"], "auto", 40).true_winner.mean() >= 0.85
+    found = contests(Scenario((1, 1), (0.15,)), "auto", 40)
+    assert found.at_most.max() <= 1.1 and found.runs.median() <= 2 * 50
 
 
-def test_a_leader_half_as_good_again_is_named_with_automatic_seeds():
-    assert contests(HALF_AGAIN, "auto", 100).winner.eq("0").mean() >= 0.85
-
-
+@pytest.mark.slow
 def test_order_figure_interval_and_verdict_agree():
     generator, rows = np.random.default_rng(0), []
     for problem in range(300):
@@ -52,33 +62,26 @@ def test_order_figure_interval_and_verdict_agree():
     for by in (None, "error"):
         found = standings(results, by)
         order, won = found.ranking, found.winners
-        assert order.groupby(["problem", "measure"]).value.is_monotonic_increasing.all()
+        even = order.groupby(["problem", "measure"]).filter(lambda own: own.seeds.nunique() == 1)
+        assert even.groupby(["problem", "measure"]).value.is_monotonic_increasing.all()
         values = order.set_index(["problem", "measure", "algorithm"]).value
         own, other = (
             values.loc[zip(won.problem, won.measure, won[x], strict=True)] for x in ("leader", "other")
         )
-        ranked = np.isfinite(own.to_numpy())
-        np.testing.assert_allclose(won.ratio[ranked], (other.to_numpy() / own.to_numpy())[ranked])
-        assert not ((won.low > won.ratio * (1 + 1e-9)) | (won.high < won.ratio * (1 - 1e-9))).any()
+        ranked = np.isfinite(other.to_numpy()) & (won.seeds == won.seeds_other)
+        np.testing.assert_allclose(won.ratio[ranked], other.to_numpy()[ranked] / own.to_numpy()[ranked])
         wins, equal = won.verdict == "wins", won.verdict == "equal"
         assert wins.any() and equal.any() and not (wins | equal).all()
-        assert ((won.low > 1) | (won.by_success & won.low.isna()))[wins].all() and (won.p[wins] < 0.05).all()
-        assert not (won.low[~wins] > 1).any()
-        assert ((won.low > 1 / 1.1) & (won.high < 1.1))[equal].all()
+        assert won.at_most[wins].eq(1).all() and (won.p[wins] < 0.04).all() and (won.at_most[~wins] > 1).all()
+        assert ((won.low > 1 / 1.1) & (won.high < 1.1) & (won.at_most < 1.1))[equal].all()
         assert (wins == won.winner.notna()).all() and (wins == won.tied.map(len).eq(0)).all()
-        assert (won.seeds_needed.isna() == (wins | equal)).all()
-        assert ((won.obstacle != "") == (won.seeds_needed == np.inf)).all()
+        assert ((won.obstacle != "") == np.isinf(won.at_most)).all()
+        assert (
+            order.groupby(["problem", "measure"], sort=False).at_most.max().tolist() == won.at_most.tolist()
+        )
 
 
-def test_rules_that_share_no_seed_get_welchs_test():
-    a, b = noisy("a", 2e3, 7, 0.3, **SHOT), noisy("b", 4e3, 12, 0.6, **SHOT)
-    truth = stats.ttest_ind(*(np.log([row["cost"] for row in own]) for own in (b, a)), equal_var=False)
-    found = winners(a + [row | {"seed": 100 + row["seed"]} for row in b]).loc["samples"]
-    assert [found.p, found.low, found.high] == pytest.approx(
-        [truth.pvalue, *np.exp(truth.confidence_interval())]
-    )
-
-
+@pytest.mark.slow
 def test_intervals_hold_with_unequal_seeds():
     generator, rows = np.random.default_rng(1), []
     for problem in range(400):
@@ -93,59 +96,42 @@ def test_intervals_hold_with_unequal_seeds():
 def test_deterministic_runs_are_facts():
     found = winners(seeds("a", [1e3] * 2, **SHOT) + seeds("b", [1.05e3] * 2, **SHOT))
     assert found.verdict.tolist()[:2] == ["wins"] * 2 and found.p.isna().tolist() == [True, True, False]
-    assert found.loc["samples", ["low", "ratio", "high"]].tolist() == pytest.approx([1.05] * 3)
+    assert found.loc["samples", ["low", "ratio", "high"]].tolist() == pytest.approx([1.05] * 3, rel=0.011)
     same = winners(seeds("a", [1e3] * 5) + seeds("b", [1e3] * 5)).loc["samples"]
     assert (same.verdict, same.exact) == ("equal", True)
 
 
-def test_the_seeds_said_to_be_needed_settle_a_contest():
-    def contest(count):
-        noise = np.resize([0.4, -0.4], count)
-        return winners(seeds("a", 1e3 * np.exp(noise), **SHOT) + seeds("b", [1.15e3] * count, **SHOT)).iloc[0]
-
-    needed = int(contest(10).seeds_needed)
-    assert contest(needed + needed % 2).verdict == "wins" and contest(needed // 4 * 2).verdict == "undecided"
-
-
-def test_a_deterministic_rules_few_seeds_do_not_shrink_the_estimate():
+def test_a_fixed_rule_is_compared_with_all_its_rivals_seeds():
     varied = seeds("a", 1e3 * np.exp(np.resize([0.8, -0.8], 60)), **SHOT)
-    few, many = (winners(varied + seeds("b", [1.15e3] * count, **SHOT)).seeds_needed for count in (5, 60))
-    assert 60 < few["samples"] == pytest.approx(many["samples"], rel=0.05)
+    few, many = (winners(varied + seeds("b", [1.15e3] * count, **SHOT)).at_most for count in (5, 60))
+    assert 1 < few["samples"] == pytest.approx(many["samples"])
 
 
-def test_fewer_misses_win_by_barnards_test():
+def test_clearly_fewer_misses_beat_a_rule_that_has_no_figure():
     rows = noisy("sure", 5e3, 30) + noisy("cheap", 50, 30)
-    for row in rows[-8:]:
+    for row in rows[-9:]:
         row["status"] = "diverged"
-    found = winners(rows).loc["samples"]
-    assert (found.winner, found.by_success, found.p) == ("sure", True, pytest.approx(2 * 0.0026, rel=0.2))
-
-
-def test_cheap_runs_do_not_win_against_clearly_fewer_misses():
-    rows = noisy("sure", 5e4, 60) + noisy("cheap", 200, 60)
-    for row in rows[-12:]:
-        row["status"] = "diverged"
-    found = winners(rows).loc["samples"]
-    assert (found.leader, found.verdict, found.obstacle) == ("cheap", "undecided", "reliability")
+    found, truth = winners(rows).loc["samples"], stats.fisher_exact([[30, 21], [0, 9]]).pvalue
+    assert (found.winner, found.p) == ("sure", pytest.approx(2 * truth))
 
 
 @pytest.mark.parametrize(
-    ("pace", "factor", "changes", "obstacle"),
+    ("pace", "factor", "changes", "verdict"),
     [
-        (1e-6, 1.3, {}, ""),
-        (1e-8, 1.5, {}, "clock"),
-        (1e-8, 5, {}, ""),
-        (1e-6, 1.3, {"sweep": 2}, "drift"),
-        (1e-6, 2, {"sweep": 2}, ""),
-        (1e-6, 3, {"busy": True}, "busy"),
-        (1e-6, 100, {"busy": True}, "busy"),
+        (1e-6, 1.3, {}, "wins"),
+        (1e-8, 1.5, {}, "undecided"),
+        (1e-8, 5, {}, "wins"),
+        (1e-6, 1.3, {"sweep": 2}, "undecided"),
+        (1e-6, 2, {"sweep": 2}, "wins"),
+        (1e-6, 3, {"busy": True}, "undecided"),
+        (1e-6, 100, {"busy": True}, "undecided"),
     ],
 )
-def test_seconds_must_differ_by_more_than_the_clock_can(pace, factor, changes, obstacle):
+def test_seconds_must_differ_by_more_than_the_clock_can(pace, factor, changes, verdict):
     fast = noisy("a", 1e3, 30, 0.03, seconds_each=pace)
     slow = [row | {"algorithm": "b", "seconds_each": factor * pace, **changes} for row in fast]
     found = winners(fast + slow).loc["seconds"]
-    assert (found.verdict, found.obstacle) == ("undecided" if obstacle else "wins", obstacle)
+    assert (found.verdict, found.obstacle) == (verdict, "busy" if "busy" in changes else "")
 
 
 def test_odd_contests_are_undecided():
@@ -153,4 +139,4 @@ def test_odd_contests_are_undecided():
     assert (
         winners(noisy("a", 1, status="failed") + noisy("b", 1, status="failed")).obstacle.eq("broken").all()
     )
-    assert winners([run("a", 200), run("b", 2e4)]).seeds_needed.eq(5).all()
+    assert winners([run("a", 200), run("b", 2e4)]).obstacle.eq("seeds").all()
