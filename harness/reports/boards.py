@@ -1,5 +1,6 @@
 """The tables of rules: by problems for each family, and in detail for each problem."""
 
+import dataclasses
 import math
 from collections.abc import Iterable
 
@@ -110,40 +111,56 @@ def ranking_table(overview: Overview) -> Table:
 
 def boards(overview: Overview, problems: Iterable[str]) -> dict[str, Table]:
     """Each of these problems' table, with a row per rule, best first."""
-    names = {"error", *(name for family in overview.families.values() for name in family.test_errors)}
-    others = pd.concat(final_ranking(overview.results, name) for name in sorted(names)).reset_index()
-    return {problem: _board(overview, problem, others) for problem in problems}
-
-
-def _board(overview: Overview, problem: str, others: pd.DataFrame) -> Table:
-    facts = overview.problems.loc[problem]
-    own, ranking, stopped, others = (
-        table[table.problem == problem].set_index("algorithm")
-        for table in (overview.entries, overview.ranking, overview.stopped, others)
+    results, problems = overview.results, list(problems)
+    own, ranking, stopped = (
+        table[table.problem.isin(problems)].set_index(RULE)
+        for table in (overview.entries, overview.ranking, overview.stopped)
     )
+    results = dataclasses.replace(results, runs=results.runs[results.runs.problem.isin(problems)])
+    names = dict.fromkeys(name for family in overview.families.values() for name in family.test_errors)
     finals, costs = own[own.basis != "cost"], ranking[ranking.basis == "cost"]
-    columns = {by: _figures(rows) for by, rows in finals.groupby("by")} | {"sd": _spreads(finals)}
-    text, shown = "".join(f"Ranked by {by}." for by in own.by.unique()), [finals]
-    for measure, rows in others[~others.measure.isin(["error", *finals.measure])].groupby("measure"):
-        if finals.measure.isin(others.measure).any():
-            columns[words(str(measure))] = _figures(rows)
-            shown.append(rows.assign(by=words(str(measure))))
-    budgets = [f"{number(facts.epochs, 6)} epochs"] if facts.epochs < MOST_EPOCHS else []
-    budgets += [f"{number(facts.budget_seconds)} s of learning"] if pd.notna(facts.budget_seconds) else []
-    text += f" The budget is {' or '.join(budgets)}." if budgets else ""
-    if len(stopped):
-        columns["best epoch"] = (stopped.samples / facts.rows).map(number)
-        columns["at the end"] = stopped["last"].map(lambda value: measured(value, stopped.measure.iloc[0]))
+    tested = {words(name): final_ranking(results, name) for name in names}
+    tested = {
+        by: rows[rows.index.isin(finals.index[finals.measure.isin(names)])] for by, rows in tested.items()
+    }
+    means = dict(iter(finals.groupby("by"))) | {by: rows for by, rows in tested.items() if len(rows)}
+    samples, errors = costs[costs.measure == COSTS[0]], final_ranking(results, "error")
+    untargeted = own[~own.index.isin(samples.index)]
+
+    columns = [(by, _figures(rows)) for by, rows in means.items()]
+    columns += [
+        ("sd", _spreads(finals)),
+        ("best epoch", stopped.samples.div(overview.problems.rows, level="problem").map(number)),
+        ("at the end", _figures(stopped.assign(value=stopped["last"]))),
+        ("reached", samples.reached.astype(str) + "/" + samples.seeds.astype(str)),
+        *((by, _figures(rows)) for by, rows in costs.groupby("by", sort=False)),
+        ("final error", _figures(errors[errors.index.isin(samples.index)])),
+        *_spent(untargeted, [False] * len(untargeted)).items(),
+        ("seeds", untargeted.seeds.astype(str)),
+    ]
+    cells: dict[str, dict] = {problem: {} for problem in problems}
+    for heading, texts in columns:
+        for (problem, rule), text in texts[texts != DASH].items():
+            cells[problem].setdefault(heading, {})[rule] = text
+    plain = [(problem, by) for by, rows in means.items() for problem, _ in rows.index[~rows.geometric]]
+    rules = pd.concat([own, ranking]).reset_index().groupby("problem").algorithm.unique()
+    tables = {}
+    for problem in problems:
+        numbers = pd.DataFrame(cells[problem], pd.Index(rules.get(problem, []), name="rule")).fillna(DASH)
+        caption = _caption(
+            _about(overview, problem), numbers, (by for where, by in plain if where == problem)
+        )
+        tables[problem] = Table(f"ranking {problem}", numbers.reset_index(), caption, extra=True)
+    return tables
+
+
+def _about(overview: Overview, problem: str) -> str:
+    facts = overview.problems.loc[problem]
+    text = "".join(f"Ranked by {by}." for by in overview.entries.by[overview.entries.problem == problem][:1])
+    if overview.stopped.problem.eq(problem).any():
         text += " Each run is read at its best validation checkpoint."
     if problem in overview.targeted:
-        samples = costs[costs.measure == COSTS[0]]
-        columns["reached"] = samples.reached.astype(str) + "/" + samples.seeds.astype(str)
-        columns |= {by: _figures(rows) for by, rows in costs.groupby("by", sort=False)}
-        columns["final error"] = _figures(others[others.measure == "error"])
         text += f" The target is {overview.families[facts.family].error_label} {number(facts.target)}."
-    else:
-        columns |= {**_spent(own, [False] * len(own)), "seeds": own.seeds}
-    numbers = pd.DataFrame(columns, own.index.union(ranking.index.unique(), sort=False)).fillna(DASH)
-    numbers = numbers.loc[:, (numbers != DASH).any()]
-    caption = _caption(text, numbers, (by for rows in shown for by in rows.by[~rows.geometric]))
-    return Table(f"ranking {problem}", numbers.rename_axis("rule").reset_index(), caption, extra=True)
+    budgets = [f"{number(facts.epochs, 6)} epochs"] if facts.epochs < MOST_EPOCHS else []
+    budgets += [f"{number(facts.budget_seconds)} s of learning"] if pd.notna(facts.budget_seconds) else []
+    return f"{text} The budget is {' or '.join(budgets)}." if budgets else text

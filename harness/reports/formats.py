@@ -8,6 +8,8 @@ import unicodedata
 from collections.abc import Callable, Collection, Iterable
 from typing import TYPE_CHECKING
 
+import numpy as np
+
 from harness.reports.text import cell
 
 if TYPE_CHECKING:
@@ -41,10 +43,10 @@ _LATEX = str.maketrans(
 )
 _TYPESET = re.compile(r"[ -~ßøØæÆœŒłŁ–—…†‡§°·‘’“”µ]|[A-Za-z][\u0300-\u0304\u0306-\u0308\u030a-\u030c\u0327]")
 """The characters, decomposed, that pdfLaTeX sets with no package."""
-_LATEX_WIDTH, _LATEX_ROWS = 72, 50
-"""The digits across, and the rows down, that fit the text of LaTeX's `article` at `\\footnotesize`."""
-_GAP, _NARROWEST, _WORD = 2, 20, 12
-"""In characters: between columns, the least that text is wrapped to, and the longest unbroken word."""
+_LATEX_WIDTH, _LATEX_LINES = 72, 36
+"""The digits across, and the lines down, that easily fit the text of LaTeX's `article` at `\\footnotesize`."""
+_GAP, _NARROWEST, _WORD = 2, 24, 12
+"""In characters: between columns, the least for long text, and the longest unbroken word."""
 
 
 def check_formats(figures: str | Iterable[str], tables: str | Iterable[str]) -> tuple[list[str], list[str]]:
@@ -78,11 +80,14 @@ def layout(frame: pd.DataFrame, width: int, size: Callable[[str], int]) -> tuple
     """Each column's width, and the columns of each block that fits. The first column starts every block."""
     headings, rows, numeric = cells(frame)
     columns = list(zip(headings, *rows, strict=True))
-    least = [max(map(size, [*pieces(column[0]), *column[1:], " "])) for column in columns]
+    words = [max(map(size, [*pieces(column[0]), " "])) for column in columns]
+    least = np.maximum(words, [max(map(size, column[1:]), default=0) for column in columns])
+    # Short of room, headings wrap, and then text does, the longest keeping the widest column.
+    shares = np.sqrt(least / least.max())
     choices = [[max(map(size, column)) for column in columns]]
-    for cap in (*range(width, _NARROWEST - 1, -1), max(2 * width // 5, 1)):
+    for cap in (*range(width, _NARROWEST - 1, -1), 2 * width // 5):
         choices.append(
-            [each if right else min(each, cap) for each, right in zip(least, numeric, strict=True)]
+            np.where(numeric, least, np.minimum(least, np.maximum(cap * shares, _WORD))).astype(int).tolist()
         )
     widths = next((each for each in choices if sum(each) + _GAP * len(each) <= width), choices[-1])
     blocks = [[0]]
@@ -110,6 +115,11 @@ def _latex_text(text: str) -> str:
     return re.sub(r"([-,'])(?=\1)", r"\1{}", "".join(map(character, text)))
 
 
+def _latex_breakable(text: str, width: int) -> str:
+    parts = (part for piece in pieces(text) for part in ([piece] if _latex_size(piece) <= width else piece))
+    return r"\allowbreak{}".join(map(_latex_text, parts)).replace(r" \allowbreak{}", " ")
+
+
 def _latex_size(text: str) -> int:
     """About its width in digits."""
     return round(sum(1.8 if re.match(r"[A-Zmw%@#&×±=+<>≥]|[^ -~]", sign) else 1 for sign in text))
@@ -124,14 +134,20 @@ def latex(table: Table, maths: Collection[str] = ()) -> str:
         if _latex_size(text) <= widths[column]:
             text = _escaped(text, maths, _latex_text)
         else:
-            text = _escaped(text, maths, lambda part: r"\allowbreak{}".join(map(_latex_text, pieces(part))))
+            text = _escaped(text, maths, lambda part: _latex_breakable(part, widths[column]))
             place, side = "b" if row < 0 else "t", "left" if numeric[column] else "right"
             text = rf"\parbox[{place}]{{{widths[column] / 2}em}}{{\ragged{side}\strut {text}\strut}}"
         return rf"\textbf{{{text}}}" if (row, column) in table.bold else text
 
     lines = [r"{\footnotesize\setlength{\tabcolsep}{4pt}\setlength{\parindent}{0pt}"]
-    for block, top in itertools.product(blocks, range(0, len(rows) or 1, _LATEX_ROWS)):
-        numbered = [(-1, headings), *list(enumerate(rows))[top : top + _LATEX_ROWS]]
+    # A tabular cannot break over pages.
+    heights = [
+        max(1 + _latex_size(text) // (1 + width) for text, width in zip(row, widths, strict=True))
+        for row in rows
+    ]
+    pages = np.split(np.arange(len(rows)), np.flatnonzero(np.diff(np.cumsum(heights) // _LATEX_LINES)) + 1)
+    for block, page in itertools.product(blocks, pages):
+        numbered = [(-1, headings), *((r, rows[r]) for r in page)]
         head, *body = (" & ".join(set_cell(row[c], r, c) for c in block) + r" \\" for r, row in numbered)
         lines += [
             rf"\begin{{tabular}}{{{''.join('r' if numeric[c] else 'l' for c in block)}}}",

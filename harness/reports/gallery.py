@@ -15,13 +15,15 @@ from harness.reports.overview import Overview, prices
 from harness.reports.section import Plot, Section
 from harness.reports.style import rule_styles
 from harness.reports.text import counted, listed, words
-from harness.results import COSTS, Results
+from harness.results import COSTS, KEYS, Results
 from harness.statistics.attainment import rounding_floors
 from harness.statistics.sizes import size_series
 from harness.statistics.summaries import main_machine
 
 MAX_PROBLEMS, MAX_SERIES, MAX_RULES = 24, 4, 12
 """Caps on what is drawn: problems, series of sizes, and rules in a figure."""
+_EXAMPLES = 8
+"""The problems that are drawn where there are too many to draw them all."""
 _PROBLEMS = (
     "Lines are medians over seeds, and bands span the middle 80% of seeds (all of them, up to ten). The grey "
     "line is the target. A lone marker is a rule that runs in one shot, a × is where a run diverged, and a "
@@ -70,7 +72,9 @@ class Gallery:
             plots = self._frontiers(entries, styles)
             if not plots and entries.problem.nunique() > 1:
                 plots = [plot for plot in self._profiles(family, styles) if plot.name.endswith(cost)][::-1]
-            return plots or (self._curves(entries.problem.iloc[0], "error", [cost], styles) if styles else [])
+            if not plots and styles:
+                plots = self._curves(self._on(entries.problem.iloc[0], styles), "error", [cost], styles)
+            return plots
 
         drawn = self._section("", entries.problem, draw)
         plots = [replace(plot, name=f"summary {family}", extra=False) for plot in drawn.figures[:1]]
@@ -79,8 +83,9 @@ class Gallery:
     def sections(self) -> list[Section]:
         """Those that have something to show."""
         overview, runs, text = self.overview, self._runs, [_PROBLEMS]
-        if (count := len(overview.problems)) > MAX_PROBLEMS:
-            text.append(f"Only the first {MAX_PROBLEMS} of {count:,} problems are drawn.")
+        if len(chosen := overview.problems.index) > MAX_PROBLEMS:
+            text.append(f"Only the first {_EXAMPLES} of {len(chosen):,} problems are drawn.")
+            chosen = chosen[:_EXAMPLES]
         for column, note in (each for family in overview.families.values() for each in family.notes.items()):
             # A plug-in's own column may be absent, or NaN in other families' runs.
             if column in runs and len(rules := runs.algorithm[runs[column].eq(True)].unique()):
@@ -88,7 +93,7 @@ class Gallery:
         if runs.machine.nunique() > 1:
             text.append("What depends on time is drawn for the machine that has most of the runs.")
         problems = []
-        for problem, board in boards(overview, overview.problems.index[:MAX_PROBLEMS]).items():
+        for problem, board in boards(overview, chosen).items():
             part = self._section(problem, [problem], partial(self._problem, problem))
             plots = [replace(plot, extra=place > 0) for place, plot in enumerate(part.figures)]
             problems.append(replace(part, tables=[board], figures=plots))
@@ -108,11 +113,11 @@ class Gallery:
         family = overview.families[overview.problems.family[problem]]
         entries = overview.entries[overview.entries.problem == problem]
         for measure in set(entries.measure[entries.basis == "final"]) - {"error", family.error}:
-            plots += self._curves(problem, measure, COSTS[:1], styles) if measure in results.curves else []
+            plots += self._curves(results, measure, COSTS[:1], styles) if measure in results.curves else []
         if results.runs.truth_moves.any():
             figure = charts.along_the_stream(results.curves, styles, family.error_label)
             plots.insert(0, Plot(f"stream {problem}", figure))
-        plots += self._curves(problem, "error", sorted(COSTS, key=overview.contests.cost.__ne__), styles)
+        plots += self._curves(results, "error", sorted(COSTS, key=overview.contests.cost.__ne__), styles)
         plots += self._frontiers(entries, styles)
         if len(errors := statistics.component_errors(results)):
             caption = "Squared distance from the eigenvector: median and range of finished runs."
@@ -128,11 +133,19 @@ class Gallery:
             results, **{name: each[each.algorithm.isin(list(styles))] for name, each in own.items()}
         )
 
-    def _curves(self, problem: str, measure: str, costs: list[str], styles: charts.Styles) -> list[Plot]:
-        """A measure against each of the costs."""
-        overview, results, is_error, plots = self.overview, self._on(problem, styles), measure == "error", []
+    def _curves(self, results: Results, measure: str, costs: list[str], styles: charts.Styles) -> list[Plot]:
+        """One problem's measure against each of the costs."""
+        overview, problem, is_error, plots = (
+            self.overview,
+            results.runs.problem.iloc[0],
+            measure == "error",
+            [],
+        )
         bands, runs = statistics.convergence(results, measure), results.runs
-        family, diverged = overview.families[runs.family.iloc[0]], runs[runs.status == "diverged"]
+        family, diverged = (
+            overview.families[runs.family.iloc[0]],
+            runs.loc[runs.status == "diverged", [*KEYS, *COSTS, "machine"]],
+        )
         target = runs.target.iloc[0] if is_error and problem in overview.targeted else np.nan
         label, floor = (
             (family.error_label, rounding_floors(runs).iloc[0]) if is_error else (words(measure), 0)
@@ -149,9 +162,9 @@ class Gallery:
 
     def _frontiers(self, entries: pd.DataFrame, styles: charts.Styles) -> list[Plot]:
         """An error against each price. Disturbed times could put a rule on the frontier, so are not drawn."""
-        points, own = prices(entries)
-        if own.basis.eq("cost").all():
+        if entries.basis[entries.by == entries.by.mode().min()].eq("cost").all():
             return []
+        points, own = prices(entries)
         points = points.assign(sign=own.sign.min(), flops=points.flops.mask(points.flops_lower_bound))
         problems, caption = own.problem.unique(), "No rule beats a ringed one on both counts."
         caption += f" Means over {len(problems)} problems." if len(problems) > 1 else ""

@@ -78,5 +78,5 @@ def with_specs(table: pd.DataFrame, labels: Mapping[str, str], problems: Mapping
         table["tied"] = [tuple(specs[label] for label in tied) for tied in table.tied]
     if "problem" in table:
         table["problem_label"] = table.problem
-        table["problem"] = table.problem.replace({label: spec for spec, label in problems.items()})
+        table["problem"] = table.problem.map({label: spec for spec, label in problems.items()})
     return table

@@ -1,5 +1,7 @@
 """How cost grows with the size of a problem."""
 
+import dataclasses
+
 import numpy as np
 import pandas as pd
 from scipy import special
@@ -48,7 +50,9 @@ def paces(runs: pd.DataFrame) -> pd.DataFrame:
 
 
 def _sized(results: Results) -> pd.DataFrame:
-    return size_series(results).merge(pd.concat([costs_to_target(results), paces(results.runs)]))
+    series = size_series(results)
+    runs = results.runs[results.runs.problem.isin(series.problem)]
+    return series.merge(pd.concat([costs_to_target(dataclasses.replace(results, runs=runs)), paces(runs)]))
 
 
 def scaling_costs(results: Results) -> pd.DataFrame:

@@ -12,6 +12,7 @@ from markdown_it import MarkdownIt
 
 import harness
 from harness import reports
+from harness.families.contract import problems
 from harness.reports import Table
 from harness.reports.formats import latex, markdown
 from harness.reports.text import number
@@ -86,10 +87,8 @@ def test_a_name_holds_mathematics_only_if_it_asks(tmp_path):
 @pytest.mark.skipif(not shutil.which("pdflatex"), reason="no pdflatex on the PATH")
 def test_the_latex_compiles_and_fits_the_page(tmp_path):
     rules = [RULE, "W" * 60, "學習 ő ą 🙂", "sanger[rate=0.01,schedule=plain,safeguards=false]", "a"]
-    problems = [PROBLEM, *(f"spiked[n={4**k},samples=1000,noise=0.25]" for k in range(11))]
-    rows = [
-        row for k, rule in enumerate(rules) for p in problems for row in noisy(rule, 300 * 4**k, problem=p)
-    ]
+    names = [PROBLEM, *(f"spiked[n={4**k},samples=1000,noise=0.25]" for k in range(11))]
+    rows = [row for k, rule in enumerate(rules) for p in names for row in noisy(rule, 300 * 4**k, problem=p)]
     options = {"names": {"a": r"math:$\eta_t = c/\sqrt{t}$"}, "tables": ["latex"]}
     reports.write_report(simulate(rows), tmp_path, **options)
     inputs = "".join(rf"\input{{tables/{file.name}}}" for file in tmp_path.glob("tables/*"))
@@ -104,9 +103,9 @@ def test_the_latex_compiles_and_fits_the_page(tmp_path):
 @pytest.mark.slow
 def test_a_folder_remembers_the_names_of_rules_and_problems(tmp_path):
     def run(**options):
-        return harness.run("sanger", "spiked[n=[8,64]]", seeds=1, epochs=1, out=tmp_path, **options)
+        return harness.run("sanger", ["spiked[n=8]", "spiked"], seeds=1, epochs=1, out=tmp_path, **options)
 
-    run(names={"sanger": "GHA", "spiked[ n=64 ]": "Wide"})
+    run(names={"sanger": "GHA", f"spiked[ n={problems['spiked']().n} ]": "Wide"})
     assert run().names == harness.load(tmp_path).names == {"sanger": "GHA", "spiked": "Wide"}
     page = reports.write_report(harness.load(tmp_path), tmp_path, tables=["csv"]).read_text("utf-8")
     table = pd.read_csv(tmp_path / "tables/summary-pca.csv")

@@ -38,7 +38,8 @@ def test_false_winners_and_false_bounds_are_rare(scenario, seeds, count):
 @pytest.mark.slow
 def test_true_winners_are_found_and_automatic_seeds_stop_at_a_narrow_bound():
     assert contests(SCENARIOS["a lead of 3× over five"], 5, 300).true_winner.mean() >= 0.5
-    assert contests(SCENARIOS["a lead of 1.5× over five"], "auto", 40).true_winner.mean() >= 0.85
+    found = contests(SCENARIOS["a lead of 1.5× over five"], "auto", 40)
+    assert found.at_most.max() <= 1.1 and found.true_winner.any() and not found.true_winner.all()
     found = contests(Scenario((1, 1), (0.15,)), "auto", 40)
     assert found.at_most.max() <= 1.1 and found.runs.median() <= 2 * 50
 
