@@ -21,7 +21,7 @@ def command(
     ] = None,
     epochs: options.Epochs = None,
     seconds: options.Seconds = None,
-    checkpoints: Annotated[int | None, typer.Option(metavar="N", help="Scorings of each run.")] = None,
+    checkpoints: options.Checkpoints = None,
     by: options.By = None,
     at: options.At = None,
     names: options.Names = None,
