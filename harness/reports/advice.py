@@ -20,8 +20,7 @@ def advice(overview: Overview, family: str) -> str:
     if not entries.finished.any():
         return f"{title}No rule can be advised, as no run has a result to rank by."
     is_left_out = entries.whole_table & ~entries.groupby("problem").whole_table.transform("all")
-    ranking, winners = entries[~is_left_out], winners[winners.decides]
-    spent = prices(ranking)[0]
+    entries, ranking, winners = entries[~is_left_out], entries[~is_left_out], winners[winners.decides]
     if online := overview.online:
         ranking, winners = (
             pd.concat(
@@ -35,9 +34,10 @@ def advice(overview: Overview, family: str) -> str:
         (contest,) = winners.itertuples()
         text, rule = f"{start} on {contest.problem}, {verdict(contest)}", contest.leader
     else:
-        record, rule = _record(ranking.reset_index(drop=True))
+        record, rule = _record(ranking.reset_index(drop=True), winners)
         text = f"{start} on {len(winners):,} problems, {_tally(winners)}. {record}"
-    price = _price(spent, rule, entries.busy.any())
+    has_figure = entries.problem[(entries.algorithm == rule) & (entries.value < float("inf"))]
+    price = _price(prices(entries[entries.problem.isin(has_figure)])[0], rule, entries.busy.any())
     return f"{text} {rule if len(winners) == 1 else 'It typically'} takes {price}." if price else text
 
 
@@ -53,18 +53,20 @@ def _tally(winners: pd.DataFrame) -> str:
     return text
 
 
-def _record(entries: pd.DataFrame) -> tuple[str, str]:
-    """A sentence on the rule with the best mean rank among those that ran most widely, and that rule."""
+def _record(entries: pd.DataFrame, winners: pd.DataFrame) -> tuple[str, str]:
+    """A sentence on the rule with the most wins less defeats, of those that ran most widely, and that rule.
+
+    Mean rank only breaks ties, since it counts leads that may be luck.
+    """
     entries = entries.assign(rank=entries.groupby("problem").cumcount() + 1)
     missed = (entries.basis == "cost") & (entries.success <= SOLVED)
     rules = entries.assign(rank=shared_ranks(entries), missed=missed).groupby("algorithm")
-    found = rules[["behind", "missed"]].sum().assign(ran=rules.size(), place=rules["rank"].mean())
-    best = found.sort_values(["ran", "place"], ascending=[False, True]).reset_index().iloc[0]
+    found = rules[["behind", "missed"]].sum().assign(ran=rules.size(), place=-rules["rank"].mean())
+    found["score"] = winners.winner.value_counts().sub(found.behind, fill_value=0)
+    best = found.sort_values(["ran", "score", "place"], ascending=False).reset_index().iloc[0]
+    has = "shares" if (found.score.eq(best.score) & found.ran.eq(best.ran)).sum() > 1 else "has"
     among = "" if found.ran.min() == best.ran else f" of the rules that ran on {best.ran}"
-    has = "shares" if (found.place.eq(best.place) & found.ran.eq(best.ran)).sum() > 1 else "has"
-    text = (
-        f"{best.algorithm} {has} the best mean rank{among}, and is clearly behind on {best.behind or 'none'}"
-    )
+    text = f"{best.algorithm} {has} the best record{among}, and is clearly behind on {best.behind or 'none'}"
     return f"{text}; it misses the target on {best.missed}." if best.missed else f"{text}.", best.algorithm
 
 

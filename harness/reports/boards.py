@@ -79,16 +79,14 @@ def summary(overview: Overview, family: str) -> Table:
     bold = {
         (rules.get_loc(rule), 1 + grid.columns.get_loc(where)) for where, rule in best if where in criteria
     }
-    if entries.by.nunique() > 1:
-        grid.columns = [f"{problem} ({by})" for problem, by in criteria.items()]
     spent, priced = prices(entries)
+    usual = priced.by.min()
+    grid.columns = [problem if by == usual else f"{problem} ({by})" for problem, by in criteria.items()]
     grid = pd.concat([grid, _spent(spent, spent.charged).reindex(rules)], axis=1).fillna(DASH)
 
-    text = f"{overview.families[family].title}, by {' or '.join(entries.by.unique()) or 'flops, if counted'}."
-    if priced.problem.nunique() < len(criteria):
-        text += f" Seconds and flops are those behind the {priced.by.iloc[0]}, over its problems."
-    elif len(criteria) > 1:
-        text += " Seconds and flops are over all the problems."
+    text = f"{overview.families[family].title}, by {usual if criteria else 'flops, which no rule counts'}."
+    if len(criteria) > 1:
+        text += f" Seconds and flops are means over the problems ranked by {usual}."
     text += (
         " The best is bold, with the best online rule." if entries.whole_table.any() else " The best is bold."
     )
@@ -123,13 +121,13 @@ def boards(overview: Overview, problems: Iterable[str]) -> dict[str, Table]:
     tested = {
         by: rows[rows.index.isin(finals.index[finals.measure.isin(names)])] for by, rows in tested.items()
     }
-    means = dict(iter(finals.groupby("by"))) | {by: rows for by, rows in tested.items() if len(rows)}
     samples, errors = costs[costs.measure == COSTS[0]], final_ranking(results, "error")
     untargeted = own[~own.index.isin(samples.index)]
 
-    columns = [(by, _figures(rows)) for by, rows in means.items()]
-    columns += [
+    columns = [
+        *((by, _figures(rows)) for by, rows in finals.groupby("by")),
         ("sd", _spreads(finals)),
+        *((by, _figures(rows)) for by, rows in tested.items()),
         ("best epoch", stopped.samples.div(overview.problems.rows, level="problem").map(number)),
         ("at the end", _figures(stopped.assign(value=stopped["last"]))),
         ("reached", samples.reached.astype(str) + "/" + samples.seeds.astype(str)),
@@ -142,7 +140,8 @@ def boards(overview: Overview, problems: Iterable[str]) -> dict[str, Table]:
     for heading, texts in columns:
         for (problem, rule), text in texts[texts != DASH].items():
             cells[problem].setdefault(heading, {})[rule] = text
-    plain = [(problem, by) for by, rows in means.items() for problem, _ in rows.index[~rows.geometric]]
+    means = [*finals.groupby("by"), *tested.items()]
+    plain = [(problem, str(by)) for by, rows in means for problem, _ in rows.index[~rows.geometric]]
     rules = pd.concat([own, ranking]).reset_index().groupby("problem").algorithm.unique()
     tables = {}
     for problem in problems:
@@ -161,6 +160,10 @@ def _about(overview: Overview, problem: str) -> str:
         text += " Each run is read at its best validation checkpoint."
     if problem in overview.targeted:
         text += f" The target is {overview.families[facts.family].error_label} {number(facts.target)}."
-    budgets = [f"{number(facts.epochs, 6)} epochs"] if facts.epochs < MOST_EPOCHS else []
+    budgets = (
+        [f"{number(facts.epochs, 6)} epoch{'' if facts.epochs == 1 else 's'}"]
+        if facts.epochs < MOST_EPOCHS
+        else []
+    )
     budgets += [f"{number(facts.budget_seconds)} s of learning"] if pd.notna(facts.budget_seconds) else []
     return f"{text} The budget is {' or '.join(budgets)}." if budgets else text

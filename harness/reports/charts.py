@@ -119,11 +119,10 @@ def add_best_checkpoints(figure: Figure, best: pd.DataFrame, styles: Styles) -> 
     axes.scatter(
         best.samples, best.value, edgecolors=[styles[rule]["color"] for rule in best.algorithm], **_RING
     )
-    if (
-        best.geometric.all()
-        and (low := axes.dataLim.y0) < (top := _LEAST_LOG_RANGE * best.value.max()) < axes.dataLim.y1
-    ):
-        axes.set_ylim(low - 0.05 * low, top)
+    start = min((line.get_xydata()[0, 1] for line in axes.lines if len(line.get_xydata())), default=0)
+    top = _LEAST_LOG_RANGE * max(best.value.max(), start / 2)
+    if best.geometric.all() and axes.dataLim.y0 < top < axes.dataLim.y1:
+        axes.set_ylim(0.9 * axes.dataLim.y0, top)
 
 
 def _medians(curves: pd.DataFrame, column: str) -> pd.Series:

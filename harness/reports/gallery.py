@@ -22,8 +22,8 @@ from harness.statistics.summaries import main_machine
 
 MAX_PROBLEMS, MAX_SERIES, MAX_RULES = 24, 4, 12
 """Caps on what is drawn: problems, series of sizes, and rules in a figure."""
-_EXAMPLES = 8
-"""The problems that are drawn where there are too many to draw them all."""
+_MANY, _EXAMPLES = 50, 8
+"""Of so many problems that nobody would look through them, only a few are drawn."""
 _PROBLEMS = (
     "Lines are medians over seeds, and bands span the middle 80% of seeds (all of them, up to ten). The grey "
     "line is the target. A lone marker is a rule that runs in one shot, a × is where a run diverged, and a "
@@ -83,9 +83,9 @@ class Gallery:
     def sections(self) -> list[Section]:
         """Those that have something to show."""
         overview, runs, text = self.overview, self._runs, [_PROBLEMS]
-        if len(chosen := overview.problems.index) > MAX_PROBLEMS:
-            text.append(f"Only the first {_EXAMPLES} of {len(chosen):,} problems are drawn.")
-            chosen = chosen[:_EXAMPLES]
+        chosen = overview.problems.index[: MAX_PROBLEMS if len(overview.problems) <= _MANY else _EXAMPLES]
+        if len(chosen) < len(overview.problems):
+            text.append(f"Only the first {len(chosen)} of {len(overview.problems):,} problems are drawn.")
         for column, note in (each for family in overview.families.values() for each in family.notes.items()):
             # A plug-in's own column may be absent, or NaN in other families' runs.
             if column in runs and len(rules := runs.algorithm[runs[column].eq(True)].unique()):

@@ -2,6 +2,7 @@
 
 import pandas as pd
 
+from harness.columns import COSTS, SOUND
 from harness.reports.text import cell, counted, listed
 from harness.results import Results
 from harness.statistics.attainment import counted_status, families_of, time_limited
@@ -43,7 +44,9 @@ def summary(results: Results) -> str:
         counted(runs[column].nunique(), noun)
         for column, noun in (("algorithm", "rule"), ("problem", "problem"), ("seed", "seed"))
     )
-    endings = ", ".join(f"{count:,} {status}" for status, count in runs.status.value_counts().items())
+    # At a fixed budget, it is no fault to stop short of the target.
+    statuses = runs.status if results.by in (None, *COSTS) else runs.status.replace(SOUND, "finished")
+    endings = ", ".join(f"{count:,} {status}" for status, count in statuses.value_counts().items())
     return f"{sizes}. {counted(len(runs), 'run')}: {endings}."
 
 

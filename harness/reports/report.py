@@ -41,7 +41,8 @@ def write_report(
     content, paragraphs = list(sections), []
     if not results.runs.empty:
         overview = Overview(results, by, names, at)
-        results, content = dataclasses.replace(results, names=overview.names), _content(overview, sections)
+        results = dataclasses.replace(results, by=overview.results.by, names=overview.names)
+        content = _content(overview, sections)
         paragraphs = method.paragraphs(overview)
     options: dict[str, Any] = {"figures": figures, "tables": tables, "everything": everything}
     title = title or "Learning rules compared"

@@ -16,8 +16,8 @@ from harness.reports.text import counted, printable
 from harness.reports.verdicts import verdict_table
 from harness.results import Results
 
-MAX_BOARDS, MAX_PROBLEMS = 4, 24
-"""With more problems than the first, each has only its main verdict; past the second, nothing of its own."""
+MAX_BOARDS, MAX_VERDICTS, MAX_COLUMNS = 4, 20, 40
+"""The most problems for which each has a table, its main verdict, and a column in its family's."""
 MAX_RULES, MAX_BROKEN = 40, 12
 
 
@@ -64,7 +64,7 @@ def _print_contests(overview: Overview, console: Console) -> None:
     for family in overview.families:
         say(console, advice(overview, family))
         console.print()
-        if len(problems) <= MAX_PROBLEMS:
+        if len(problems) <= MAX_COLUMNS:
             _print_table(console, boards.summary(overview, family))
             console.print()
         if text := cautions(overview, family):
@@ -73,7 +73,7 @@ def _print_contests(overview: Overview, console: Console) -> None:
     details = boards.boards(overview, problems) if len(problems) <= MAX_BOARDS else {}
     verdicts = verdict_table(overview).frame
     verdicts = verdicts[overview.winners.decides | bool(details)]
-    for problem in problems if len(problems) <= MAX_PROBLEMS else ():
+    for problem in problems if len(problems) <= MAX_VERDICTS else ():
         say(console, problem, "bold")
         if details:
             _print_table(console, details[problem])

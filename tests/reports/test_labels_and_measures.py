@@ -85,7 +85,7 @@ def test_safeguards_are_named_beside_the_verdicts_where_they_acted(tmp_path, pri
     rows += noisy("cg", 800, problem="hard", restarts=9.0)  # its own restarts
     results = simulate(rows + noisy("a", 200, problem="easy", safeguards=True, restarts=0.0))
     page = reports.write_report(results, tmp_path).read_text("utf-8")
-    for text in (flat(printed(reports.print_ranking, results)), page):
+    for text in (flat(printed(reports.print_ranking, results)), page.partition("<details>")[0]):
         assert text.count("Safeguards ") == text.count("Safeguards restarted a; rotated b.") == 2
 
 
@@ -155,7 +155,7 @@ def test_problems_without_the_measure_and_broken_runs_are_still_shown(tmp_path, 
         printed(reports.print_ranking, results),
         reports.write_report(results, tmp_path).read_text("utf-8"),
     ):
-        assert all(words in flat(text) for words in ("no miss on bare.", "no winner", "b on 0/5"))
+        assert all(words in flat(text) for words in ("no miss on bare,", "no winner", "b on 0/5"))
     broken = dataclasses.replace(simulate(noisy("a", 1, status="failed", message="it broke")), by="miss")
     assert "it broke" in printed(reports.print_ranking, broken)
     assert "it broke" in reports.write_report(broken, tmp_path).read_text("utf-8")

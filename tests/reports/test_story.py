@@ -45,7 +45,7 @@ def test_a_rule_is_not_advised_for_the_problems_that_it_skipped():
         row for name in "abc" for row in noisy("wide", 1e4, problem=name)
     ]
     text = advice(Overview(simulate(rows + noisy("poor", 5e4, problem="b"))), "pca")
-    assert "wide has the best mean rank of the rules that ran on 3, and is clearly behind on 1" in text
+    assert "wide has the best record of the rules that ran on 3, and is clearly behind on 1" in text
 
 
 @pytest.mark.parametrize(
