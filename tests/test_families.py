@@ -32,7 +32,7 @@ def test_a_family_from_a_plugin_is_run_checked_ranked_and_reported(write, learnb
     assert "1 of 1 passed" in learnbench("check", "--plugin", "ica.py")
     chosen = ["-a", "infomax[rate=[0.0002,0.002]]", "-p", "mixture[n=[2,3]]", "--epochs", 12]
     printed = learnbench("run", "--plugin", "ica.py", *chosen, "--out", "ica", "--no-report")
-    assert re.search(r"by (samples|every cost).*  infomax wins", printed)
+    assert re.search(r"By samples to target, infomax\S* wins", printed)
 
     (tmp_path / "ica.py").unlink()
     learnbench("report", "ica", "--name", "infomax[rate=0.0002]=Timid")
@@ -87,7 +87,7 @@ def test_a_family_from_a_notebook_uses_every_part_of_the_declaration(tmp_path):
     assert statistics.winners(results, by="nearness").winner.tolist() == ["Running"]
     assert sorted(set(statistics.expected_costs(results).target)) == pytest.approx([0.1, 0.3])
     words = all_words(reports.write_report(results, tmp_path))
-    assert "These forget: Running." in words and "The mean, as found." in words
+    assert "These forget: Running[rate=0.1]." in words and "The mean, as found." in words
     assert [each for each in harness.check(Running()) if each.status == "failed"] == []
     assert harness.fit(Running(), np.ones((3, 2)), scale=2).tolist() == [2, 2]
     write_rule("means", tmp_path / "my_mean.py")
@@ -228,8 +228,8 @@ def test_the_commands_rank_by_a_measure_and_show_names(write, learnbench, tmp_pa
     suite = 'plugins = "bowl.py"\nalgorithms = "descent"\nproblems = "bowl"\nepochs = 20\n'
     write("suite.toml", suite + '[names]\ndescent = "Plain"')
     printed = learnbench("tune", "suite.toml", "--by", "moved", "--out", "tuned")
-    assert "is descent[rate=0.01] (constant steps)" in printed and "Only Plain (constant steps)" in printed
-    assert "by final moved" in all_words(tmp_path / "tuned/report.html")
+    assert "is descent[rate=0.01] (constant steps)" in printed and "only Plain is" in printed
+    assert "By moved" in all_words(tmp_path / "tuned/report.html")
     tuned = read_suite(str(tmp_path / "tuned/tuned.toml"))
     assert (tuned.by, tuned.names) == ("moved", {"descent[rate=0.01]": "Plain"})
 
@@ -240,9 +240,11 @@ def test_the_commands_rank_by_a_measure_and_show_names(write, learnbench, tmp_pa
     assert statistics.winners(results, by="error").winner[0] == "descent"
     learnbench("report", "tuned", "--suite", "tuned/tuned.toml", "--tables", "csv")
     (winner,) = pd.read_csv(tmp_path / "tuned/tables/winners.csv").itertuples()
-    assert (winner.winner, winner.winner_label) == ("descent[rate=0.01]", "Plain (constant steps)")
+    assert (winner.winner, winner.winner_label) == ("descent[rate=0.01]", "Plain")
+    learnbench("report", "tuned", "--name", "bowl=The bowl", "--at", "end")
+    assert harness.load(tmp_path / "tuned").names == {"descent[rate=0.01]": "Plain", "bowl": "The bowl"}
     assert "in 2 comparisons" in learnbench("compare", "tuned", "tuned", "--by", "moved")
-    assert dataclasses.replace(results, by="moved")._repr_html_().count("final moved") > 1
+    assert dataclasses.replace(results, by="moved")._repr_html_().count("moved") > 1
 
 
 def test_an_unknown_measure_or_name_is_refused_before_the_sweep(write, tmp_path):
@@ -250,7 +252,7 @@ def test_an_unknown_measure_or_name_is_refused_before_the_sweep(write, tmp_path)
     for rule, problem, options, words in (
         ("descent", "bowl", {"by": "move"}, "Did you mean 'moved'"),
         ("sanger", "digits", {"by": "test_loss"}, "no measure 'test_loss'"),
-        ("sanger", "digits", {"names": {"oja": "Oja"}}, "no rule 'oja'"),
+        ("sanger", "digits", {"names": {"oja": "Oja"}}, "no rule or problem 'oja'"),
     ):
         with pytest.raises(ValueError, match=words):
             harness.run(rule, problem, out=out, plugins=[plugin], **options)

@@ -62,9 +62,9 @@ def depth(module):
 
 
 def test_the_walk_sees_imports_of_every_kind():
-    source = "import harness\ndef f():\n    from . import page\n    from ..statistics.pairs import paired"
+    source = "import harness\ndef f():\n    from . import page\n    from ..statistics.means import paired"
     found = imports("harness.reports.report", ast.parse(source))
-    assert found == {"harness", "harness.reports.page", "harness.statistics.pairs"}
+    assert found == {"harness", "harness.reports.page", "harness.statistics.means"}
 
 
 def test_no_import_points_up_or_goes_through_the_package():

@@ -281,12 +281,12 @@ def test_the_rule_that_tracks_wins_by_default_and_other_problems_keep_their_cost
     assert set(winners.measure.drop("Switch[components=2]")) == {"samples", "flops", "seconds"}
     assert set(statistics.winners(sweep, "flops").measure) == {"flops"}
     print_ranking(sweep, Console(file=(text := io.StringIO()), width=400))
-    assert re.search(r"ccipca\[memory=200\].* wins: .* lower tracking_error", text.getvalue())
+    assert re.search(r"By tracking error, ccipca\[memory=200\].* wins: .* lower", text.getvalue())
 
 
 def test_the_report_has_the_tracking_contest_the_reference_and_the_warning(sweep, tmp_path):
     page = write_report(sweep, tmp_path).read_text(encoding="utf-8")
-    assert "Winners, by final tracking_error" in page and "harness.PCAStream" in page
+    assert "Ranked by tracking error" in page and "harness.PCAStream" in page
     assert page.count("exact PCA of the samples so far</li>") == 1
 
 
