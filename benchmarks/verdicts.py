@@ -36,6 +36,7 @@ SCENARIOS = {
     "two equal leaders, four 10× dearer": Scenario((1, 1, 10, 10, 10, 10)),
     "six equal rules": Scenario((1,) * 6),
     "a lead of 1.05× over one": Scenario((1, 1.05), seeds=(5, 30, "auto", (2, 20), (20, 2))),
+    "a lead of 1.03× over one, spreads 0.04": Scenario((1, 1.03), (0.04,)),
     "a lead of 1.1× over five": Scenario((1, *[1.1] * 5)),
     "a lead of 1.5× over five": Scenario((1, *[1.5] * 5)),
     "a lead of 3× over five": Scenario((1, *[3] * 5)),

@@ -119,7 +119,7 @@ def add_best_checkpoints(figure: Figure, best: pd.DataFrame, styles: Styles) -> 
     axes.scatter(
         best.samples, best.value, edgecolors=[styles[rule]["color"] for rule in best.algorithm], **_RING
     )
-    start = min((line.get_xydata()[0, 1] for line in axes.lines if len(line.get_xydata())), default=0)
+    start = min((y for line in axes.lines for y in np.asarray(line.get_ydata())[:1]), default=0)
     top = _LEAST_LOG_RANGE * max(best.value.max(), start / 2)
     if best.geometric.all() and axes.dataLim.y0 < top < axes.dataLim.y1:
         axes.set_ylim(0.9 * axes.dataLim.y0, top)

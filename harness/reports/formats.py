@@ -43,7 +43,7 @@ _LATEX = str.maketrans(
 )
 _TYPESET = re.compile(r"[ -~ßøØæÆœŒłŁ–—…†‡§°·‘’“”µ]|[A-Za-z][\u0300-\u0304\u0306-\u0308\u030a-\u030c\u0327]")
 """The characters, decomposed, that pdfLaTeX sets with no package."""
-_LATEX_WIDTH, _LATEX_LINES = 78, 36
+_LATEX_WIDTH, _LATEX_LINES = 75, 36
 """The digits across, and the lines down, that fit the text of LaTeX's `article` at `\\footnotesize`."""
 _GAP, _NARROWEST, _WORD = 2, 24, 12
 """In characters: between columns, the least for long text, and the longest unbroken word."""

@@ -44,7 +44,8 @@ def field_of(outcomes: pd.DataFrame, entry: np.ndarray) -> Field:
     # A cost is recorded at the end of a step between checkpoints, and may lie anywhere in it. Where the seeds
     # scatter over several steps, that averages out to half a step.
     step = mean.step.mask(np.isinf(groups.step.max()), np.inf)
-    averaged = (step / 2).where(groups.value.std() >= step, 0.0)
+    is_scattered = (ranges.value > 1.5 * step) & (groups.value.std() >= step / 2)  # over three checkpoints
+    averaged = (step / 2).where(is_scattered, 0.0)
     clock = mean.timed * np.log1p(CLOCK) / 2
     under = step - averaged + clock - np.log1p(-mean.overhead.clip(upper=1))
     over = (clock - averaged).mask(mean.lower_bound > 0, np.inf)

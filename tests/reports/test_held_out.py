@@ -57,7 +57,7 @@ def test_a_measure_is_read_at_one_checkpoint_everywhere(printed):
     for at, rate in (("best", "40%"), ("end", "10%")):
         for by in (None, "test_error_rate"):
             text = flat(printed(functools.partial(reports.print_ranking, by=by, at=at), results))
-            assert re.search(rf" rote (\S+ )?{rate} ", text) and (
+            assert re.search(rf" rote (\S+ \S+ )?{rate} ", text) and (
                 by or ({"10%", "40%"} - {rate}).pop() not in text
             )
     worse = dataclasses.replace(results, curves=curves.assign(regret=curves.regret.where(at_end, 99)))

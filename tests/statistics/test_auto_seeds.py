@@ -12,7 +12,7 @@ from harness.statistics.contention import in_contention
 from harness.suites import built_in, read_suite
 from tests.statistics.simulated import measured, noisy, seeds, simulate
 
-RULES = ["sanger[rate=0.02]", "sanger[rate=0.023]", "sanger[rate=0.001]"]
+RULES = ["sanger[rate=0.02]", "sanger", "sanger[rate=0.001]"]
 PROBLEM = "spiked[n=8,samples=500,components=2,target=0.03]"
 
 
