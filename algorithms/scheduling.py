@@ -8,6 +8,9 @@ from typing import Any, ClassVar
 
 from algorithms.contract import Rule
 
+_IGNORED = ("rate", "decay")
+"""A formula with no schedule may be given these. Any other would put in its label steps that it lacks."""
+
 
 class Scheduled(Rule):
     """A rule whose `update`, if it has one, is given its rate by a schedule."""
@@ -23,8 +26,14 @@ class Scheduled(Rule):
         code = getattr(update, "__code__", None)
         return code is None or _may_read(code, self._rate_position + inspect.ismethod(update))
 
+    def ignores(self, name: str) -> bool:
+        """Whether that parameter is of a schedule that the rule does not have."""
+        return name in self._idle_parameters()
+
     def validate(self) -> None:
         for name in self._idle_parameters():
+            if name in _IGNORED:
+                continue
             if (value := getattr(self, name)) is not False and value != self.parameters()[name].default:
                 raise ValueError(
                     f"its update never reads rate, so it has no schedule and no safeguards. Drop {name}, or "

@@ -1,5 +1,6 @@
 """What every kind of fit shares."""
 
+import copy
 import functools
 import inspect
 import sys
@@ -13,6 +14,8 @@ from threadpoolctl import ThreadpoolController
 from algorithms.contract import Array, Rule
 from algorithms.parameters import Parameter, checked, suggest
 from algorithms.registry import rules
+from algorithms.scheduling import Scheduled
+from algorithms.sources import is_own
 from harness import specs
 from harness.measuring import trial as trials
 from harness.measuring.measure import budget_of, checked_epochs
@@ -58,10 +61,17 @@ def one_rule(algorithm: str | Rule) -> Rule:
     found = specs.expand(algorithm, rules)
     if len(found) != 1:
         raise ValueError(f"A fit takes one algorithm, not {len(found)}. For a grid, use harness.run.")
-    return found[0]
+    # A user's formula is compiled once for each instance, and may read values that have changed since.
+    is_users_formula = isinstance(rule := found[0], Scheduled) and not is_own(type(rule).__module__)
+    return copy.copy(rule) if is_users_formula else rule
 
 
 _signature = functools.lru_cache(inspect.getfullargspec)
+
+
+def takes_rate(rule: Rule) -> bool:
+    """Whether it has a parameter `rate` that does anything."""
+    return "rate" in rule.parameters() and not (isinstance(rule, Scheduled) and rule.ignores("rate"))
 
 
 def check_options(rule: Rule, fit: Callable[..., Any], options: dict[str, Any]) -> None:
@@ -128,7 +138,7 @@ def learn(
         weights = np.empty(trial.initial.shape)
         divergence = trial.read_out(weights) or trial.loss_blew_up(loss := task.loss(weights), trial.samples)
     if divergence:
-        has_rate = "rate" in rule.parameters()
+        has_rate = takes_rate(rule)
         advice = "Try a smaller rate, or the default." if has_rate else "Check that the loss has a minimum."
         raise DivergedError(f"{rule.spec} diverged. {divergence} {advice}")
     diagnostics = trial.diagnostics()

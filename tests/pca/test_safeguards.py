@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+import harness
 from algorithms import Hebbian, PerWeight, Setup, rules
 from harness.sweeps.tuning.space import search_space
 from tests.pca import textbook
@@ -53,19 +54,21 @@ def test_a_formula_that_never_reads_rate_runs_as_written():
 
 
 @pytest.mark.parametrize(
-    ("kind", "given"),
-    [
-        (OwnPAST, {"rate": 1}),
-        (OwnPAST, {"schedule": "published"}),
-        (OwnPAST, {"gain": 2}),
-        (OwnPAST, {"safeguards": True}),
-        (OwnStep, {"rate": 0.1}),
-        (OwnStep, {"decay": 10}),
-    ],
+    "given", [{"schedule": "published"}, {"schedule": "plain"}, {"gain": 2}, {"safeguards": True}]
 )
-def test_such_a_formula_takes_no_parameter_of_a_schedule(kind, given):
-    with pytest.raises(ValueError, match=f"never reads rate.*Drop {next(iter(given))}"):
-        kind(**given)
+def test_such_a_formula_cannot_claim_a_schedule_or_safeguards(given):
+    with pytest.raises(ValueError, match=f"never reads rate.*Drop {next(iter(given))}.*schedule=plain"):
+        OwnPAST(**given)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("given", [{"rate": 1}, {"rate": 0.1, "decay": 10}])
+def test_such_a_formula_ignores_a_rate(given):
+    X = geometric()[:300]
+    for kind, data, options in ((OwnPAST, [X], {"components": 3}), (OwnStep, [X, X[:, 0]], {"epochs": 2})):
+        bare, rated = (harness.fit(rule, *data, **options) for rule in (kind(), kind(**given)))
+        np.testing.assert_equal(rated.weights, bare.weights)
+        assert (rated.flops, kind(**given).steps, kind(**given).has_safeguards) == (bare.flops, "", False)
 
 
 def _overwrites(self, W, x, y, rate):

@@ -13,7 +13,15 @@ import numpy as np
 from algorithms.contract import Array, Rule
 from algorithms.parameters import Parameter, checked
 from algorithms.registry import rules
-from harness.families.fitting import Fit, NotConvergedError, check_options, checked_seed, finite_array, learn
+from harness.families.fitting import (
+    Fit,
+    NotConvergedError,
+    check_options,
+    checked_seed,
+    finite_array,
+    learn,
+    takes_rate,
+)
 from harness.families.inputs import Encoding, Missing, checked_missing, numeric_inputs
 from harness.families.named_columns import by_name
 from harness.families.pca import errors as pca_errors
@@ -172,7 +180,7 @@ def fit_pca(
 
 
 def _has_rate(rule: Rule) -> bool:
-    return "rate" in rule.parameters() and vars(rule)["rate"] != rule.parameters()["rate"].default
+    return takes_rate(rule) and vars(rule)["rate"] != rule.parameters()["rate"].default
 
 
 def _takes_gain(rule: Rule) -> bool:
