@@ -35,6 +35,8 @@ def package_of(rule: Any) -> str:
 def compiled(function: Any, rule: Any, *examples: Any) -> Callable[..., Any]:
     """`function(rule, …)` for arguments of the examples' types. If Numba cannot compile it, this raises."""
     methods, key = _methods_and_key(function, rule)
+    if key.draws_random_numbers:
+        raise ValueError("it draws random numbers")
     attributes = _attributes(rule, key.names - methods.keys())
     name = f"{key.digest}_{CodeKey(tuple(attributes)).digest}"
     if name not in _entries:

@@ -70,6 +70,15 @@ class Guard:
             raise Mismatch(f"its values differed from NumPy's by {gap:.2g} in a trial")
 
 
+def check_same_trace(first: tuple[object, Array], second: tuple[object, Array]) -> None:
+    """Raise unless two traces have one structure and one set of constants.
+
+    A trial misses random numbers that count only later, as after a warm-up. A kernel would freeze them.
+    """
+    if first[0] != second[0] or first[1].tobytes() != second[1].tobytes():
+        raise Mismatch(UNREPEATABLE)
+
+
 def _outcome(run: TrialRun, scale: float) -> Array:
     try:
         return run(scale)

@@ -142,15 +142,24 @@ class Packing:
             (name, slice(start, end), np.shape(each), np.asarray(each).dtype)
             for name, each, start, end in zip(names, like, ends, ends[1:], strict=False)
         ]
-        self.length = ends[-1]
+        self._flags = ends[-1]
+        """Then, for each part, whether it is a whole number turned float, as a sum that starts late is."""
+        self.length = ends[-1] + len(like)
 
     def read(self, block: Array) -> Values:
-        return tuple(block[span].reshape(shape).astype(kind)[()] for _, span, shape, kind in self._parts)
+        return tuple(
+            block[span].reshape(shape).astype(np.float64 if block[flag] else kind)[()]
+            for flag, (_, span, shape, kind) in enumerate(self._parts, self._flags)
+        )
 
     def write(self, block: Array, values: Values) -> None:
-        for (name, span, shape, kind), value in zip(self._parts, values, strict=True):
-            if np.shape(value) not in (shape, ()) or not np.can_cast(
-                np.asarray(value).dtype, kind, "same_kind"
+        for flag, (name, span, shape, kind), value in zip(
+            range(self._flags, self.length), self._parts, values, strict=True
+        ):
+            given = np.asarray(value).dtype
+            block[flag] = has_turned = not shape and kind.kind == "i" and given.kind == "f"
+            if np.shape(value) not in (shape, ()) or not (
+                has_turned or np.can_cast(given, kind, "same_kind")
             ):
                 raise FormulaError(f"{name} must stay of shape {shape} and type {kind}")
             block[span].reshape(shape)[...] = value

@@ -4,6 +4,7 @@ import contextlib
 import dis
 import functools
 import hashlib
+import random
 import sys
 from collections.abc import Iterator
 from types import CodeType, FunctionType, ModuleType
@@ -22,6 +23,7 @@ hash_at_import = functools.cache(source_hash)
 _LIBRARIES = {"numpy", "numba", "builtins", "math", "cmath", "operator", "_operator", "random"}
 """Those whose functions Numba implements itself, so that their names say all."""
 _PLAIN = (type(None), type(...), bool, int, float, complex, str, bytes)
+_GENERATORS = (np.random.RandomState, random.Random)
 
 
 def _nested(code: CodeType) -> Iterator[CodeType]:
@@ -70,6 +72,8 @@ class CodeKey:
         self.is_portable = not any(is_users(file) and not file.startswith("<") for file in overload_files())
         self.names: set[str] = set()
         """Of all the globals and attributes that the code uses."""
+        self.draws_random_numbers = False
+        """From the global generator of NumPy or Python, for which Numba would put in one of its own."""
         self._package = package
         self._met: list[Any] = []
         self.digest = hashlib.sha256(repr(self._describe(values, [])).encode()).hexdigest()[:24]
@@ -94,6 +98,7 @@ class CodeKey:
             return self._module(value, names)
         if is_followed(value, self._package) and not is_known_to_numba(value):
             return self._function(value)
+        self.draws_random_numbers |= isinstance(getattr(value, "__self__", None), _GENERATORS)
         if not (name := _lasting_name(value)):
             self.is_portable = False
             self._met.append(value)  # so that its id stays its own

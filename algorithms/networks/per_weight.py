@@ -8,7 +8,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from algorithms.contract import Array, CodePath, Setup
-from algorithms.general.paths import fastest
+from algorithms.general.paths import check_same_trace, fastest
 from algorithms.general.state import Values, as_floats, method_of, with_floats_or_as_given, with_state
 from algorithms.kernels.jit import tracing
 from algorithms.networks.batches import Batches, network_of
@@ -106,6 +106,8 @@ class _Paths:
             guard = self._trial.guard(self._update(as_floats))
             if not is_built_in:
                 guard.check_repeatable()
+                again = Formula(rule.update, self._first, self._network.size)
+                check_same_trace((formula.key, formula.scalars), (again.key, again.scalars))
             guard.check(self._trial.through(start))
             if is_built_in:
                 _tried.add(key)

@@ -7,7 +7,7 @@ import weakref
 from typing import Any
 
 from algorithms.contract import Array, CodePath
-from algorithms.general.paths import VECTOR, Guard, Mismatch, fastest
+from algorithms.general.paths import VECTOR, Guard, Mismatch, check_same_trace, fastest
 from algorithms.general.state import FormulaError, with_floats_or_as_given
 from algorithms.kernels import python_learner
 from algorithms.kernels.learner import Learner
@@ -53,6 +53,7 @@ def _by_vectors(rule: Any, m: int, n: int) -> Any:
         guard = trial.guard()
         if not is_own(type(rule).__module__):
             guard.check_repeatable()
+            check_same_trace(learner, vector_learner(formula)[0])
         guard.check(functools.partial(trial.through, learner))
         if is_own(type(rule).__module__):
             _tried.add(key)

@@ -238,3 +238,54 @@ def test_results_and_checks_say_what_ran():
     assert (status, message.count("einsum"), message.count("test_hebbian.py, line")) == ("passed", 2, 2)
     assert checks.flops(Summed()) == ("passed", "")
     assert "cost of rfft is not known" in checks.flops(rule_of(WAYS["fft"]))[1]
+
+
+class LateNoise(Hebbian):
+    def initial(self, W, power):
+        return {"t": 0}
+
+    def update(self, W, x, y, rate, t):
+        return W + rate * (t >= 10) * np.random.normal(), t + 1
+
+
+def test_random_numbers_that_count_only_later_are_numpys_at_every_sample():
+    rule, (W, X) = LateNoise(rate=1.0), case(13, 4)
+    state = rule.start(Setup(W.copy(), len(X)))
+    np.random.seed(0)
+    rule.advance(state, X)
+    assert_allclose(rule.weights(state), W + np.random.RandomState(0).normal(size=len(X))[10:].sum())
+    assert rule.code_path(state).reason.count("it draws random numbers") == 2
+
+
+class Windowed(Hebbian):
+    def initial(self, W, power):
+        return {"recent": np.zeros((10, W.shape[1])), "t": 0, "total": 0}
+
+    def update(self, W, x, y, rate, recent, t, total):
+        recent[t % 10] = x
+        if t >= 9:
+            total += x @ x
+            W = W + rate * np.einsum("ij,kj,kl->il", W, recent, recent) / total
+        return W, recent, t + 1, total
+
+
+def test_a_sum_may_start_late_from_a_whole_number_beside_an_index():
+    rule, (W, X) = Windowed(rate=0.1), case(13, 4)
+    found = run(rule, W, X, 7)[0]
+    for t in range(9, len(X)):
+        W = W + 0.1 * W @ X[t - 9 : t + 1].T @ X[t - 9 : t + 1] / np.sum(X[9 : t + 1] ** 2)
+    assert_allclose(found, W, rtol=0, atol=1e-12)
+
+
+@pytest.mark.slow
+def test_a_second_fit_of_one_instance_sees_a_changed_global(monkeypatch):
+    def change(W, x, y):
+        return shrunk(outer(y, x - y @ W))
+
+    def fitted(rule):
+        return harness.fit(rule, geometric()[:100], components=3, epochs=1).weights
+
+    before = fitted(rule := rule_of(change, rate=0.02))
+    monkeypatch.setitem(globals(), "SHRINKING", 0.25)
+    assert_array_equal(fitted(rule), after := fitted(rule_of(change, rate=0.02)))
+    assert not np.allclose(before, after)

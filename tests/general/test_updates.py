@@ -89,3 +89,21 @@ def test_the_adaptive_rate_and_the_flops_are_the_same_on_every_path(at_best, siz
     found, again, path = run(Descent(), *case)
     assert (path.name, again) == ("numpy", flops)
     assert_allclose(found, expected, rtol=0, atol=1e-12)
+
+
+def noisy_later(self, w, g, rate, t=0):
+    return w + rate * (t >= 10) * np.random.normal(), t + 1
+
+
+def noisy_in_a_later_branch(self, w, g, rate, t=0):
+    return (w + rate * np.random.normal() if t >= 10 else w), t + 1
+
+
+@pytest.mark.parametrize(("update", "unused"), [(noisy_later, 10), (noisy_in_a_later_branch, 0)])
+def test_random_numbers_that_count_only_later_are_numpys_at_every_update(update, unused):
+    rule = type("Mine", (PerWeight,), {"update": update})(rate=1.0, batch_size=1)
+    network, w, X, T = problem((3, 5, 2), True, 23)
+    state = rule.start(Setup(w.copy(), len(X), network=network))
+    np.random.seed(0)
+    rule.advance(state, X, T)
+    assert_allclose(rule.weights(state), w + np.random.RandomState(0).normal(size=unused + 13)[unused:].sum())
