@@ -5,7 +5,7 @@ import pandas as pd
 from harness.reports.overview import Overview, prices, with_criterion
 from harness.reports.safeguards import safeguards_sentence
 from harness.reports.text import counted, joined, measured, number
-from harness.reports.verdicts import bound, verdict
+from harness.reports.verdicts import OBSTACLES, bound, verdict
 from harness.statistics.contest import CLOSE
 from harness.statistics.tally import SOLVED, shared_ranks
 
@@ -37,19 +37,26 @@ def advice(overview: Overview, family: str) -> str:
         record, rule = _record(ranking.reset_index(drop=True), winners)
         text = f"{start} on {len(winners):,} problems, {_tally(winners)}. {record}"
     has_figure = entries.problem[(entries.algorithm == rule) & (entries.value < float("inf"))]
-    price = _price(prices(entries[entries.problem.isin(has_figure)])[0], rule, entries.busy.any())
-    return f"{text} {rule if len(winners) == 1 else 'It typically'} takes {price}." if price else text
+    spent, priced = prices(entries[entries.problem.isin(has_figure)])
+    if not (price := _price(spent, rule, entries.busy.any())):
+        return text
+    if (count := priced.problem.nunique()) < len(winners):
+        return f"{text} On the {count} where it has a figure for {priced.by.iloc[0]}, it takes {price}."
+    return f"{text} {rule if len(winners) == 1 else 'It typically'} takes {price}."
 
 
 def _tally(winners: pd.DataFrame) -> str:
     wins = winners.winner.value_counts()
     text = joined(f"{rule} wins {count}" for rule, count in wins.items()) if len(wins) else "no rule wins"
-    bounded = winners[winners.winner.isna() & (winners.obstacle == "")].sort_values("at_most")
-    # One wide bound would hide how narrow the others are.
-    is_close = bounded.at_most <= 1 + 2 * CLOSE
-    for part in (bounded[is_close], bounded[~is_close]):
-        for worst in part.tail(1).itertuples():
-            text += f"; on {len(part)}, no rival is {bound(worst)} than the leader"
+    bounded = winners[winners.winner.isna() & (winners.obstacle == "")]
+    # One wide bound would hide how narrow the others are, and differences compare only within a measure.
+    is_wide, unit = bounded.at_most > 1 + 2 * CLOSE, bounded.by.where(bounded.at_most_difference.notna(), "")
+    for _, part in bounded.assign(unit=unit, is_wide=is_wide).groupby(["unit", "is_wide"]):
+        *_, worst = part.sort_values(["at_most_difference", "at_most"]).itertuples()
+        gap = f"{bound(worst)} in {worst.by}" if worst.unit else f"{bound(worst)} than the leader"
+        text += f"; on {len(part)}, no rival is {gap}"
+    for obstacle, count in winners.obstacle[winners.obstacle != ""].value_counts().items():
+        text += f"; on {count}, {OBSTACLES[str(obstacle)].partition('.')[0]}"
     return text
 
 
@@ -59,7 +66,7 @@ def _record(entries: pd.DataFrame, winners: pd.DataFrame) -> tuple[str, str]:
     Mean rank only breaks ties, since it counts leads that may be luck.
     """
     entries = entries.assign(rank=entries.groupby("problem").cumcount() + 1)
-    missed = (entries.basis == "cost") & (entries.success <= SOLVED)
+    missed = (entries.basis == "cost") & ((entries.success <= SOLVED) | (entries.value == float("inf")))
     rules = entries.assign(rank=shared_ranks(entries), missed=missed).groupby("algorithm")
     found = rules[["behind", "missed"]].sum().assign(ran=rules.size(), place=-rules["rank"].mean())
     found["score"] = winners.winner.value_counts().sub(found.behind, fill_value=0)
@@ -67,7 +74,9 @@ def _record(entries: pd.DataFrame, winners: pd.DataFrame) -> tuple[str, str]:
     has = "shares" if (found.score.eq(best.score) & found.ran.eq(best.ran)).sum() > 1 else "has"
     among = "" if found.ran.min() == best.ran else f" of the rules that ran on {best.ran}"
     text = f"{best.algorithm} {has} the best record{among}, and is clearly behind on {best.behind or 'none'}"
-    return f"{text}; it misses the target on {best.missed}." if best.missed else f"{text}.", best.algorithm
+    text = text if len(found) > 1 else f"{best.algorithm} is the only rule"
+    misses = f"; it often misses the target on {best.missed}" if best.missed else ""
+    return f"{text}{misses}.", best.algorithm
 
 
 def _price(spent: pd.DataFrame, rule: str, is_disturbed: bool) -> str:

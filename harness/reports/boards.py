@@ -57,8 +57,15 @@ def _spreads(entries: pd.DataFrame) -> pd.Series:
 def _caption(text: str, numbers: pd.DataFrame, plain: Iterable[str]) -> str:
     """The text, which means are shown, and what the marks in the table say."""
     plain, marks = list(dict.fromkeys(plain)), "".join(numbers.to_numpy(str).ravel())
-    means = f"Geometric means over seeds{f', but arithmetic for {joined(plain)}' if plain else ''}."
+    means = "Geometric means over seeds"
+    means += f", but arithmetic for {joined(plain, len(plain))}." if plain else "."
     return " ".join([text, means, *(note for mark, note in _MARKS.items() if mark in marks)]).strip()
+
+
+def _plain(entries: pd.DataFrame) -> pd.Series:
+    """What has an arithmetic mean: a measure if it has on every problem, or else the problem."""
+    is_mixed = entries.groupby("by").geometric.transform("any")
+    return entries.problem.where(is_mixed, entries.by)[~entries.geometric]
 
 
 def summary(overview: Overview, family: str) -> Table:
@@ -87,12 +94,12 @@ def summary(overview: Overview, family: str) -> Table:
     text = f"{overview.families[family].title}, by {usual if criteria else 'flops, which no rule counts'}."
     if len(criteria) > 1:
         text += f" Seconds and flops are means over the problems ranked by {usual}."
-    text += (
-        " The best is bold, with the best online rule." if entries.whole_table.any() else " The best is bold."
-    )
+    text += " The best is bold."
+    if overview.online and entries.whole_table.any():
+        text += " Bold and * are also given among the online rules alone."
     if entries.groupby("problem").seeds.nunique().max() > 1:
         text += " Rules are judged on the seeds that they share, and their means are of all that they ran."
-    caption = _caption(text, grid, entries.problem[~entries.geometric])
+    caption = _caption(text, grid, _plain(entries))
     frame = grid.reset_index(allow_duplicates=True)
     return Table(f"summary {family}", frame, caption, entries.reset_index(drop=True), bold=bold)
 
@@ -103,7 +110,7 @@ def ranking_table(overview: Overview) -> Table:
     numbers = pd.DataFrame({"seeds": entries.seeds, "mean": _figures(entries), "sd": _spreads(entries)})
     numbers = numbers.join(_spent(entries, (entries.basis == "cost") & (entries.success < 1)))
     frame = entries[[*RULE, "by"]].rename(columns={"algorithm": "rule"}).join(numbers)
-    caption = _caption("The ranking on every problem.", numbers, entries.problem[~entries.geometric])
+    caption = _caption("The ranking on every problem.", numbers, _plain(entries))
     return Table("ranking", frame, caption, overview.ranking, folded=True)
 
 

@@ -163,7 +163,7 @@ def markdown(table: Table, maths: Collection[str] = ()) -> str:
 
     def text(plain: str, is_bold: bool = False) -> str:
         found = _escaped(plain, maths, lambda part: re.sub(r"[\\`*_\[\]<>$&~]", r"\\\g<0>", part))
-        return f"**{found}**" if is_bold else found.replace("|", r"\|")
+        return (f"**{found}**" if is_bold else found).replace("|", r"\|")
 
     headings, rows, numeric = cells(table.frame)
     head, *body = (

@@ -13,11 +13,13 @@ from harness.statistics.contest import CLOSE
 from harness.statistics.standing import RULE
 
 _SAVING = {"samples": "fewer samples", "flops": "fewer flops", "seconds": "faster"}
-_OBSTACLES = {
+OBSTACLES = {
+    "broken": "every run diverged, failed or timed out",
+    "alone": "there is no rival",
     "busy": "the machine was busy. Repeat the command when it is quiet",
     "machines": "this contest depends on time, and the rules ran on different machines",
     "seeds": "there are too few seeds to tell",
-    "lower bound": "its flops are only a lower bound",
+    "lower bound": "the leading flop count is only a lower bound",
     "checkpoints": "a rival met the target by its first checkpoint, so its cost is not known",
 }
 _CAPTION = (
@@ -30,7 +32,7 @@ def verdict(contest: Any) -> str:
     """A row of `winners`, as one or two sentences."""
     leader, other = contest.leader, contest.other
     if contest.obstacle == "broken":
-        return "no winner: every run diverged, failed or timed out."
+        return f"no winner: {OBSTACLES['broken']}."
     if contest.rules == 1:
         return f"only {leader} is ranked."
     ending, counts = "reached the target" if contest.basis == "cost" else "finished", ""
@@ -40,7 +42,7 @@ def verdict(contest: Any) -> str:
     if contest.verdict == "wins":
         return f"{leader} wins{_gap(contest)}.{counts}"
     if contest.obstacle:
-        return f"{leader} leads, but {_OBSTACLES[contest.obstacle]}.{counts}"
+        return f"{leader} leads, but {OBSTACLES[contest.obstacle]}.{counts}"
     rivals = f"{joined(contest.tied, 3)} may be best too."
     if contest.verdict == "equal":
         rivals = f"It equals {joined(contest.tied, 3)}, within {CLOSE:.0%}."

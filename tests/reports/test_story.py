@@ -5,17 +5,20 @@ import html
 import re
 
 import numpy as np
+import pandas as pd
 import pytest
 from scipy.stats import gmean
 
 import harness
 from harness import reports, statistics
 from harness.reports.advice import advice
+from harness.reports.boards import summary
+from harness.reports.formats import markdown
 from harness.reports.overview import Overview
 from harness.reports.text import measured, rounded_up
 from tests.reports.test_held_out import flat
 from tests.reports.test_report import drawn
-from tests.statistics.simulated import noisy, seeds, simulate
+from tests.statistics.simulated import noisy, run, seeds, simulate
 
 
 def grid(count, **costs):
@@ -38,6 +41,41 @@ def test_fifty_problems_give_one_tally(printed):
     costs = results.runs.groupby("algorithm").samples_to_target.agg(gmean)
     found = statistics.overall(results).set_index("algorithm").samples
     assert found.tolist() == pytest.approx([1, costs["slow"] / costs["fast"], np.nan], nan_ok=True)
+
+
+def test_the_tally_gives_the_widest_difference_and_the_table_its_kind_of_mean():
+    # The small problem has the wider bound as a share, and the large one as a difference.
+    rows = [
+        run(rule, 1e3, seed, f"p{size}", gain=-size * (1 + spread * side * sign))
+        for size, spread in ((1, 0.04), (100, 0.02))
+        for rule, side in (("a", 1), ("b", -1))
+        for seed, sign in enumerate([1, -1] * 3)
+    ]
+    overview = Overview(results := simulate(rows), "gain")
+    widest = statistics.winners(results, "gain").at_most_difference.max()
+    assert widest > 1
+    assert f"on 2, no rival is better by more than {rounded_up(widest)} in gain." in advice(overview, "pca")
+    assert "but arithmetic for gain." in summary(overview, "pca").caption
+
+
+@pytest.mark.parametrize(
+    ("rules", "count", "text"),
+    [("ab", 1, "on 2, there are too few seeds to tell."), ("a", 5, "no rival. a is the only rule.")],
+)
+def test_the_tally_says_why_there_is_no_bound(rules, count, text):
+    rows = [row for rule in rules for name in "pq" for row in noisy(rule, 1e3, count, problem=name)]
+    assert text in advice(Overview(simulate(rows)), "pca")
+
+
+def test_the_opening_says_where_its_rule_has_no_mean():
+    rows = seeds("a", [1e3, 1e9, 1.1e3, 1e9, 1.2e3], problem="p") + noisy("a", 1e3, problem="q")
+    rows += noisy("b", 1e4, problem="p") + noisy("b", 1e4, problem="q")
+    text = advice(Overview(simulate(rows)), "pca")
+    assert "often misses the target on 1. On the 1 where it has a figure for samples to target, it" in text
+
+
+def test_a_bar_in_a_bold_cell_splits_no_column():
+    assert r"| **a\|b** |" in markdown(reports.Table("t", pd.DataFrame({"x": ["a|b"]}), bold={(0, 0)}))
 
 
 def test_a_rule_is_not_advised_for_the_problems_that_it_skipped():
@@ -113,6 +151,7 @@ def test_a_rule_that_holds_all_the_data_is_not_advised(printed):
     ]
     text = flat(printed(reports.print_ranking, results))
     assert re.match(r"Among online rules, by error on \S+ incremental_pca\[batch_size=10\] wins", text)
+    assert "Bold and * are also given among the online rules alone" in text
     assert "the batch of incremental_pca was the whole table" in text and "exact_pca is given all" in text
 
 
