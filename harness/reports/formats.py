@@ -43,7 +43,7 @@ _LATEX = str.maketrans(
 )
 _TYPESET = re.compile(r"[ -~ßøØæÆœŒłŁ–—…†‡§°·‘’“”µ]|[A-Za-z][\u0300-\u0304\u0306-\u0308\u030a-\u030c\u0327]")
 """The characters, decomposed, that pdfLaTeX sets with no package."""
-_LATEX_WIDTH, _LATEX_LINES = 75, 36
+_LATEX_WIDTH, _LATEX_LINES = 77, 36
 """The digits across, and the lines down, that fit the text of LaTeX's `article` at `\\footnotesize`."""
 _GAP, _NARROWEST, _WORD = 2, 24, 12
 """In characters: between columns, the least for long text, and the longest unbroken word."""
@@ -104,15 +104,17 @@ def _escaped(text: str, maths: Collection[str], escape: Callable[[str], str]) ->
     return "".join(part if part in maths else escape(part) for part in parts)
 
 
-def _latex_text(text: str) -> str:
-    def character(sign: str) -> str:
-        if ord(sign) in _LATEX or _TYPESET.fullmatch(unicodedata.normalize("NFD", sign)):
-            return sign.translate(_LATEX)
-        return (
-            rf"\ifdefined\Umathchar {sign}\else{{[}}U+{ord(sign):04X}{{]}}\fi{{}}"  # XeTeX and LuaTeX set it
-        )
+def _is_typeset(sign: str) -> bool:
+    return ord(sign) in _LATEX or bool(_TYPESET.fullmatch(unicodedata.normalize("NFD", sign)))
 
-    return re.sub(r"([-,'])(?=\1)", r"\1{}", "".join(map(character, text)))
+
+def _latex_text(text: str) -> str:
+    """XeTeX and LuaTeX get any character, and pdfTeX gets the code of one that it cannot set."""
+    unknown = r"\ifdefined\Umathchar {}\else{{[}}U+{:04X}{{]}}\fi{{}}"
+    signs = (
+        sign.translate(_LATEX) if _is_typeset(sign) else unknown.format(sign, ord(sign)) for sign in text
+    )
+    return re.sub(r"([-,'])(?=\1)", r"\1{}", "".join(signs))
 
 
 def _latex_breakable(text: str, width: int) -> str:
@@ -122,6 +124,7 @@ def _latex_breakable(text: str, width: int) -> str:
 
 def _latex_size(text: str) -> int:
     """About its width in digits."""
+    text = "".join(sign if _is_typeset(sign) else f"[U+{ord(sign):04X}]" for sign in text)
     return round(sum(1.8 if re.match(r"[A-Zmw%@#&×±=+<>≥]|[^ -~]", sign) else 1 for sign in text))
 
 

@@ -36,7 +36,8 @@ def winners(results):
     ("place", "rival", "verdict"), [(2, 1e3, "equal"), (32, 5e4, "wins"), (2, 1e9, "wins")]
 )
 def test_one_disturbed_run_blocks_just_the_contests_that_depend_on_time(budget, place, rival, verdict):
-    rows = noisy("a", 1e3, 30, 0.05) + noisy("b", rival, 30, 0.05)
+    luck = np.random.default_rng(0).lognormal(0, 0.05, 30)
+    rows = seeds("a", 1e3 * luck) + seeds("b", rival * luck[::-1])
     quiet = winners(networks(rows, **BUDGETS[budget]))
     assert quiet.pop("seconds").at_most < 1.25  # the clock's own bias leaves no two times "equal"
     assert {each.verdict for each in quiet.values()} == {verdict}

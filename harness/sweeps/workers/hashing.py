@@ -120,7 +120,11 @@ class Hasher:
         for cell in value.__closure__ or ():
             with contextlib.suppress(ValueError):  # a variable that has not been set
                 used.append(cell.cell_contents)
-        return code, list(map(self.hash, used)), self.hash((value.__defaults__, value.__kwdefaults__, vars(value)))
+        return (
+            code,
+            list(map(self.hash, used)),
+            self.hash((value.__defaults__, value.__kwdefaults__, vars(value))),
+        )
 
 
 def value_hash(*values: Any) -> str:
