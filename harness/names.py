@@ -34,6 +34,8 @@ def matched(names: Names, specs: Iterable[str] | Mapping[str, str], strict: bool
             raise ValueError(f"A display name and its spec must both be text, not {name!r} for {spec!r}.")
         if name.startswith(MATH) and (name.count("$") % 2 or name.count("{") != name.count("}")):
             raise ValueError(f"The name '{name}' has an unmatched $ or brace. Write it as 'math:GHA, $x_1$'.")
+        if any(re.search(r"(?<!\\)[%#&]", each) for each in formulas({spec: name})):
+            raise ValueError(f"In the mathematics of '{name}', LaTeX needs a backslash before %, # and &.")
         if (canonical := spec if spec in defaults else _canonical(spec, defaults)) in defaults:
             found[canonical] = name
         elif strict:

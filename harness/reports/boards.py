@@ -94,6 +94,11 @@ def summary(overview: Overview, family: str) -> Table:
     text = f"{overview.families[family].title}, by {usual if criteria else 'flops, which no rule counts'}."
     if len(criteria) > 1:
         text += f" Seconds and flops are means over the problems ranked by {usual}."
+    if len(overview.of_family(overview.stopped, family)):
+        text += " Validated runs are read at their best checkpoint."
+    elif entries.measure.isin(overview.families[family].test_errors).any():
+        text += " Runs are read at the end of the budget."
+    text += " The machine was busy, so times may be too long." if entries.busy.any() else ""
     text += " The best is bold."
     if overview.online and entries.whole_table.any():
         text += " Bold and * are also given among the online rules alone."

@@ -162,9 +162,9 @@ class Gallery:
 
     def _frontiers(self, entries: pd.DataFrame, styles: charts.Styles) -> list[Plot]:
         """An error against each price. Disturbed times could put a rule on the frontier, so are not drawn."""
-        if entries.basis[entries.by == entries.by.mode().min()].eq("cost").all():
-            return []
         points, own = prices(entries)
+        if own.basis.eq("cost").all():
+            return []
         points = points.assign(sign=own.sign.min(), flops=points.flops.mask(points.flops_lower_bound))
         problems, caption = own.problem.unique(), "No rule beats a ringed one on both counts."
         caption += f" Means over {len(problems)} problems." if len(problems) > 1 else ""

@@ -45,7 +45,7 @@ class Overview:
         entries = self.ranking[self.ranking.decides].set_index(RULE)
         costs = ranking.pivot(index=RULE, columns="measure", values="expected").reindex(columns=COSTS)
         entries[COSTS] = entries[COSTS].mask(entries.basis == "cost", costs, axis=0)
-        self.entries = entries.reset_index()
+        self.entries = entries.assign(asked=entries.measure == results.by).reset_index()
         """The deciding rows, with what each rule spent: to the target, or up to where its error is read."""
 
     def _shown(self, table: pd.DataFrame, deciding: pd.DataFrame) -> pd.DataFrame:
@@ -80,9 +80,11 @@ def with_criterion(table: pd.DataFrame) -> pd.DataFrame:
 def prices(entries: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
     """Each rule's mean `value`, seconds and flops over the problems decided alike, and their entries.
 
-    A rule that lacks a figure on any of them has none. What it spent to a target may be `charged` for misses.
+    Those are decided by the measure that was `asked` for, or else by the commonest. A rule that lacks a
+    figure on any of them has none. What it spent to a target may be `charged` for misses.
     """
-    own = entries[entries.by == entries.by.mode().min()]
+    own = entries[entries.asked] if entries.asked.any() else entries
+    own = own[own.by == own.by.mode().min()]
     values = own[["value", "seconds", "flops"]].replace([np.inf, -np.inf], np.nan)
     means = geometric_means(values, [own.algorithm])
     if not own.geometric.all():

@@ -81,6 +81,8 @@ def test_a_name_holds_mathematics_only_if_it_asks(tmp_path):
     assert r"| GHA, $\eta_t$ 5% |" in md and r"| \$\\zeta\$ |" in md
     with pytest.raises(ValueError, match="unmatched"):
         reports.write_report(results, tmp_path, names={"a": "math:$x"})
+    with pytest.raises(ValueError, match="backslash"):
+        reports.write_report(results, tmp_path, names={"a": "math:$50%$"})
 
 
 @pytest.mark.slow

@@ -74,6 +74,20 @@ def test_the_opening_says_where_its_rule_has_no_mean():
     assert "often misses the target on 1. On the 1 where it has a figure for samples to target, it" in text
 
 
+def test_prices_are_of_the_measure_that_was_asked_for():
+    rows = noisy("a", 1e3, problem="p") + noisy("a", 1e3, problem="q")
+    overview = Overview(simulate(rows + noisy("a", 1e3, problem="r", gap=0.5)), "gap")
+    assert "On the 1 where it has a figure for gap, it takes 100 ms" in advice(overview, "pca")
+    assert summary(overview, "pca").frame.seconds.tolist() == ["100 ms"]
+
+
+def test_a_table_says_by_itself_how_its_runs_were_read():
+    results = simulate(noisy("a", 1e3, family="network", test_loss=0.5, busy=True))
+    results.curves[["validation_loss", "test_loss"]] = 0.5
+    for at, text in (("best", "at their best checkpoint"), ("end", "at the end of the budget")):
+        assert f"{text}. The machine was busy" in summary(Overview(results, at=at), "network").caption
+
+
 def test_a_bar_in_a_bold_cell_splits_no_column():
     assert r"| **a\|b** |" in markdown(reports.Table("t", pd.DataFrame({"x": ["a|b"]}), bold={(0, 0)}))
 
