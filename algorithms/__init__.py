@@ -12,6 +12,8 @@ from algorithms.contract import (
     StreamRule,
 )
 from algorithms.kernels.jit import kernel
+from algorithms.networks.per_batch import PerBatch
+from algorithms.networks.per_layer import PerLayer
 from algorithms.networks.per_weight import PerWeight
 from algorithms.optimisers.least_squares import LeastSquares
 from algorithms.parameters import param
@@ -26,6 +28,8 @@ __all__ = [
     "NetworkSolver",
     "Optimiser",
     "PCARule",
+    "PerBatch",
+    "PerLayer",
     "PerWeight",
     "Rule",
     "Setup",

@@ -34,7 +34,7 @@ class Setup:
     frozen: int = 0
     """For a rule that grows: this many leading rows of `weights` are finished, and must not change."""
     epochs: float | None = None
-    """The budget, told to one-shot rules alone, so that a short run is the start of a long one."""
+    """The budget, if the rule is one-shot or `needs_budget`. Otherwise a short run starts a long one."""
 
 
 class CodePath(NamedTuple):
@@ -67,6 +67,11 @@ class Rule(Configurable):
     @property
     def has_safeguards(self) -> bool:
         """Whether the safeguards may change its weights and state."""
+        return False
+
+    @property
+    def needs_budget(self) -> bool:
+        """Whether its steps depend on `Setup.epochs`, as cosine ones do. It then takes no time limit."""
         return False
 
     def search_space(self) -> dict[str, Any]:

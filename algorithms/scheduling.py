@@ -1,12 +1,15 @@
-"""What the schedules of all families share: a formula that never reads `rate` has none."""
+"""What all families' schedules share: their shape, and that a formula which never reads `rate` has none."""
 
+import copy
 import dis
 import functools
 import inspect
 from types import CodeType
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
-from algorithms.contract import Rule
+from algorithms.contract import Rule, Setup
+from algorithms.parameters import param
+from algorithms.step_shapes import StepShape
 
 
 class Scheduled(Rule):
@@ -15,6 +18,39 @@ class Scheduled(Rule):
     _rate_position: ClassVar[int]
     """Of `rate` among the arguments of `update`, after `self`."""
     _schedule_parameters: ClassVar[tuple[str, ...]]
+    _run_shape: ClassVar[StepShape | None] = None
+
+    exponent: float | None = param(
+        None, "a falling step is rate/(1 + t/decay)^exponent", above=0, gives_way=True
+    )
+    warmup: float | None = param(
+        None, "the steps rise linearly over this many epochs", least=0, gives_way=True
+    )
+
+    @property
+    def _decays(self) -> bool:
+        """Whether its steps fall as 1/t, unless an exponent says otherwise."""
+        raise NotImplementedError
+
+    def in_run(self, setup: Setup) -> Self:
+        """The rule with its `step_shape` for that run. It is a copy if the shape depends on the run."""
+        warmup, descent = (self._shared("warmup") or 0.0) * setup.samples, 0.0
+        if self.needs_budget:
+            if setup.epochs is None:
+                raise ValueError(f"{self.spec} needs its budget, as Setup.epochs.")
+            descent = max(setup.epochs * setup.samples - warmup, 1.0)
+        if not (warmup or descent):
+            return self
+        rule = copy.copy(self)
+        vars(rule)["_run_shape"] = StepShape(self._shared("exponent") or 1.0, warmup, descent)
+        return rule
+
+    @property
+    def step_shape(self) -> StepShape:
+        """How the steps rise and fall."""
+        if not self._run_shape and (self._shared("warmup") or self.needs_budget):
+            raise RuntimeError(f"The steps of {self.spec} depend on the run. Take them from in_run(setup).")
+        return self._run_shape or StepShape(self._shared("exponent") or 1.0)
 
     @property
     def has_schedule(self) -> bool:
@@ -30,6 +66,10 @@ class Scheduled(Rule):
                     f"its update never reads rate, so it has no schedule and no safeguards. Drop {name}, or "
                     "use rate in the formula, which can then take a schedule such as schedule=plain."
                 )
+        if self._shared("exponent") and not self._decays:
+            raise ValueError("exponent needs steps that decay, as in rate=0.01,decay=1000,exponent=0.5.")
+        if self.needs_budget and getattr(self, "decay", None):
+            raise ValueError("schedule=cosine and decay both make the steps fall. Give only one.")
 
     def search_space(self) -> dict[str, Any]:
         idle = self._idle_parameters()
@@ -44,7 +84,8 @@ class Scheduled(Rule):
         if self.has_schedule:
             return []
         attributes = self.update.__code__.co_names  # type: ignore[attr-defined]
-        return [name for name in self._schedule_parameters if name not in attributes]
+        shared = [name for name in ("exponent", "warmup", "schedule") if self._shared(name) is not None]
+        return [name for name in self._schedule_parameters if name not in attributes] + shared
 
 
 @functools.cache

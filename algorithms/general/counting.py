@@ -13,7 +13,7 @@ import sys
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from types import FunctionType, MethodType
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 from numba.extending import is_jitted
@@ -21,6 +21,8 @@ from numba.extending import is_jitted
 from algorithms.general import costs
 from algorithms.general.copies import blank_copy, fill
 from algorithms.kernels.code_key import instructions, is_followed
+
+FunctionOrMethod = TypeVar("FunctionOrMethod", bound=Callable[..., Any])
 
 
 @dataclass
@@ -72,6 +74,16 @@ def counting(function: Callable[..., Any], count: FlopCount, package: str = "") 
     return call
 
 
+def uncounted(function: FunctionOrMethod) -> FunctionOrMethod:
+    """Mark a function that does no arithmetic, or whose caller learns its flops in another way."""
+    vars(function)["is_uncounted"] = True
+    return function
+
+
+def _is_uncounted(function: Any) -> bool:
+    return isinstance(function, FunctionType | MethodType) and hasattr(function, "is_uncounted")
+
+
 def _each(function: Callable[[Any], Any], value: Any) -> Any:
     """The function of a value, or of all that a container holds."""
     if isinstance(value, tuple) or type(value) is list:
@@ -112,6 +124,8 @@ def _call(function: Any, arguments: Any, options: dict[str, Any]) -> Any:
     if type(out := options.get("out")) is tuple and np.isscalar(out[0]):
         del options["out"]  # `t += 1` makes a new number
     result = function(*arguments, **options)
+    if _is_uncounted(function):
+        return _each(_counted, result)
     if isinstance(ufunc := getattr(function, "__self__", function), np.ufunc):
         flops = costs.ufunc_flops(ufunc, name, result, arguments)
     else:
@@ -214,6 +228,8 @@ class _Watcher:
             return _counted(value) if is_learned or isinstance(value, np.ndarray) else value
         if value is None or (isinstance(value, type) and issubclass(value, BaseException)):
             return value
+        if _is_uncounted(value):
+            return _Watched(value, self)
         function = value.py_func if is_jitted(value) else value
         if isinstance(value, MethodType) and is_followed(value.__func__, self._package):
             return MethodType(self._copy(value.__func__), _Watched(value.__self__, self))  # type: ignore[arg-type]

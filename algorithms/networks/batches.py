@@ -30,9 +30,10 @@ _PROGRESS = np.dtype(
     ]
 )
 
+_NO_PASS = -1  # the task where the rule takes its own gradients
 _CACHE_SIZE = 64  # templates, each of which holds an array in proportion to its network
 _kernels: dict[str, Any] = {}
-_templates: dict[tuple[Formula, Network, int], "_RunTemplate"] = {}
+_templates: dict[tuple[Any, ...], "_RunTemplate"] = {}
 
 
 def network_of(setup: Setup) -> Network:
@@ -61,24 +62,28 @@ class Workspace:
 class Batching:
     """What is the same in every run of a rule on one network, and would take longer than a short run."""
 
-    def __init__(self, rule: ScheduledNetworkRule, network: Network, samples: int) -> None:
-        adapts = rule.has_adaptive_rate
-        task = GRADIENT_AND_MISFIT if adapts else GRADIENT
-        batch_size = min(rule.batch_size or samples, samples)
-        self.progress = np.array([(batch_size, task, samples, 0, 0, 0, 0.0)], _PROGRESS)
-        self.schedule, self.real_lanes = rule.schedule(network.weight_decay), _real_lanes(network)
-        self.row_flops = pass_flops(network.sizes, network.classify, network.units, task)
-        self.batch_flops = rule.schedule_flops + 1
+    def __init__(self, rule: ScheduledNetworkRule, setup: Setup, takes_rows: bool = False) -> None:
+        """For a rule that `takes_rows`, a batch's gradient is found only if the rate needs it."""
+        rule, network, adapts = rule.in_run(setup), network_of(setup), rule.has_adaptive_rate
+        self.finds_gradient = adapts or not takes_rows
+        task = GRADIENT_AND_MISFIT if adapts else GRADIENT if self.finds_gradient else _NO_PASS
+        self.batch_size = min(rule.batch_size or setup.samples, setup.samples)
+        self.progress = np.array([(self.batch_size, task, setup.samples, 0, 0, 0, 0.0)], _PROGRESS)
+        self.schedule, self.real_lanes = rule.first_schedule(network.weight_decay), _real_lanes(network)
+        self.row_flops, self.batch_flops = 0, rule.schedule_flops
         """Those of a batch's rate and its penalty, apart from the update."""
-        self.batch_flops += 2 * network.size + 3 if adapts else 0
-        self.batch_flops += penalty_flops(network.sizes, with_loss=False) if network.weight_decay else 0
+        if self.finds_gradient:
+            self.row_flops = pass_flops(network.sizes, network.classify, network.units, task)
+            self.batch_flops += 1 + (2 * network.size + 3 if adapts else 0)
+            self.batch_flops += penalty_flops(network.sizes, with_loss=False) if network.weight_decay else 0
 
 
 class _RunTemplate(Batching):
     """With a formula's vector kernel."""
 
-    def __init__(self, rule: ScheduledNetworkRule, formula: Formula, network: Network, samples: int) -> None:
-        super().__init__(rule, network, samples)
+    def __init__(self, rule: ScheduledNetworkRule, formula: Formula, setup: Setup) -> None:
+        super().__init__(rule, setup)
+        network = network_of(setup)
         self.vectors = np.array(formula.vectors, np.float64).reshape(-1, 1)
         self.shape = len(self.vectors), network.layout()[1].span
         if formula.key not in _kernels:
@@ -90,12 +95,13 @@ class _RunTemplate(Batching):
 class Batches(Workspace):
     """The state of a rule on mini-batches."""
 
-    def __init__(self, rule: ScheduledNetworkRule, formula: Formula, setup: Setup) -> None:
+    def __init__(self, rule: Any, formula: Formula, setup: Setup) -> None:
         super().__init__(setup)
-        if (key := (formula, self.network, setup.samples)) not in _templates:
+        self._rule, self._formula = rule, formula
+        if (key := (formula, self.network, setup.samples, setup.epochs)) not in _templates:
             if len(_templates) >= _CACHE_SIZE:
                 _templates.clear()
-            _templates[key] = _RunTemplate(rule, *key)
+            _templates[key] = _RunTemplate(rule, formula, setup)
         start = _templates[key]
         vectors = aligned_zeros(*start.shape)
         vectors[:] = start.vectors
@@ -107,7 +113,15 @@ class Batches(Workspace):
         start = self._start
         return len(X) * start.row_flops + start.kernel(*self._arrays, X, T) * start.update_flops
 
+    def weights(self) -> Array:
+        w, (_, lanes, progress, _, scalars, vectors) = super().weights(), self._arrays
+        if not (self._rule.scored and progress[0]["learned"]):
+            return w
+        is_real = (np.arange(LANES) < lanes.view(np.int64)[:, None]).ravel()
+        return self._rule._score(w, self._formula.state(scalars, vectors[:, is_real]))
 
+
+@functools.lru_cache(maxsize=_CACHE_SIZE)
 def _real_lanes(network: Network) -> Array:
     """For each vector of the laid-out weights, the lanes that are not padding, as the bits of an int64."""
     work, plan = network.workspace(), network.layout()[1]
@@ -128,7 +142,8 @@ def _fill(work: Array, s: Any, X: Array, T: Array, first: int) -> tuple[int, int
     """Add rows from `first` on to the batch. Give the next row, and the batch's length if it is now whole."""
     length = min(s.batch_size, s.samples - s.seen)
     rows = min(length - s.held, len(X) - first)
-    s.misfit = _add_rows(work, X, T, first, rows, s.task, s.misfit if s.held else 0.0)
+    if s.task != _NO_PASS:
+        s.misfit = _add_rows(work, X, T, first, rows, s.task, s.misfit if s.held else 0.0)
     s.held += rows
     if s.held < length:
         return first + rows, 0
@@ -171,24 +186,43 @@ def _take_gradient(
     return found
 
 
+@emitted(returns=1)
+def _given_rate(code: Code, steps: Memory, learned: Value) -> Value:
+    return EmittedSchedule(code, steps).rate(learned, None)
+
+
+@helper
+def _keep(kept: Array, start: int, rows: Array) -> None:
+    for i in range(len(rows) if len(kept) else 0):
+        for j in range(rows.shape[1]):
+            kept[start + i, j] = rows[i, j]
+
+
 @kernel(allocates=False)
 def next_batch(
-    work: Array, lanes: Array, progress: Any, steps: Array, X: Array, T: Array, first: int, g: Array
-) -> tuple[int, bool, float]:
-    """Add rows from `first` on to the batch. Give the next row, whether the batch is whole, and its rate.
+    work: Array, lanes: Array, progress: Any, steps: Array, kept_X: Array, kept_T: Array, X: Array, T: Array,
+    first: int, g: Array,
+) -> tuple[int, int, float]:  # fmt: skip
+    """Add rows from `first` on to the batch. Give the next row, and a whole batch's length and rate.
 
-    The mean gradient of a whole batch is written to g, as a flat vector, in one flop a weight.
+    The rows are kept, if there is room for any. A whole batch's mean gradient, if it is found, is written to
+    g as a flat vector, in one flop a weight.
     """
     check_rows(work, X, T)
     s = progress[0]
+    held, learned = s.held, s.learned
     row, length = _fill(work, s, X, T, first)
+    _keep(kept_X, held, X[first:row])
+    _keep(kept_T, held, T[first:row])
     if not length:
-        return row, False, 0.0
-    rate, share = _take_gradient(work, lanes, steps, s.learned, length, s.misfit, g)
+        return row, 0, 0.0
     s.learned += length
+    if s.task == _NO_PASS:
+        return row, length, _given_rate(steps, learned)
+    rate, share = _take_gradient(work, lanes, steps, learned, length, s.misfit, g)
     for i in range(len(g)):
         g[i] *= share
-    return row, True, rate
+    return row, length, rate
 
 
 def _kernel(formula: Formula) -> Any:

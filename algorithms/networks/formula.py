@@ -6,11 +6,12 @@ last pass updates the weights and the state.
 
 import numbers
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
+from algorithms.arrays import Array
 from algorithms.formulas import Trace, Untraceable
 from algorithms.formulas.elementwise import emit_elementwise
 from algorithms.formulas.graph import ARITHMETIC, ELEMENTWISE, Node, constants_of, postorder, structure_key
@@ -20,14 +21,16 @@ from algorithms.kernels.simd import LANES, Code, Memory, Value
 _OPERATIONS = ELEMENTWISE | {"input", "constant", "sum", "size"}
 
 
-def _traced(update: Callable[..., Any], names: list[str], size: int) -> tuple[Node, dict[Node, Node]]:
+def _traced(
+    update: Callable[..., Any], names: list[str], size: int, is_summed: bool
+) -> tuple[Node, dict[Node, Node]]:
     """The new weights, and each state's new value. A state is one number until the update makes it more."""
     shapes: list[tuple[str, ...]] = [()] * len(names)
     while True:
         trace = Trace(size + 1, size)
         state = [trace.input(f"state {place}", *shape) for place, shape in enumerate(shapes)]
         old = [each.node for each in state]
-        g = trace.input("summed gradient", "n") * trace.input("share")
+        g = trace.input("summed gradient", "n") * (trace.input("share") if is_summed else 1)
         found = update(trace.input("w", "n"), g, trace.input("rate"), **dict(zip(names, state, strict=True)))
         w, *new = map(trace.symbol, found if isinstance(found, tuple) else (found,))
         if w.dims != ("n",) or any(each.dims not in ((), ("n",)) for each in new):
@@ -54,12 +57,21 @@ def _pass_flops(results: list[Node]) -> int:
 class Formula:
     """The trace of `update(w, g, rate, **state)` at some number of weights."""
 
-    def __init__(self, update: Callable[..., Any], first: dict[str, Any], size: int) -> None:
+    def __init__(
+        self,
+        update: Callable[..., Any],
+        first: dict[str, Any],
+        size: int,
+        read: Sequence[str],
+        is_summed: bool,
+    ) -> None:
+        """The states named in `read` are for `state`. A gradient that `is_summed` is made a mean."""
         if not all(isinstance(each, numbers.Real) for each in first.values()):
             raise Untraceable("its state does not start from numbers")
-        w, new = _traced(update, list(first), size)
+        w, new = _traced(update, list(first), size, is_summed)
         starts = dict(zip(new, map(float, first.values()), strict=True))
-        kept: list[Node] = []  # a state that never reaches the weights is dropped
+        self._read = {name: node for name, node in zip(first, new, strict=True) if name in read}
+        kept = list(self._read.values())  # any other state that never reaches the weights is dropped
         while more := [
             node for node in postorder([w, *map(new.__getitem__, kept)]) if node in new and node not in kept
         ]:
@@ -82,6 +94,11 @@ class Formula:
         self.shared_flops = sum(node.op in ARITHMETIC for node in filter(_is_shared, nodes))
         sums = [list(node.operands) for node in nodes if node.op == "sum"]
         self.weight_flops = sum(map(_pass_flops, [self._results, *sums])) + len(sums)
+
+    def state(self, scalars: Array, vectors: Array) -> dict[str, Any]:
+        """The states that are read, by name, from a run's scalars and its vectors without their padding."""
+        found = dict(zip([*self._scalars, *self._vectors], [*scalars, *vectors], strict=True))
+        return {name: found[node] for name, node in self._read.items()}
 
     def emit(
         self, code: Code, given: dict[str, Value], w: Memory, G: Memory, span: Value, scalars: Memory,

@@ -1,4 +1,7 @@
-"""A regression network as a sum of squares: y − t for each row and output, and √(Nλ)·W for weight decay."""
+"""A network as a sum of squares: y − t for each row and output, and √(Nλ)·W for weight decay.
+
+A classifier's y are its probabilities.
+"""
 
 import functools
 import itertools
@@ -16,7 +19,7 @@ from algorithms.optimisers.handles import C_SIGNATURE, CONTEXT, ROWS, SIZE, WIDT
 from algorithms.optimisers.residuals import Residuals
 
 # The context. The layers' sizes follow it. The scratch is Z and then D, each a row for every layer.
-_X, _T, _SAMPLES, _SCRATCH, _PITCH, _DECAY, _LAYERS, _SIZES = range(CONTEXT, CONTEXT + 8)
+_X, _T, _SAMPLES, _SCRATCH, _PITCH, _DECAY, _CLASSIFY, _LAYERS, _SIZES = range(CONTEXT, CONTEXT + 9)
 
 
 def residual_count(sizes: tuple[int, ...], rows: int, weight_decay: float) -> int:
@@ -33,13 +36,15 @@ def network_residuals(network: Any, X: Array, T: Array) -> Residuals:
         scratch = aligned_zeros(2 * len(sizes), padded(max(sizes)))
         root = np.array([math.sqrt(len(X) * network.weight_decay)])
         x, t, work, decay = (array.ctypes.data for array in (X, T, scratch, root))
-        context = [x, t, len(X), work, scratch.shape[1], decay, len(sizes), *sizes]
+        context = [x, t, len(X), work, scratch.shape[1], decay, network.classify, len(sizes), *sizes]
         return _compiled(units).address, context, (X, T, scratch, root)
 
     products, hidden = [a * b for a, b in itertools.pairwise(sizes)], sum(sizes[1:-1])
     forward = 2 * sum(products) + units.flops * hidden
     backward = units.slope_flops * hidden + sum(products[:-1]) + 2 * sum(products[1:-1])
     flops = len(X) * (forward + sizes[-1] * (backward + 4)) + 3 * (count - T.size) + 1
+    if network.classify:
+        flops += T.size * 4 * (network.size + 1)
     return Residuals(count, network.size, flops, entry)
 
 
@@ -79,6 +84,17 @@ def _derivatives(
             store_first(code, out, start + (i + 1) * count + j, count - j, x[i] * deltas)
 
 
+@emitted()
+def _centre(code: Code, lines: Memory, start: Value, n: Value) -> None:
+    """∂yₖ = yₖ(∂aₖ − Σyᵢ∂aᵢ), for a vector of the n columns. y follows them."""
+    mean = Variable(code, code.splat(0.0))
+    with code.loop(0, lines.shape[0]) as k:
+        mean.value += lines.row(k)[n] * lines.row(k).load_first(start, n - start)
+    with code.loop(0, lines.shape[0]) as k:
+        line = lines.row(k)
+        store_first(code, line, start, n - start, line[n] * (line.load_first(start, n - start) - mean.value))
+
+
 @helper
 def _decay_rows(table: Array, w: Array, sizes: Any, root: float) -> float:
     """Write a row for each weight that is not a bias, and give their sum of squares."""
@@ -91,6 +107,32 @@ def _decay_rows(table: Array, w: Array, sizes: Any, root: float) -> float:
             total += table[row, len(w)] * table[row, len(w)]
             row += 1
         start += (sizes[layer - 1] + 1) * sizes[layer]
+    return total
+
+
+@helper
+def _through_softmax(lines: Array, n: int) -> None:
+    """Turn a row's linear outputs, and their n derivatives before them, into those of the probabilities."""
+    top, total = -math.inf, 0.0
+    for k in range(len(lines)):
+        top = max(top, lines[k, n])
+    for k in range(len(lines)):
+        lines[k, n] = math.exp(lines[k, n] - top)
+        total += lines[k, n]
+    for k in range(len(lines)):
+        lines[k, n] /= total
+    for start in range(0, n, LANES):
+        _centre(lines, start, n)
+
+
+@helper
+def _add_errors(lines: Array, targets: Array, n: int, classify: int, total: float) -> float:
+    """Turn a row's linear outputs into y − t, and add their squares to the total."""
+    if classify:
+        _through_softmax(lines, n)
+    for k in range(len(lines)):
+        lines[k, n] -= targets[k]
+        total += lines[k, n] * lines[k, n]
     return total
 
 
@@ -127,9 +169,7 @@ def _compiled(units: Activation) -> Any:
                 for j in range(top, n if outputs > 1 else top):
                     line[j] = 0.0
                 _copy(line, own, x, 0, width)
-                error = _dot(x, w, own, width) + w[bias] - T[row, k]
-                line[bias], line[n] = 1.0, error
-                total += error * error
+                line[bias], line[n] = 1.0, _dot(x, w, own, width) + w[bias]
                 start = top
                 for layer in range(last, 0, -1):
                     below, count = sizes[layer - 1], sizes[layer]
@@ -138,6 +178,9 @@ def _compiled(units: Activation) -> Any:
                     _derivatives(line, start, Z[layer - 1] if layer > 1 else X[row], below, D[layer], count)
                     for i in range(below if layer > 1 else 0):
                         D[layer - 1, i] = _dot(D[layer], w, start + (i + 1) * count, count)
+            total = _add_errors(
+                table[row * outputs : (row + 1) * outputs], T[row], n, handle[_CLASSIFY], total
+            )
         if len(table) > rows * outputs:
             total += _decay_rows(table[rows * outputs :], w, sizes, view(handle[_DECAY], (1,))[0])
         return 0.5 * total

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from numba.extending import register_jitable
 from numpy.typing import ArrayLike, NDArray
 
 from algorithms.arrays import Array
@@ -62,13 +63,7 @@ class Network:
         """Each layer's (W, b), as views of w. W is outputs×inputs."""
         if w.shape != (self.size,):
             raise ValueError(f"The network has {self.size} weights, but was given shape {w.shape}.")
-        layers, start = [], 0
-        for inputs, units in itertools.pairwise(self.sizes[:-1]):
-            block = w[start : start + (inputs + 1) * units].reshape(inputs + 1, units)
-            layers.append((block[1:].T, block[0]))
-            start += block.size
-        outputs = self.sizes[-1]
-        return [*layers, (w[start:-outputs].reshape(outputs, -1), w[-outputs:])]
+        return layer_views(w, self.sizes)
 
     def flatten(self, layers: Iterable[tuple[ArrayLike, ArrayLike]]) -> Array:
         """The flat vector of each layer's (W, b)."""
@@ -107,8 +102,7 @@ class Network:
         arrays = self.workspace(), X, T
         context = [*(array.ctypes.data for array in arrays), len(X)]
         objective = Objective(compiled_objective().address, self.size, self.flops(len(X)), context, arrays)
-        if not self.classify:
-            objective.residuals = network_residuals(self, X, T)
+        objective.residuals = network_residuals(self, X, T)
         return objective
 
     def workspace(self) -> Array:
@@ -126,6 +120,18 @@ class Network:
         """The flops of the loss and its gradient on so many rows."""
         penalty = penalty_flops(self.sizes, with_loss=True) if self.weight_decay else 0
         return rows * pass_flops(self.sizes, self.classify, self.units, LOSS_AND_GRADIENT) + penalty
+
+
+@register_jitable
+def layer_views(w: Array, sizes: Any) -> list[tuple[Array, Array]]:
+    """`Network.layers`, for compiled code too."""
+    layers, start, outputs = [], 0, sizes[-1]
+    for k in range(len(sizes) - 2):
+        block = w[start : start + (sizes[k] + 1) * sizes[k + 1]].reshape(sizes[k] + 1, sizes[k + 1])
+        layers.append((block[1:].T, block[0]))
+        start += block.size
+    layers.append((w[start:-outputs].reshape(outputs, sizes[-2]), w[-outputs:]))
+    return layers
 
 
 @functools.lru_cache(maxsize=256)

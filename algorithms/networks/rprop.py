@@ -28,7 +28,7 @@ class Rprop(PerWeight):
     @property
     def steps(self) -> str:
         """`rate` is only where each weight's own step starts."""
-        return "" if self.decay is None else "decaying"
+        return "" if super().steps == "constant" else super().steps
 
     def validate(self) -> None:
         super().validate()

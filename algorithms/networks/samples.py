@@ -12,6 +12,7 @@ from algorithms.kernels.online_single import emit_single_descent, single_descent
 from algorithms.kernels.simd import Code, Memory, Value, emitted
 from algorithms.networks.batches import Workspace
 from algorithms.networks.schedule import EmittedSchedule, ScheduledNetworkRule
+from algorithms.step_shapes import UNSHAPED
 
 
 class Samples(Workspace):
@@ -19,10 +20,11 @@ class Samples(Workspace):
 
     def __init__(self, rule: ScheduledNetworkRule, setup: Setup) -> None:
         super().__init__(setup)
-        network, adapts = self.network, rule.has_adaptive_rate
+        network, adapts, rule = self.network, rule.has_adaptive_rate, rule.in_run(setup)
         sizes, f, decays = network.sizes, network.units, network.weight_decay > 0
         single = sizes[2:] == (1,) and not network.classify
-        self._kernel, self._schedule = _kernel(f, single, decays), rule.schedule(network.weight_decay)
+        self._kernel = _kernel(f, single, decays, rule.step_shape != UNSHAPED)
+        self._schedule = rule.first_schedule(network.weight_decay)
         self._learned = 0
         if f and single:
             flops = single_descent_flops(sizes, f, adapts)
@@ -38,12 +40,12 @@ class Samples(Workspace):
 
 
 @functools.cache
-def _kernel(f: Activation | None, single: bool, decays: bool) -> Any:
+def _kernel(f: Activation | None, single: bool, decays: bool, is_shaped: bool) -> Any:
     emit: Any = emit_single_descent if single else emit_descent
 
     @emitted()
     def descend(code: Code, work: Memory, steps: Memory, learned: Value, X: Memory, T: Memory) -> None:
-        schedule, step = EmittedSchedule(code, steps), PendingStep(code, work, decays)
+        schedule, step = EmittedSchedule(code, steps, is_shaped), PendingStep(code, work, decays)
         emit(code, work, X, T, f, step, lambda row, squares: schedule.rate(learned + row, squares))
         schedule.save()
 
@@ -51,4 +53,4 @@ def _kernel(f: Activation | None, single: bool, decays: bool) -> Any:
         check_rows(work, X, T)
         descend(work, steps, learned, X, T)
 
-    return keyed_kernel(learn, f"{f and f.name} {single} {decays}")
+    return keyed_kernel(learn, f"{f and f.name} {single} {decays} {is_shaped}")

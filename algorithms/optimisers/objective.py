@@ -90,7 +90,10 @@ class Objective:
 
     @property
     def residuals(self) -> Residuals:
-        """`r, J = objective.residuals(w)`, where the loss is ½‖r‖². Each call counts as one evaluation."""
+        """`r, J = objective.residuals(w)`, where the loss is ½‖r‖². Each call counts as one evaluation.
+
+        A classifier's are its probabilities less the targets, though its loss is the cross-entropy.
+        """
         if reason := too_large(self.size, self._residuals.count if self._residuals else 0):
             raise ValueError(reason)
         if self._residuals is None:

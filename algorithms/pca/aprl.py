@@ -76,6 +76,8 @@ class APRL(ScheduledPCARule):
     def _validate_published(self) -> None:
         if self.decay is not None:
             raise ValueError("decay needs a number for rate, as the article's rates do not fall with time.")
+        if self.exponent or self.warmup:
+            raise ValueError("exponent and warmup need a number for rate, or schedule=plain.")
         if self.schedule not in ("adaptive", "published"):
             raise ValueError(
                 f"the article's rates are not {self.schedule}. Drop the schedule, or f and their rate."
@@ -173,7 +175,8 @@ class APRL(ScheduledPCARule):
         kind, schedule = kernel.SIGMA if self.rate == "sigma" else kernel.EIGENVALUE, {}
         if self.steps != "published":
             kind = {"adaptive": kernel.ADAPTIVE, "plain": kernel.PLAIN}.get(self.steps, kernel.NUMBER)
-            schedule = vars(self.rate_schedule())
+            rates = self.in_run(setup).rate_schedule()
+            schedule = vars(rates) | rates.shape._asdict() | {"shape_flops": rates.shape.flops}
         threshold = 0.0 if self.epochs_per_unit else _DEFAULT_THRESHOLD
         values = {
             **schedule,

@@ -26,6 +26,7 @@ from algorithms.kernels.rows import (
 from algorithms.kernels.simd import LANES, Code, Memory, Value, Variable, emitted
 from algorithms.pca.basis import orthonormalise
 from algorithms.pca.schedules import TINY, damping, inverse_time_decay
+from algorithms.step_shapes import StepShape, enveloped
 
 Numbers = NDArray[np.int64]
 
@@ -43,6 +44,8 @@ PLAN = np.dtype(
         ("is_guarded", np.int64),
         *((name, np.float64) for name in ("threshold", "variance", "start_scale")),
         *((name, np.float64) for name in ("numerator", "delay", "lowest", "highest", "time")),
+        *((name, np.float64) for name in StepShape._fields),
+        *((name, np.int64) for name in ("shape_flops", "elapsed")),
         *((name, np.int64) for name in ("cap", "unit", "used", "started", "done", "known")),
         *((name, np.int64) for name in ("seen", "sweeps", "stage", "stage_sweeps", "in_turn", "finished")),
         # Sums over this sweep of ‖x‖², ‖y‖², the last frozen unit's y², and z².
@@ -116,9 +119,13 @@ def _update(
 
 @helper
 def _next_rate(plan: Any) -> float:
-    """The schedule's value for this sample. Each unit counts its own samples."""
+    """The schedule's value for this sample. Each unit counts its own samples, but all share an envelope."""
     time, plan.time = plan.time, plan.time + 1.0
-    return inverse_time_decay(time, plan.numerator, plan.delay, plan.lowest, plan.highest)
+    if not plan.shape_flops:
+        return inverse_time_decay(time, plan.numerator, plan.delay, plan.lowest, plan.highest)
+    rate = inverse_time_decay(time, plan.numerator, plan.delay, plan.lowest, plan.highest, plan.exponent)
+    plan.elapsed += 1
+    return enveloped(rate, plan.elapsed - 1, plan.warmup, plan.descent)
 
 
 @helper
@@ -167,7 +174,7 @@ def _train(rows: Array, units: Array, plan: Any, X: Array) -> int:
     plan.beta, units[SUMS, k] = beta, S
     plan.seen += len(X)
 
-    flops = 5 * n + 7 * k + 5 + measures * (2 * n + 2 * k + 2) + 6 * is_first
+    flops = 5 * n + 7 * k + 5 + measures * (2 * n + 2 * k + 2) + 6 * is_first + plan.shape_flops
     return len(X) * (flops + (kind <= NUMBER) * 3 + 11 * (kind == ADAPTIVE) + 4 * (kind == PLAIN))
 
 

@@ -19,8 +19,10 @@ from algorithms.kernels.simd import CACHE_LINE, padded
 from algorithms.pca.guarded import Guarded
 from algorithms.pca.schedules import NEGLIGIBLE, TINY, Schedule, inverse_time_decay
 from algorithms.registry import register
+from algorithms.step_shapes import enveloped
 
 _NUMERATOR, _DELAY, _LOWEST, _HIGHEST, _IS_PUBLISHED, _IS_ADAPTIVE = range(6)
+_EXPONENT, _WARMUP, _DESCENT, _SHAPE_FLOPS = range(6, 10)
 _FIRST_SHARES = (0.5, 2 / 3, 0.75)  # the limits on f with which the authors begin
 _row_length, _padded = helper(row_length), helper(padded)
 
@@ -70,14 +72,20 @@ def _learner(
     if task == LEARN:
         for t in range(count):
             f = inverse_time_decay(
-                numbers[0], table[_NUMERATOR], table[_DELAY], table[_LOWEST], table[_HIGHEST]
+                numbers[0],
+                table[_NUMERATOR],
+                table[_DELAY],
+                table[_LOWEST],
+                table[_HIGHEST],
+                table[_EXPONENT],
             )
             if table[_IS_PUBLISHED] and numbers[0] < len(_FIRST_SHARES):
                 f = min(f, _FIRST_SHARES[int(numbers[0])])
+            f = enveloped(f, numbers[0], table[_WARMUP], table[_DESCENT])
             numbers[0] += 1.0
             copy_row(rows, t, n, U[m + 1])
             _learn(U[m + 1], n, U[: m + 1], eigenvalues, f, NEGLIGIBLE if table[_IS_ADAPTIVE] else 0.0)
-        return count * (m * (7 * n + 20) + 4 * n + 10)
+        return count * (m * (7 * n + 20) + 4 * n + 10 + int(table[_SHAPE_FLOPS]))
     if task == LOAD:
         numbers[0] = extra[0]
         for i in range(m):
@@ -114,5 +122,5 @@ class CCIPCA(Guarded):
     def learner(self, m: int, n: int) -> tuple[Learner, bool]:
         rates = self.rate_schedule()  # its eigenvalues are all the covariance that the safeguards need
         table = [rates.numerator, rates.delay, rates.lowest, rates.highest]
-        table += [self.steps == "published", self.steps == "adaptive"]
+        table += [self.steps == "published", self.steps == "adaptive", *rates.shape, rates.shape.flops]
         return Learner(_compiled().address, np.array(table)), False

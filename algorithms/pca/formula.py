@@ -1,7 +1,6 @@
 """What a Hebbian rule's methods mean. This runs on real arrays, and on the vector compiler's stand-ins."""
 
 import contextlib
-import dataclasses
 import inspect
 from collections.abc import Callable
 from typing import Any
@@ -44,7 +43,7 @@ class HebbianFormula:
         self.wide: set[str] = set()
         """With rescaled steps, the names of the states that are shaped as W."""
         if isinstance(self.schedule, PerUnitSteps) and self._needs_rescaling():
-            self.schedule = RescaledSteps(*dataclasses.astuple(self.schedule), steps=self.schedule)
+            self.schedule = RescaledSteps(**vars(self.schedule), steps=self.schedule)
 
     def first_state(self, rows: Any, powers: Any) -> State:
         power = powers.mean() if self.rule.steps == "adaptive" else 1.0

@@ -1,6 +1,7 @@
 """A scheduled PCA rule that runs as a compiled `Learner`, under the safeguards if it has them."""
 
 import sys
+import weakref
 from dataclasses import dataclass
 from typing import Any, ClassVar, NamedTuple
 
@@ -31,7 +32,7 @@ class _Compiled(NamedTuple):
     is_stateless: bool
 
 
-_compiled: dict[tuple[type, str, tuple[int, ...]], _Compiled] = {}
+_compiled: dict[tuple[Any, ...], _Compiled] = {}
 
 
 @dataclass(slots=True)
@@ -63,12 +64,15 @@ class Guarded(ScheduledPCARule):
         raise NotImplementedError
 
     def start(self, setup: Setup) -> GuardedState:
-        key = type(self), self.spec, setup.weights.shape
+        rule = self.in_run(setup)
+        key = type(self), self.spec, setup.weights.shape, rule._run_shape
         found = _compiled.get(key)
         # A user's formula may read values that have changed since another instance of it was traced.
         if found is None or not (found.rule is self or is_own(type(self).__module__)):
             with tracing():
-                found = self._compile(setup.weights)
+                found = rule._compile(setup.weights)._replace(rule=self)
+            if rule is not self:
+                weakref.finalize(self, lambda: rule)  # its learner lasts only as long as it does
             if len(_compiled) >= _CACHE_SIZE:
                 _compiled.clear()
             _compiled[key] = found

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from algorithms.contract import Array, CodePath
+from algorithms.contract import Array, CodePath, Setup
 from algorithms.general.state import FormulaError
 from algorithms.kernels.learner import Learner
 from algorithms.pca.guarded import Guarded, GuardedState
@@ -48,7 +48,7 @@ class Hebbian(Guarded):
     def reference(self, W: Array, X: Array) -> Array:
         """The filter after learning from the rows of X, by the same methods in NumPy, with no safeguards."""
         m, n = np.shape(W)
-        formula = general_formula(self, m, n)
+        formula = general_formula(self.in_run(Setup(W, len(X), epochs=1)), m, n)
         state = formula.after(np.array(W, float), np.ones(m), X)
         return np.transpose([formula.output(state, x) for x in np.eye(n)])
 

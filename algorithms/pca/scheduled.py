@@ -9,6 +9,7 @@ from algorithms.parameters import param
 from algorithms.pca import schedules
 from algorithms.pca.schedules import Schedule
 from algorithms.scheduling import Scheduled
+from algorithms.step_shapes import UNSHAPED
 
 _RateIs = Literal["a step for each unit", "one step", "a share of the past"]
 _DEFAULT_RATE, _DEFAULT_DECAY = 1e-3, 1000.0  # for a constant or decaying schedule that is given none
@@ -23,6 +24,7 @@ _SEARCH_SPACES: dict[str, dict[str, Any]] = {
     "plain": _ADJUSTMENTS,
     "published": _ADJUSTMENTS,
     "constant": {"rate": (1e-7, 0.3)},
+    "cosine": {"rate": (1e-7, 0.3)},
     "decaying": {"rate": (1e-7, 0.3), "decay": (10.0, 100_000.0)},
 }
 
@@ -35,7 +37,7 @@ class ScheduledPCARule(Scheduled, PCARule):
     _rate_position = 3
     _schedule_parameters = ("schedule", "rate", "decay", "gain", "memory", "safeguards")
 
-    schedule: Literal["adaptive", "plain", "published", "constant", "decaying"] = param(
+    schedule: Literal["adaptive", "plain", "published", "constant", "decaying", "cosine"] = param(
         "adaptive", "adaptive needs no tuning; plain falls as 1/t; published is the paper's, if it has one"
     )
     rate: float | None = param(None, "a constant step, used as given", above=0)
@@ -52,9 +54,17 @@ class ScheduledPCARule(Scheduled, PCARule):
     def steps(self) -> str:
         if not self.has_schedule:
             return ""
-        if self.rate is None and self.schedule != "constant":
+        if self.schedule == "cosine" or (self.rate is None and self.schedule != "constant"):
             return self.schedule
         return "constant" if self.decay is None and self.schedule != "decaying" else "decaying"
+
+    @property
+    def needs_budget(self) -> bool:
+        return self.schedule == "cosine" and self.has_schedule
+
+    @property
+    def _decays(self) -> bool:
+        return self.steps in ("plain", "published", "decaying")
 
     @property
     def has_safeguards(self) -> bool:
@@ -68,6 +78,7 @@ class ScheduledPCARule(Scheduled, PCARule):
             return
         if self.steps == "published":
             self._validate_published()
+        self._validate_shape()
         if self.schedule in ("plain", "published") and isinstance(self.rate, float):
             raise ValueError(
                 f"a rate replaces the {self.schedule} schedule. Give only one, or adjust it by gain."
@@ -76,8 +87,14 @@ class ScheduledPCARule(Scheduled, PCARule):
             raise ValueError("decay needs a number for rate, as in rate=0.01,decay=1000.")
         if self.memory is not None and self.steps != "adaptive":
             raise ValueError("memory adjusts the default schedule, which a rate or another replaces.")
-        if self.gain != 1 and self.steps in ("constant", "decaying"):
+        if self.gain != 1 and self.steps in ("constant", "decaying", "cosine"):
             raise ValueError("gain adjusts the default, plain or published schedule, which a rate replaces.")
+
+    def _validate_shape(self) -> None:
+        if self._shared("warmup") and self.steps == "adaptive":
+            raise ValueError("adaptive steps size themselves. For a warmup, give a rate or schedule=plain.")
+        if self.steps == "cosine" and self.has_safeguards:
+            raise ValueError("the safeguards restart the steps, which a cosine cannot follow. Drop either.")
 
     def _validate_published(self) -> None:
         if (published := self.published()) is None:
@@ -85,11 +102,14 @@ class ScheduledPCARule(Scheduled, PCARule):
                 "it has no published step. For one that falls as 1/t, write schedule=plain, and tune it "
                 "with `learnbench tune`."
             )
-        if (self.gain != 1 or self.decay) and not published.numerator:
+        is_shaped = self._shared("exponent") or self._shared("warmup")
+        if is_shaped and type(published) not in (Schedule, schedules.PowerNormalised):
+            raise ValueError("its published schedule is its own code, so takes no exponent or warmup.")
+        if (self.gain != 1 or self.decay or is_shaped) and not published.numerator:
             raise ValueError("its published schedule has no step to adjust. Give a rate instead.")
 
     def search_space(self) -> dict[str, Any]:
-        kind = "decaying" if self.steps and self.rate is not None else self.steps
+        kind = "decaying" if self.steps == "constant" and self.rate is not None else self.steps
         return super().search_space() | _SEARCH_SPACES.get(kind, {})
 
     def published(self) -> Schedule | None:
@@ -108,7 +128,11 @@ class ScheduledPCARule(Scheduled, PCARule):
         )
 
     def rate_schedule(self) -> Schedule:
-        """The schedule that the parameters ask for."""
+        """The schedule that the parameters ask for. With a warm-up or a cosine, ask `in_run(setup)`."""
+        rates, shape = self._unshaped_schedule(), self.step_shape
+        return rates if shape == UNSHAPED else replace(rates, shape=shape)
+
+    def _unshaped_schedule(self) -> Schedule:
         if not self.steps:
             return Schedule.constant(0.0)
         if self.steps == "adaptive":
@@ -119,7 +143,7 @@ class ScheduledPCARule(Scheduled, PCARule):
             plain = _PLAIN_SHARE if self.rate_is == "a share of the past" else _PLAIN_STEP
             return plain.adjusted(self.gain, self.decay)
         rate, decay = self.rate or _DEFAULT_RATE, self.decay or _DEFAULT_DECAY
-        return Schedule.constant(rate) if self.steps == "constant" else Schedule(rate * decay, decay)
+        return Schedule(rate * decay, decay) if self.steps == "decaying" else Schedule.constant(rate)
 
     def chosen_schedule(self) -> Schedule:
         """Those rates, with the outputs' covariance beside them if the safeguards need it."""

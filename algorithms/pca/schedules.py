@@ -3,12 +3,13 @@
 A schedule is plain NumPy, as a rule is, and is compiled together with it. t counts samples from 0.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
 from algorithms.kernels.jit import helper
+from algorithms.step_shapes import UNSHAPED, StepShape, decayed, enveloped
 
 State = dict[str, Any]
 
@@ -20,9 +21,12 @@ _INNER = "steps_"  # begins the names of a wrapped schedule's state
 
 
 @helper
-def inverse_time_decay(t: Any, numerator: float, delay: float, lowest: float, highest: float) -> Any:
-    """c/(t + t₀), held between two bounds."""
-    return np.minimum(np.maximum(numerator / (t + delay), lowest), highest)
+def inverse_time_decay(
+    t: Any, numerator: float, delay: float, lowest: float, highest: float, exponent: float = 1.0
+) -> Any:
+    """c/(t + t₀), or a fall from c/t₀ with another exponent, held between two bounds."""
+    rate = numerator / (t + delay) if exponent == 1 else decayed(numerator / delay, t, delay, exponent)
+    return np.minimum(np.maximum(rate, lowest), highest)
 
 
 @helper
@@ -39,6 +43,7 @@ class Schedule:
     delay: float
     lowest: float = 0.0
     highest: float = np.inf
+    shape: StepShape = field(default=UNSHAPED, kw_only=True)
 
     @classmethod
     def constant(cls, rate: float) -> "Schedule":
@@ -52,13 +57,14 @@ class Schedule:
 
     def at(self, t: Any) -> Any:
         """The value at a sample."""
-        if self.lowest == self.highest:
-            return self.lowest
-        return inverse_time_decay(t, self.numerator, self.delay, self.lowest, self.highest)
+        (exponent, warmup, descent), rate = self.shape, self.lowest
+        if self.lowest != self.highest:
+            rate = inverse_time_decay(t, self.numerator, self.delay, self.lowest, self.highest, exponent)
+        return enveloped(rate, t, warmup, descent)
 
     def initial(self, t: Any, powers: Any) -> State:
         """The state after t samples, whose outputs had about those mean squares."""
-        return {} if self.lowest == self.highest else {"t": t}
+        return {} if self.lowest == self.highest and self.shape == UNSHAPED else {"t": t}
 
     def step(self, state: State, x: Any, y: Any) -> tuple[Any, State]:
         """The rate for a sample x with outputs y, and the next state."""
@@ -72,8 +78,12 @@ class PowerNormalised(Schedule):
         return {"count": 0.0, "delay": t + self.delay, "total": 0.0}  # after a restart, the mean starts again
 
     def step(self, state: State, x: Any, y: Any) -> tuple[Any, State]:
-        rate = inverse_time_decay(state["count"], self.numerator, state["delay"], self.lowest, self.highest)
-        count, total = state["count"] + 1, state["total"] + x @ x
+        count, delay = state["count"], state["delay"]
+        if self.shape == UNSHAPED:
+            rate = inverse_time_decay(count, self.numerator, delay, self.lowest, self.highest)
+        else:
+            rate = self.at(count + (delay - self.delay))
+        count, total = count + 1, state["total"] + x @ x
         return np.where(total > 0, rate * count / total, 0.0), state | {"count": count, "total": total}
 
 

@@ -44,6 +44,15 @@ def checked_epochs(epochs: Any) -> float:
     return checked("epochs", epochs, float, Parameter(None, above=0, most=MOST_EPOCHS))
 
 
+def check_seconds(rule: Rule, seconds: float | None) -> None:
+    """Refuse a limit in seconds that would cut short steps which are planned to the end of the budget."""
+    if seconds and rule.needs_budget:
+        raise ValueError(
+            f"{rule.spec} plans its steps to the end of the budget, which a limit in seconds leaves unknown. "
+            "Give epochs alone, or choose another schedule."
+        )
+
+
 def budget_of(epochs: float, rows: int) -> int:
     """A budget in samples."""
     return max(round(epochs * rows), 1)
@@ -98,6 +107,7 @@ def measure(
 
     With `until`, do only the start of that run: to the checkpoint at so many samples, however slow.
     """
+    check_seconds(rule, seconds)
     asked, watch = checkpoint_samples(epochs, task.rows, checkpoints), watch or Watch()
     probes = task.probes(asked[-1])
     marks = sorted({*asked, *probes}) if probes else asked

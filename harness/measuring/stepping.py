@@ -59,7 +59,7 @@ class Trial:
 
     def _prepare(self) -> None:
         """Start the rule, and make ready off the clock what it is fed."""
-        self._start(self._setup())
+        self._start(self._setup(epochs=self.budget / self.task.rows if self.rule.needs_budget else None))
 
     def _setup(self, kind: type[Setup] = Setup, epochs: float | None = None) -> Setup:
         task = self.task

@@ -57,6 +57,8 @@ class Task:
     """The truth stays put, so a rule that has finished need not be scored again."""
     is_stream = False
     """Samples are never repeated, so a one-shot rule is given all those so far, and not `whole`."""
+    has_samples = True
+    """False for a bare objective, which every rule is given as an optimiser is."""
     caveat = ""
     """What readers must be told about this task's scores."""
     snapshot_bytes = 4 << 20

@@ -43,7 +43,7 @@ def begin(
     clock: Clock = time.perf_counter,
 ) -> Trial:
     """Start a rule on a task, with a budget in samples."""
-    kind: type[Trial] = BatchTrial if isinstance(rule, Optimiser) else StreamTrial
+    kind: type[Trial] = BatchTrial if isinstance(rule, Optimiser) or not task.has_samples else StreamTrial
     kind = SolverTrial if owns_loop(rule) else OneShotTrial if rule.one_shot else kind
     kind = RefittingTrial if kind is OneShotTrial and task.is_stream else kind
     watch_libraries()

@@ -17,7 +17,7 @@ from harness.columns import LOOKS, MOST_EPOCHS
 from harness.families.contract import Problem
 from harness.families.contract import problems as problem_registry
 from harness.families.data import Data
-from harness.measuring.measure import Checkpoints, checked_epochs, checkpoint_samples
+from harness.measuring.measure import Checkpoints, check_seconds, checked_epochs, checkpoint_samples
 from harness.memory import available_memory
 
 MAX_RUNS = 1_000_000
@@ -42,6 +42,10 @@ class Plan:
     seconds: float | None = None
     auto_seeds: bool = False
     """Whether more seeds follow, for the rules that are still in contention."""
+
+    def __post_init__(self) -> None:
+        for rule in self.rules:
+            check_seconds(rule, self.seconds)
 
     @property
     def runs(self) -> int:

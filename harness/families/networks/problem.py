@@ -15,7 +15,7 @@ from algorithms.parameters import param, suggest
 from harness.families.contract import Problem
 from harness.families.networks import targets
 from harness.families.networks.splits import Splits, examples, split
-from harness.families.networks.task import NO_RESIDUALS, Hidden, NetworkTask
+from harness.families.networks.task import Hidden, NetworkTask
 from harness.measuring.rows import IN_MEMORY_BYTES
 from harness.measuring.task import Task
 
@@ -77,12 +77,10 @@ class NetworkProblem(Problem):
     def refusal(self, rule: Rule) -> str:
         if not isinstance(rule, LeastSquares):
             return ""
-        if self.kind == "classification":
-            return NO_RESIDUALS
         inputs = (self.shape() or (0, 0))[1]
         if reason := too_large(Network((max(inputs, 1), *self.layers, 1), False).size):
             return reason
-        try:  # only the data show whether they are classes, and how many outputs they have
+        try:  # only the data show how many outputs they have
             task: Any = self.task(0)
         except Exception:  # which the problem's runs will report
             return ""

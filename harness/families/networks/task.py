@@ -19,7 +19,6 @@ from harness.measuring.rows import Rows
 from harness.measuring.task import Scores, Task, key, random
 
 Hidden = int | tuple[int, ...]
-NO_RESIDUALS = "Classification has no residuals, which a least-squares rule needs. Use lbfgs or scg."
 _CURVE_POINTS, _MOST_DRAWN_POINTS = 121, 200
 """Enough for a fitted curve and its data to look whole in a figure. Every run stores them."""
 
@@ -96,8 +95,6 @@ class NetworkTask(Task):
         if not isinstance(rule, LeastSquares):
             return ""
         network = self.network
-        if network.classify:
-            return NO_RESIDUALS
         reason = too_large(network.size, residual_count(network.sizes, self.rows, network.weight_decay))
         return (
             reason if reason or self.inputs.is_small else "The data are too large for a least-squares rule."

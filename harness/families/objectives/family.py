@@ -1,4 +1,4 @@
-"""The family of objectives. Its rules are the batch optimisers, which are checked on networks."""
+"""The family of objectives. Its rules are batch optimisers and per-weight rules, checked on networks."""
 
 from harness.families.family import Family
 

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from algorithms.contract import Array, Optimiser, Rule
+from algorithms.networks.per_weight import PerWeight
 from algorithms.optimisers.least_squares import LeastSquares
 from algorithms.optimisers.objective import Function, Objective
 from algorithms.optimisers.residuals import ResidualFunction, too_large
@@ -29,7 +30,7 @@ class ObjectiveFit(Fit):
 def minimize(
     algorithm: str | Rule, function: Function, start: Any, evaluations: int = _EVALUATIONS
 ) -> ObjectiveFit:
-    """Run a batch optimiser on `function(w) -> (value, gradient)`, plain or `@njit`."""
+    """Run a batch optimiser or a per-weight rule on `function(w) -> (value, gradient)`, plain or `@njit`."""
     rule, start, evaluations = _checked(algorithm, function, start, evaluations)
     if isinstance(rule, LeastSquares):
         raise ValueError(f"{rule.name} needs residuals. Use harness.least_squares, or choose scg or lbfgs.")
@@ -50,8 +51,8 @@ def least_squares(
 
 def _checked(algorithm: str | Rule, function: Any, start: Any, evaluations: int) -> tuple[Rule, Array, int]:
     rule = one_rule(algorithm)
-    if not isinstance(rule, Optimiser):
-        raise ValueError(f"{rule.name} learns from samples. Choose a batch optimiser, such as scg or lbfgs.")
+    if not isinstance(rule, Optimiser | PerWeight):
+        raise ValueError(f"{rule.name} learns from samples. Choose a batch optimiser, or a per-weight rule.")
     if not callable(function):
         raise ValueError(f"function must be a function of w, not {type(function).__name__}.")
     if not np.size(start):

@@ -6,6 +6,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from algorithms.contract import Array, Optimiser, Rule
+from algorithms.networks.per_weight import PerWeight
 from algorithms.optimisers.least_squares import LeastSquares
 from algorithms.optimisers.objective import Function, Objective
 from algorithms.optimisers.residuals import ResidualFunction, Residuals, checked_pair, too_large
@@ -20,7 +21,7 @@ _SAME_VALUE = 1e-6
 
 
 class ObjectiveProblem(Problem):
-    """Minimise a differentiable function, with any batch optimiser. An epoch is one evaluation."""
+    """Minimise a function, with a batch optimiser or a per-weight rule. An epoch is one evaluation."""
 
     family = "objective"
     epochs = 2000
@@ -56,7 +57,7 @@ class ObjectiveProblem(Problem):
         return task.loss(self._start_from(random(0, "data")))
 
     def accepts(self, rule: Rule) -> bool:
-        return isinstance(rule, Optimiser) and not self.refusal(rule)
+        return isinstance(rule, Optimiser | PerWeight) and not self.refusal(rule)
 
     def refusal(self, rule: Rule) -> str:
         if not isinstance(rule, LeastSquares):

@@ -14,6 +14,7 @@ class ObjectiveTask(Task):
     """Minimise an objective. One evaluation is one sample, and so one epoch."""
 
     rows = 1
+    has_samples = False
 
     def __init__(self, objective: Objective, start: Array, minimum: float | None = None) -> None:
         self._objective, self._start, self._minimum = objective, start, minimum

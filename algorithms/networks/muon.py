@@ -1,0 +1,39 @@
+"""Muon (Jordan and others 2024): momentum, made nearly orthogonal by Newton–Schulz iterations.
+
+    M ← βM + G,   X = (G + βM)/‖G + βM‖,   X ← aX + (bA + cA²)X with A = XXᵀ,   W ← W − η√max(1, rows/columns) X
+
+Every layer is updated in this way, with its bias as a column.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from algorithms.contract import Array
+from algorithms.networks.per_layer import PerLayer
+from algorithms.parameters import param
+from algorithms.registry import register
+
+_A, _B, _C = 3.4445, -4.7750, 2.0315
+_TINY = 1e-300  # so that a gradient of zeros takes no step
+
+
+@register("muon")
+class Muon(PerLayer):
+    """Muon: each layer steps along its momentum, with the singular values all brought near 1."""
+
+    rate: float = param(0.02, "the step η", above=0, search=(1e-4, 0.3))
+    momentum: float = param(0.95, "β, the memory of the gradient", least=0, below=1, search=[0.8, 0.9, 0.95])
+    nesterov: bool = param(True, "step along G + βM, rather than M")
+    iterations: int = param(5, "of Newton–Schulz, in each update", least=1)
+
+    def update(self, W: Array, G: Array, rate: float, M: Any = 0) -> Any:
+        M = self.momentum * M + G
+        X = G + self.momentum * M if self.nesterov else M
+        is_tall = W.shape[0] > W.shape[1]
+        X = np.ascontiguousarray(X.T) if is_tall else X
+        X = X * (1 / (np.linalg.norm(X) + _TINY))
+        for _ in range(self.iterations):
+            A = X @ X.T
+            X = _A * X + (_B * A + _C * (A @ A)) @ X
+        return W - rate * np.sqrt(W.shape[0] / W.shape[1]) * X.T if is_tall else W - rate * X, M

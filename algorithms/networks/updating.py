@@ -1,0 +1,137 @@
+"""What the network rules that are written as an update share: their state, their score and their path."""
+
+import copy
+import functools
+import inspect
+from collections.abc import Callable
+from typing import Any, ClassVar
+
+import numpy as np
+
+from algorithms.contract import Array, CodePath, Setup
+from algorithms.general.paths import fastest
+from algorithms.general.state import FormulaError, Values, with_floats_or_as_given
+from algorithms.kernels.jit import tracing
+from algorithms.networks.batches import network_of
+from algorithms.networks.general_batches import GeneralBatches, NetworkTrial
+from algorithms.networks.general_update import GeneralUpdate, UpdateTrial
+from algorithms.networks.schedule import ScheduledNetworkRule
+from algorithms.sources import is_own
+
+Starter = Callable[[Setup], Any]
+
+_CACHE_SIZE = 4096  # rules and sizes, so that a long search does not fill the memory
+_starters: dict[tuple[Any, ...], tuple["Updating", Starter]] = {}
+
+
+class Updating(ScheduledNetworkRule):
+    """It runs by the fastest path that gives NumPy's values."""
+
+    update: ClassVar[Callable[..., Any]]
+    """It returns the new weights, and then its state: its arguments after `rate`, which start as defaults."""
+    scored: ClassVar[Callable[..., Any] | None] = None
+    """Optional. It gives the weights to be scored, from those of `update` and any of its state, by name."""
+
+    _arguments: ClassVar[str]
+    """What `update` takes before its state."""
+    _general_run: ClassVar[type[GeneralBatches]] = GeneralBatches
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if not is_own(type(self).__module__):
+            self._scored_names(list(self._defaults()))
+
+    def start(self, setup: Setup) -> Any:
+        key = type(self), self.spec, setup.network, len(setup.weights)
+        found = _starters.get(key)
+        # A user's formula may read values that have changed since another instance of it was tried.
+        if found is None or not (found[0] is self or is_own(type(self).__module__)):
+            with tracing(), np.errstate(all="ignore"):
+                found = self, _GeneralPaths(self, self._trial(setup)).fastest()
+            if len(_starters) >= _CACHE_SIZE:
+                _starters.clear()
+            _starters[key] = found
+        return found[1](setup)
+
+    def advance(self, state: Any, X: Array, T: Array) -> float:
+        return state.learn(X, T)
+
+    def weights(self, state: Any) -> Array:
+        return state.weights()
+
+    def code_path(self, state: Any) -> CodePath:
+        return state.path
+
+    def _trial(self, setup: Setup) -> UpdateTrial:
+        return NetworkTrial(self, network_of(setup), self._general_run)
+
+    def _by_vectors(self, trial: UpdateTrial) -> Callable[[], Starter] | None:
+        """What makes a vector kernel, if the base has any."""
+        return None
+
+    def _defaults(self) -> dict[str, Any]:
+        """The arguments that follow the rate, with their first values."""
+        if not hasattr(self, "update"):
+            raise ValueError(f"{self.name} has no method update(self, {self._arguments}, rate). Define one.")
+        arguments = list(inspect.signature(self.update).parameters.values())
+        if len(arguments) < 3:
+            listed = self._arguments
+            raise ValueError(f"{self.name}.update must take {listed} and rate, and then its state.")
+        for each in arguments[3:]:
+            if each.default is each.empty:
+                raise ValueError(
+                    f"{self.name}.update: '{each.name}' needs a first value, as in {each.name}=0."
+                )
+        return {each.name: each.default for each in arguments[3:]}
+
+    def _scored_names(self, state: list[str]) -> list[str]:
+        """Those of the state that `scored` takes."""
+        arguments = list(inspect.signature(self.scored).parameters.values())[1:] if self.scored else []
+        for each in arguments:
+            if each.kind == each.VAR_KEYWORD:
+                return state
+            if each.name not in state:
+                raise ValueError(
+                    f"{self.name}.scored takes '{each.name}', which is no state of update. After the "
+                    f"weights, it may take {', '.join(state) or 'nothing'}."
+                )
+        return [each.name for each in arguments]
+
+    def _score(self, w: Array, state: dict[str, Any]) -> Array:
+        """What `scored` gives. It works on copies, so that it cannot change the course of learning."""
+        assert self.scored
+        found = self.scored(w.copy(), **copy.deepcopy({k: state[k] for k in self._scored_names(list(state))}))
+        if np.shape(found) != w.shape:
+            raise FormulaError(f"scored must return weights of shape {w.shape}, not {np.shape(found)}")
+        return np.asarray(found, np.float64)
+
+
+class _GeneralPaths:
+    """The ways to run a rule on problems like that of a trial."""
+
+    def __init__(self, rule: Updating, trial: UpdateTrial) -> None:
+        self._rule, self._trial = rule, trial
+
+    def fastest(self) -> Starter:
+        by_vectors: Any = self._rule._by_vectors(self._trial)
+        found, path = fastest(self._in_numpy, self._by_numba, by_vectors)
+        if not isinstance(found, GeneralUpdate):
+            return found
+        found.path = path._replace(uncounted=found.path.uncounted)
+        return found.start
+
+    @functools.cached_property
+    def _convert(self) -> Callable[[Values], Values]:
+        return with_floats_or_as_given(lambda each: GeneralUpdate(self._rule, self._trial, each).guard())
+
+    def _by_numba(self) -> GeneralUpdate:
+        guard, update = GeneralUpdate(self._rule, self._trial, self._convert).guard(), self._in_numpy()
+        guard.check_repeatable()
+        update.compile()
+        guard.check(self._trial.through(update.start))
+        return update
+
+    def _in_numpy(self) -> GeneralUpdate:
+        update = GeneralUpdate(self._rule, self._trial, self._convert)
+        update.count()
+        return update
