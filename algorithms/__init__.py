@@ -15,11 +15,13 @@ from algorithms.kernels.jit import kernel
 from algorithms.networks.per_weight import PerWeight
 from algorithms.optimisers.least_squares import LeastSquares
 from algorithms.parameters import param
+from algorithms.pca.blockwise import Blockwise
 from algorithms.pca.hebbian import Hebbian
 from algorithms.registry import register, rules
 
 __all__ = [
     "Array",
+    "Blockwise",
     "Hebbian",
     "LeastSquares",
     "NetworkRule",

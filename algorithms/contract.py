@@ -8,11 +8,11 @@ short steps gives the same weights as one long step.
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
 from algorithms.arrays import Array as Array
-from algorithms.parameters import Configurable
+from algorithms.parameters import Configurable, param
 
 if TYPE_CHECKING:
     from algorithms.networks.model import Network
@@ -29,6 +29,9 @@ class Setup:
     """The samples in one epoch."""
     seed: int = 0
     """For any random numbers of the rule's own."""
+    seen: int = field(default=0, kw_only=True)
+    variances: Array | None = field(default=None, kw_only=True)
+    """After a warm start on `seen` samples, their mean square along each row of `weights`."""
     network: Network | None = None
     """The architecture, on a network problem."""
     frozen: int = 0
@@ -120,6 +123,33 @@ class PCARule(Rule):
     """On a finite data set, `advance` then also gets each row's number in it, so that it can keep results."""
     grows: ClassVar[bool] = False
     """It can add components to a finished fit, and so honours `setup.frozen`."""
+    default_spare: ClassVar[int] = 0
+    """What `spare` is if none is given."""
+
+    warm_start: int | None = param(
+        None, "start from exact PCA of this many samples, which are charged", least=0, gives_way=True
+    )
+    spare: int | None = param(None, "learn this many more components than are scored", least=0, gives_way=True)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.one_shot and (self.warm_samples or self.spare_rows):
+            raise ValueError(f"{self.name} takes all its samples at once, so has no warm_start or spare.")
+
+    @property
+    def warm_samples(self) -> int:
+        """Those of its warm start."""
+        return self._shared("warm_start") or 0
+
+    @property
+    def spare_rows(self) -> int:
+        """Those that it learns beyond the scored ones, if the inputs allow."""
+        spare = self._shared("spare")
+        return self.default_spare if spare is None else spare
+
+    def variances(self, state: Any) -> Array | None:
+        """Its own estimate of the mean square along each row of its weights, if it keeps one."""
+        return None
 
     def advance(self, state: Any, X: Array) -> float | None:
         """Learn from each row of X in turn, and return the flops executed, or None if uncounted.

@@ -30,6 +30,7 @@ class Parameter:
     below: float | None = None
     most: float | None = None
     search: tuple[float, float] | list[Any] | None = None
+    gives_way: bool = False
 
 
 def param(
@@ -41,12 +42,14 @@ def param(
     below: float | None = None,
     most: float | None = None,
     search: tuple[float, float] | list[Any] | None = None,
+    gives_way: bool = False,
 ) -> Any:
     """Declare a parameter with its bounds.
 
     `search` is where `learnbench tune` looks: a (low, high) range on a log scale, or a list of choices.
+    One that `gives_way` is off in a subclass that defines its name, which then means what the subclass likes.
     """
-    declared = Parameter(default, help, above, least, below, most, search)
+    declared = Parameter(default, help, above, least, below, most, search, gives_way)
     return dataclasses.field(default=default, metadata={"parameter": declared})
 
 
@@ -152,7 +155,10 @@ def _redeclare_inherited(cls: type) -> None:
     for base in bases:
         for name, inherited in base.parameters().items():
             default = vars(cls).get(name, dataclasses.field())
-            if not isinstance(default, dataclasses.Field) and not hasattr(default, "__get__"):
+            if inherited.gives_way:
+                if name in vars(cls):  # if it is a constant or a method, it is no parameter at all
+                    cls.__annotations__.setdefault(name, ClassVar[Any])
+            elif not isinstance(default, dataclasses.Field) and not hasattr(default, "__get__"):
                 cls.__annotations__.setdefault(name, typing.get_type_hints(base)[name])
                 setattr(cls, name, param(**vars(inherited) | {"default": default}))
 
@@ -189,6 +195,11 @@ class Configurable:
         """The declared parameters, by name."""
         fields = dataclasses.fields(cls)
         return {field.name: field.metadata.get("parameter") or Parameter(field.default) for field in fields}
+
+    def _shared(self, name: str) -> Any:
+        """The value of a parameter that gives way, or None if the class has taken its name."""
+        declared = self.parameters().get(name)
+        return getattr(self, name) if declared and declared.gives_way else None
 
     @classmethod
     def summary(cls) -> str:

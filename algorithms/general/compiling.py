@@ -53,6 +53,14 @@ def compiled(function: Any, rule: Any, *examples: Any) -> Callable[..., Any]:
     return lambda *arguments: entry(values, arguments)
 
 
+def reading_key(rule: Any, *names: str) -> str:
+    """A hash of the rule's methods of those names, and of all that they read. Empty if some has no hash."""
+    methods, key = _methods_and_key(tuple(inspect.getattr_static(rule, name, None) for name in names), rule)
+    values = ((name, getattr(rule, name, None)) for name in sorted(key.names - methods.keys()))
+    whole = CodeKey(key.digest, *(each for each in values if each[1] is not None))
+    return whole.digest if key.is_portable and whole.is_portable else ""
+
+
 def _methods_and_key(function: Any, rule: Any) -> tuple[dict[str, Any], CodeKey]:
     """The rule's methods that the function may call, however indirectly, and the key of all that code."""
     methods: dict[str, Any] = {}

@@ -44,6 +44,8 @@ def ufunc_flops(ufunc: np.ufunc, method: str, result: Any, inputs: tuple[Any, ..
 
 def function_flops(function: Any, result: Any, arguments: Any, options: dict[str, Any]) -> int | None:
     """None if they are not known."""
+    if hasattr(function, "is_tallied"):  # it counts its own
+        return 0
     name, module = getattr(function, "__name__", ""), getattr(function, "__module__", None)
     if not (module or "").startswith(_LIBRARIES) or any(map(_is_complex, (result, *arguments))):
         return None

@@ -35,6 +35,37 @@ def scheduled(
     return schedule.step(counts, x, y)
 
 
+def named_state(rule: Any, rows: Any, power: Any) -> State:
+    """W and all that the rule's `initial` names."""
+    further = rule.initial(rows.copy(), power)
+    parameters = inspect.signature(rule.update).parameters
+    taken = [name for name in parameters if name in further and name != "W"]
+    if taken != [name for name in further if name in taken]:
+        raise FormulaError("update must take and return its state in the order that initial gives it")
+    return {"W": rows.copy()} | further
+
+
+def real_state(state: State, convert: Callable[[Values], Values]) -> State:
+    """A first state in arrays of its own, with all but W taken by `convert`."""
+    values = tuple(np.array(each) if isinstance(each, list | tuple) else each for each in state.values())
+    return dict(zip(state, copied((*as_floats(values[:1]), *convert(values[1:]))), strict=True))
+
+
+def names_scored(rule: Any) -> bool:
+    """Whether it has a method `scored`, which gives the weights to score."""
+    return callable(getattr(rule, "scored", None))
+
+
+def scored_weights(rule: Any, state: State) -> Any:
+    """What its method `scored` gives, or else W."""
+    further = state.copy()
+    W = further.pop("W")
+    found = rule.scored(W, **further) if names_scored(rule) else W
+    if getattr(found, "shape", None) != W.shape:
+        raise FormulaError("scored must return an array of the shape of W")
+    return found
+
+
 class HebbianFormula:
     """A rule of m units on n inputs, with its schedule. `convert` is how a real first state is taken."""
 
@@ -47,22 +78,18 @@ class HebbianFormula:
             self.schedule = RescaledSteps(*dataclasses.astuple(self.schedule), steps=self.schedule)
 
     def first_state(self, rows: Any, powers: Any) -> State:
-        power = powers.mean() if self.rule.steps == "adaptive" else 1.0
-        further = self.rule.initial(rows.copy(), power)
-        parameters = inspect.signature(self.rule.update).parameters
-        taken = [name for name in parameters if name in further and name != "W"]
-        if taken != [name for name in further if name in taken]:
-            raise FormulaError("update must take and return its state in the order that initial gives it")
-        return {"W": rows.copy()} | further
+        return named_state(self.rule, rows, powers.mean() if self.rule.steps == "adaptive" else 1.0)
 
     def real_first_state(self, rows: Array, powers: Array) -> State:
-        state = self.first_state(rows, powers)
-        values = tuple(np.array(each) if isinstance(each, list | tuple) else each for each in state.values())
-        return dict(zip(state, copied((*as_floats(values[:1]), *self._convert(values[1:]))), strict=True))
+        return real_state(self.first_state(rows, powers), self._convert)
 
     def output(self, state: State, x: Any) -> Any:
         further = state.copy()
         return self.rule.output(further.pop("W"), x, **further)
+
+    def scored_output(self, state: State, x: Any) -> Any:
+        """The output of the filter that is read out."""
+        return scored_weights(self.rule, state) @ x if names_scored(self.rule) else self.output(state, x)
 
     def learn(self, state: State, counts: State, x: Any) -> tuple[State, State]:
         """The states of the rule and of its schedule after one more sample."""

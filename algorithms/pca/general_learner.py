@@ -26,7 +26,7 @@ from algorithms.kernels.jit import kernel, tracing
 from algorithms.kernels.learner import BLOCK_LENGTH, LEARN, LOAD, READ, Learner, call, perform
 from algorithms.kernels.python_learner import PythonLearner, Units
 from algorithms.kernels.simd import padded
-from algorithms.pca.formula import HebbianFormula, made_up, scheduled
+from algorithms.pca.formula import HebbianFormula, made_up, names_scored, scheduled
 from algorithms.pca.groups import padded_length
 from algorithms.pca.schedules import RescaledSteps
 from algorithms.pca.trial import HebbianTrial
@@ -96,6 +96,10 @@ def _reading(output: Any) -> Any:
     return read
 
 
+def _scoring(scored: Any) -> Any:
+    return lambda self, state, _columns: scored(self, state)
+
+
 def _product(_self: Any, state: Values, x: Array) -> Array:
     return state[0] @ x
 
@@ -108,7 +112,7 @@ class _Form(NamedTuple):
     packing: Packing
     learning: FlopCount
     reading: FlopCount
-    """For one sample, and one column of the filter."""
+    """For one sample, and one column of the filter or one call of `scored`."""
 
 
 class GeneralLearner(PythonLearner):
@@ -130,6 +134,8 @@ class GeneralLearner(PythonLearner):
         traits = ", ".join(names), rate_ndim, isinstance(formula.schedule, RescaledSteps)
         self._learn = Loop(rule, functools.partial(_learning, *traits), output, update, cleared)
         self._read = None if is_product else Loop(rule, _reading, output)
+        if names_scored(rule):
+            self._read = Loop(rule, _scoring, with_state(method_of(rule, "scored"), 0, names[1:]))
         self._example = self._made_up(formula.m)
         self._forms = {formula.m: self._measured(formula.m, *self._example)}
         self._starts: dict[int, int] = {}
@@ -176,7 +182,8 @@ class GeneralLearner(PythonLearner):
             F, counted = self._read.run(state, n) if self._read else (state[0], None)
         except Diverged:
             F, counted = np.full_like(state[0], np.nan), None
-        flops = n * form.reading.for_any_data if counted is None else counted
+        calls = 1 if names_scored(self._formula.rule) else n
+        flops = calls * form.reading.for_any_data if counted is None else counted
         rows[:, :n] = F[self._own(units)]
         return flops + perform(*self._schedule, READ, block, rows, covariance.ravel(), *units, n)
 

@@ -15,7 +15,7 @@ from algorithms.kernels.simd import CACHE_LINE, LANES, padded
 
 MAX_GROUPS = 16  # each reserves a block, and takes a pass of its own over the samples
 _CHUNK = 32  # the samples that are deflated together
-_FIRST_POWER = 0.01  # a unit's power at the start, as a share of that of the first sample
+FIRST_POWER = 0.01  # a unit's power at the start, as a share of that of the first sample
 ROUNDING_SHARE = 1e-28  # a share of a sample's power that only rounding leaves
 # Rows tend to unit length. One whose squared length is outside these bounds has collapsed or blown up.
 _MIN_SQUARED_NORM, _MAX_SQUARED_NORM = 1e-4, 1e3
@@ -82,7 +82,7 @@ def _feed(work: Array, group: Groups, basis: Array, X: Array) -> float:
         power, extra = 1.0, np.zeros(basis.shape[1] + len(basis) + LANES)
         if work[IS_ADAPTIVE]:
             copy_row(X, t, n, extra)
-            power = _FIRST_POWER * dot(n, extra, extra)
+            power = FIRST_POWER * dot(n, extra, extra)
             flops += 2 * n + 1
         if power == 0.0:
             t += 1

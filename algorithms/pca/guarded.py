@@ -9,6 +9,7 @@ import numpy as np
 from algorithms.contract import Array, Setup
 from algorithms.kernels.jit import tracing
 from algorithms.kernels.learner import Learner
+from algorithms.kernels.simd import LANES
 from algorithms.pca import groups, safeguards
 from algorithms.pca.scheduled import ScheduledPCARule
 from algorithms.sources import is_own
@@ -72,7 +73,11 @@ class Guarded(ScheduledPCARule):
             if len(_compiled) >= _CACHE_SIZE:
                 _compiled.clear()
             _compiled[key] = found
-        return self._start(found, setup.weights)
+        state = self._start(found, setup.weights)
+        if setup.variances is not None:
+            extra = np.concatenate([[0.0], setup.variances, np.zeros(LANES)])
+            groups.load(state.work, state.groups[0], state.basis, extra)
+        return state
 
     def _compile(self, weights: Array) -> _Compiled:
         m, n = weights.shape

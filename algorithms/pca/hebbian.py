@@ -13,7 +13,7 @@ from algorithms.pca.schedules import State
 
 
 class Hebbian(Guarded):
-    """Subclasses define `update`, and for further state `initial` and perhaps `output`.
+    """Subclasses define `update`, and for further state `initial` and perhaps `output` and `scored`.
 
     They run by the fastest path that gives NumPy's values: as one vector kernel, by Numba, or in NumPy.
     """
@@ -50,7 +50,7 @@ class Hebbian(Guarded):
         m, n = np.shape(W)
         formula = general_formula(self, m, n)
         state = formula.after(np.array(W, float), np.ones(m), X)
-        return np.transpose([formula.output(state, x) for x in np.eye(n)])
+        return np.transpose([formula.scored_output(state, x) for x in np.eye(n)])
 
     @np.errstate(all="ignore")
     def learner(self, m: int, n: int) -> tuple[Learner, bool]:

@@ -42,7 +42,7 @@ def _traced(formula: HebbianFormula, trace: Trace) -> Formulas:
     first_state = formula.first_state(rows, trace.input("powers", "m"))
     first_state = {name: trace.symbol(value) for name, value in first_state.items()}
     first_counts = _first_counts(formula.schedule, trace)
-    the_filter = matrix_of(lambda x: formula.output(_inputs("rule", first_state), x), trace)
+    the_filter = matrix_of(lambda x: formula.scored_output(_inputs("rule", first_state), x), trace)
     read = {rows.node: _node(the_filter, rows, "the matrix that takes x to the output")}
     read |= _covariance(formula.schedule, first_counts)
     state, counts = formula.learn(

@@ -32,7 +32,7 @@ class HebbianTrial:
             (mixed,) = self._outputs(first, [weights @ self._probes])
             if abs(mixed - weights @ start).max() > _NONLINEARITY * abs(start).max():
                 raise FormulaError("output must be linear in x. Apply functions such as np.tanh(y) in update")
-        return Guard(lambda scale: self._outputs(self.state(scale), self._probes), start)
+        return Guard(lambda scale: self._scored_outputs(self.state(scale)), start)
 
     def through(self, learner: Learner, scale: float) -> Array:
         (m, n), X = self.W.shape, scale * self.X
@@ -42,6 +42,9 @@ class HebbianTrial:
         for task, given in ((LOAD, rows), (LEARN, X[:-1]), (LEARN, X[-1:]), (READ, rows)):
             perform(*learner, task, block, given, extra, 0, m, n)
         return self._probes @ rows[:, :n].T
+
+    def _scored_outputs(self, state: State) -> Array:
+        return np.array([self._formula.scored_output(state, x.copy()) for x in self._probes])
 
     def _outputs(self, state: State, X: Array | list[Array]) -> Array:
         return np.array([self._formula.output(state, x.copy()) for x in X])

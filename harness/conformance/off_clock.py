@@ -65,7 +65,7 @@ def _probe(rule: Rule, task: Task, steps: int) -> _Probe:
     evaluations, began = _evaluations(rule, task), time.thread_time()
     first = np.array(trial.weights(), np.float64)
     first_read_out, evaluations = time.thread_time() - began, _evaluations(rule, task) - evaluations
-    rule.finished(trial.state)
+    trial.learner.finished(trial.state)
     trial.diagnostics()
     if has_threads:
         time.sleep(_WAIT)

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from algorithms.contract import Array, CodePath, Optimiser, Rule
+from algorithms.pca.protocols import with_protocols
 from harness.measuring.feed import Piece
 from harness.measuring.task import Task
 from harness.measuring.trial import begin, import_requirements, owns_loop, step_of
@@ -75,7 +76,7 @@ def short_run(
         lent.append((piece, tuple(array.copy() for array in piece)))
         return lent[-1][1]
 
-    source = task.numbered_source if getattr(rule, "takes_row_numbers", False) else task.source
+    source = task.numbered_source if getattr(with_protocols(rule), "takes_row_numbers", False) else task.source
 
     def pieces(samples: int) -> Iterator[Piece]:
         drawn = [[array.copy() for array in piece] for piece in source(seed)(samples)]
@@ -101,7 +102,7 @@ def short_run(
             if reads_out:
                 trial.read_out(scratch)
                 trial.diagnostics()
-                rule.finished(trial.state)
+                trial.learner.finished(trial.state)
         trial.read_out(scratch)
         weights = scratch.astype(np.result_type(trial.weights().dtype, np.float32))
     return Run(weights, trial.compiled, written)

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from algorithms.contract import Array, CodePath, Rule, Setup
+from algorithms.pca.protocols import with_protocols
 from harness.measuring import returned
 from harness.measuring.compilation import compiler
 from harness.measuring.feed import Piece
@@ -52,7 +53,9 @@ class Trial:
         self.on_rerun: Callable[[], None] = lambda: None
         """Called whenever a rule that cannot go on is run again from its start."""
         self._compiler = compiler.totals  # this thread's, though a solver may stop the clock from another
-        self._advance: Any = getattr(rule, "advance", None)
+        self.learner = with_protocols(rule)
+        """What owns `state`."""
+        self._advance: Any = getattr(self.learner, "advance", None)
         self._clock, self._tells_time = clock, clock is time.perf_counter
         self._norm_limit = BLOW_UP**2 * max(float(np.vdot(initial, initial)), 1.0)
         self._prepare()
@@ -71,7 +74,7 @@ class Trial:
         self.samples, self.flops = 0, 0.0
         self.seconds = self.cpu_seconds = 0.0
         # A count of flops is that of `advance` alone, as a declared one is.
-        self.state = self._timed(self.rule.start, setup) if self._tells_time else self.rule.start(setup)
+        self.state = self._timed(self.learner.start, setup) if self._tells_time else self.learner.start(setup)
 
     def advance_to(self, samples: int) -> None:
         """Learn until that many samples have been spent, or as near below as the rule can stop."""
@@ -106,19 +109,19 @@ class Trial:
     @property
     def finished(self) -> bool:
         """Whether the run can end within its budget."""
-        return self.task.is_steady and bool(self.rule.finished(self.state))
+        return self.task.is_steady and bool(self.learner.finished(self.state))
 
     def diagnostics(self) -> dict[str, float]:
         """The rule's own numbers."""
-        return returned.checked_diagnostics(self.rule, self.rule.diagnostics(self.state))
+        return returned.checked_diagnostics(self.rule, self.learner.diagnostics(self.state))
 
     def code_path(self) -> CodePath:
         """What runs the rule, if it is a formula."""
-        return self.rule.code_path(getattr(self, "state", None))
+        return self.learner.code_path(getattr(self, "state", None))
 
     def weights(self) -> Any:
         """The weights as the rule gives them, unchecked."""
-        return self.rule.weights(self.state)
+        return self.learner.weights(self.state)
 
     def read_out(self, out: Array) -> str:
         """Copy the weights to `out`. If they show divergence, say how."""
@@ -172,7 +175,7 @@ class StreamTrial(Trial):
     def _prepare(self) -> None:
         super()._prepare()
         source = (
-            self.task.numbered_source if getattr(self.rule, "takes_row_numbers", False) else self.task.source
+            self.task.numbered_source if getattr(self.learner, "takes_row_numbers", False) else self.task.source
         )
         self._pieces = source(self.seed)(self.budget)
         self._piece: Piece = ()
@@ -189,8 +192,8 @@ class StreamTrial(Trial):
             span = slice(self.samples - self._first, stop - self._first)
             self._learn(*[array[span] for array in self._piece])
             self.samples = stop
-            if stop == self.budget and type(self.rule).flush is not Rule.flush:
-                self.flops += returned.checked_flops(self.rule, self._timed(self.rule.flush, self.state))
+            if stop == self.budget and type(self.learner).flush is not Rule.flush:
+                self.flops += returned.checked_flops(self.rule, self._timed(self.learner.flush, self.state))
 
 
 class BatchTrial(Trial):

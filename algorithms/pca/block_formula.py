@@ -1,0 +1,152 @@
+"""A formula on blocks at one size, on the fastest path that gives NumPy's values."""
+
+import copy
+import functools
+import inspect
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from algorithms.contract import Array
+from algorithms.general.counting import FlopCount
+from algorithms.general.loop import Diverged, Loop
+from algorithms.general.paths import TRIAL_STEPS, Guard, fastest
+from algorithms.general.state import (
+    FormulaError,
+    Values,
+    conformed,
+    copied,
+    method_of,
+    settled,
+    with_floats_or_as_given,
+    with_state,
+)
+from algorithms.kernels.jit import tracing
+from algorithms.kernels.tally import take_tally
+from algorithms.pca.block_steps import BlockSteps, block_rates
+from algorithms.pca.formula import made_up, named_state, real_state, scored_weights
+from algorithms.pca.schedules import Schedule, State
+
+_TRIAL_VALUES = 1 << 18  # the most in a block of a trial, which keeps it cheap
+
+
+def _learning(names: str, takes_rate: bool, is_column: bool, update: Any) -> Any:
+    def given(rates: Array) -> Any:
+        if is_column:
+            return rates
+        return rates[0, 0]
+
+    def learn(self: Any, state: Values, X: Array, size: int, steps: Any) -> tuple[Values, float]:
+        flops = 0.0 * take_tally()
+        for first in range(0, len(X), size):
+            block = X[first : first + size].copy()
+            if takes_rate:
+                rates, spent = block_rates(steps, state[0], block)
+                state, flops = conformed(update(self, state, block, given(rates)), state, names), flops + spent
+            else:
+                state = conformed(update(self, state, block), state, names)
+        return state, flops + take_tally()
+
+    return learn
+
+
+class BlockFormula:
+    """A rule of m units on n inputs, with its schedule. If NumPy cannot run it, making this raises why."""
+
+    @np.errstate(all="ignore")
+    def __init__(self, rule: Any, schedule: Schedule, m: int, n: int) -> None:
+        self._rule, self.size = copy.copy(rule), rule.block_size(m, n)
+        self.steps = BlockSteps(rule, schedule, m, n)
+        self._rows = min(self.size, max(_TRIAL_VALUES // n, 2))
+        self._W, self._X = made_up(m, n, TRIAL_STEPS * self._rows)
+        self._names = list(named_state(rule, self._W, 1.0))
+        self._loop, self._like = self._new_loop(), None
+        self._flops: dict[int, float] = {}
+        """Of an update, by the rows in its block."""
+        self._convert: Callable[[Values], Values] = tuple
+        self._convert = with_floats_or_as_given(self._try_with)
+        guard = Guard(functools.partial(self._outcome, self._loop), self._W)
+        count = self._count_in_trial(guard.scale)
+        self._loop, path = fastest(lambda: self._loop, lambda: self._by_numba(guard))
+        self.path = path._replace(uncounted=count.obstacle)
+
+    def first(self, W: Array, powers: Array, given: State) -> tuple[Values, Array]:
+        """The state, with those entries `given`, and the schedule's counts."""
+        power = powers.mean() if self._rule.steps == "adaptive" else 1.0
+        values = tuple(real_state(named_state(self._rule, W, power) | given, self._convert).values())
+        return settled(values, self._like, self._names) if self._like else values, self.steps.first_counts(powers)
+
+    def learn(self, values: Values, counts: Array, X: Array) -> tuple[Values, float]:
+        """The state after whole blocks or one short one, and the flops. `counts` moves on."""
+        rows = min(len(X), self.size)
+        try:
+            if rows not in self._flops:
+                with tracing():
+                    count = self._count(values, counts.copy(), X[:rows])[1]
+                self._flops[rows] = math.nan if self.path.uncounted else count.for_any_data
+            arguments = X, self.size, self.steps.at(counts)
+            (values, flops), counted = self._loop.run(values, *arguments, changes=[counts])
+        except Diverged:
+            return (np.full(values[0].shape, np.nan), *values[1:]), math.nan
+        return values, flops + (len(X) // rows * self._flops[rows] if counted is None else counted)
+
+    def scored(self, values: Values) -> Array:
+        """The weights to score."""
+        if not np.isfinite(values[0]).all():
+            return values[0]
+        return scored_weights(self._rule, dict(zip(self._names, copied(values), strict=True)))
+
+    def _new_loop(self) -> Loop:
+        takes_rate = self._rule.takes_rate
+        parameters = list(inspect.signature(self._rule.update).parameters.values())[2 + takes_rate :]
+        for each in parameters:
+            if each.kind is each.POSITIONAL_OR_KEYWORD and each.default is each.empty:
+                if each.name not in self._names:
+                    hint = "Name state in initial, and call the step rate"
+                    raise FormulaError(f"update takes {each.name} after W and X, which nothing gives. {hint}")
+        update = with_state(method_of(self._rule, "update"), 1 + takes_rate, self._names[1:])
+        traits = ", ".join(self._names), takes_rate, self.steps.is_column
+        return Loop(self._rule, functools.partial(_learning, *traits), update)
+
+    def _first_in_trial(self, scale: float) -> tuple[Values, Array]:
+        return self.first(self._W, np.full(len(self._W), scale**2), {})
+
+    def _after_trial(self, loop: Loop, scale: float) -> Values:
+        values, counts = self._first_in_trial(scale)
+        return loop.run(values, scale * self._X, self._rows, self.steps.at(counts), changes=[counts])[0][0]
+
+    def _try_with(self, convert: Callable[[Values], Values]) -> None:
+        self._convert = convert
+        self._after_trial(self._loop, 1.0)
+
+    def _outcome(self, loop: Loop, scale: float) -> Array:
+        values = self._after_trial(loop, scale)
+        return np.array([values[0], self.scored(values)])
+
+    def _count(self, values: Values, counts: Array, block: Array) -> tuple[Values, FlopCount]:
+        (values, _), count = self._loop.count(copy.deepcopy(values), block, len(block), self.steps.at(counts))
+        return values, count
+
+    def _count_in_trial(self, scale: float) -> FlopCount:
+        """Settle the state's shapes if they last, and see whether every block costs the same."""
+        first, counts = self._first_in_trial(scale)
+        values, found = first, []
+        try:
+            self._like = values = settled(first, self._after_trial(self._loop, scale), self._names)
+            for block in np.split(scale * self._X, TRIAL_STEPS):
+                values, count = self._count(values, counts, block)
+                found.append(count)
+        except FormulaError as error:
+            return FlopCount(unseen=str(error))
+        except Diverged:
+            return FlopCount(unseen="it blew up in a trial")
+        return next((each for each in found if each.obstacle), found[0])
+
+    def _by_numba(self, guard: Guard) -> Loop:
+        guard.check_repeatable()
+        loop, (values, counts) = self._new_loop(), self._first_in_trial(guard.scale)
+        loop.compile(values, self._X, self.size, self.steps.at(counts))
+        guard.check(functools.partial(self._outcome, loop))
+        return loop

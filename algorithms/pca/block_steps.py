@@ -1,0 +1,92 @@
+"""The rate for a block, from the steps that its schedule gives the samples.
+
+A rate that a user or a paper gives is used as it is at the block's first sample. Adaptive and plain steps
+are made for single samples, so a block gets what its samples would have had together.
+"""
+
+import contextlib
+import math
+from typing import Any
+
+import numpy as np
+
+from algorithms.contract import Array
+from algorithms.kernels.jit import helper, kernel
+from algorithms.kernels.learner import BLOCK_LENGTH, LEARN, LOAD, call, perform
+from algorithms.kernels.simd import padded
+from algorithms.kernels.tally import tally
+from algorithms.linalg import dots, squared_lengths
+from algorithms.pca.formula import made_up
+from algorithms.pca.groups import padded_length
+from algorithms.pca.python_schedule import PythonSchedule
+from algorithms.pca.schedules import TINY, Schedule
+from algorithms.pca.traced import schedule_learner
+
+_FIRST, _SUM, _DAMPED_SUM, _COMPOUNDED = range(4)
+_NOTHING = np.zeros((1, 1))
+
+
+@helper
+def _damp(rates: Array, Y: Array, power: float, is_column: bool) -> None:
+    """Lower the rates so that rate·WXᵀX/b moves no row by over ½, apart from along the other rows.
+
+    `power` is the sum of ‖x‖² over the block.
+    """
+    (rows, m), explained = Y.shape, 0.0
+    for t in range(rows):
+        for i in range(m):
+            explained += Y[t, i] * Y[t, i]
+    for i in range(m):
+        own = 0.0 if is_column else explained
+        for t in range(rows if is_column else 0):
+            own += Y[t, i] * Y[t, i]
+        reach = math.sqrt(own) * math.sqrt(abs(power - explained) + own) / rows
+        rates[i] = 1 / (1 / rates[i] + 2 * reach + TINY)
+    tally(m * (2 * rows * (1 + is_column) + 11))
+
+
+@kernel
+def block_rates(steps: Any, W: Array, X: Array) -> tuple[Array, float]:
+    """Step the schedule through a block. Give a column of rates, and the schedule's flops."""
+    address, table, counts, kind, reads_outputs, is_column = steps
+    (rows, n), m, side = X.shape, len(W), padded_length(len(W))
+    Y = dots(X, W) if reads_outputs else np.empty((rows, 0))
+    extra, rates, flops = np.zeros(2 * side), np.zeros(m), 0.0
+    for t in range(rows):
+        for i in range(Y.shape[1]):
+            extra[i] = Y[t, i]
+        flops += call(address, LEARN, counts, table, X[t], extra, 0, m, n, n, 1)
+        for i in range(m if kind != _FIRST or t == 0 else 0):
+            rates[i] += extra[side + i] * (1 - rates[i]) if kind == _COMPOUNDED else extra[side + i]
+    tally(0 if kind == _FIRST else rows * m * (3 if kind == _COMPOUNDED else 1))
+    if kind == _DAMPED_SUM:
+        _damp(rates, Y, squared_lengths(X.reshape(1, -1))[0, 0], is_column)
+    return rates.reshape(m, 1), flops
+
+
+class BlockSteps:
+    """A rule's schedule, for m units on n inputs. Its state is an array of `counts`."""
+
+    def __init__(self, rule: Any, schedule: Schedule, m: int, n: int) -> None:
+        self._m, self._n, self._in_python = m, n, PythonSchedule(schedule, n)
+        self._learner = self._in_python.learner
+        with contextlib.suppress(Exception):
+            self._learner = schedule_learner(schedule, m, n)
+        W, (x,) = made_up(m, n, 1)
+        self.is_column = np.ndim(schedule.step(schedule.initial(0.0, np.ones(m)), x, W @ x)[0]) > 0
+        kind = {"adaptive": _DAMPED_SUM, "plain": _SUM}.get(rule.steps, _FIRST)
+        if kind != _FIRST and rule.rate_is == "a share of the past":
+            kind = _COMPOUNDED
+        self._traits = kind, rule.steps in ("adaptive", "published"), self.is_column
+        self._length = int(perform(*self._learner, BLOCK_LENGTH, x, _NOTHING, x, 0, m, n))
+
+    def first_counts(self, powers: Array) -> Array:
+        """For outputs of about those mean squares."""
+        counts, extra = np.zeros(self._length + 1), np.zeros(1 + padded(self._m))
+        extra[1 : 1 + self._m] = powers
+        perform(*self._learner, LOAD, counts, np.zeros((self._m, padded(self._n))), extra, 0, self._m, self._n)
+        return counts
+
+    def at(self, counts: Array) -> tuple[Any, ...]:
+        """What `block_rates` takes."""
+        return *self._learner, counts, *self._traits

@@ -1,0 +1,166 @@
+"""A PCA rule that is a formula on blocks of samples, in plain NumPy."""
+
+import inspect
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from algorithms.contract import Array, CodePath, Setup
+from algorithms.general.compiling import reading_key
+from algorithms.general.state import FormulaError, Values
+from algorithms.kernels.jit import tracing
+from algorithms.parameters import param
+from algorithms.pca.block_formula import BlockFormula
+from algorithms.pca.groups import FIRST_POWER
+from algorithms.pca.scheduled import ScheduledPCARule
+from algorithms.pca.schedules import Schedule, State
+from algorithms.sources import is_own
+
+_RATES = (1e-6, 100.0)  # where tuning looks. A block's mean bears far larger steps than a sample does
+_CACHE_SIZE = 256  # rules and sizes, so that a long search does not fill the memory
+
+_formulas: dict[tuple[Any, ...], tuple["Blockwise", str, BlockFormula]] = {}
+
+
+@dataclass
+class BlockState:
+    """Plain arrays and numbers, which can be pickled."""
+
+    starting_weights: Array
+    schedule: Schedule
+    values: Values = ()
+    """W and the further state. With adaptive steps, they wait for a block that shows the data's scale."""
+    counts: Array = field(default_factory=lambda: np.zeros(0))
+    samples: int = 0
+    """Those that `values` have learned from, a warm start's among them."""
+    waiting: list[Array] = field(default_factory=list)
+    waiting_rows: int = 0
+    formula: BlockFormula | None = None
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"formula": None}
+
+
+class Blockwise(ScheduledPCARule):
+    """Subclasses define `update`, and perhaps `initial`, `warmed` and `scored`.
+
+    They run by Numba where that gives NumPy's values, and otherwise in NumPy.
+    """
+
+    rate_is = "one step"
+    _rate_position = 2
+
+    batch_size: int = param(10, "the samples in a block", least=1, search=(1, 256))
+
+    def update(self, W: Any, X: Any, *_: Any, **state: Any) -> Any:
+        """The next W, from a block with a sample in each row. With further state, a tuple of W and that.
+
+        If the next argument is called `rate`, the schedule gives it. The last block may be short.
+        """
+        raise FormulaError("it has no method update(self, W, X, rate). Define one")
+
+    def initial(self, W: Any, power: Any) -> State:
+        """As `Hebbian.initial`."""
+        return {}
+
+    def warmed(self, W: Any, squares: Any) -> State:
+        """The entries that replace `initial`'s after a warm start, whose Σy² are the column `squares`."""
+        return {}
+
+    def block_size(self, m: int, n: int) -> int:
+        """The samples in a block, for m units on n inputs."""
+        return self.batch_size
+
+    @property
+    def takes_rate(self) -> bool:
+        return list(inspect.signature(self.update).parameters)[2:3] == ["rate"]
+
+    @property
+    def has_schedule(self) -> bool:
+        return "rate" in getattr(self.update, "__code__", Blockwise.update.__code__).co_varnames and (
+            super().has_schedule and self.takes_rate
+        )
+
+    @property
+    def has_safeguards(self) -> bool:
+        return False
+
+    def validate(self) -> None:
+        super().validate()
+        if self.safeguards:
+            raise ValueError("a rule on blocks has no safeguards. Drop safeguards.")
+
+    def search_space(self) -> dict[str, Any]:
+        space, declared = super().search_space(), self.parameters()["rate"].search
+        return space | {"rate": declared or _RATES} if "rate" in space else space
+
+    def start(self, setup: Setup) -> BlockState:
+        state = BlockState(W := setup.weights, self.chosen_schedule(), samples=setup.seen)
+        if setup.variances is not None:
+            given = self.warmed(W.copy(), setup.seen * setup.variances[:, None])
+            state.values, state.counts = self._formula(state).first(W, setup.variances, given)
+        elif self.steps != "adaptive":
+            state.values, state.counts = self._formula(state).first(W, np.ones(len(W)), {})
+        self._formula(state)
+        return state
+
+    def advance(self, state: BlockState, X: Array) -> float:
+        size = self._formula(state).size
+        rest = (state.waiting_rows + len(X)) % size
+        if state.waiting_rows + len(X) < size:
+            state.waiting.append(X.copy())
+            state.waiting_rows = rest
+            return 0.0
+        blocks = np.concatenate((*state.waiting, X[: len(X) - rest]))
+        state.waiting, state.waiting_rows = [X[len(X) - rest :].copy()], rest
+        return self._learn(state, blocks)
+
+    def flush(self, state: BlockState) -> float:
+        if not state.waiting_rows:
+            return 0.0
+        block, state.waiting, state.waiting_rows = np.concatenate(state.waiting), [], 0
+        return self._learn(state, block)
+
+    def _learn(self, state: BlockState, X: Array) -> float:
+        formula, W, flops = self._formula(state), state.starting_weights, 0.0
+        state.samples += len(X)
+        while len(X) and not state.values:
+            block = X[: formula.size]
+            power, flops = FIRST_POWER * np.vdot(block, block) / len(block), flops + 2 * block.size + 2
+            if power:
+                state.values, state.counts = formula.first(W, np.full(len(W), power), {})
+            else:
+                X = X[formula.size :]
+        if not len(X):
+            return flops
+        state.values, spent = formula.learn(state.values, state.counts, X)
+        return flops + spent
+
+    def weights(self, state: BlockState) -> Array:
+        has_learned = state.values and state.samples
+        return self._formula(state).scored(state.values) if has_learned else state.starting_weights
+
+    def code_path(self, state: BlockState) -> CodePath:
+        return self._formula(state).path
+
+    def _formula(self, state: BlockState) -> BlockFormula:
+        state.formula = state.formula or self._find_formula(state.schedule, *state.starting_weights.shape)
+        return state.formula
+
+    def _find_formula(self, schedule: Schedule, m: int, n: int) -> BlockFormula:
+        """A user's formula is tried again if what it reads may have changed since another instance ran."""
+        key = type(self), self.spec, schedule, m, n
+        rule, reads, formula = _formulas.get(key, (None, "", None))
+        if formula and (rule is self or is_own(type(self).__module__) or (reads and reads == self._reads())):
+            return formula
+        with tracing():
+            formula = BlockFormula(self, schedule, m, n)
+            is_known = formula.path.name == "numba" and self.steps != "published"
+            if len(_formulas) >= _CACHE_SIZE:
+                _formulas.clear()
+            _formulas[key] = self, self._reads() if is_known else "", formula
+        return formula
+
+    def _reads(self) -> str:
+        return reading_key(self, "update", "initial", "block_size", "scored")
