@@ -34,7 +34,8 @@ def rows_at_target(results: Results, rows: tuple[np.ndarray, np.ndarray], target
     hit = stop.copy()
     if counts.any():
         samples, errors = (results.curves[column].to_numpy(float) for column in ("samples", "error"))
-        stays_put = sound & (runs.stopped_early.to_numpy() | (stop - start == 1))
+        has_finished = runs.stopped_early | runs.schedule.eq("cosine")  # whose steps have fallen to zero
+        stays_put = sound & (has_finished.to_numpy() | (stop - start == 1))
         for run in np.flatnonzero(counts):
             own = slice(start[run], stop[run])
             at = checkpoint_at_target(samples[own], errors[own], target[run], stays_put[run], moves[run])

@@ -214,7 +214,9 @@ class _Watcher:
             return _counted(value) if is_learned or isinstance(value, np.ndarray) else value
         if value is None or (isinstance(value, type) and issubclass(value, BaseException)):
             return value
-        function = value.py_func if is_jitted(value) and not hasattr(value, "is_tallied") else value
+        if hasattr(value, "is_tallied"):
+            return _Watched(value, self)
+        function = value.py_func if is_jitted(value) else value
         if isinstance(value, MethodType) and is_followed(value.__func__, self._package):
             return MethodType(self._copy(value.__func__), _Watched(value.__self__, self))  # type: ignore[arg-type]
         is_entered = isinstance(function, FunctionType) and is_followed(function, self._package)

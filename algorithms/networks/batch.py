@@ -7,24 +7,20 @@ import numpy as np
 from numba.extending import overload, overload_method
 
 from algorithms.contract import Array
-from algorithms.general.counting import uncounted
 from algorithms.kernels.jit import kernel
+from algorithms.kernels.tally import tally
 from algorithms.networks.evaluation import gradient
 from algorithms.networks.model import layer_views
 
-CALLS, ROWS = range(2)
-"""In a tally of the gradients that were taken."""
-
 
 @kernel
-def _mean_gradient(w: Array, X: Array, T: Array, work: Array, tally: Any, at: Array, known: Array) -> Array:
+def _mean_gradient(w: Array, X: Array, T: Array, work: Array, flops: int, at: Array, known: Array) -> Array:
     """The gradient `at` the present weights is `known` already, if the adaptive rate needed it."""
     if len(at) and np.array_equal(w, at):
         return known.copy()
     g, share = np.empty(len(w)), 1.0 / len(X)
     gradient(work, w, X, T, g)
-    tally[CALLS] += 1
-    tally[ROWS] += len(X)
+    tally(flops)
     for i in range(len(g)):
         g[i] *= share
     return g
@@ -36,15 +32,15 @@ class Batch:
     def __init__(self, X: Array, T: Array, classify: bool, sizes: Any, means: tuple[Any, ...]) -> None:
         self.X, self.T, self.classify, self._sizes, self._means = X, T, classify, sizes, means
 
-    @uncounted
     def gradient(self, w: Array) -> Array:
         """The rows' mean gradient at the flat weights w, weight decay included."""
         return _mean_gradient(np.require(w, np.float64, "CW"), self.X, self.T, *self._means)
 
-    @uncounted
     def layers(self, w: Array) -> list[tuple[Array, Array]]:
         """Each layer's (W, b), as views of a flat vector. W is outputs×inputs."""
         return layer_views(w, self._sizes)
+
+    gradient.is_tallied = layers.is_tallied = True  # type: ignore[attr-defined]
 
 
 class _CompiledBatch(NamedTuple):

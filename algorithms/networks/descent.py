@@ -12,6 +12,7 @@ from algorithms.kernels.jit import kernel, keyed_kernel
 from algorithms.kernels.routines import as_double
 from algorithms.kernels.rows import sum_over_unpadded
 from algorithms.kernels.simd import Code, Memory, Value, aligned_zeros, emitted, padded
+from algorithms.kernels.tally import take_tally
 from algorithms.networks.formula import Formula
 from algorithms.networks.general_update import GeneralRun, GeneralUpdate, UpdateTrial
 from algorithms.networks.schedule import EmittedSchedule, ScheduledNetworkRule
@@ -117,11 +118,14 @@ class GeneralDescent(GeneralRun):
         def learn(
             self: Any, state: Values, steps: Array, count: Any, handle: Handle, evaluations: int
         ) -> Any:
+            flops = 0.0
             for _ in range(evaluations):
                 g = np.empty(len(state[0]))
                 rate = _next_gradient(handle, steps, count, np.ascontiguousarray(state[0]), g)
+                take_tally()  # which the objective may have added to
                 state = conformed(update(self, state, g, np.float64(rate)), state, listed)
-            return state, evaluations
+                flops += take_tally()
+            return state, evaluations, flops
 
         return learn
 

@@ -8,8 +8,9 @@ from algorithms.contract import Array, Setup
 from algorithms.general.paths import TRIAL_STEPS
 from algorithms.general.state import Values, conformed
 from algorithms.kernels.layout import copy_weights
+from algorithms.kernels.tally import take_tally
 from algorithms.networks.batches import Batching, Workspace, next_batch
-from algorithms.networks.general_update import GeneralRun, GeneralUpdate, UpdateTrial
+from algorithms.networks.general_update import GeneralRun, GeneralUpdate, Progress, UpdateTrial
 from algorithms.networks.model import Network
 from algorithms.networks.schedule import ScheduledNetworkRule
 
@@ -55,11 +56,9 @@ class GeneralBatches(GeneralRun):
     def looping(cls, names: list[str], setup: Setup, update: Any) -> Any:
         step = cls.stepping(names, setup.network, update)
 
-        def learn(
-            self: Any, state: Values, arrays: Any, context: Any, X: Array, T: Array
-        ) -> tuple[Values, int]:
+        def learn(self: Any, state: Values, arrays: Any, context: Any, X: Array, T: Array) -> Progress:
             work, lanes, progress, steps, kept_X, kept_T = arrays
-            row, updates = 0, 0
+            row, updates, _ = 0, 0, take_tally()
             while row < len(X):
                 g = np.empty(len(state[0]))
                 row, length, rate = next_batch(work, lanes, progress, steps, kept_X, kept_T, X, T, row, g)
@@ -67,7 +66,7 @@ class GeneralBatches(GeneralRun):
                     state = step(self, state, g, np.float64(rate), length, context)
                     copy_weights(work, np.ascontiguousarray(state[0]), True)
                     updates += 1
-            return state, updates
+            return state, updates, take_tally()
 
         return learn
 

@@ -13,6 +13,9 @@ from algorithms.general.loop import Diverged, Loop
 from algorithms.general.paths import Guard
 from algorithms.general.state import Values, as_floats, method_of, settled, with_state
 
+Progress = tuple[Values, int, float]
+"""The next state, the number of updates, and the flops of routines that tally their own."""
+
 _COUNTED_STEPS = 3  # the first update, and two to show whether later ones are all alike
 
 
@@ -83,7 +86,7 @@ class GeneralUpdate:
         run, counts, forms = self.start(trial.setup), [], []
         for step in trial.steps(self._scale)[:_COUNTED_STEPS]:
             try:
-                (run.state, _), count = self.loop.count(run.state, *run.arguments(*step))
+                (run.state, *_), count = self.loop.count(run.state, *run.arguments(*step))
             except Diverged:
                 count = FlopCount(unseen="it blew up in a trial")
             counts.append(count)
@@ -109,7 +112,7 @@ class GeneralRun:
 
     @classmethod
     def looping(cls, names: list[str], setup: Setup, update: Any) -> Any:
-        """`f(self, state, *arguments)`, which gives the next state and the number of updates."""
+        """`f(self, state, *arguments)`, which gives its `Progress`."""
         raise NotImplementedError
 
     def arguments(self, *work: Any) -> tuple[Any, ...]:
@@ -122,15 +125,16 @@ class GeneralRun:
     def _run(self, work: tuple[Any, Any], changes: Sequence[np.ndarray]) -> tuple[int, float]:
         """Run the loop, which `changes` those arrays. Give the updates, and their own flops."""
         try:
-            (self.state, updates), flops = self._update.loop.run(
+            (self.state, updates, tallied), flops = self._update.loop.run(
                 self.state, *self.arguments(*work), changes=changes
             )
         except Diverged:
-            self.state, updates, flops = (np.full_like(self.state[0], np.nan), *self.state[1:]), 0, 0.0
+            self.state = np.full_like(self.state[0], np.nan), *self.state[1:]
+            return 0, 0.0
         if flops is None:
             flops = self._flops_of(updates)
         self._has_updated |= updates > 0
-        return updates, flops
+        return updates, flops + tallied
 
     def _flops_of(self, updates: int) -> float:
         first, later, _ = self._update.cost

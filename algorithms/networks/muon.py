@@ -1,6 +1,6 @@
 """Muon (Jordan and others 2024): momentum, made nearly orthogonal by Newton–Schulz iterations.
 
-    M ← βM + G,   X = (G + βM)/‖G + βM‖,   X ← aX + (bA + cA²)X with A = XXᵀ,   W ← W − η√max(1, rows/columns) X
+    M ← βM + G,   W ← W − η√max(1, rows/columns)·newton_schulz(G + βM).
 
 Every layer is updated in this way, with its bias as a column.
 """
@@ -10,12 +10,12 @@ from typing import Any
 import numpy as np
 
 from algorithms.contract import Array
+from algorithms.networks.newton_schulz import newton_schulz
 from algorithms.networks.per_layer import PerLayer
 from algorithms.parameters import param
 from algorithms.registry import register
 
-_A, _B, _C = 3.4445, -4.7750, 2.0315
-_TINY = 1e-300  # so that a gradient of zeros takes no step
+_COEFFICIENTS = (3.4445, -4.7750, 2.0315)
 
 
 @register("muon")
@@ -29,11 +29,5 @@ class Muon(PerLayer):
 
     def update(self, W: Array, G: Array, rate: float, M: Any = 0) -> Any:
         M = self.momentum * M + G
-        X = G + self.momentum * M if self.nesterov else M
-        is_tall = W.shape[0] > W.shape[1]
-        X = np.ascontiguousarray(X.T) if is_tall else X
-        X = X * (1 / (np.linalg.norm(X) + _TINY))
-        for _ in range(self.iterations):
-            A = X @ X.T
-            X = _A * X + (_B * A + _C * (A @ A)) @ X
-        return W - rate * np.sqrt(W.shape[0] / W.shape[1]) * X.T if is_tall else W - rate * X, M
+        X = newton_schulz(G + self.momentum * M if self.nesterov else M, _COEFFICIENTS, self.iterations)
+        return W - rate * np.sqrt(max(1.0, W.shape[0] / W.shape[1])) * X, M

@@ -24,10 +24,10 @@ class _RowBatches(GeneralBatches):
 
     def __init__(self, update: GeneralUpdate, setup: Setup) -> None:
         super().__init__(update, setup)
-        network, self._tally = self._network, np.zeros(2, np.int64)
+        network, penalty = self._network, self._network.flops(0)
         shape = network.classify, np.array(network.sizes)
-        means = network.workspace(), self._tally, self._batching.finds_gradient
-        self._context = *map(read_only, self._rows), *shape, *means
+        means = network.workspace(), network.flops(1) - penalty, penalty + network.size + 1
+        self._context = *map(read_only, self._rows), *shape, *means, self._batching.finds_gradient
         self._samples, self._epochs = setup.samples, 0
 
     def _first_values(self, setup: Setup) -> list[Any]:
@@ -41,24 +41,19 @@ class _RowBatches(GeneralBatches):
         listed = ", ".join(names)
 
         def step(self: Any, state: Values, g: Array, rate: float, length: int, context: Any) -> Values:
-            X, T, classify, sizes, work, tally, is_known = context
+            X, T, classify, sizes, work, row_flops, further_flops, is_known = context
             at = state[0].copy() if is_known else g[:0]
-            batch = batch_of(X[:length], T[:length], classify, sizes, (work, tally, at, g))
+            means = work, length * row_flops + further_flops, at, g
+            batch = batch_of(X[:length], T[:length], classify, sizes, means)
             return conformed(update(self, state, batch, rate), state, listed)
 
         return step
-
-    def learn(self, X: Array, T: Array) -> float:
-        self._tally[:] = 0
-        flops, (calls, rows) = super().learn(X, T), self._tally.tolist()
-        network, penalty = self._network, self._network.flops(0)
-        return flops + network.flops(rows) - penalty + calls * (penalty + network.size + 1)
 
     def _changed_by(self, rows: int) -> tuple[Array, ...]:
         progress = self._progress[0]
         held, length = progress["held"], min(progress["batch_size"], self._samples - progress["seen"])
         overwritten = held if held + rows > length else 0
-        return *self._changes, self._tally, *(each[:overwritten] for each in self._rows)
+        return *self._changes, *(each[:overwritten] for each in self._rows)
 
     def _flops_of(self, updates: int) -> float:
         length, epochs = self._batching.batch_size, int(self._progress[0]["learned"]) // self._samples

@@ -96,7 +96,7 @@ class Blockwise(ScheduledPCARule):
         return space | {"rate": declared or _RATES} if "rate" in space else space
 
     def start(self, setup: Setup) -> BlockState:
-        state = BlockState(W := setup.weights, self.chosen_schedule(), samples=setup.seen)
+        state = BlockState(W := setup.weights, self.in_run(setup).chosen_schedule(), samples=setup.seen)
         if setup.variances is not None:
             given = self.warmed(W.copy(), setup.seen * setup.variances[:, None])
             state.values, state.counts = self._formula(state).first(W, setup.variances, given)

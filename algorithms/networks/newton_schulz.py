@@ -1,0 +1,95 @@
+"""The Newton–Schulz iteration, which brings a matrix's singular values near 1 and keeps its vectors.
+
+Each step multiplies X by B = a + bA + cA², where A = XXᵀ. All these commute and are symmetric, so the steps
+are taken on A alone, as A ← BAB, and X is multiplied once, by the product of the Bs.
+"""
+
+import math
+
+import numpy as np
+
+from algorithms.contract import Array
+from algorithms.kernels.jit import helper, kernel
+from algorithms.kernels.tally import tallied, tally
+from algorithms.kernels.unpadded import PLAIN, TRANSPOSED, write_dots, write_product
+
+Coefficients = tuple[float, float, float]
+
+_STEPS_A_GRAM = 5  # each multiplies A's rounding error by a², so A is then formed afresh
+_LEAST_SQUARE = 1e-300  # a smaller sum of squares may have no inverse, and counts as zero
+_WIDE = 48  # from this size, half a symmetric product by dots is quicker than all of it by rows
+_WHOLE = (0, 0, 0)
+
+
+@helper
+def _symmetric_product(C: Array, A: Array, B: Array) -> None:
+    if len(A) < _WIDE:
+        write_product(C, A, B, _WHOLE, (len(A), len(A), len(A)), PLAIN)
+    else:
+        write_dots(C, A, B, True)
+
+
+@helper
+def _polynomial(B: Array, A: Array, coefficients: Coefficients) -> None:
+    a, b, c = coefficients
+    _symmetric_product(B, A, A)
+    for i in range(len(A)):
+        for j in range(len(A)):
+            B[i, j] = b * A[i, j] + c * B[i, j]
+    for i in range(len(A)):
+        B[i, i] += a
+    tally(3 * A.size + len(A))
+
+
+@helper
+def _scale(A: Array, factor: float) -> None:
+    for i in range(len(A)):
+        for j in range(len(A)):
+            A[i, j] *= factor
+    tally(A.size)
+
+
+@kernel(allocates=False)
+def _steps(
+    out: Array, X: Array, work: Array, coefficients: Coefficients, count: int, normalises: bool
+) -> None:
+    (rows, columns), A, B, Q, spare = X.shape, work[0], work[1], work[2], work[3]
+    if rows <= columns:
+        write_dots(A, X, X, True)
+    else:
+        write_product(A, X, X, _WHOLE, (columns, rows, columns), TRANSPOSED)
+    share = 1.0
+    if normalises:
+        square = 0.0
+        for i in range(len(A)):
+            square += A[i, i]
+        share = 0.0 if square < _LEAST_SQUARE else 1 / square
+        _scale(A, share)
+    _polynomial(Q, A, coefficients)
+    for step in range(1, count):
+        last = Q if step == 1 else B
+        _symmetric_product(spare, last, A)
+        _symmetric_product(A, spare, last)
+        _polynomial(B, A, coefficients)
+        _symmetric_product(spare, B, Q)
+        Q, spare = spare, Q
+    _scale(Q, math.sqrt(share))
+    tally(1 + normalises * (len(A) + 1))
+    if rows <= columns:
+        write_product(out, Q, X, _WHOLE, (rows, rows, columns), PLAIN)
+    else:
+        write_product(out, X, Q, _WHOLE, (rows, columns, columns), PLAIN)
+
+
+@tallied
+def newton_schulz(M: Array, coefficients: Coefficients, steps: int) -> Array:
+    """X after so many steps of X ← aX + (bA + cA²)X, where A = XXᵀ, from X = M/‖M‖. Zeros stay zeros."""
+    if steps < 1:
+        raise ValueError("newton_schulz needs at least one step.")
+    X, size = np.ascontiguousarray(M), min(M.shape)
+    work = np.empty((4, size, size))
+    for done in range(0, steps, _STEPS_A_GRAM):
+        out = np.empty(X.shape)
+        _steps(out, X, work, coefficients, min(steps - done, _STEPS_A_GRAM), done == 0)
+        X = out
+    return X
