@@ -56,22 +56,21 @@ class GeneralUpdate:
         self, rule: Any, trial: UpdateTrial, convert: Callable[[Values], Values] = as_floats
     ) -> None:
         self.rule, self.trial, self._convert, self.defaults = rule, trial, convert, rule._defaults()
-        self.names = ["w", *self.defaults]
-        method = with_state(method_of(rule, "update"), 2, self.names[1:])
-        self.loop = Loop(rule, functools.partial(trial.general_run.looping, self.names, trial.setup), method)
+        names = ["w", *self.defaults]
+        method = with_state(method_of(rule, "update"), 2, names[1:])
+        self.loop = Loop(rule, functools.partial(trial.general_run.looping, names, trial.setup), method)
         self.path, self.cost = CodePath(), UpdateCost()
-        self._scale, self._compiled_for = 1.0, ()
+        self._scale = 1.0
+        self._compiled_for: Values = ()
 
     def start(self, setup: Setup) -> "GeneralRun":
         return self.trial.general_run(self, setup)
 
-    def first_state(self, w: Array, further: Sequence[Any]) -> Values:
-        """In the types that the loop takes."""
-        state = w.astype(np.float64), *self._convert(tuple(map(copy.deepcopy, further)))
-        return self._settled(state, self._compiled_for) if self._compiled_for else state
-
-    def _settled(self, first: Values, later: Values) -> Values:
-        return settled(first, later, ["w", *self.names[1:] * len(first)][: len(first)])
+    def first_state(self, w: Array, further: list[tuple[str, Any]]) -> tuple[Values, list[str]]:
+        """In the types that the loop takes, and the names of its parts."""
+        names = ["w", *(name for name, _ in further)]
+        state = w.astype(np.float64), *self._convert(tuple(copy.deepcopy(each) for _, each in further))
+        return settled(state, self._compiled_for, names) if self._compiled_for else state, names
 
     def guard(self) -> Guard:
         return Guard(self.trial.through(self.start), self.trial.setup.weights)
@@ -98,7 +97,7 @@ class GeneralUpdate:
     def compile(self) -> None:
         """Compile it for the types that its state has in its trial."""
         first, run = self.start(self.trial.setup), self.trial.run(self.start, self._scale)
-        state = self._settled(first.state, run.state)
+        state = settled(first.state, run.state, first.names)
         self.loop.compile(state, *first.arguments(*self.trial.steps(self._scale)[0]))
         self._compiled_for = state
 
@@ -108,7 +107,7 @@ class GeneralRun:
 
     def __init__(self, update: GeneralUpdate, setup: Setup) -> None:
         self._update, self.path, self._has_updated = update, update.path, False
-        self.state = update.first_state(setup.weights, self._first_values(setup))
+        self.state, self.names = update.first_state(setup.weights, self._first_values(setup))
 
     @classmethod
     def looping(cls, names: list[str], setup: Setup, update: Any) -> Any:
@@ -119,8 +118,8 @@ class GeneralRun:
         """Those of the loop."""
         raise NotImplementedError
 
-    def _first_values(self, setup: Setup) -> list[Any]:
-        return list(self._update.defaults.values())
+    def _first_values(self, setup: Setup) -> list[tuple[str, Any]]:
+        return list(self._update.defaults.items())
 
     def _run(self, work: tuple[Any, Any], changes: Sequence[np.ndarray]) -> tuple[int, float]:
         """Run the loop, which `changes` those arrays. Give the updates, and their own flops."""

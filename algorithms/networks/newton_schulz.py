@@ -10,6 +10,7 @@ import numpy as np
 
 from algorithms.contract import Array
 from algorithms.kernels.jit import helper, kernel
+from algorithms.kernels.simd import LANES, Code, Memory, Value, emitted, padded
 from algorithms.kernels.tally import tallied, tally
 from algorithms.kernels.unpadded import PLAIN, TRANSPOSED, write_dots, write_product
 
@@ -17,36 +18,46 @@ Coefficients = tuple[float, float, float]
 
 _STEPS_A_GRAM = 5  # each multiplies A's rounding error by a², so A is then formed afresh
 _LEAST_SQUARE = 1e-300  # a smaller sum of squares may have no inverse, and counts as zero
-_WIDE = 48  # from this size, half a symmetric product by dots is quicker than all of it by rows
+_BAND = 32  # rows of a symmetric product that are found together, as far as the diagonal
 _WHOLE = (0, 0, 0)
+_padded = helper(padded)
 
 
-@helper
+@emitted()
+def _blend(code: Code, B: Memory, b: Value, A: Memory, c: Value) -> None:
+    """B ← bA + cB, for padded rows."""
+    with code.loop(0, A.shape[0] * A.shape[1], LANES) as j:
+        B.store(j, b * A.load(j) + c * B.load(j))
+
+
+@emitted()
+def _scale(code: Code, A: Memory, factor: Value) -> None:
+    with code.loop(0, A.shape[0] * A.shape[1], LANES) as j:
+        A.store(j, factor * A.load(j))
+
+
+@kernel(allocates=False)
 def _symmetric_product(C: Array, A: Array, B: Array) -> None:
-    if len(A) < _WIDE:
-        write_product(C, A, B, _WHOLE, (len(A), len(A), len(A)), PLAIN)
-    else:
-        write_dots(C, A, B, True)
+    """C = AB, for square matrices whose rows are padded with zeros. The padding's flops are taken back."""
+    size, pitch = A.shape
+    for first in range(0, size, _BAND):
+        end = min(first + _BAND, size)
+        corners, rows = (first * pitch, first * pitch, 0), end - first
+        write_product(C, A, B, corners, (rows, size, _padded(end)), PLAIN)
+        tally(2 * rows * size * (end - _padded(end)))
+        for j in range(first):
+            for i in range(first, end):
+                C[j, i] = C[i, j]
 
 
 @helper
 def _polynomial(B: Array, A: Array, coefficients: Coefficients) -> None:
     a, b, c = coefficients
     _symmetric_product(B, A, A)
-    for i in range(len(A)):
-        for j in range(len(A)):
-            B[i, j] = b * A[i, j] + c * B[i, j]
+    _blend(B, b, A, c)
     for i in range(len(A)):
         B[i, i] += a
-    tally(3 * A.size + len(A))
-
-
-@helper
-def _scale(A: Array, factor: float) -> None:
-    for i in range(len(A)):
-        for j in range(len(A)):
-            A[i, j] *= factor
-    tally(A.size)
+    tally(len(A) * (3 * len(A) + 1))
 
 
 @kernel(allocates=False)
@@ -74,7 +85,7 @@ def _steps(
         _symmetric_product(spare, B, Q)
         Q, spare = spare, Q
     _scale(Q, math.sqrt(share))
-    tally(1 + normalises * (len(A) + 1))
+    tally(len(A) ** 2 + 1 + normalises * (len(A) ** 2 + len(A) + 1))
     if rows <= columns:
         write_product(out, Q, X, _WHOLE, (rows, rows, columns), PLAIN)
     else:
@@ -87,7 +98,8 @@ def newton_schulz(M: Array, coefficients: Coefficients, steps: int) -> Array:
     if steps < 1:
         raise ValueError("newton_schulz needs at least one step.")
     X, size = np.ascontiguousarray(M), min(M.shape)
-    work = np.empty((4, size, size))
+    room = np.zeros(4 * size * _padded(size) + LANES)
+    work = room[-(np.int64(room.ctypes.data) // 8) % LANES :][: len(room) - LANES].reshape(4, size, -1)  # aligned
     for done in range(0, steps, _STEPS_A_GRAM):
         out = np.empty(X.shape)
         _steps(out, X, work, coefficients, min(steps - done, _STEPS_A_GRAM), done == 0)

@@ -30,11 +30,11 @@ class _RowBatches(GeneralBatches):
         self._context = *map(read_only, self._rows), *shape, *means, self._batching.finds_gradient
         self._samples, self._epochs = setup.samples, 0
 
-    def _first_values(self, setup: Setup) -> list[Any]:
+    def _first_values(self, setup: Setup) -> list[tuple[str, Any]]:
         defaults, given = self._update.defaults, self._update.rule.initial(setup)
         if not isinstance(given, dict) or given.keys() - defaults.keys():
             raise FormulaError(f"initial must return a dict, whose keys are among {list(defaults)}")
-        return list((defaults | given).values())
+        return list((defaults | given).items())
 
     @classmethod
     def stepping(cls, names: list[str], network: Any, update: Any) -> Any:
