@@ -77,7 +77,8 @@ class GeneralUpdate:
 
     def count(self) -> None:
         """Find its flops in its trial, or else why they cannot be known."""
-        self._scale = self.guard().scale
+        guard = self.guard()
+        self._scale, self.loop.is_repeatable = guard.scale, guard.is_repeatable
         self.cost = self.cost_in(self.trial)
         self.path = CodePath(uncounted=self.cost.obstacle)
 

@@ -15,7 +15,7 @@ MUON_OPTAX = Target("muon", "optax", mean=1.5)
 
 _RATE, _BATCH, _ROWS = 0.02, 32, 640
 _SIZES = [(10, 16, 1), (64, 32, 10), (1, 4, 1), (20, 32, 32, 1), (100, 128, 1), (784, 128, 10)]
-_FLOPS = 4e8  # of a timed call, roughly
+_FLOPS = 1e10  # of a timed call, roughly, beside which a fit's check of its answer is slight
 
 
 def optax_muon(case: NetworkCase, epochs: int, nesterov: bool, unroll: int = 1) -> Callable[[], Layers]:
@@ -47,7 +47,7 @@ def comparisons(quick: bool) -> Iterator[Comparison]:
     for sizes in _SIZES[: 2 if quick else None]:
         case = NetworkCase.synthetic(sizes, _ROWS, classify=sizes[-1] == 10)
         check(case.fitter("muon[nesterov=false]", 1)().weights, optax_muon(case, 1, False)(), 1e-7)
-        epochs = max(round(_FLOPS / (case.fitter("muon", 1)().flops + _FLOPS / 400)), 2)
+        epochs = max(round(_FLOPS / (case.fitter("muon", 1)().flops + _FLOPS / 2000)), 2)
         theirs = fastest([optax_muon(case, epochs, True, unroll) for unroll in (1, 2)])
         updates = epochs * _ROWS // _BATCH
         yield Comparison(
