@@ -11,7 +11,12 @@ from algorithms import rules
 from harness.conformance import check
 from harness.families.templates import write_rule
 
-NAMES = {"pca": "fresh_pca", "network": "fresh_network"}
+NAMES = {
+    "pca": "fresh_pca",
+    "network": "fresh_network",
+    "PerLayer": "fresh_layers",
+    "per_batch": "fresh_batch",
+}
 
 
 def learnbench(*arguments, cwd):
@@ -37,7 +42,7 @@ def test_the_rule_is_short_and_can_be_tuned(files, family):
     assert len([line for line in lines if line and not line.startswith(("#", '"""', "from "))]) <= 15
     rule, (name, rival) = (
         rules[NAMES[family]](),
-        {"pca": ("gain", "sanger"), "network": ("rate", "adam")}[family],
+        ("gain", "sanger") if family == "pca" else ("rate", "adam"),
     )
     low, high = rule.search_space()[name]
     assert low < getattr(rule, name) < high
@@ -53,7 +58,7 @@ def test_the_rules_pass_every_check(files):
 def test_the_rules_learn_unscaled_and_ill_conditioned_problems(files):
     problems = ["digits", "wine", "breast_cancer", "spiked", "teacher", "diabetes", "digits_classify"]
     runs = harness.run(NAMES.values(), problems, seeds=1, checkpoints=2).runs
-    errors = dict(zip(runs.problem, runs.error, strict=True))
+    errors = runs.groupby("problem").error.max(skipna=False)
     limits = dict.fromkeys(problems, 0.1) | {"diabetes": 0.3, "wine": 0.25}  # a Hebbian step is slow on wine
     assert {name: errors[name] for name in problems if not errors[name] < limits[name]} == {}
 

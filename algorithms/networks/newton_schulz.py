@@ -99,7 +99,9 @@ def newton_schulz(M: Array, coefficients: Coefficients, steps: int) -> Array:
         raise ValueError("newton_schulz needs at least one step.")
     X, size = np.ascontiguousarray(M), min(M.shape)
     room = np.zeros(4 * size * _padded(size) + LANES)
-    work = room[-(np.int64(room.ctypes.data) // 8) % LANES :][: len(room) - LANES].reshape(4, size, -1)  # aligned
+    work = room[-(np.int64(room.ctypes.data) // 8) % LANES :][: len(room) - LANES].reshape(
+        4, size, -1
+    )  # aligned
     for done in range(0, steps, _STEPS_A_GRAM):
         out = np.empty(X.shape)
         _steps(out, X, work, coefficients, min(steps - done, _STEPS_A_GRAM), done == 0)

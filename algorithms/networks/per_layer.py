@@ -48,7 +48,9 @@ def _from_layer(layer: int, count: int, listed: str, update: Any, later: Any) ->
     """Update that layer, whose state is the first `count` of `layers`, and then the `later` ones, and w."""
 
     def step(self: Any, w: Array, g: Array, rate: float, places: Any, layers: Values) -> Values:
-        state = conformed(update(self, layers[:count], _matrix(g, places[layer]), rate), layers[:count], listed)
+        state = conformed(
+            update(self, layers[:count], _matrix(g, places[layer]), rate), layers[:count], listed
+        )
         _put(w, places[layer], np.ascontiguousarray(state[0]))
         return state + later(self, w, g, rate, places, layers[count:])
 

@@ -59,6 +59,8 @@ def rules_paragraph(runs: pd.DataFrame, labels: Mapping[str, str]) -> str:
             settings.append(f"the defaults {defaults.replace(',', ', ')}")
         subject = label if label == with_steps(specs[label], steps) else f"{label} is {specs[label]}, which"
         sentences.append(f"{subject} ran with {joined(settings or ['no recorded schedule or safeguards'])}.")
+    if runs.schedule.eq("cosine").any():
+        sentences.append("Cosine steps depend on the budget, so their curves and costs hold for no other.")
     return " ".join(sentences)
 
 

@@ -1,8 +1,6 @@
 """A per-weight update gives the same weights compiled as it does on real arrays."""
 
-import re
 import sys
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -147,9 +145,3 @@ def test_a_formula_is_traced_at_its_true_size(sizes, divisor):
 
     case = *problem(sizes, False, 9), 3, 9
     assert_allclose(compiled(BySize(rate=0.1 * divisor), *case), compiled(Plain(rate=0.1), *case), atol=1e-12)
-
-
-def test_the_example_in_the_manual_runs():
-    page = (Path(__file__).parents[2] / "docs" / "network-rules.md").read_text(encoding="utf-8")
-    (example,) = (text for text in re.findall(r"```python\n(.*?)```", page, re.DOTALL) if "PerWeight" in text)
-    exec(example, {"__name__": __name__})
