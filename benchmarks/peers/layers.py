@@ -1,4 +1,4 @@
-"""`muon` beside optax's, with the whole loop compiled by JAX. Both take each bias as a column of its layer."""
+"""`muon` beside optax's, with the whole loop compiled. Both take each bias as a part of its layer."""
 
 from collections.abc import Callable, Iterator
 from typing import Any

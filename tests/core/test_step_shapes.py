@@ -82,7 +82,7 @@ def test_a_fit_tells_the_budget_to_cosine_steps_alone():
             return super().start(setup)
 
     for options, expected in (({"schedule": "cosine"}, 7), ({"warmup": 1}, None)):
-        harness.fit(Spy(rate=0.01, **options), X, n_components=1, epochs=7)
+        harness.fit(Spy(rate=0.01, **options), X, components=1, epochs=7)
         assert told[-1] == expected
 
 
