@@ -129,7 +129,9 @@ class PCARule(Rule):
     warm_start: int | None = param(
         None, "start from exact PCA of this many samples, which are charged", least=0, gives_way=True
     )
-    spare: int | None = param(None, "learn this many more components than are scored", least=0, gives_way=True)
+    spare: int | None = param(
+        None, "learn this many more components than are scored", least=0, gives_way=True
+    )
 
     def __post_init__(self) -> None:
         super().__post_init__()

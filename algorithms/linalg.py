@@ -10,20 +10,27 @@ import numpy as np
 from algorithms.contract import Array
 from algorithms.kernels.eigen import leading_eigenvectors
 from algorithms.kernels.jit import helper, kernel
-from algorithms.kernels.rows import copy_row
+from algorithms.kernels.linking import linked_apart
 from algorithms.kernels.tally import tallied, tally
-from algorithms.kernels.unpadded import ADDS, LOWER, PLAIN, TRANSPOSED, write_dots, write_product
+from algorithms.kernels.unpadded import ADDS, LOWER, PLAIN, SYMMETRIC, TRANSPOSED, write_dots, write_product
 from algorithms.pca.basis import orthonormalise
 
 _LEAST_PIVOT = 1e-3  # as a share of its diagonal entry. Cholesky's rows are orthogonal to 1e-16 over this
-_RESOLVED = 1e-10  # a Gram matrix gives six digits of an eigenvector with this share of its trace
+_RESOLVED = 1e-10  # a Gram matrix gives six digits of an eigenvector whose gap is this share of its trace
 _ROUNDING = 1e-28  # the share of a matrix's sum of squares that rounding leaves when all is taken from it
-_WHOLE = (0, 0, 0)
 
 
 @kernel
 def _matrix(A: Array) -> Array:
     return np.ascontiguousarray(np.asarray(A, np.float64))
+
+
+@linked_apart
+def _copy(out: Array, A: Array) -> None:
+    """Into the first rows of `out`, at the speed that Numba's assignment to a slice lacks."""
+    target, source = out.reshape(-1), A.reshape(-1)
+    for i in range(len(source)):
+        target[i] = source[i]
 
 
 @helper
@@ -41,17 +48,22 @@ def dots(A: Array, B: Array) -> Array:
     if A.shape[1] != B.shape[1]:
         raise ValueError("dots needs rows of one length.")
     C = np.empty((len(A), len(B)))
-    write_dots(C, _matrix(A), _matrix(B), False)
+    write_dots(C, _matrix(A), _matrix(B), PLAIN)
     return C
 
 
 @tallied
-def product(A: Array, B: Array) -> Array:
-    """`A @ B`."""
+def product(A: Array, B: Array, base: Array | None = None) -> Array:
+    """`A @ B`, or in the same time `base + A @ B`."""
     if A.shape[1] != len(B):
         raise ValueError("product needs a row of B for each column of A.")
     C = np.empty((len(A), B.shape[1]))
-    write_product(C, _matrix(A), _matrix(B), _WHOLE, (len(A), len(B), B.shape[1]), PLAIN)
+    if base is None:
+        write_product(C, C, _matrix(A), _matrix(B), PLAIN)
+    elif base.shape == C.shape:
+        write_product(C, _matrix(base), _matrix(A), _matrix(B), ADDS)
+    else:
+        raise ValueError("product needs a base of the shape of A @ B.")
     return C
 
 
@@ -85,19 +97,18 @@ def _invert_factor(G: Array, L: Array) -> bool:
     return True
 
 
-@kernel
-def _orthonormal(W: Array) -> Array:
-    (m, n), Q = W.shape, np.empty(W.shape)
-    G, L = np.empty((m, m)), np.zeros((m, m))
-    write_dots(G, W, W, True)
+@linked_apart
+def _orthonormalise(Q: Array, W: Array) -> None:
+    (m, n), pair = W.shape, np.zeros((2, len(W), len(W)))
+    G, L = pair[0], pair[1]
+    write_dots(G, W, W, SYMMETRIC)
     if _invert_factor(G, L):
-        write_product(Q, L, W, _WHOLE, (m, m, n), LOWER)
-        return Q
-    if not np.isfinite(G).all():
-        return np.full(W.shape, np.nan)
-    Q = W.copy()
-    tally(orthonormalise(Q, n, 0, np.empty(m), True))
-    return Q
+        write_product(Q, Q, L, W, LOWER)
+    elif np.isfinite(G).all():
+        _copy(Q, W)
+        tally(orthonormalise(Q, n, 0, np.empty(m), True))
+    else:
+        Q.fill(np.nan)
 
 
 @tallied
@@ -108,7 +119,9 @@ def orthonormal(W: Array) -> Array:
     """
     if len(W) > W.shape[1]:
         raise ValueError("orthonormal needs no more rows than columns.")
-    return _orthonormal(_matrix(W))
+    Q = np.empty(W.shape)
+    _orthonormalise(Q, _matrix(W))
+    return Q
 
 
 @kernel
@@ -117,18 +130,19 @@ def _resolve(A: Array, out: Array, floor: float) -> tuple[int, float]:
     (rows, n), size = A.shape, min(A.shape)
     G, count, trace = np.empty((size, size)), min(len(out), size), 0.0
     if rows <= n:
-        write_dots(G, A, A, True)
+        write_dots(G, A, A, SYMMETRIC)
     else:
-        write_product(G, A, A, _WHOLE, (n, rows, n), TRANSPOSED)
+        write_product(G, G, A, A, TRANSPOSED | SYMMETRIC)
     for i in range(size):
         trace += G[i, i]
     if not floor < trace < math.inf:
         return 0, trace
     shares, Z = leading_eigenvectors(G, trace, count)
-    while shares[count - 1] < _RESOLVED:
-        count -= 1
+    for i in range(count - 1, 0, -1):
+        if min(shares[i], shares[i - 1] - shares[i]) < _RESOLVED:
+            count = i
     if rows <= n:
-        write_product(out, Z, A, _WHOLE, (count, rows, n), TRANSPOSED)
+        write_product(out[:count], out, Z, A, TRANSPOSED)
         return count, trace
     for i in range(count):
         length = math.sqrt(shares[i] * trace)
@@ -138,31 +152,34 @@ def _resolve(A: Array, out: Array, floor: float) -> tuple[int, float]:
     return count, trace
 
 
-@kernel
-def _leading_rows(W: Array, X: Array, count: int) -> Array:
-    n, found, floor = W.shape[1], 0, 0.0
-    A, out = np.empty((len(W) + len(X), n)), np.zeros((count, n))
-    for i in range(len(A)):
-        copy_row(W if i < len(W) else X, i if i < len(W) else i - len(W), n, A[i])
+@linked_apart
+def _write_leading_rows(out: Array, A: Array) -> None:
+    """`out` starts as zeros, and A is spoilt."""
+    count, found, floor = len(out), 0, 0.0
     while count:
         more, trace = _resolve(A, out[found:], floor)
         found, floor = found + more, max(floor, _ROUNDING * trace)
         if not trace < math.inf:
-            return np.full(out.shape, np.nan)
-        if not more or found == min(count, *A.shape):
+            out.fill(np.nan)
+        if not more or found == min(count, len(A), A.shape[1]):
             break
-        V, along = _orthonormal(out[:found]), np.empty((len(A), found))
-        write_dots(along, A, V, False)
-        write_product(A, -along, V, _WHOLE, (len(A), found, n), ADDS)
-    return out
+        V, along = np.empty((found, A.shape[1])), np.empty((len(A), found))
+        _orthonormalise(V, out[:found])
+        write_dots(along, A, V, PLAIN)
+        write_product(A, A, -along, V, ADDS)
 
 
 @tallied
 def leading_rows(W: Array, X: Array, count: int) -> Array:
     """The first `count` rows of ΣVᵀ in the SVD of W stacked on X, with zeros beyond its rank.
 
-    They come from a Gram matrix. Any that are too weak for it are found again in what the others leave.
+    They come from a Gram matrix. Any that are too weak or too close for it are found again in what the others leave.
     """
     if W.shape[1] != X.shape[1]:
         raise ValueError("leading_rows needs rows of one length.")
-    return _leading_rows(_matrix(W), _matrix(X), count)
+    stack = np.empty((len(W) + len(X), W.shape[1]))
+    _copy(stack, _matrix(W))
+    _copy(stack[len(W) :], _matrix(X))
+    out = np.zeros((count, W.shape[1]))
+    _write_leading_rows(out, stack)
+    return out

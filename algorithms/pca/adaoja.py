@@ -20,4 +20,5 @@ class AdaOja(Blockwise):
     def update(self, W: Any, X: Any, squares: Any) -> Any:
         G = product(dots(W, X) / len(X), X)
         squares = squares + squared_lengths(G)
-        return orthonormal(W + 1 / np.sqrt(squares) * G), squares
+        steps = 1 / np.sqrt(squares)  # within the next line, Numba would find it again for each weight
+        return orthonormal(W + steps * G), squares

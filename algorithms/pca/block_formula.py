@@ -8,6 +8,7 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+from numba.extending import overload
 
 from algorithms.contract import Array
 from algorithms.general.counting import FlopCount
@@ -25,31 +26,55 @@ from algorithms.general.state import (
 )
 from algorithms.kernels.jit import tracing
 from algorithms.kernels.tally import take_tally
-from algorithms.pca.block_steps import BlockSteps, block_rates
+from algorithms.pca.block_steps import RATES, BlockSteps, step_through
 from algorithms.pca.formula import made_up, named_state, real_state, scored_weights
 from algorithms.pca.schedules import Schedule, State
+
+Parts = tuple[Array, Array]
 
 _TRIAL_VALUES = 1 << 18  # the most in a block of a trial, which keeps it cheap
 
 
-def _learning(names: str, takes_rate: bool, is_column: bool, update: Any) -> Any:
-    def given(rates: Array) -> Any:
-        if is_column:
-            return rates
-        return rates[0, 0]
+def _lent(block: Array) -> Array:
+    """NumPy gets a copy, which a formula may change or keep. Numba refuses the one, and copies for the other."""
+    return block.copy()
 
-    def learn(self: Any, state: Values, X: Array, size: int, steps: Any) -> tuple[Values, float]:
+
+overload(_lent)(lambda block: lambda block: block)
+
+
+def _learning(names: str, takes_rate: bool, is_column: bool, copies: bool, update: Any) -> Any:
+    def rate(steps: Any) -> Any:
+        if is_column:
+            return steps[RATES].copy()
+        return steps[RATES][0, 0]
+
+    def given(block: Array) -> Array:
+        if copies:
+            return block.copy()
+        return _lent(block)
+
+    def learn(self: Any, state: Values, parts: Parts, size: int, steps: Any) -> tuple[Values, float]:
         flops = 0.0 * take_tally()
-        for first in range(0, len(X), size):
-            block = X[first : first + size].copy()
-            if takes_rate:
-                rates, spent = block_rates(steps, state[0], block)
-                state, flops = conformed(update(self, state, block, given(rates)), state, names), flops + spent
-            else:
-                state = conformed(update(self, state, block), state, names)
+        for X in parts:
+            for first in range(0, len(X), size):
+                block = X[first : first + size]
+                if takes_rate:
+                    flops += step_through(steps, state[0], block)
+                    state = conformed(update(self, state, given(block), rate(steps)), state, names)
+                else:
+                    state = conformed(update(self, state, given(block)), state, names)
         return state, flops + take_tally()
 
     return learn
+
+
+def _parts(first: Array, second: Array | None = None) -> Parts:
+    """As read-only views, so that there is one type to compile for."""
+    views = first.view(), first[:0] if second is None else second.view()
+    for view in views:
+        view.setflags(write=False)
+    return views
 
 
 class BlockFormula:
@@ -75,22 +100,27 @@ class BlockFormula:
     def first(self, W: Array, powers: Array, given: State) -> tuple[Values, Array]:
         """The state, with those entries `given`, and the schedule's counts."""
         power = powers.mean() if self._rule.steps == "adaptive" else 1.0
-        values = tuple(real_state(named_state(self._rule, W, power) | given, self._convert).values())
-        return settled(values, self._like, self._names) if self._like else values, self.steps.first_counts(powers)
+        named = {"W": W} | self._rule.initial(W.copy(), power) | given
+        values = tuple(real_state(named, self._convert).values())
+        return settled(values, self._like, self._names) if self._like else values, self.steps.first_counts(
+            powers
+        )
 
-    def learn(self, values: Values, counts: Array, X: Array) -> tuple[Values, float]:
-        """The state after whole blocks or one short one, and the flops. `counts` moves on."""
+    def learn(self, values: Values, counts: Array, X: Array, more: Array) -> tuple[Values, float]:
+        """The state after the whole blocks in X and `more`, or one short X, and the flops. `counts` moves on."""
         rows = min(len(X), self.size)
         try:
             if rows not in self._flops:
                 with tracing():
                     count = self._count(values, counts.copy(), X[:rows])[1]
                 self._flops[rows] = math.nan if self.path.uncounted else count.for_any_data
-            arguments = X, self.size, self.steps.at(counts)
+            arguments = _parts(X, more), self.size, self.steps.at(counts)
             (values, flops), counted = self._loop.run(values, *arguments, changes=[counts])
         except Diverged:
             return (np.full(values[0].shape, np.nan), *values[1:]), math.nan
-        return values, flops + (len(X) // rows * self._flops[rows] if counted is None else counted)
+        return values, flops + (
+            (len(X) + len(more)) // rows * self._flops[rows] if counted is None else counted
+        )
 
     def scored(self, values: Values) -> Array:
         """The weights to score."""
@@ -98,7 +128,7 @@ class BlockFormula:
             return values[0]
         return scored_weights(self._rule, dict(zip(self._names, copied(values), strict=True)))
 
-    def _new_loop(self) -> Loop:
+    def _new_loop(self, copies: bool = False) -> Loop:
         takes_rate = self._rule.takes_rate
         parameters = list(inspect.signature(self._rule.update).parameters.values())[2 + takes_rate :]
         for each in parameters:
@@ -107,7 +137,7 @@ class BlockFormula:
                     hint = "Name state in initial, and call the step rate"
                     raise FormulaError(f"update takes {each.name} after W and X, which nothing gives. {hint}")
         update = with_state(method_of(self._rule, "update"), 1 + takes_rate, self._names[1:])
-        traits = ", ".join(self._names), takes_rate, self.steps.is_column
+        traits = ", ".join(self._names), takes_rate, self.steps.is_column, copies
         return Loop(self._rule, functools.partial(_learning, *traits), update)
 
     def _first_in_trial(self, scale: float) -> tuple[Values, Array]:
@@ -115,7 +145,9 @@ class BlockFormula:
 
     def _after_trial(self, loop: Loop, scale: float) -> Values:
         values, counts = self._first_in_trial(scale)
-        return loop.run(values, scale * self._X, self._rows, self.steps.at(counts), changes=[counts])[0][0]
+        return loop.run(values, _parts(scale * self._X), self._rows, self.steps.at(counts), changes=[counts])[
+            0
+        ][0]
 
     def _try_with(self, convert: Callable[[Values], Values]) -> None:
         self._convert = convert
@@ -126,7 +158,9 @@ class BlockFormula:
         return np.array([values[0], self.scored(values)])
 
     def _count(self, values: Values, counts: Array, block: Array) -> tuple[Values, FlopCount]:
-        (values, _), count = self._loop.count(copy.deepcopy(values), block, len(block), self.steps.at(counts))
+        (values, _), count = self._loop.count(
+            copy.deepcopy(values), _parts(block), len(block), self.steps.at(counts)
+        )
         return values, count
 
     def _count_in_trial(self, scale: float) -> FlopCount:
@@ -146,7 +180,11 @@ class BlockFormula:
 
     def _by_numba(self, guard: Guard) -> Loop:
         guard.check_repeatable()
-        loop, (values, counts) = self._new_loop(), self._first_in_trial(guard.scale)
-        loop.compile(values, self._X, self.size, self.steps.at(counts))
+        values, counts = self._first_in_trial(guard.scale)
+        arguments = values, _parts(self._X), self.size, self.steps.at(counts)
+        try:
+            (loop := self._new_loop()).compile(*arguments)
+        except Exception:  # perhaps it writes to X
+            (loop := self._new_loop(copies=True)).compile(*arguments)
         guard.check(functools.partial(self._outcome, loop))
         return loop

@@ -13,4 +13,4 @@ class BlockOja(Blockwise):
     rate_is = "a step for each unit"
 
     def update(self, W: Any, X: Any, rate: Any) -> Any:
-        return orthonormal(W + product(rate / len(X) * dots(W, X), X))
+        return orthonormal(product(rate / len(X) * dots(W, X), X, W))

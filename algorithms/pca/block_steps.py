@@ -22,6 +22,8 @@ from algorithms.pca.python_schedule import PythonSchedule
 from algorithms.pca.schedules import TINY, Schedule
 from algorithms.pca.traced import schedule_learner
 
+RATES = 4
+"""Where the column of rates is in what `BlockSteps.at` gives."""
 _FIRST, _SUM, _DAMPED_SUM, _COMPOUNDED = range(4)
 _NOTHING = np.zeros((1, 1))
 
@@ -45,23 +47,33 @@ def _damp(rates: Array, Y: Array, power: float, is_column: bool) -> None:
     tally(m * (2 * rows * (1 + is_column) + 11))
 
 
-@kernel
-def block_rates(steps: Any, W: Array, X: Array) -> tuple[Array, float]:
-    """Step the schedule through a block. Give a column of rates, and the schedule's flops."""
-    address, table, counts, kind, reads_outputs, is_column = steps
-    (rows, n), m, side = X.shape, len(W), padded_length(len(W))
-    Y = dots(X, W) if reads_outputs else np.empty((rows, 0))
-    extra, rates, flops = np.zeros(2 * side), np.zeros(m), 0.0
-    for t in range(rows):
-        for i in range(Y.shape[1]):
+@kernel(allocates=False)
+def _step(steps: Any, X: Array, Y: Array) -> float:
+    address, table, counts, extra, rates, kind, _, _ = steps
+    (rows, n), m, side, flops = X.shape, len(rates), padded_length(len(rates)), 0.0
+    for t in range(1 if kind == _FIRST and not Y.size else rows):
+        for i in range(m if Y.size else 0):
             extra[i] = Y[t, i]
         flops += call(address, LEARN, counts, table, X[t], extra, 0, m, n, n, 1)
         for i in range(m if kind != _FIRST or t == 0 else 0):
-            rates[i] += extra[side + i] * (1 - rates[i]) if kind == _COMPOUNDED else extra[side + i]
-    tally(0 if kind == _FIRST else rows * m * (3 if kind == _COMPOUNDED else 1))
+            before = rates[i, 0] if t else 0.0
+            rates[i, 0] = before + extra[side + i] * (1 - before if kind == _COMPOUNDED else 1)
+    if kind == _FIRST and not Y.size and rows > 1:
+        flops += call(address, LEARN, counts, table, X[1:], extra, 0, m, n, n, rows - 1)
+    return flops + (0 if kind == _FIRST else rows * m * (3 if kind == _COMPOUNDED else 1))
+
+
+@kernel
+def step_through(steps: Any, W: Array, X: Array) -> float:
+    """Move the schedule past a block, and give its flops. The block's rates are left in `steps[RATES]`."""
+    _, _, _, _, rates, kind, reads_outputs, is_column = steps
+    if not reads_outputs:
+        return _step(steps, X, rates[:0])
+    Y = dots(X, W)
+    flops = _step(steps, X, Y)
     if kind == _DAMPED_SUM:
-        _damp(rates, Y, squared_lengths(X.reshape(1, -1))[0, 0], is_column)
-    return rates.reshape(m, 1), flops
+        _damp(rates.reshape(-1), Y, squared_lengths(X).sum(), is_column)
+    return flops
 
 
 class BlockSteps:
@@ -84,9 +96,11 @@ class BlockSteps:
         """For outputs of about those mean squares."""
         counts, extra = np.zeros(self._length + 1), np.zeros(1 + padded(self._m))
         extra[1 : 1 + self._m] = powers
-        perform(*self._learner, LOAD, counts, np.zeros((self._m, padded(self._n))), extra, 0, self._m, self._n)
+        perform(
+            *self._learner, LOAD, counts, np.zeros((self._m, padded(self._n))), extra, 0, self._m, self._n
+        )
         return counts
 
     def at(self, counts: Array) -> tuple[Any, ...]:
-        """What `block_rates` takes."""
-        return *self._learner, counts, *self._traits
+        """What `step_through` takes."""
+        return *self._learner, counts, np.zeros(2 * padded(self._m)), np.zeros((self._m, 1)), *self._traits

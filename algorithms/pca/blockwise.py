@@ -1,5 +1,6 @@
 """A PCA rule that is a formula on blocks of samples, in plain NumPy."""
 
+import functools
 import inspect
 from dataclasses import dataclass, field
 from typing import Any
@@ -74,13 +75,11 @@ class Blockwise(ScheduledPCARule):
 
     @property
     def takes_rate(self) -> bool:
-        return list(inspect.signature(self.update).parameters)[2:3] == ["rate"]
+        return _takes_rate(type(self))
 
     @property
     def has_schedule(self) -> bool:
-        return "rate" in getattr(self.update, "__code__", Blockwise.update.__code__).co_varnames and (
-            super().has_schedule and self.takes_rate
-        )
+        return self.takes_rate and super().has_schedule
 
     @property
     def has_safeguards(self) -> bool:
@@ -106,35 +105,31 @@ class Blockwise(ScheduledPCARule):
         return state
 
     def advance(self, state: BlockState, X: Array) -> float:
-        size = self._formula(state).size
-        rest = (state.waiting_rows + len(X)) % size
-        if state.waiting_rows + len(X) < size:
+        size, flops = self._formula(state).size, 0.0
+        while len(X) >= (missing := size - state.waiting_rows):
+            end = len(X) - (len(X) - missing) % size if state.values else missing
+            first = np.concatenate((*state.waiting, X[:missing])) if state.waiting else X[:missing]
+            flops, X = flops + self._learn(state, first, X[missing:end]), X[end:]
+        if len(X):
             state.waiting.append(X.copy())
-            state.waiting_rows = rest
-            return 0.0
-        blocks = np.concatenate((*state.waiting, X[: len(X) - rest]))
-        state.waiting, state.waiting_rows = [X[len(X) - rest :].copy()], rest
-        return self._learn(state, blocks)
+            state.waiting_rows += len(X)
+        return flops
 
     def flush(self, state: BlockState) -> float:
-        if not state.waiting_rows:
+        if not state.waiting:
             return 0.0
-        block, state.waiting, state.waiting_rows = np.concatenate(state.waiting), [], 0
-        return self._learn(state, block)
+        return self._learn(state, block := np.concatenate(state.waiting), block[:0])
 
-    def _learn(self, state: BlockState, X: Array) -> float:
+    def _learn(self, state: BlockState, block: Array, more: Array) -> float:
+        """From a block that holds the samples which were waiting, and then from any more whole blocks."""
         formula, W, flops = self._formula(state), state.starting_weights, 0.0
-        state.samples += len(X)
-        while len(X) and not state.values:
-            block = X[: formula.size]
-            power, flops = FIRST_POWER * np.vdot(block, block) / len(block), flops + 2 * block.size + 2
-            if power:
-                state.values, state.counts = formula.first(W, np.full(len(W), power), {})
-            else:
-                X = X[formula.size :]
-        if not len(X):
-            return flops
-        state.values, spent = formula.learn(state.values, state.counts, X)
+        state.samples, state.waiting, state.waiting_rows = state.samples + len(block) + len(more), [], 0
+        if not state.values:
+            power, flops = FIRST_POWER * np.vdot(block, block) / len(block), 2 * block.size + 2
+            if not power:
+                return flops
+            state.values, state.counts = formula.first(W, np.full(len(W), power), {})
+        state.values, spent = formula.learn(state.values, state.counts, block, more)
         return flops + spent
 
     def weights(self, state: BlockState) -> Array:
@@ -164,3 +159,8 @@ class Blockwise(ScheduledPCARule):
 
     def _reads(self) -> str:
         return reading_key(self, "update", "initial", "block_size", "scored")
+
+
+@functools.cache
+def _takes_rate(cls: type[Blockwise]) -> bool:
+    return [name for name in inspect.signature(cls.update).parameters if name != "self"][2:3] == ["rate"]

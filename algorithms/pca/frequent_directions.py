@@ -18,4 +18,5 @@ class FrequentDirections(IncrementalSVD):
     def update(self, W: Any, X: Any) -> Any:
         rows = leading_rows(W, X, len(W) + 1)
         squares = squared_lengths(rows) + _TINY
-        return np.sqrt(np.maximum(1 - squares[-1] / squares[:-1], 0)) * rows[:-1]
+        kept = np.sqrt(np.maximum(1 - squares[-1] / squares[:-1], 0))
+        return kept * rows[:-1]

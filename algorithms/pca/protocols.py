@@ -1,6 +1,7 @@
 """The protocols `warm_start` and `spare`, which wrap any PCA rule. All their work is timed and counted."""
 
 import dataclasses
+import functools
 import math
 from dataclasses import dataclass, field
 from typing import Any
@@ -121,6 +122,12 @@ def _exact_pca(X: Array, m: int) -> tuple[Array, Array, float]:
     return orthonormal(rows), squared_lengths(rows)[:, 0] / len(X), take_tally() + m
 
 
+@functools.lru_cache(maxsize=1)
+def _random_rows(seed: int, rows: int, n: int) -> Array:
+    """Like the first weights, they are drawn once for all the rules that share a seed."""
+    return np.random.default_rng([seed, rows]).standard_normal((rows, n))
+
+
 @dataclass
 class _SpareState(_Wrapped):
     m: int
@@ -131,9 +138,8 @@ class _Spare(_Wrapper):
 
     def start(self, setup: Setup) -> _SpareState:
         m, n = setup.weights.shape
-        more = np.random.default_rng([setup.seed, m]).standard_normal((max(min(self._size, n - m), 0), n))
-        weights = np.vstack([setup.weights, more])
-        if len(more):
+        weights = np.concatenate([setup.weights, _random_rows(setup.seed, max(min(self._size, n - m), 0), n)])
+        if len(weights) > m:
             weights[m:] = orthonormal(weights)[m:]
         return _SpareState(self._rule.start(dataclasses.replace(setup, weights=weights)), m)
 

@@ -1,4 +1,4 @@
-"""An online rule beside scikit-learn's IncrementalPCA. The rule and its epochs are the same in every case."""
+"""One pass of `isvd`, with its defaults, beside scikit-learn's IncrementalPCA."""
 
 import functools
 from collections.abc import Iterator
@@ -12,8 +12,8 @@ from algorithms import Array
 from benchmarks.peers.pca import data
 from benchmarks.peers.timing import Comparison, Target, seconds
 
-RULE, EPOCHS = "fsm", 4
-AGAINST_SKLEARN = Target(f"{RULE} for {EPOCHS} epochs", "IncrementalPCA", least=10)
+AGAINST_SKLEARN = Target("one pass of isvd", "IncrementalPCA", mean=5, least=2)
+EQUAL_ERRORS = 1e-6  # smaller ones count as equal
 
 
 def _against_sklearn(label: str, X: Array, m: int) -> Comparison:
@@ -29,17 +29,19 @@ def _against_sklearn(label: str, X: Array, m: int) -> Comparison:
     models[0].fit(X[:100])  # a first call is slow
     model = min(models, key=lambda each: seconds(lambda: each.fit(X[:2400])))
     ours, theirs = (
-        functools.partial(harness.fit, RULE, X, components=m, epochs=EPOCHS),
+        functools.partial(harness.fit, "isvd", X, components=m, epochs=1),
         functools.partial(model.fit, X),
     )
-    errors = f"error {error(ours().components):.0e} against {error(theirs().components_):.0e}"
+    our_error, their_error = error(ours().components), error(theirs().components_)
+    errors = f"error {our_error:.0e} against {their_error:.0e}"
+    assert our_error <= max(their_error, EQUAL_ERRORS), f"{label}: {errors}"
     return Comparison(
         AGAINST_SKLEARN, f"{label}, {len(X):,} × {X.shape[1]}, m={m}: {errors}", ours, theirs, "fit"
     )
 
 
 def comparisons(quick: bool) -> Iterator[Comparison]:
-    """Each case gives both sides' subspace errors, which chose nothing."""
+    """Each case gives both sides' subspace errors, and checks that ours is no greater."""
     yield _against_sklearn("digits", datasets.load_digits().data, 5)
     if quick:
         return

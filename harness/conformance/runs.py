@@ -76,7 +76,9 @@ def short_run(
         lent.append((piece, tuple(array.copy() for array in piece)))
         return lent[-1][1]
 
-    source = task.numbered_source if getattr(with_protocols(rule), "takes_row_numbers", False) else task.source
+    source = (
+        task.numbered_source if getattr(with_protocols(rule), "takes_row_numbers", False) else task.source
+    )
 
     def pieces(samples: int) -> Iterator[Piece]:
         drawn = [[array.copy() for array in piece] for piece in source(seed)(samples)]

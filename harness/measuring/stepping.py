@@ -175,7 +175,9 @@ class StreamTrial(Trial):
     def _prepare(self) -> None:
         super()._prepare()
         source = (
-            self.task.numbered_source if getattr(self.learner, "takes_row_numbers", False) else self.task.source
+            self.task.numbered_source
+            if getattr(self.learner, "takes_row_numbers", False)
+            else self.task.source
         )
         self._pieces = source(self.seed)(self.budget)
         self._piece: Piece = ()
