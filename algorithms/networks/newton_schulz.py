@@ -12,7 +12,7 @@ from algorithms.contract import Array
 from algorithms.kernels.jit import helper, kernel
 from algorithms.kernels.simd import LANES, Code, Memory, Value, emitted, padded
 from algorithms.kernels.tally import tallied, tally
-from algorithms.kernels.unpadded import PLAIN, TRANSPOSED, write_dots, write_product
+from algorithms.kernels.unpadded import PLAIN, SYMMETRIC, TRANSPOSED, write_dots, write_part
 
 Coefficients = tuple[float, float, float]
 
@@ -43,7 +43,7 @@ def _symmetric_product(C: Array, A: Array, B: Array) -> None:
     for first in range(0, size, _BAND):
         end = min(first + _BAND, size)
         corners, rows = (first * pitch, first * pitch, 0), end - first
-        write_product(C, A, B, corners, (rows, size, _padded(end)), PLAIN)
+        write_part(C, A, B, corners, (rows, size, _padded(end)), PLAIN)
         tally(2 * rows * size * (end - _padded(end)))
         for j in range(first):
             for i in range(first, end):
@@ -66,9 +66,9 @@ def _steps(
 ) -> None:
     (rows, columns), A, B, Q, spare = X.shape, work[0], work[1], work[2], work[3]
     if rows <= columns:
-        write_dots(A, X, X, True)
+        write_dots(A, X, X, SYMMETRIC)
     else:
-        write_product(A, X, X, _WHOLE, (columns, rows, columns), TRANSPOSED)
+        write_part(A, X, X, _WHOLE, (columns, rows, columns), TRANSPOSED)
     share = 1.0
     if normalises:
         square = 0.0
@@ -87,9 +87,9 @@ def _steps(
     _scale(Q, math.sqrt(share))
     tally(len(A) ** 2 + 1 + normalises * (len(A) ** 2 + len(A) + 1))
     if rows <= columns:
-        write_product(out, Q, X, _WHOLE, (rows, rows, columns), PLAIN)
+        write_part(out, Q, X, _WHOLE, (rows, rows, columns), PLAIN)
     else:
-        write_product(out, X, Q, _WHOLE, (rows, columns, columns), PLAIN)
+        write_part(out, X, Q, _WHOLE, (rows, columns, columns), PLAIN)
 
 
 @tallied

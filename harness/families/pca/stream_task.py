@@ -112,6 +112,7 @@ class StreamTask(Task):
         last.errors = dict(zip(last.errors, np.hstack(parts), strict=True))
         if self.is_steady:
             last.errors["reference_error"] = self._reference.errors(samples, truth)
+            last.errors["projection_error"] = 2 * last.errors["subspace_error"]
         else:
             last.errors["tracking_error"] = np.full(len(samples), np.nan)  # `accumulated` fills it in
         return last

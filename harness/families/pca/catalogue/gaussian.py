@@ -80,7 +80,7 @@ class _Gaussian(PCAProblem):
 
     @property
     def extra_errors(self) -> tuple[str, ...]:  # type: ignore[override]
-        return ("reference_error",) if self.truth == "population" else ()
+        return ("reference_error", "projection_error") if self.truth == "population" else ()
 
     def memory(self) -> float:
         if self.truth == "sample":
