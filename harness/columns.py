@@ -78,6 +78,7 @@ SETTING_COLUMNS = {
     "path": TEXT,
     "ritz": FLAG,
     "one_shot": FLAG,
+    "whole_table": FLAG,
     "flops_lower_bound": FLAG,
     "busy": FLAG,
     "source": TEXT,
