@@ -153,6 +153,20 @@ def test_a_networks_residuals_are_its_errors_and_its_penalty(network):
     assert_allclose([r @ r / 2, *(r @ J)], [loss, *gradient], atol=1e-11)
 
 
+@pytest.mark.parametrize("network", [Network((3, 5, 3), True, weight_decay=0.1), Network((3, 2), True)])
+def test_a_classifiers_residuals_are_its_probabilities_less_its_targets(network):
+    T = np.eye(network.sizes[-1])[X[:, : network.sizes[-1]].argmax(axis=1)]
+    objective, w = network.objective(X, T), network.initial(np.random.default_rng(2), None)
+    r, J = objective.residuals(w)
+    assert_allclose(r[: T.size], (network.outputs(w, X) - T).ravel(), atol=1e-13)
+    assert_allclose(J, differences(lambda w: objective.residuals(w)[0], w), atol=1e-6)
+
+
+def test_lm_classifies():
+    labels = X[:, 0] * X[:, 1] > 0
+    assert_array_equal(harness.fit("lm", X, labels, epochs=50).predict(X), labels)
+
+
 def test_lm_on_a_linear_network_is_ridge_regression():
     fit = harness.fit("lm", X, Y, hidden=0, weight_decay=0.3, standardize=False)
     centred = X - X.mean(axis=0)
@@ -173,7 +187,6 @@ def test_offers_change_no_bit_and_a_jacobian_is_one_epoch():
 @pytest.mark.parametrize(
     ("call", "words"),
     [
-        (lambda: harness.fit("lm", X, Y > 0), "Classification has no residuals"),
         (lambda: harness.fit("lm", X, Y, hidden=1000), "5,001 variables"),
         (lambda: harness.fit("lm", np.tile(X, (1000, 1)), np.tile(Y, 1000), hidden=390), "60,000 × 1,951"),
         (lambda: harness.least_squares("lm", lambda w: 1 / 0, np.ones(10**5)), "too large"),
