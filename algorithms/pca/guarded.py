@@ -1,6 +1,7 @@
 """A scheduled PCA rule that runs as a compiled `Learner`, under the safeguards if it has them."""
 
 import sys
+import weakref
 from dataclasses import dataclass
 from typing import Any, ClassVar, NamedTuple
 
@@ -9,6 +10,7 @@ import numpy as np
 from algorithms.contract import Array, Setup
 from algorithms.kernels.jit import tracing
 from algorithms.kernels.learner import Learner
+from algorithms.kernels.simd import LANES
 from algorithms.pca import groups, safeguards
 from algorithms.pca.scheduled import ScheduledPCARule
 from algorithms.sources import is_own
@@ -31,7 +33,7 @@ class _Compiled(NamedTuple):
     is_stateless: bool
 
 
-_compiled: dict[tuple[type, str, tuple[int, ...]], _Compiled] = {}
+_compiled: dict[tuple[Any, ...], _Compiled] = {}
 
 
 @dataclass(slots=True)
@@ -63,16 +65,23 @@ class Guarded(ScheduledPCARule):
         raise NotImplementedError
 
     def start(self, setup: Setup) -> GuardedState:
-        key = type(self), self.spec, setup.weights.shape
+        rule = self.in_run(setup)
+        key = type(self), self.spec, setup.weights.shape, rule._run_shape
         found = _compiled.get(key)
         # A user's formula may read values that have changed since another instance of it was traced.
         if found is None or not (found.rule is self or is_own(type(self).__module__)):
             with tracing():
-                found = self._compile(setup.weights)
+                found = rule._compile(setup.weights)._replace(rule=self)
+            if rule is not self:
+                weakref.finalize(self, lambda: rule)  # its learner lasts only as long as it does
             if len(_compiled) >= _CACHE_SIZE:
                 _compiled.clear()
             _compiled[key] = found
-        return self._start(found, setup.weights)
+        state = self._start(found, setup.weights)
+        if setup.variances is not None:
+            extra = np.concatenate([[0.0], setup.variances, np.zeros(LANES)])
+            groups.load(state.work, state.groups[0], state.basis, extra)
+        return state
 
     def _compile(self, weights: Array) -> _Compiled:
         m, n = weights.shape
