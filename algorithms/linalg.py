@@ -5,14 +5,25 @@ Each takes matrices, leaves them as they are, and counts the flops that it execu
 
 import math
 
+import numba
 import numpy as np
+from numba.extending import overload
 
 from algorithms.contract import Array
 from algorithms.kernels.eigen import leading_eigenvectors
 from algorithms.kernels.jit import helper, kernel
 from algorithms.kernels.linking import linked_apart
 from algorithms.kernels.tally import tallied, tally
-from algorithms.kernels.unpadded import ADDS, LOWER, PLAIN, SYMMETRIC, TRANSPOSED, write_dots, write_product
+from algorithms.kernels.unpadded import (
+    ADDS,
+    LOWER,
+    PLAIN,
+    SYMMETRIC,
+    TRANSPOSED,
+    aligned_empty,
+    write_dots,
+    write_product,
+)
 from algorithms.pca.basis import orthonormalise
 
 _LEAST_PIVOT = 1e-3  # as a share of its diagonal entry. Cholesky's rows are orthogonal to 1e-16 over this
@@ -20,9 +31,17 @@ _RESOLVED = 1e-10  # a Gram matrix gives six digits of an eigenvector whose gap 
 _ROUNDING = 1e-28  # the share of a matrix's sum of squares that rounding leaves when all is taken from it
 
 
-@kernel
 def _matrix(A: Array) -> Array:
     return np.ascontiguousarray(np.asarray(A, np.float64))
+
+
+@overload(_matrix, inline="always")
+def _compiled_matrix(A):  # type: ignore[no-untyped-def]
+    return (
+        (lambda A: A)
+        if (A.dtype, A.layout) == (numba.float64, "C")
+        else lambda A: A.astype(np.float64).copy()
+    )
 
 
 @linked_apart
@@ -57,7 +76,7 @@ def product(A: Array, B: Array, base: Array | None = None) -> Array:
     """`A @ B`, or in the same time `base + A @ B`."""
     if A.shape[1] != len(B):
         raise ValueError("product needs a row of B for each column of A.")
-    C = np.empty((len(A), B.shape[1]))
+    C = aligned_empty(len(A), B.shape[1])
     if base is None:
         write_product(C, C, _matrix(A), _matrix(B), PLAIN)
     elif base.shape == C.shape:
@@ -74,6 +93,25 @@ def squared_lengths(A: Array) -> Array:
     for i in range(len(A)):
         squares[i, 0] = _square(rows[i])
     return squares
+
+
+@linked_apart
+def _add_scaled(out: Array, W: Array, steps: Array, G: Array) -> None:
+    for i in range(len(W)):
+        step, row, old, change = steps[i, 0], out[i], W[i], G[i]
+        for j in range(len(row)):
+            row[j] = old[j] + step * change[j]
+    tally(2 * W.size)
+
+
+@tallied
+def add_scaled(W: Array, steps: Array, G: Array) -> Array:
+    """`W + steps * G`, for a column of steps."""
+    if W.shape != G.shape or steps.shape != (len(W), 1):
+        raise ValueError("add_scaled needs matrices of one shape, and a column with a step for each row.")
+    out = aligned_empty(len(W), W.shape[1])
+    _add_scaled(out, _matrix(W), _matrix(steps), _matrix(G))
+    return out
 
 
 @helper
@@ -119,7 +157,7 @@ def orthonormal(W: Array) -> Array:
     """
     if len(W) > W.shape[1]:
         raise ValueError("orthonormal needs no more rows than columns.")
-    Q = np.empty(W.shape)
+    Q = aligned_empty(len(W), W.shape[1])
     _orthonormalise(Q, _matrix(W))
     return Q
 
@@ -177,7 +215,7 @@ def leading_rows(W: Array, X: Array, count: int) -> Array:
     """
     if W.shape[1] != X.shape[1]:
         raise ValueError("leading_rows needs rows of one length.")
-    stack = np.empty((len(W) + len(X), W.shape[1]))
+    stack = aligned_empty(len(W) + len(X), W.shape[1])
     _copy(stack, _matrix(W))
     _copy(stack[len(W) :], _matrix(X))
     out = np.zeros((count, W.shape[1]))

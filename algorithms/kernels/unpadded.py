@@ -5,7 +5,7 @@ import itertools
 import numpy as np
 
 from algorithms.contract import Array
-from algorithms.kernels.jit import helper
+from algorithms.kernels.jit import helper, kernel
 from algorithms.kernels.linking import linked_apart
 from algorithms.kernels.routines import blocks, minimum, store_first
 from algorithms.kernels.simd import CACHE_LINE, LANES, REGISTERS, Code, Memory, Value, Variable, emitted
@@ -16,9 +16,10 @@ _Triple = tuple[int, int, int]
 PLAIN, ADDS, TRANSPOSED, LOWER, SYMMETRIC = 0, 1, 2, 4, 8
 """The forms of a product, which combine: it is added; Aᵀ stands for A; A has zeros above its diagonal; and
 C is symmetric."""
+_ALIGNED = 512  # the entries from which aligned loads repay a slower allocation
 _PACKED = 24  # from so many rows of both A and B, it pays to copy B's columns to where they lie together
-_HEIGHTS = (4, 2, 1)
-_WIDTHS = (4, 2, 1) if REGISTERS == 32 else (2, 1)  # so that a block's sums fill half the registers
+_HEIGHTS = (6, 4, 2, 1) if REGISTERS == 32 else (4, 2, 1)
+_WIDTHS = (4, 2, 1) if REGISTERS == 32 else (2, 1)  # so that a block's sums stay in the registers
 _SPAN = 512  # long rows are taken so many columns at a time, which then stay in the cache
 _PANEL = _WIDTHS[0] * LANES
 
@@ -104,6 +105,16 @@ def write_part(C: Array, A: Array, B: Array, corners: _Triple, sizes: _Triple, f
     _write(C, C, A, B, corners[0], corners[1], corners[2], sizes[0], sizes[1], sizes[2], form)
 
 
+@kernel
+def aligned_empty(rows: int, columns: int) -> Array:
+    """A matrix that starts on a cache line, unless it is too small to gain by that."""
+    if rows * columns < _ALIGNED:
+        return np.empty((rows, columns))
+    spare = np.empty(rows * columns + CACHE_LINE)
+    first = -(np.int64(spare.ctypes.data) // 8) % CACHE_LINE
+    return spare[first : first + rows * columns].reshape(rows, columns)
+
+
 @emitted()
 def _pack(code: Code, panel: Memory, B: Memory, first: Value, width: Value) -> None:
     with code.loop(0, B.shape[0]) as k:
@@ -114,9 +125,7 @@ def _pack(code: Code, panel: Memory, B: Memory, first: Value, width: Value) -> N
 @linked_apart
 def _write_by_panels(C: Array, base: Array, A: Array, B: Array, form: int) -> None:
     (rows, columns), depth = C.shape, len(B)
-    spare = np.empty(depth * _PANEL + CACHE_LINE)
-    aligned = -(np.int64(spare.ctypes.data) // 8) % CACHE_LINE
-    panel = spare[aligned : aligned + depth * _PANEL].reshape(depth, _PANEL)
+    panel = aligned_empty(depth, _PANEL)
     for first in range(0, columns, _PANEL):
         width = min(_PANEL, columns - first)
         _pack(panel, B, first, width)

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from algorithms import Blockwise, register
-from algorithms.linalg import dots, orthonormal, product, squared_lengths
+from algorithms.linalg import add_scaled, dots, orthonormal, product, squared_lengths
 
 _TINY = 1e-300  # where each sum starts, so that the steps suit any scale of the data
 
@@ -20,5 +20,4 @@ class AdaOja(Blockwise):
     def update(self, W: Any, X: Any, squares: Any) -> Any:
         G = product(dots(W, X) / len(X), X)
         squares = squares + squared_lengths(G)
-        steps = 1 / np.sqrt(squares)  # within the next line, Numba would find it again for each weight
-        return orthonormal(W + steps * G), squares
+        return orthonormal(add_scaled(W, 1 / np.sqrt(squares), G)), squares

@@ -43,7 +43,9 @@ def _lent(block: Array) -> Array:
 overload(_lent)(lambda block: lambda block: block)
 
 
-def _learning(names: str, takes_rate: bool, is_column: bool, copies: bool, update: Any) -> Any:
+def _learning(names: str, takes_rate: bool, kind: BlockSteps, copies: bool, update: Any) -> Any:
+    is_column, varies = kind.is_column, not kind.is_constant
+
     def rate(steps: Any) -> Any:
         if is_column:
             return steps[RATES].copy()
@@ -59,8 +61,9 @@ def _learning(names: str, takes_rate: bool, is_column: bool, copies: bool, updat
         for X in parts:
             for first in range(0, len(X), size):
                 block = X[first : first + size]
-                if takes_rate:
+                if varies:
                     flops += step_through(steps, state[0], block)
+                if takes_rate:
                     state = conformed(update(self, state, given(block), rate(steps)), state, names)
                 else:
                     state = conformed(update(self, state, given(block)), state, names)
@@ -137,7 +140,7 @@ class BlockFormula:
                 hint = "Name state in initial, and call the step rate"
                 raise FormulaError(f"update takes {each.name} after W and X, which nothing gives. {hint}")
         update = with_state(method_of(self._rule, "update"), 1 + takes_rate, self._names[1:])
-        traits = ", ".join(self._names), takes_rate, self.steps.is_column, copies
+        traits = ", ".join(self._names), takes_rate, self.steps, copies
         return Loop(self._rule, functools.partial(_learning, *traits), update)
 
     def _first_in_trial(self, scale: float) -> tuple[Values, Array]:

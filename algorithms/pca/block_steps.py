@@ -86,6 +86,8 @@ class BlockSteps:
             self._learner = schedule_learner(schedule, m, n)
         W, (x,) = made_up(m, n, 1)
         self.is_column = np.ndim(schedule.step(schedule.initial(0.0, np.ones(m)), x, W @ x)[0]) > 0
+        self.is_constant = type(schedule) is Schedule and not schedule.initial(0.0, np.ones(m))
+        self._first_rates = np.full((m, 1), schedule.lowest)
         kind = {"adaptive": _DAMPED_SUM, "plain": _SUM}.get(rule.steps, _FIRST)
         if kind != _FIRST and rule.rate_is == "a share of the past":
             kind = _COMPOUNDED
@@ -103,4 +105,4 @@ class BlockSteps:
 
     def at(self, counts: Array) -> tuple[Any, ...]:
         """What `step_through` takes."""
-        return *self._learner, counts, np.zeros(2 * padded(self._m)), np.zeros((self._m, 1)), *self._traits
+        return *self._learner, counts, np.zeros(2 * padded(self._m)), self._first_rates.copy(), *self._traits
