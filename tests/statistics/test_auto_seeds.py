@@ -12,7 +12,7 @@ from harness.statistics.contention import in_contention
 from harness.suites import built_in, read_suite
 from tests.statistics.simulated import measured, noisy, seeds, simulate
 
-RULES = ["sanger[rate=0.02]", "sanger[rate=0.023]", "sanger[rate=0.001]"]
+RULES = ["sanger[rate=0.02]", "sanger", "sanger[rate=0.001]"]
 PROBLEM = "spiked[n=8,samples=500,components=2,target=0.03]"
 
 
@@ -24,6 +24,7 @@ def decided(results):
     return pd.concat([statistics.winners(results, cost) for cost in ("samples", "flops")])
 
 
+@pytest.mark.slow
 def test_seeds_go_to_contenders_and_repeat_exactly(tmp_path):
     results = sweep(out=tmp_path / "whole")
     counts = results.runs.algorithm.value_counts()
