@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from harness.families.objectives.fit import minimize as minimize
     from harness.families.objectives.problem import ObjectiveProblem as ObjectiveProblem
     from harness.families.pca.covariance import Covariance as Covariance
+    from harness.families.pca.estimator import OnlinePCA as OnlinePCA
     from harness.families.pca.problem import PCAProblem as PCAProblem
     from harness.families.pca.stream import PCAStream as PCAStream
     from harness.measuring.task import Scores as Scores
@@ -44,6 +45,7 @@ _HOMES = {
     "load_plugin": "plugins",
     "NetworkProblem": "families.networks.problem",
     "ObjectiveProblem": "families.objectives.problem",
+    "OnlinePCA": "families.pca.estimator",
     "PCAProblem": "families.pca.problem",
     "PCAStream": "families.pca.stream",
     "Covariance": "families.pca.covariance",

@@ -56,7 +56,7 @@ def load_plugin(file: str | os.PathLike[str]) -> list[str]:
     path = checked_path("A plug-in", file, "a Python file").resolve()
     if not path.is_file():
         raise ValueError(f"There is no plug-in file '{file}'.")
-    name = f"_plugin_{hashlib.sha256(os.fsencode(path)).hexdigest()[:12]}"
+    name = _module_name(path)
     _forget(name, path)
     module = sys.modules[name] = types.ModuleType(name)
     module.__file__ = str(path)
@@ -86,6 +86,25 @@ def load_plugin(file: str | os.PathLike[str]) -> list[str]:
         for key, cls in registry.items()
         if before.get(key) is not cls
     ]
+
+
+def _module_name(path: Path) -> str:
+    return f"_plugin_{hashlib.sha256(os.fsencode(path)).hexdigest()[:12]}"
+
+
+class RulePlugins:
+    """Pickled ahead of a rule or its spec, it loads the plug-ins that gave this process its rules."""
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        homes = {rule.__module__ for rule in rules.values()}
+        files = [str(path) for path, names in _helpers.items() if homes & {_module_name(path), *names}]
+        return _load_new, (files,)
+
+
+def _load_new(files: list[str]) -> None:
+    for path in map(Path, files):
+        if path not in _helpers and path.is_file():
+            load_plugin(path)
 
 
 def _forget(name: str, path: Path) -> None:

@@ -4,10 +4,13 @@ Each group runs the same rule, on what the rows before it left unexplained at th
 group unless the safeguards have split it.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 from numpy.typing import NDArray
 
 from algorithms.contract import Array
+from algorithms.kernels import python_learner
 from algorithms.kernels.jit import helper, kernel
 from algorithms.kernels.learner import BLOCK_LENGTH, LEARN, LOAD, READ, Learner, call
 from algorithms.kernels.rows import add_scaled, copy_row, dot, scale
@@ -73,6 +76,45 @@ def start(head: Array, length: int, weights: Array) -> tuple[Array, Groups, Arra
     groups[0, SIZE], groups[0, IS_WAITING] = m, 1
     groups[0, BLOCK] = len(head) + -(np.int64(work.ctypes.data) // 8 + len(head)) % CACHE_LINE
     return work, groups, basis
+
+
+class Saved(NamedTuple):
+    """What `work` has learned, without the learner's address and table, which hold in one process only."""
+
+    numbers: Array
+    """Those from INPUTS up to the table."""
+    blocks: dict[int, Array]
+    """By group, for those that have started."""
+    layout: tuple[bool, list[int]]
+
+
+def _layout(work: Array, groups: Groups) -> tuple[bool, list[int]]:
+    """Whether the learner is on the general path, and the length of each group's block."""
+    lengths = [block_length(work, size) for size in groups[: int(work[GROUPS]), SIZE].tolist()]
+    return bool(work[ADDRESS] == python_learner.ADDRESS), lengths
+
+
+def save(work: Array, groups: Groups) -> Saved:
+    """What `restore` needs, beside `groups` and `basis`."""
+    layout = _layout(work, groups)
+    blocks = {
+        number: work[groups[number, BLOCK] :][:length].copy()
+        for number, length in enumerate(layout[1])
+        if not groups[number, IS_WAITING]
+    }
+    return Saved(work[INPUTS:_TABLE].copy(), blocks, layout)
+
+
+def restore(saved: Saved, head: Array, length: int, groups: Groups, basis: Array) -> Array:
+    """A new `work` for this process's learner. The blocks' places in `groups` move to its cache lines."""
+    work, fresh, fresh_basis = start(head, length, np.zeros((len(basis), int(head[INPUTS]))))
+    work[INPUTS:_TABLE] = saved.numbers
+    if _layout(work, groups) != saved.layout or fresh_basis.shape != basis.shape:
+        raise ValueError("The rule or the processor has changed since this state was saved. Start again.")
+    groups[:, BLOCK] += fresh[0, BLOCK] - groups[0, BLOCK]
+    for number, block in saved.blocks.items():
+        work[groups[number, BLOCK] :][: len(block)] = block
+    return work
 
 
 @kernel

@@ -1,7 +1,7 @@
 """A scheduled PCA rule that runs as a compiled `Learner`, under the safeguards if it has them."""
 
 import sys
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
@@ -47,6 +47,13 @@ class GuardedState:
     until_check: int
     feed: Any
     seen: int = 0
+    saved: groups.Saved | None = None
+    """A copy or a pickle has this, and no `work` or `feed` until its rule binds it."""
+
+    def __getstate__(self) -> tuple[None, dict[str, Any]]:
+        kept = {each.name: getattr(self, each.name) for each in fields(self)}
+        saved = self.saved or groups.save(self.work, self.groups)
+        return None, kept | {"work": None, "feed": None, "saved": saved}
 
 
 def _shortest_wait(units: int) -> int:
@@ -64,20 +71,32 @@ class Guarded(ScheduledPCARule):
         raise NotImplementedError
 
     def start(self, setup: Setup) -> GuardedState:
-        key = type(self), self.spec, setup.weights.shape
-        found = _compiled.get(key)
-        # A user's formula may read values that have changed since another instance of it was traced.
-        if found is None or not (found.rule is self or is_own(type(self).__module__)):
-            with tracing():
-                found = self._compile(setup.weights)
-            if len(_compiled) >= _CACHE_SIZE:
-                _compiled.clear()
-            _compiled[key] = found
-        state = self._start(found, setup.weights)
+        state = self._start(self._find(setup.weights), setup.weights)
         if setup.variances is not None:
             extra = np.concatenate([[0.0], setup.variances, np.zeros(LANES)])
             groups.load(state.work, state.groups[0], state.basis, extra)
         return state
+
+    def bound(self, state: GuardedState) -> Array:
+        """The state's `work`, which a copy or a pickle first gets from this process's learner."""
+        if state.saved:
+            found = self._find(state.basis[:, : int(state.saved.numbers[0])])
+            state.work = groups.restore(state.saved, found.head, found.length, state.groups, state.basis)
+            state.feed = groups.feed_all if state.work[groups.GROUPS] > 1 else groups.feed_first
+            state.saved = None
+        return state.work
+
+    def _find(self, weights: Array) -> _Compiled:
+        key = type(self), self.spec, weights.shape
+        found = _compiled.get(key)
+        # A user's formula may read values that have changed since another instance of it was traced.
+        if found is None or not (found.rule is self or is_own(type(self).__module__)):
+            with tracing():
+                found = self._compile(weights)
+            if len(_compiled) >= _CACHE_SIZE:
+                _compiled.clear()
+            _compiled[key] = found
+        return found
 
     def _compile(self, weights: Array) -> _Compiled:
         m, n = weights.shape
@@ -98,12 +117,12 @@ class Guarded(ScheduledPCARule):
         return GuardedState(work, records, basis, found.is_stateless, wait, wait, groups.feed_first)
 
     def advance(self, state: GuardedState, X: Array) -> float:
-        flops = 0.0
+        work, flops = self.bound(state), 0.0
         while len(X) >= state.until_check:
             piece, X = X[: state.until_check], X[state.until_check :]
-            flops += state.feed(state.work, state.groups, state.basis, piece) + self._check(state, piece)
+            flops += state.feed(work, state.groups, state.basis, piece) + self._check(state, piece)
         state.until_check -= len(X)
-        return flops + state.feed(state.work, state.groups, state.basis, X)
+        return flops + state.feed(work, state.groups, state.basis, X)
 
     def _check(self, state: GuardedState, piece: Array) -> float:
         state.seen += state.wait
@@ -123,10 +142,10 @@ class Guarded(ScheduledPCARule):
         return flops
 
     def weights(self, state: GuardedState) -> Array:
-        return groups.read(state.work, state.groups, state.basis)[0]
+        return groups.read(self.bound(state), state.groups, state.basis)[0]
 
     def diagnostics(self, state: GuardedState) -> dict[str, float]:
-        work, pending = state.work, 0
+        work, pending = self.bound(state), 0
         if work[groups.IS_GUARDED]:  # rows out of bounds are already read out as they will be restarted
             pending = groups.read(work, state.groups, state.basis)[1]
         return {

@@ -60,4 +60,4 @@ class Hebbian(Guarded):
         return learner, further.keys() <= {"W"} and np.array_equal(further.get("W", W), W)
 
     def code_path(self, state: GuardedState) -> CodePath:
-        return path_of(state.work)
+        return path_of(self.bound(state))

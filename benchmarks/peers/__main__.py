@@ -8,7 +8,7 @@ from collections import defaultdict
 
 from benchmarks.peers.timing import Target, time_both
 
-GROUPS = ("pca", "one_pass", "incremental", "networks", "least_squares")
+GROUPS = ("pca", "one_pass", "incremental", "networks", "least_squares", "estimator")
 ONE_THREAD = "--xla_cpu_multi_thread_eigen=false"
 WHOLE_LOOPS = "--xla_backend_extra_options=xla_cpu_small_while_loop_byte_threshold=1000000000"
 """XLA then compiles each loop whole, rather than dispatch its operations one by one."""

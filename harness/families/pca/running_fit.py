@@ -1,0 +1,180 @@
+"""A PCA rule's fit to rows that come in batches, centred as they come."""
+
+import contextlib
+import copy
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from algorithms.contract import Array, PCARule, Rule, Setup
+from algorithms.kernels.jit import kernel
+from algorithms.kernels.simd import LANES
+from algorithms.linalg import dots, orthonormal
+from algorithms.pca.protocols import _RankedState, _SpareOfSubspace, with_protocols
+from harness.families.fitting import DivergedError
+from harness.families.pca.errors import ritz
+from harness.families.pca.task import random_basis
+
+_EPOCH = 1000  # the rows that count as an epoch, for a rule that works in sweeps
+_CHUNK_VALUES = 1 << 15  # those centred at once, so that they are still in the cache for the rule
+_FIRST_ROWS = 256  # a rule's rows move too fast in these for a summary to follow
+_BLOWN_UP = 1e6  # weights tend to unit length, and none comes back from this
+
+
+def dense_pieces(X: Any) -> Iterator[Array]:
+    """The rows of an array or a CSR matrix, a few at a time."""
+    step = max(_CHUNK_VALUES // X.shape[1], 1)
+    for first in range(0, X.shape[0], step):
+        rows = X[first : first + step]
+        yield rows if isinstance(rows, np.ndarray) else rows.toarray()
+
+
+@kernel(allocates=False)
+def _centre(X: Array, seen: int, mean: Array, squares: Array) -> None:
+    """Welford's update, in place: row t becomes √((t − 1)/t)·(x − the mean of the rows before it).
+
+    The sum of the new rows' outer products is exactly the scatter about the mean of all the rows.
+    """
+    for i in range(len(X)):
+        row, share = X[i], 1.0 / (seen + i + 1)
+        gain = math.sqrt(1.0 - share)
+        for j in range(len(row)):
+            deviation = row[j] - mean[j]
+            mean[j] += share * deviation
+            row[j] = gain * deviation
+            squares[j] += row[j] * row[j]
+
+
+@dataclass
+class _SummaryState(_RankedState):
+    first_rows: list[Array] | None = field(default_factory=list)
+    """They wait to be measured in the basis that is learned from them."""
+    forgotten: float = 0.0
+    """The samples' worth that `products` has lost."""
+
+
+class _Summarised(_SpareOfSubspace):
+    """Keeps the covariance within the span of a rule that gives no variances."""
+
+    def start(self, setup: Setup) -> _SummaryState:
+        state = _SummaryState(**vars(super().start(setup)))
+        state.left = max(state.left, _FIRST_ROWS)
+        return state
+
+    def advance(self, state: Any, *arrays: Array) -> float:
+        if state.first_rows is not None:
+            state.first_rows.append(arrays[0][: state.left].copy())
+        return super().advance(state, *arrays)
+
+    def _renew(self, state: Any) -> float:
+        flops, state.first_rows = super()._renew(state), None
+        return flops
+
+    def _moved(self, state: Any, kept: float) -> tuple[Array, Array, float]:
+        basis, products, flops = super()._moved(state, kept)
+        if state.first_rows:
+            outputs = dots(basis, np.concatenate(state.first_rows))
+            products = kept * dots(outputs, outputs)
+        state.forgotten += (1 - kept) * (state.seen - state.forgotten)
+        return basis, products, flops
+
+    def weights(self, state: Any) -> Array:
+        return self._rule.weights(state.inner)
+
+    def eigenpairs(self, state: _SummaryState) -> tuple[Array, Array]:
+        """The variances along the rule's rows made orthonormal, or along their Ritz vectors, and those."""
+        basis, products, _ = self._moved(state, 1.0)
+        covariance = products / max(state.seen - state.forgotten, 1)
+        return (covariance.diagonal(), basis) if self._rule.ordered else ritz(basis, covariance)
+
+
+class RunningFit:
+    """A rule's state for m components of n columns, with the columns' means and sums of squares."""
+
+    def __init__(self, rule: PCARule, m: int, n: int) -> None:
+        self.rule, self.m, self.seen, self._lanes = rule, m, 0, LANES
+        self._origin, self._mean, self._squares = np.zeros((3, n))
+        self._found: tuple[Array, Array] | None = None
+        self._learner = with_protocols(rule)
+        self._state = self._learner.start(Setup(random_basis(0, m, n).copy(), _EPOCH))
+        if not rule.ordered or self._learner.variances(self._state) is None:
+            self._learner = _Summarised(self._learner, 0)
+            self._state = self._learner.start(Setup(random_basis(0, m, n).copy(), _EPOCH))
+
+    @property
+    def mean(self) -> Array:
+        return self._origin + self._mean
+
+    @property
+    def column_variances(self) -> Array:
+        """With one degree of freedom taken for the mean."""
+        return self._squares / max(self.seen - 1, 1)
+
+    def learn(self, X: Any) -> None:
+        """Feed the rule finite rows, which may be a CSR matrix."""
+        if self._lanes != LANES:
+            raise ValueError("This fit began on a processor with another vector width, so cannot go on here.")
+        self._found, before = None, self.seen
+        with np.errstate(all="ignore"):
+            for rows in dense_pieces(X):
+                self._feed(rows)
+            if self.seen.bit_length() > before.bit_length():
+                self._checked_weights(self._state)
+
+    def _feed(self, X: Array) -> None:
+        if (
+            not self.seen
+        ):  # the first row shows no variance. Measuring from it keeps an offset out of the sums
+            self._origin, self.seen, X = np.array(X[0], np.float64), 1, X[1:]
+        if len(X):
+            rows = np.subtract(X, self._origin, order="C")
+            _centre(rows, self.seen, self._mean, self._squares)
+            self.seen += len(rows)
+            self._learner.advance(self._state, rows)
+
+    def eigenpairs(self) -> tuple[Array, Array]:
+        """The variances, largest first, and orthonormal components, from every row so far."""
+        if self._found is None:
+            with np.errstate(all="ignore"):
+                self._found = self._read_out(self._flushed())
+        return self._found
+
+    def _flushed(self) -> Any:
+        """A state that has also learned from the rows that wait, which leaves the course of learning alone."""
+        if type(self.rule).flush is Rule.flush and not self.rule.warm_samples:
+            return self._state
+        self._learner.flush(state := copy.deepcopy(self._state))
+        return state
+
+    def _read_out(self, state: Any) -> tuple[Array, Array]:
+        W = self._checked_weights(state)
+        if isinstance(self._learner, _Summarised):
+            values, vectors = self._learner.eigenpairs(state)
+        else:
+            values, vectors = np.asarray(self._learner.variances(state), np.float64), orthonormal(W)
+        order = np.argsort(-values, kind="stable")
+        values, vectors, total = values[order], vectors[order], self.column_variances.sum()
+        vectors *= np.copysign(1.0, vectors[np.arange(self.m), abs(vectors).argmax(axis=1)])[:, None]
+        # An estimate that favours recent rows can exceed all the variance that there is.
+        return values * (total / values.sum() if values.sum() > total else 1.0), vectors
+
+    def _checked_weights(self, state: Any) -> Array:
+        W = np.array(self._learner.weights(state), np.float64, order="C")
+        if not abs(W).max() < _BLOWN_UP:
+            advice = " Try a smaller rate, or the default." if self.rule.steps else ""
+            raise DivergedError(f"{self.rule.spec} diverged within {self.seen:,} rows.{advice}")
+        return W
+
+    def __getstate__(self) -> dict[str, Any]:
+        """With its read-out, it can transform even where the rule cannot go on."""
+        with contextlib.suppress(DivergedError):
+            self.eigenpairs()
+        return vars(self)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """joblib may load arrays as read-only maps, so those that change are copied."""
+        changing = {name: state[name] for name in ("_state", "_mean", "_squares")}
+        vars(self).update(state | copy.deepcopy(changing))
