@@ -126,7 +126,7 @@ def orthonormal(W: Array) -> Array:
 
 @kernel
 def _resolve(A: Array, out: Array, floor: float) -> tuple[int, float]:
-    """Write the leading rows of ΣVᵀ that A's smaller Gram matrix resolves. Give their number, and its trace."""
+    """Write the leading rows of ΣVᵀ that A's smaller Gram matrix resolves. Give how many, and its trace."""
     (rows, n), size = A.shape, min(A.shape)
     G, count, trace = np.empty((size, size)), min(len(out), size), 0.0
     if rows <= n:
@@ -173,7 +173,7 @@ def _write_leading_rows(out: Array, A: Array) -> None:
 def leading_rows(W: Array, X: Array, count: int) -> Array:
     """The first `count` rows of ΣVᵀ in the SVD of W stacked on X, with zeros beyond its rank.
 
-    They come from a Gram matrix. Any that are too weak or too close for it are found again in what the others leave.
+    They come from a Gram matrix. Any too weak or too close for it are found in what the others leave.
     """
     if W.shape[1] != X.shape[1]:
         raise ValueError("leading_rows needs rows of one length.")

@@ -36,7 +36,7 @@ _TRIAL_VALUES = 1 << 18  # the most in a block of a trial, which keeps it cheap
 
 
 def _lent(block: Array) -> Array:
-    """NumPy gets a copy, which a formula may change or keep. Numba refuses the one, and copies for the other."""
+    """In NumPy a copy, which a formula may change or keep. Numba refuses a change, and copies to keep it."""
     return block.copy()
 
 
@@ -107,7 +107,7 @@ class BlockFormula:
         )
 
     def learn(self, values: Values, counts: Array, X: Array, more: Array) -> tuple[Values, float]:
-        """The state after the whole blocks in X and `more`, or one short X, and the flops. `counts` moves on."""
+        """The state after the block X and `more` whole ones, and the flops. `counts` moves on."""
         rows = min(len(X), self.size)
         try:
             if rows not in self._flops:
@@ -132,10 +132,10 @@ class BlockFormula:
         takes_rate = self._rule.takes_rate
         parameters = list(inspect.signature(self._rule.update).parameters.values())[2 + takes_rate :]
         for each in parameters:
-            if each.kind is each.POSITIONAL_OR_KEYWORD and each.default is each.empty:
-                if each.name not in self._names:
-                    hint = "Name state in initial, and call the step rate"
-                    raise FormulaError(f"update takes {each.name} after W and X, which nothing gives. {hint}")
+            is_needed = each.kind is each.POSITIONAL_OR_KEYWORD and each.default is each.empty
+            if is_needed and each.name not in self._names:
+                hint = "Name state in initial, and call the step rate"
+                raise FormulaError(f"update takes {each.name} after W and X, which nothing gives. {hint}")
         update = with_state(method_of(self._rule, "update"), 1 + takes_rate, self._names[1:])
         traits = ", ".join(self._names), takes_rate, self.steps.is_column, copies
         return Loop(self._rule, functools.partial(_learning, *traits), update)

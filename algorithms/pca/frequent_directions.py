@@ -20,3 +20,6 @@ class FrequentDirections(IncrementalSVD):
         squares = squared_lengths(rows) + _TINY
         kept = np.sqrt(np.maximum(1 - squares[-1] / squares[:-1], 0))
         return kept * rows[:-1]
+
+    def variances(self, state: Any) -> None:
+        """Its lowered σ² can be a fraction of the true ones."""

@@ -1,6 +1,7 @@
 """A scheduled PCA rule that runs as a compiled `Learner`, under the safeguards if it has them."""
 
 import sys
+import weakref
 from dataclasses import dataclass, fields
 from typing import Any, ClassVar, NamedTuple
 
@@ -32,7 +33,7 @@ class _Compiled(NamedTuple):
     is_stateless: bool
 
 
-_compiled: dict[tuple[type, str, tuple[int, ...]], _Compiled] = {}
+_compiled: dict[tuple[Any, ...], _Compiled] = {}
 
 
 @dataclass(slots=True)
@@ -46,6 +47,7 @@ class GuardedState:
     wait: int
     until_check: int
     feed: Any
+    setup: Setup
     seen: int = 0
     saved: groups.Saved | None = None
     """A copy or a pickle has this, and no `work` or `feed` until its rule binds it."""
@@ -71,7 +73,7 @@ class Guarded(ScheduledPCARule):
         raise NotImplementedError
 
     def start(self, setup: Setup) -> GuardedState:
-        state = self._start(self._find(setup.weights), setup.weights)
+        state = self._start(self._find(setup), setup)
         if setup.variances is not None:
             extra = np.concatenate([[0.0], setup.variances, np.zeros(LANES)])
             groups.load(state.work, state.groups[0], state.basis, extra)
@@ -80,41 +82,44 @@ class Guarded(ScheduledPCARule):
     def bound(self, state: GuardedState) -> Array:
         """The state's `work`, which a copy or a pickle first gets from this process's learner."""
         if state.saved:
-            found = self._find(state.basis[:, : int(state.saved.numbers[0])])
+            found = self._find(state.setup)
             state.work = groups.restore(state.saved, found.head, found.length, state.groups, state.basis)
             state.feed = groups.feed_all if state.work[groups.GROUPS] > 1 else groups.feed_first
             state.saved = None
         return state.work
 
-    def _find(self, weights: Array) -> _Compiled:
-        key = type(self), self.spec, weights.shape
+    def _find(self, setup: Setup) -> _Compiled:
+        rule = self.in_run(setup)
+        key = type(self), self.spec, setup.weights.shape, rule._run_shape
         found = _compiled.get(key)
         # A user's formula may read values that have changed since another instance of it was traced.
         if found is None or not (found.rule is self or is_own(type(self).__module__)):
             with tracing():
-                found = self._compile(weights)
+                found = rule._compile(setup)._replace(rule=self)
+            if rule is not self:
+                weakref.finalize(self, lambda: rule)  # its learner lasts only as long as it does
             if len(_compiled) >= _CACHE_SIZE:
                 _compiled.clear()
             _compiled[key] = found
         return found
 
-    def _compile(self, weights: Array) -> _Compiled:
-        m, n = weights.shape
+    def _compile(self, setup: Setup) -> _Compiled:
+        m, n = setup.weights.shape
         learner, is_stateless = self.learner(m, n)
         head, length = groups.head_and_length(learner, m, n, self.steps == "adaptive", self.has_safeguards)
         found = _Compiled(self, head, length, is_stateless)
         if self.has_safeguards and not safeguards.check.signatures:  # or a first run would start again
-            state, zeros = self._start(found, weights), np.zeros((1, n))
+            state, zeros = self._start(found, setup), np.zeros((1, n))
             self._check(state, zeros)
             groups.feed_all(state.work, state.groups, state.basis, zeros)
         return found
 
-    def _start(self, found: _Compiled, weights: Array) -> GuardedState:
+    def _start(self, found: _Compiled, setup: Setup) -> GuardedState:
         work, records, basis = groups.start(
-            found.head, found.length, np.ascontiguousarray(weights, np.float64)
+            found.head, found.length, np.ascontiguousarray(setup.weights, np.float64)
         )
-        wait = _shortest_wait(len(weights)) if found.head[groups.IS_GUARDED] else sys.maxsize
-        return GuardedState(work, records, basis, found.is_stateless, wait, wait, groups.feed_first)
+        wait = _shortest_wait(len(basis)) if found.head[groups.IS_GUARDED] else sys.maxsize
+        return GuardedState(work, records, basis, found.is_stateless, wait, wait, groups.feed_first, setup)
 
     def advance(self, state: GuardedState, X: Array) -> float:
         work, flops = self.bound(state), 0.0

@@ -16,16 +16,21 @@ from sklearn.linear_model import RidgeClassifier
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.utils import estimator_checks
+from threadpoolctl import threadpool_limits
 
 import harness
-from algorithms import Hebbian, PCARule
+from algorithms import Hebbian
 from algorithms.pca import groups
 from algorithms.registry import rules
 from harness import OnlinePCA
 
-STREAMING = [name for name, rule in rules.items() if issubclass(rule, PCARule) and not rule.one_shot]
-STREAMING = [name for name in STREAMING if rules[name].__module__.startswith("algorithms.")]
-PROTOCOLS = ["sanger[warm_start=50]", "oja[spare=2]", "isvd[warm_start=50]"]
+STREAMING = [name for name, rule in rules.items() if rule.__module__.startswith("algorithms.pca.")]
+VARIANTS = [
+    "sanger[warm_start=50]",
+    "oja[spare=2]",
+    "isvd[warm_start=50]",
+    "sanger[rate=0.01,decay=1000,warmup=2]",
+]
 PLUGIN = """
 import math
 import numpy as np
@@ -69,9 +74,7 @@ def fed(model, X, size):
 @pytest.fixture
 def plugin(tmp_path):
     (path := tmp_path / "mine.py").write_text(PLUGIN)
-    names = harness.load_plugin(path)
-    yield names
-    rules.forget(rules[names[0]].__module__)
+    return harness.load_plugin(path)
 
 
 @pytest.mark.slow
@@ -114,13 +117,14 @@ def test_a_large_offset_costs_no_digits():
 def test_it_is_as_accurate_as_incremental_pca(size):
     X = load_digits().data
     truth = PCA(10, svd_solver="full").fit(X).components_
-    found = (fed(kind(10), X, size).components_ for kind in (OnlinePCA, IncrementalPCA))
+    with threadpool_limits(1):
+        found = [fed(kind(10), X, size).components_ for kind in (OnlinePCA, IncrementalPCA)]
     ours, theirs = (np.linalg.norm(W - W @ truth.T @ truth) for W in found)
     assert ours <= theirs
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("rule", STREAMING + PROTOCOLS)
+@pytest.mark.parametrize("rule", STREAMING + VARIANTS)
 def test_every_rule_finds_the_components_whatever_the_batches_reads_and_pickles(rule):
     X = table(6000)
     whole, cut = OnlinePCA(3, rule).fit(X), OnlinePCA(3, rule)
@@ -139,6 +143,12 @@ def test_every_rule_finds_the_components_whatever_the_batches_reads_and_pickles(
 def test_the_variances_of_a_few_rows_are_those_along_the_components(rule):
     model = fed(OnlinePCA(3, rule), X := table(100), 9)
     np.testing.assert_allclose(model.explained_variance_, model.transform(X).var(axis=0, ddof=1))
+
+
+@pytest.mark.parametrize("rule", ["sanger", "oja", "frequent_directions"])
+def test_the_variances_are_near_those_along_the_components_while_they_still_move(rule):
+    model = OnlinePCA(5, rule).fit(X := np.random.default_rng(0).permutation(load_digits().data))
+    np.testing.assert_allclose(model.explained_variance_, model.transform(X).var(axis=0), rtol=0.15)
 
 
 def test_its_size_does_not_grow_with_the_rows():
@@ -225,6 +235,8 @@ def test_a_bad_batch_is_refused_and_changes_nothing(value, words):
     [
         ({"rule": "exact_pca"}, "all the rows at once"),
         ({"rule": "aprl[variance=0.9]"}, "all the rows at once"),
+        ({"rule": "incremental_pca"}, "library's own class"),
+        ({"rule": "sanger[schedule=cosine]"}, "or a budget"),
         ({"rule": "adam"}, "does not learn principal components"),
         ({"rule": "mine"}, "load_plugin"),
         ({"n_components": 0.9}, "whole number"),

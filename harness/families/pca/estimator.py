@@ -28,8 +28,10 @@ def _streaming_rule(spec: str | PCARule) -> PCARule:
         raise ValueError(f"{error} {advice}") from None
     if not isinstance(rule, PCARule):
         raise ValueError(f"{rule.name} does not learn principal components. Choose a PCA rule, such as isvd.")
-    if rule.one_shot or getattr(rule, "variance", None) is not None:
-        raise ValueError(f"{rule.spec} needs all the rows at once. Use harness.fit, or a rule such as isvd.")
+    if rule.one_shot or rule.needs_budget or getattr(rule, "variance", None) is not None:
+        raise ValueError(f"{rule.spec} needs all the rows at once, or a budget. Use harness.fit, or isvd.")
+    if rule.baseline:  # one that centres the rows again would lose the variance of a drifting mean
+        raise ValueError(f"{rule.name} is a library's routine. Use the library's own class, or isvd.")
     return rule
 
 
@@ -60,7 +62,7 @@ class OnlinePCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
             return self
         wanted = checked("n_components", self.n_components, int | None, Parameter(5, least=1))
         checked("whiten", self.whiten, bool, Parameter(False))
-        rule, rows = _streaming_rule(self.rule), self._validated(X, reset=True)
+        rule, rows = _streaming_rule(self.rule), self._rows(X, reset=True)
         n = rows.shape[1]
         self._running: RunningFit = RunningFit(rule, min(wanted or n, n), n)
         self._begun_with: tuple[Any, ...] = self.n_components, self.rule
@@ -133,15 +135,13 @@ class OnlinePCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
     def _scales(self) -> Any:
         return np.maximum(np.sqrt(self.explained_variance_), _LEAST_SCALE) if self.whiten else 1.0
 
-    def _rows(self, X: Any) -> Any:
+    def _rows(self, X: Any, reset: bool = False) -> Any:
         """A plain array is spared scikit-learn's validation, which takes longer than learning from it."""
         is_plain = type(X) is np.ndarray and X.dtype in _FLOATS and "feature_names_in_" not in vars(self)
-        is_right = is_plain and X.shape[1:] == (self.n_features_in_,) and len(X)
+        is_right = is_plain and X.ndim == 2 and X.size and (reset or X.shape[1] == self.n_features_in_)
         if is_right and float(np.einsum("ij,ij", X, X)) < LARGEST_VALUE**2:
+            self.n_features_in_: int = X.shape[1]
             return X
-        return self._validated(X, reset=False)
-
-    def _validated(self, X: Any, reset: bool) -> Any:
         rows = validate_data(self, X, reset=reset, accept_sparse="csr", dtype=_FLOATS)
         if max(float(rows.max()), -float(rows.min())) > LARGEST_VALUE:
             raise ValueError(f"X has values beyond {LARGEST_VALUE:g}, too large to square. Rescale it.")

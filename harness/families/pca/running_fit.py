@@ -4,7 +4,7 @@ import contextlib
 import copy
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -13,12 +13,12 @@ from algorithms.contract import Array, PCARule, Rule, Setup
 from algorithms.kernels.jit import kernel
 from algorithms.kernels.simd import LANES
 from algorithms.linalg import dots, orthonormal
-from algorithms.pca.protocols import _RankedState, _SpareOfSubspace, with_protocols
+from algorithms.pca.protocols import RankedState, SpareOfSubspace, with_protocols
 from harness.families.fitting import DivergedError
 from harness.families.pca.errors import ritz
 from harness.families.pca.task import random_basis
 
-_EPOCH = 1000  # the rows that count as an epoch, for a rule that works in sweeps
+_EPOCH = 100  # rows, for a rule that works in sweeps. They are few, so that each unit soon has a turn
 _CHUNK_VALUES = 1 << 15  # those centred at once, so that they are still in the cache for the rule
 _FIRST_ROWS = 256  # a rule's rows move too fast in these for a summary to follow
 _BLOWN_UP = 1e6  # weights tend to unit length, and none comes back from this
@@ -48,47 +48,53 @@ def _centre(X: Array, seen: int, mean: Array, squares: Array) -> None:
             squares[j] += row[j] * row[j]
 
 
-@dataclass
-class _SummaryState(_RankedState):
-    first_rows: list[Array] | None = field(default_factory=list)
+@dataclass(kw_only=True)
+class _SummaryState(RankedState):
+    first_rows: list[Array] | None
     """They wait to be measured in the basis that is learned from them."""
-    forgotten: float = 0.0
-    """The samples' worth that `products` has lost."""
+    counts: Array
+    """What `products` would be for outputs of unit variance, up to the sample `counted`. Dividing by it
+    makes up for forgetting, and for what is lost each time that the basis moves."""
+    counted: int = 0
 
 
-class _Summarised(_SpareOfSubspace):
+class _Summarised(SpareOfSubspace):
     """Keeps the covariance within the span of a rule that gives no variances."""
 
     def start(self, setup: Setup) -> _SummaryState:
-        state = _SummaryState(**vars(super().start(setup)))
-        state.left = max(state.left, _FIRST_ROWS)
-        return state
+        ranked = super().start(setup)
+        ranked.left = max(ranked.left, _FIRST_ROWS)
+        return _SummaryState(**vars(ranked), first_rows=[], counts=np.zeros_like(ranked.products))
 
     def advance(self, state: Any, *arrays: Array) -> float:
         if state.first_rows is not None:
             state.first_rows.append(arrays[0][: state.left].copy())
         return super().advance(state, *arrays)
 
-    def _renew(self, state: Any) -> float:
-        flops, state.first_rows = super()._renew(state), None
-        return flops
-
-    def _moved(self, state: Any, kept: float) -> tuple[Array, Array, float]:
-        basis, products, flops = super()._moved(state, kept)
-        if state.first_rows:
-            outputs = dots(basis, np.concatenate(state.first_rows))
-            products = kept * dots(outputs, outputs)
-        state.forgotten += (1 - kept) * (state.seen - state.forgotten)
-        return basis, products, flops
-
     def weights(self, state: Any) -> Array:
         return self._rule.weights(state.inner)
 
     def eigenpairs(self, state: _SummaryState) -> tuple[Array, Array]:
         """The variances along the rule's rows made orthonormal, or along their Ritz vectors, and those."""
-        basis, products, _ = self._moved(state, 1.0)
-        covariance = products / max(state.seen - state.forgotten, 1)
-        return (covariance.diagonal(), basis) if self._rule.ordered else ritz(basis, covariance)
+        basis, products, counts = self._in_new_basis(state)
+        values, axes = np.linalg.eigh(counts)
+        inverse_root = axes / np.sqrt(np.maximum(values, 1)) @ axes.T
+        covariance = inverse_root @ products @ inverse_root
+        return (abs(covariance.diagonal()), basis) if self._rule.ordered else ritz(basis, covariance)
+
+    def _moved(self, state: Any, kept: float) -> tuple[Array, Array, float]:
+        basis, products, counts = self._in_new_basis(state)
+        state.counts, state.counted, state.first_rows = kept * counts, state.seen, None
+        return basis, kept * products, 0.0
+
+    def _in_new_basis(self, state: _SummaryState) -> tuple[Array, Array, Array]:
+        basis, products, _ = super()._moved(state, 1.0)
+        counts = state.counts + (state.seen - state.counted) * np.eye(len(basis))
+        if state.first_rows:
+            outputs = dots(basis, np.concatenate(state.first_rows))
+            return basis, dots(outputs, outputs), counts
+        turn = dots(basis, state.basis)
+        return basis, products, turn @ counts @ turn.T
 
 
 class RunningFit:
