@@ -12,6 +12,7 @@ from algorithms.kernels.jit import tracing
 from algorithms.kernels.learner import Learner
 from algorithms.kernels.simd import LANES
 from algorithms.pca import groups, safeguards
+from algorithms.pca.groups import Saved
 from algorithms.pca.scheduled import ScheduledPCARule
 from algorithms.sources import is_own
 
@@ -49,7 +50,7 @@ class GuardedState:
     feed: Any
     setup: Setup
     seen: int = 0
-    saved: groups.Saved | None = None
+    saved: Saved | None = None
     """A copy or a pickle has this, and no `work` or `feed` until its rule binds it."""
 
     def __getstate__(self) -> tuple[None, dict[str, Any]]:

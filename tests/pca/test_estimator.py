@@ -29,7 +29,7 @@ VARIANTS = [
     "sanger[warm_start=50]",
     "oja[spare=2]",
     "isvd[warm_start=50]",
-    "sanger[rate=0.01,decay=1000,warmup=2]",
+    "sanger[rate=0.05,decay=1000,warmup=2]",
 ]
 PLUGIN = """
 import math
@@ -148,7 +148,7 @@ def test_the_variances_of_a_few_rows_are_those_along_the_components(rule):
 @pytest.mark.parametrize("rule", ["sanger", "oja", "frequent_directions"])
 def test_the_variances_are_near_those_along_the_components_while_they_still_move(rule):
     model = OnlinePCA(5, rule).fit(X := np.random.default_rng(0).permutation(load_digits().data))
-    np.testing.assert_allclose(model.explained_variance_, model.transform(X).var(axis=0), rtol=0.15)
+    np.testing.assert_allclose(model.explained_variance_, model.transform(X).var(axis=0), rtol=0.08)
 
 
 def test_its_size_does_not_grow_with_the_rows():

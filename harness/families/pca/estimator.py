@@ -49,7 +49,7 @@ class OnlinePCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Start afresh, and learn from each row once, in order."""
-        vars(self).pop("_running", None)
+        self.__dict__.pop("_running", None)
         self.partial_fit(X)._running.eigenpairs()  # so that divergence is raised here
         return self
 
@@ -156,7 +156,7 @@ class OnlinePCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
         return tags
 
     def __getstate__(self) -> dict[str, Any]:
-        """One that is not fitted takes the plug-ins too, since a search may yet give it one of their rules."""
+        """Before a fit it takes the plug-ins too, since a search may yet give it one of their rules."""
         is_built_in = self.__sklearn_is_fitted__() and is_own(type(self._running.rule).__module__)
         return ({} if is_built_in else {"_plugins": RulePlugins()}) | super().__getstate__()
 

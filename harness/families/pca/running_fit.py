@@ -149,7 +149,7 @@ class RunningFit:
         return self._found
 
     def _flushed(self) -> Any:
-        """A state that has also learned from the rows that wait, which leaves the course of learning alone."""
+        """A state that has also learned from the rows that wait. Our own is left to go on as it was."""
         if type(self.rule).flush is Rule.flush and not self.rule.warm_samples:
             return self._state
         self._learner.flush(state := copy.deepcopy(self._state))
