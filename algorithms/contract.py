@@ -109,6 +109,10 @@ class Rule(Configurable):
         """For a one-shot rule, the epochs that it spent."""
         return 1.0
 
+    def holds_all_data(self, rows: int, inputs: int) -> bool:
+        """Whether it takes such a table all at once, where its rivals learn online. Reports set it apart."""
+        return False
+
 
 class StreamRule(Rule):
     """Learns from a stream of samples, in a family of a user's own. Set `family` to that family's name."""
@@ -157,6 +161,9 @@ class PCARule(Rule):
     def variances(self, state: Any) -> Array | None:
         """Its own estimate of the mean square along each row of its weights, if it keeps one."""
         return None
+
+    def holds_all_data(self, rows: int, inputs: int) -> bool:
+        return self.one_shot
 
     def advance(self, state: Any, X: Array) -> float | None:
         """Learn from each row of X in turn, and return the flops executed, or None if uncounted.
