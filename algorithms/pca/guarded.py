@@ -2,7 +2,7 @@
 
 import sys
 import weakref
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
@@ -12,6 +12,7 @@ from algorithms.kernels.jit import tracing
 from algorithms.kernels.learner import Learner
 from algorithms.kernels.simd import LANES
 from algorithms.pca import groups, safeguards
+from algorithms.pca.groups import Saved
 from algorithms.pca.scheduled import ScheduledPCARule
 from algorithms.sources import is_own
 
@@ -47,7 +48,15 @@ class GuardedState:
     wait: int
     until_check: int
     feed: Any
+    setup: Setup
     seen: int = 0
+    saved: Saved | None = None
+    """A copy or a pickle has this, and no `work` or `feed` until its rule binds it."""
+
+    def __getstate__(self) -> tuple[None, dict[str, Any]]:
+        kept = {each.name: getattr(self, each.name) for each in fields(self)}
+        saved = self.saved or groups.save(self.work, self.groups)
+        return None, kept | {"work": None, "feed": None, "saved": saved}
 
 
 def _shortest_wait(units: int) -> int:
@@ -65,49 +74,61 @@ class Guarded(ScheduledPCARule):
         raise NotImplementedError
 
     def start(self, setup: Setup) -> GuardedState:
+        state = self._start(self._find(setup), setup)
+        if setup.variances is not None:
+            extra = np.concatenate([[0.0], setup.variances, np.zeros(LANES)])
+            groups.load(state.work, state.groups[0], state.basis, extra)
+        return state
+
+    def bound(self, state: GuardedState) -> Array:
+        """The state's `work`, which a copy or a pickle first gets from this process's learner."""
+        if state.saved:
+            found = self._find(state.setup)
+            state.work = groups.restore(state.saved, found.head, found.length, state.groups, state.basis)
+            state.feed = groups.feed_all if state.work[groups.GROUPS] > 1 else groups.feed_first
+            state.saved = None
+        return state.work
+
+    def _find(self, setup: Setup) -> _Compiled:
         rule = self.in_run(setup)
         key = type(self), self.spec, setup.weights.shape, rule._run_shape
         found = _compiled.get(key)
         # A user's formula may read values that have changed since another instance of it was traced.
         if found is None or not (found.rule is self or is_own(type(self).__module__)):
             with tracing():
-                found = rule._compile(setup.weights)._replace(rule=self)
+                found = rule._compile(setup)._replace(rule=self)
             if rule is not self:
                 weakref.finalize(self, lambda: rule)  # its learner lasts only as long as it does
             if len(_compiled) >= _CACHE_SIZE:
                 _compiled.clear()
             _compiled[key] = found
-        state = self._start(found, setup.weights)
-        if setup.variances is not None:
-            extra = np.concatenate([[0.0], setup.variances, np.zeros(LANES)])
-            groups.load(state.work, state.groups[0], state.basis, extra)
-        return state
+        return found
 
-    def _compile(self, weights: Array) -> _Compiled:
-        m, n = weights.shape
+    def _compile(self, setup: Setup) -> _Compiled:
+        m, n = setup.weights.shape
         learner, is_stateless = self.learner(m, n)
         head, length = groups.head_and_length(learner, m, n, self.steps == "adaptive", self.has_safeguards)
         found = _Compiled(self, head, length, is_stateless)
         if self.has_safeguards and not safeguards.check.signatures:  # or a first run would start again
-            state, zeros = self._start(found, weights), np.zeros((1, n))
+            state, zeros = self._start(found, setup), np.zeros((1, n))
             self._check(state, zeros)
             groups.feed_all(state.work, state.groups, state.basis, zeros)
         return found
 
-    def _start(self, found: _Compiled, weights: Array) -> GuardedState:
+    def _start(self, found: _Compiled, setup: Setup) -> GuardedState:
         work, records, basis = groups.start(
-            found.head, found.length, np.ascontiguousarray(weights, np.float64)
+            found.head, found.length, np.ascontiguousarray(setup.weights, np.float64)
         )
-        wait = _shortest_wait(len(weights)) if found.head[groups.IS_GUARDED] else sys.maxsize
-        return GuardedState(work, records, basis, found.is_stateless, wait, wait, groups.feed_first)
+        wait = _shortest_wait(len(basis)) if found.head[groups.IS_GUARDED] else sys.maxsize
+        return GuardedState(work, records, basis, found.is_stateless, wait, wait, groups.feed_first, setup)
 
     def advance(self, state: GuardedState, X: Array) -> float:
-        flops = 0.0
+        work, flops = self.bound(state), 0.0
         while len(X) >= state.until_check:
             piece, X = X[: state.until_check], X[state.until_check :]
-            flops += state.feed(state.work, state.groups, state.basis, piece) + self._check(state, piece)
+            flops += state.feed(work, state.groups, state.basis, piece) + self._check(state, piece)
         state.until_check -= len(X)
-        return flops + state.feed(state.work, state.groups, state.basis, X)
+        return flops + state.feed(work, state.groups, state.basis, X)
 
     def _check(self, state: GuardedState, piece: Array) -> float:
         state.seen += state.wait
@@ -127,10 +148,10 @@ class Guarded(ScheduledPCARule):
         return flops
 
     def weights(self, state: GuardedState) -> Array:
-        return groups.read(state.work, state.groups, state.basis)[0]
+        return groups.read(self.bound(state), state.groups, state.basis)[0]
 
     def diagnostics(self, state: GuardedState) -> dict[str, float]:
-        work, pending = state.work, 0
+        work, pending = self.bound(state), 0
         if work[groups.IS_GUARDED]:  # rows out of bounds are already read out as they will be restarted
             pending = groups.read(work, state.groups, state.basis)[1]
         return {

@@ -23,7 +23,7 @@ def with_protocols(rule: Rule) -> Any:
     wrapped: Any = _WarmStart(rule, rule.warm_samples) if rule.warm_samples else rule
     if not rule.spare_rows:
         return wrapped
-    return (_Spare if rule.ordered else _SpareOfSubspace)(wrapped, rule.spare_rows)
+    return (_Spare if rule.ordered else SpareOfSubspace)(wrapped, rule.spare_rows)
 
 
 def _plus(flops: Any, more: float) -> float:
@@ -152,7 +152,7 @@ class _Spare(_Wrapper):
 
 
 @dataclass
-class _RankedState(_SpareState):
+class RankedState(_SpareState):
     basis: Array
     products: Array
     """The sum of y yᵀ for the outputs of `basis`, with forgetting."""
@@ -161,19 +161,19 @@ class _RankedState(_SpareState):
     seen: int = 0
 
 
-class _SpareOfSubspace(_Spare):
+class SpareOfSubspace(_Spare):
     """The rows of such a rule come in no order, so this finds the m strongest directions within their span.
 
     It sums y yᵀ in a recent basis of the span, and weighs each sample by about its t.
     """
 
-    def start(self, setup: Setup) -> _RankedState:
+    def start(self, setup: Setup) -> RankedState:
         state = super().start(setup)
         basis = orthonormal(np.array(self._rule.weights(state.inner), np.float64))
         first = self._rule.warm_samples or len(basis)
-        return _RankedState(state.inner, state.m, basis, np.zeros((len(basis), len(basis))), first)
+        return RankedState(state.inner, state.m, basis, np.zeros((len(basis), len(basis))), first)
 
-    def advance(self, state: _RankedState, *arrays: Array) -> float:
+    def advance(self, state: RankedState, *arrays: Array) -> float:
         flops, first = 0.0, 0
         while first < len(arrays[0]):
             piece = [each[first : first + state.left] for each in arrays]
@@ -185,23 +185,23 @@ class _SpareOfSubspace(_Spare):
                 flops += self._renew(state)
         return flops
 
-    def _renew(self, state: _RankedState) -> float:
+    def _renew(self, state: RankedState) -> float:
         memory = min(state.seen, getattr(self._rule, "memory", None) or math.inf)
         state.left = max(int(memory) // _SPANS, len(state.basis))
         state.basis, state.products, flops = self._moved(state, memory / (memory + state.left))
         return flops
 
-    def _moved(self, state: _RankedState, kept: float) -> tuple[Array, Array, float]:
+    def _moved(self, state: RankedState, kept: float) -> tuple[Array, Array, float]:
         W = np.array(self._rule.weights(state.inner), np.float64, order="C")
         return _in_basis_of(W, state.basis, state.products, kept)
 
-    def weights(self, state: _RankedState) -> Array:
+    def weights(self, state: RankedState) -> Array:
         if not state.seen:
             return super().weights(state)
         basis, products, _ = self._moved(state, 1.0)
         return product(orthonormal(leading_rows(products[:0], products, state.m)), basis)
 
-    def variances(self, state: _RankedState) -> None:
+    def variances(self, state: RankedState) -> None:
         return None
 
 
