@@ -56,7 +56,7 @@ def load_plugin(file: str | os.PathLike[str]) -> list[str]:
     path = checked_path("A plug-in", file, "a Python file").resolve()
     if not path.is_file():
         raise ValueError(f"There is no plug-in file '{file}'.")
-    name = _module_name(path)
+    name = f"_plugin_{hashlib.sha256(os.fsencode(path)).hexdigest()[:12]}"
     _forget(name, path)
     module = sys.modules[name] = types.ModuleType(name)
     module.__file__ = str(path)
@@ -80,6 +80,8 @@ def load_plugin(file: str | os.PathLike[str]) -> list[str]:
         files = {each: getattr(sys.modules[each], "__file__", None) for each in set(sys.modules) - imported}
         _helpers[path] = {each for each, found in files.items() if found and is_users(found)}
         vars(module)["__helpers__"] = sorted(_helpers[path])  # some may have been imported by a computed name
+    for each in {name, *_helpers[path]}:
+        vars(sys.modules[each])["__plugin__"] = _LoadedOnUnpickling(path)
     return [
         key
         for registry, before in zip(registries, registered, strict=True)
@@ -88,23 +90,19 @@ def load_plugin(file: str | os.PathLike[str]) -> list[str]:
     ]
 
 
-def _module_name(path: Path) -> str:
-    return f"_plugin_{hashlib.sha256(os.fsencode(path)).hexdigest()[:12]}"
+class _LoadedOnUnpickling:
+    """The `__plugin__` of a plug-in's modules. Pickled before its rules, it takes them to a new process."""
 
-
-class RulePlugins:
-    """Pickled ahead of a rule or its spec, it loads the plug-ins that gave this process its rules."""
+    def __init__(self, path: Path) -> None:
+        self._path = path
 
     def __reduce__(self) -> tuple[Any, ...]:
-        homes = {rule.__module__ for rule in rules.values()}
-        files = [str(path) for path, names in _helpers.items() if homes & {_module_name(path), *names}]
-        return _load_new, (files,)
+        return _load_if_new, (str(self._path),)
 
 
-def _load_new(files: list[str]) -> None:
-    for path in map(Path, files):
-        if path not in _helpers and path.is_file():
-            load_plugin(path)
+def _load_if_new(file: str) -> None:
+    if Path(file) not in _helpers and Path(file).is_file():
+        load_plugin(file)
 
 
 def _forget(name: str, path: Path) -> None:

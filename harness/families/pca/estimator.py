@@ -1,5 +1,6 @@
 """Any PCA rule as a scikit-learn transformer."""
 
+import sys
 from typing import Any, Self
 
 import numpy as np
@@ -8,11 +9,11 @@ from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
 from algorithms.contract import Array, PCARule
 from algorithms.parameters import Parameter, checked
+from algorithms.registry import rules
 from algorithms.sources import is_own
 from harness.families.fitting import one_rule
 from harness.families.pca.running_fit import RunningFit, dense_pieces
 from harness.measuring.rows import LARGEST_VALUE
-from harness.plugins import RulePlugins
 
 _FLOATS = [np.float64, np.float32]
 _LEAST_SCALE = np.finfo(np.float64).eps  # whitening's least divisor, as in scikit-learn
@@ -158,7 +159,8 @@ class OnlinePCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
     def __getstate__(self) -> dict[str, Any]:
         """Before a fit it takes the plug-ins too, since a search may yet give it one of their rules."""
         is_built_in = self.__sklearn_is_fitted__() and is_own(type(self._running.rule).__module__)
-        return ({} if is_built_in else {"_plugins": RulePlugins()}) | super().__getstate__()
+        homes = [] if is_built_in else [sys.modules.get(rule.__module__) for rule in rules.values()]
+        return {"_plugins": [getattr(home, "__plugin__", None) for home in homes]} | super().__getstate__()
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         super().__setstate__({name: value for name, value in state.items() if name != "_plugins"})
