@@ -13,6 +13,7 @@ from harness.families.templates import write_rule
 
 NAMES = {
     "pca": "fresh_pca",
+    "Blockwise": "fresh_blocks",
     "network": "fresh_network",
     "PerLayer": "fresh_layers",
     "per_batch": "fresh_batch",
@@ -42,7 +43,7 @@ def test_the_rule_is_short_and_can_be_tuned(files, family):
     assert len([line for line in lines if line and not line.startswith(("#", '"""', "from "))]) <= 15
     rule, (name, rival) = (
         rules[NAMES[family]](),
-        ("gain", "sanger") if family == "pca" else ("rate", "adam"),
+        ("gain", "sanger") if family in ("pca", "Blockwise") else ("rate", "adam"),
     )
     low, high = rule.search_space()[name]
     assert low < getattr(rule, name) < high

@@ -8,6 +8,7 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+from numba import typeof
 from numba.extending import overload
 
 from algorithms.contract import Array
@@ -78,6 +79,10 @@ def _parts(first: Array, second: Array | None = None) -> Parts:
     for view in views:
         view.setflags(write=False)
     return views
+
+
+def _forms(values: Values) -> list[tuple[Any, ...]]:
+    return [(typeof(each), np.shape(each)) for each in values]
 
 
 class BlockFormula:
@@ -171,7 +176,8 @@ class BlockFormula:
         first, counts = self._first_in_trial(scale)
         values, found = first, []
         try:
-            self._like = values = settled(first, self._after_trial(self._loop, scale), self._names)
+            values = settled(first, self._after_trial(self._loop, scale), self._names)
+            self._like = None if _forms(values) == _forms(first) else values
             for block in np.split(scale * self._X, TRIAL_STEPS):
                 values, count = self._count(values, counts, block)
                 found.append(count)

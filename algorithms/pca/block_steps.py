@@ -96,6 +96,8 @@ class BlockSteps:
 
     def first_counts(self, powers: Array) -> Array:
         """For outputs of about those mean squares."""
+        if self.is_constant:
+            return np.zeros(1)
         counts, extra = np.zeros(self._length + 1), np.zeros(1 + padded(self._m))
         extra[1 : 1 + self._m] = powers
         perform(

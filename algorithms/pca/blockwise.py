@@ -147,18 +147,17 @@ class Blockwise(ScheduledPCARule):
         """A user's formula is tried again if what it reads may have changed since another instance ran."""
         key = type(self), self.spec, schedule, m, n
         rule, reads, formula = _formulas.get(key, (None, "", None))
-        if formula and (rule is self or is_own(type(self).__module__) or (reads and reads == self._reads())):
+        if formula and (rule is self or is_own(type(self).__module__)):
             return formula
         with tracing():
-            formula = BlockFormula(self, schedule, m, n)
-            is_known = formula.path.name == "numba" and self.steps != "published"
-            if len(_formulas) >= _CACHE_SIZE:
-                _formulas.clear()
-            _formulas[key] = self, self._reads() if is_known else "", formula
+            now = reading_key(self, "update", "initial", "block_size", "scored")
+            if not (formula and reads and reads == now):
+                formula = BlockFormula(self, schedule, m, n)
+        if len(_formulas) >= _CACHE_SIZE:
+            _formulas.clear()
+        is_known = formula.path.name == "numba" and self.steps != "published"
+        _formulas[key] = self, now if is_known else "", formula
         return formula
-
-    def _reads(self) -> str:
-        return reading_key(self, "update", "initial", "block_size", "scored")
 
 
 @functools.cache

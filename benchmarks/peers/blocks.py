@@ -83,7 +83,7 @@ def _scan(step: Callable[..., Any], orthonormal: Callable[..., Any], W: Any, blo
 def _against_jax(name: str, n: int, m: int, size: int) -> Comparison:
     X = data(size * ((128 if n > 1024 else 600) // size), n)
     W = np.linalg.qr(np.random.default_rng(1).normal(size=(n, m)))[0].T.copy()
-    epochs = max(round(FLOPS / (len(X) * (4 * m * n + 2 * m * m * n / size + 5000))), 8)
+    epochs = max(round(FLOPS / (len(X) * (4 * m * n + 2 * m * m * n / size + 5000))), 12)
     spec, step = f"adaoja[batch_size={size}]", _adaoja
     if name == "block_oja":
         spec, step = f"block_oja[batch_size={size},rate={RATE}]", _block_oja
