@@ -34,7 +34,7 @@ class Batch:
 
     def gradient(self, w: Array) -> Array:
         """The rows' mean gradient at the flat weights w, weight decay included."""
-        return _mean_gradient(np.require(w, np.float64, "CW"), self.X, self.T, *self._means)
+        return _mean_gradient(np.require(w, np.float64, ("C", "W")), self.X, self.T, *self._means)
 
     def layers(self, w: Array) -> list[tuple[Array, Array]]:
         """Each layer's (W, b), as views of a flat vector. W is outputs×inputs."""

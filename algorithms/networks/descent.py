@@ -140,7 +140,7 @@ class GeneralDescent(GeneralRun):
 
 def _bowl(scale: float, w: Array) -> tuple[float, Array]:
     curvatures = scale * np.linspace(0.5, 1.5, len(w))
-    return curvatures @ w**2 / 2, curvatures * w
+    return float(curvatures @ w**2) / 2, curvatures * w
 
 
 class ObjectiveTrial(UpdateTrial):

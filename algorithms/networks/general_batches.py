@@ -79,7 +79,7 @@ class GeneralBatches(GeneralRun):
         averaging = self._network.size if batching.finds_gradient else 0
         return flops + len(X) * batching.row_flops + updates * (batching.batch_flops + averaging)
 
-    def _changed_by(self, rows: int) -> tuple[Array, ...]:
+    def _changed_by(self, rows: int) -> tuple[Any, ...]:
         """What learning from so many rows may overwrite."""
         return self._changes
 

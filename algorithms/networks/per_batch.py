@@ -49,7 +49,7 @@ class _RowBatches(GeneralBatches):
 
         return step
 
-    def _changed_by(self, rows: int) -> tuple[Array, ...]:
+    def _changed_by(self, rows: int) -> tuple[Any, ...]:
         progress = self._progress[0]
         held, length = progress["held"], min(progress["batch_size"], self._samples - progress["seen"])
         overwritten = held if held + rows > length else 0

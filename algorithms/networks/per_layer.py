@@ -29,7 +29,7 @@ def _places(network: Network) -> tuple[Places, ...]:
 @kernel
 def _matrix(flat: Array, places: Places) -> Array:
     """A hidden layer lies transposed, so it is read in strips that stay in the cache."""
-    M = np.empty(places.shape)
+    M: Array = np.empty(places.shape)
     for first in range(0, M.shape[1], _STRIP):
         for i in range(len(M)):
             for j in range(np.uint64(first), np.uint64(min(first + _STRIP, M.shape[1]))):

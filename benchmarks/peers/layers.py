@@ -26,8 +26,8 @@ def optax_muon(case: NetworkCase, epochs: int, nesterov: bool, unroll: int = 1) 
         return [(each[:-1], each[-1]) for each in matrices]
 
     def step(carry: Any, batch: Any) -> Any:
-        matrices, state = carry
-        gradient = jax.grad(lambda each: jax_loss(layers(each), *batch, case.network) / _BATCH)(matrices)
+        (matrices, state), (X, T) = carry, batch
+        gradient = jax.grad(lambda each: jax_loss(layers(each), X, T, case.network) / _BATCH)(matrices)
         changes, state = muon.update(gradient, state, matrices)
         return (optax.apply_updates(matrices, changes), state), None
 

@@ -121,7 +121,8 @@ def test_least_squares_rules_are_paired_only_with_residuals_of_a_fit_size():
     large = ["teacher[n=1000]", "rosenbrock[n=100000]"]
     problems = [Line(), "sine", "rosenbrock", Valley(), "parity", "digits_classify", *large]
     plan = make_plan([GaussNewton(), "lm", "lbfgs"], problems, 1, None, 1)
-    assert [len(paired) for _, paired in plan.pairings] == [3, 3, 3, 1, 3, 3, 1, 1]
+    assert [len(paired) for _, paired in plan.pairings] == [3, 3, 3, 1, 3, 2, 1, 1]
+    assert make_plan("lm[iterations=20]", "digits_classify", 1, None, 1).runs == 1
     with pytest.raises(ValueError, match="too large"):
         make_plan("lm", large, 1, None, 1)
 

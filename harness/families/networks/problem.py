@@ -19,6 +19,7 @@ from harness.families.networks.task import Hidden, NetworkTask
 from harness.measuring.rows import IN_MEMORY_BYTES
 from harness.measuring.task import Task
 
+_COSTLY_STEP = 5e9  # flops. A default budget of such steps takes minutes, for each seed
 _SPLITS = ("train", "validation", "test")
 
 
@@ -85,7 +86,10 @@ class NetworkProblem(Problem):
             task: Any = self.task(0)
         except Exception:  # which the problem's runs will report
             return ""
-        return task.refusal(rule)
+        step_flops = task.rows * task.network.sizes[-1] * task.network.size**2
+        is_costly = task.network.classify and step_flops > _COSTLY_STEP and not getattr(rule, "iterations", 1)
+        advice = f"Each step takes {step_flops:.0e} flops, so limit them, as in {rule.name}[iterations=20]."
+        return task.refusal(rule) or (advice if is_costly else "")
 
     def build(self, rng: np.random.Generator) -> Task:
         given = self.data(rng)
