@@ -47,7 +47,7 @@ class Updating(ScheduledNetworkRule):
         # A user's formula may read values that have changed since another instance of it was tried.
         if found is None or not (found[0] is self or is_own(type(self).__module__)):
             with tracing(), np.errstate(all="ignore"):
-                found = self, _GeneralPaths(self, self._trial(setup)).fastest()
+                found = self, _UpdatePaths(self, self._trial(setup)).fastest()
             if len(_starters) >= _CACHE_SIZE:
                 _starters.clear()
             _starters[key] = found
@@ -106,7 +106,7 @@ class Updating(ScheduledNetworkRule):
         return np.asarray(found, np.float64)
 
 
-class _GeneralPaths:
+class _UpdatePaths:
     """The ways to run a rule on problems like that of a trial."""
 
     def __init__(self, rule: Updating, trial: UpdateTrial) -> None:
