@@ -18,7 +18,7 @@ def test_run_with_no_arguments_ranks_six_rules_and_writes_a_report(learnbench, t
     pca = {"oja", "sanger", "foldiak", "aprl"}
     assert set(runs.algorithm) == {*pca, "aprl[schedule=published]", "sgd", "scg"}
     seeds = runs.groupby(["problem", "algorithm"]).size()
-    assert (runs.problem.nunique(), len(seeds), seeds.min()) == (9, 30, 5) and seeds.max() > 5
+    assert (runs.problem.nunique(), len(seeds), seeds.min()) == (10, 35, 5) and seeds.max() > 5
     assert (runs[runs.schedule != "published"].status == "converged").mean() > 0.85
     assert all(
         name in shown for name in (*pca, "sgd", "scg", *runs.problem, f"{len(runs)}/{len(runs)}", "left")
