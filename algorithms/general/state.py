@@ -17,13 +17,13 @@ class FormulaError(ValueError):
     """A formula breaks the contract of its base, so that no path can run it."""
 
 
-def with_state(method: Any, arguments: int, names: Sequence[str]) -> Any:
+def with_state(method: Any, arguments: int, names: Sequence[str], only: Sequence[str] | None = None) -> Any:
     """`f(self, state, …)`, which calls the method on the weights, so many arguments, and the rest by name.
 
-    It is written out since Numba cannot expand a dict into keywords.
+    `only` limits the names that are passed. It is written out since Numba cannot expand a dict into keywords.
     """
     middle = "".join(f"a{place}, " for place in range(arguments))
-    by_name = {name: f"state[{place}]" for place, name in enumerate(names, 1)}
+    by_name = {name: f"state[{place}]" for place, name in enumerate(names, 1) if only is None or name in only}
     is_spelt = all(name.isidentifier() for name in names)
     keywords = ", ".join(f"{k}={v}" if is_spelt else f"**{{{k!r}: {v}}}" for k, v in by_name.items())
     owner = "" if isinstance(method, staticmethod) else "self, "

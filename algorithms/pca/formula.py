@@ -2,7 +2,7 @@
 
 import contextlib
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import numpy as np
@@ -55,11 +55,19 @@ def names_scored(rule: Any) -> bool:
     return callable(getattr(rule, "scored", None))
 
 
+def taken_by_scored(rule: Any, names: Iterable[str]) -> list[str]:
+    """Those names of further state that its method `scored` takes."""
+    parameters = inspect.signature(rule.scored).parameters
+    takes_all = any(each.kind is each.VAR_KEYWORD for each in parameters.values())
+    return [name for name in names if takes_all or name in parameters]
+
+
 def scored_weights(rule: Any, state: State) -> Any:
     """What its method `scored` gives, or else W."""
     further = state.copy()
-    W = further.pop("W")
-    found = rule.scored(W, **further) if names_scored(rule) else W
+    W = found = further.pop("W")
+    if names_scored(rule):
+        found = rule.scored(W, **{name: further[name] for name in taken_by_scored(rule, further)})
     if getattr(found, "shape", None) != W.shape:
         raise FormulaError("scored must return an array of the shape of W")
     return found

@@ -26,7 +26,7 @@ from algorithms.kernels.jit import kernel, tracing
 from algorithms.kernels.learner import BLOCK_LENGTH, LEARN, LOAD, READ, Learner, call, perform
 from algorithms.kernels.python_learner import PythonLearner, UnitRange
 from algorithms.kernels.simd import padded
-from algorithms.pca.formula import HebbianFormula, made_up, names_scored, scheduled
+from algorithms.pca.formula import HebbianFormula, made_up, names_scored, scheduled, taken_by_scored
 from algorithms.pca.groups import padded_length
 from algorithms.pca.schedules import RescaledSteps
 from algorithms.pca.trial import HebbianTrial
@@ -135,7 +135,8 @@ class GeneralLearner(PythonLearner):
         self._learn = Loop(rule, functools.partial(_learning, *traits), output, update, cleared)
         self._read = None if is_product else Loop(rule, _reading, output)
         if names_scored(rule):
-            self._read = Loop(rule, _scoring, with_state(method_of(rule, "scored"), 0, names[1:]))
+            scored = with_state(method_of(rule, "scored"), 0, names[1:], taken_by_scored(rule, names[1:]))
+            self._read = Loop(rule, _scoring, scored)
         self._example = self._made_up(formula.m)
         self._forms = {formula.m: self._measured(formula.m, *self._example)}
         self._starts: dict[int, int] = {}
