@@ -60,7 +60,7 @@ def linked_apart(function: Callable[..., None]) -> Any:
     address.number.value = ctypes.cast(stand_in, ctypes.c_void_p).value or 0
 
     def emit(code: Code, *symbols: Any) -> Value:
-        parts = [(each, *each.shape) if isinstance(each, Memory) else (each,) for each in symbols]
+        parts: list[Any] = [(each, *each.shape) if isinstance(each, Memory) else (each,) for each in symbols]
         return call_address(code, address.load(code), *itertools.chain(*parts))
 
     names = (

@@ -1,6 +1,7 @@
 """Every use of Numba beyond its documented API. Check this file against Numba's source before an upgrade."""
 
 import contextlib
+import functools
 import itertools
 import pickle
 from collections.abc import Callable, Iterator, Sequence
@@ -87,12 +88,23 @@ def inlined(function: Callable[..., Any], **options: Any) -> Any:
 
 def is_known_to_numba(function: Callable[..., Any]) -> bool:
     """Whether compiled code can call this Python function, as it can one with an `@overload`."""
-    return any(known is function for known, _ in builtin_registry.globals)
+    return id(function) in _known_ids(len(builtin_registry.globals))
+
+
+@functools.lru_cache(maxsize=1)
+def _known_ids(count: int) -> set[int]:
+    """Numba's registries hold thousands of entries, and only grow."""
+    return {id(known) for known, _ in builtin_registry.globals[:count]}
 
 
 def overload_files() -> set[str]:
     """The files in which an `@overload` or one of its kin has been written."""
-    functions = (getattr(each, "_overload_func", None) for each in builtin_registry.functions)
+    return _overload_files(len(builtin_registry.functions))
+
+
+@functools.lru_cache(maxsize=1)
+def _overload_files(count: int) -> set[str]:
+    functions = (getattr(each, "_overload_func", None) for each in builtin_registry.functions[:count])
     return {each.__code__.co_filename for each in functions if hasattr(each, "__code__")}  # type: ignore[union-attr]
 
 

@@ -95,7 +95,9 @@ class BlockFormula:
         self._rows = min(self.size, max(_TRIAL_VALUES // n, 2))
         self._W, self._X = made_up(m, n, TRIAL_STEPS * self._rows)
         self._names = list(named_state(rule, self._W, 1.0))
-        self._loop, self._like = self._new_loop(), None
+        self._loop = self._new_loop()
+        self._like: Values | None = None
+        """A later state, if the first must be given its shapes and types."""
         self._flops: dict[int, float] = {}
         """Of an update, by the rows in its block."""
         self._convert: Callable[[Values], Values] = tuple

@@ -3,7 +3,7 @@
 import functools
 import inspect
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -49,7 +49,7 @@ class Blockwise(ScheduledPCARule):
     They run by Numba where that gives NumPy's values, and otherwise in NumPy.
     """
 
-    rate_is = "one step"
+    rate_is: ClassVar[Any] = "one step"
     _rate_position = 2
 
     batch_size: int = param(10, "the samples in a block", least=1, search=(1, 256))
@@ -75,7 +75,7 @@ class Blockwise(ScheduledPCARule):
 
     @property
     def takes_rate(self) -> bool:
-        return _takes_rate(type(self))
+        return _takes_rate(type(self).update)
 
     @property
     def has_schedule(self) -> bool:
@@ -161,5 +161,5 @@ class Blockwise(ScheduledPCARule):
 
 
 @functools.cache
-def _takes_rate(cls: type[Blockwise]) -> bool:
-    return [name for name in inspect.signature(cls.update).parameters if name != "self"][2:3] == ["rate"]
+def _takes_rate(update: Any) -> bool:
+    return [name for name in inspect.signature(update).parameters if name != "self"][2:3] == ["rate"]
