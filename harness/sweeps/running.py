@@ -96,7 +96,7 @@ def run(
         load_plugin(plugin)
     plan = make_plan(algorithms, problems, seeds, epochs, checkpoints, seconds)
     plan.check_memory(min(jobs, plan.runs) if scheduler is None else 0)
-    named = [*plan.rules, *(problem for problem, _ in plan.pairings)] if names else []
+    named = [*plan.rules, *(problem for problem, _ in plan.pairings)] if names is not None else []
     specs = {entry.spec: format_values(entry.parameters_at_default()) for entry in named}
     names = matched({} if names is None else names, specs, strict=True)
     if by is not None:
