@@ -16,7 +16,7 @@ _MARKS = {
     "*": "* may be the best.",
     "†": "† holds a charge for runs that missed the target or broke down.",
     "‡": "‡ was given all the data at once.",
-    "≥": "≥ counts the objective's flops, without the solver's own.",
+    "≥": "≥ is a lower bound: the objective's flops, without the solver's own.",
     "×": "A standard deviation (sd) with × is a factor.",
     "(": "In brackets: the seeds that succeeded, if too few for a mean.",
 }
