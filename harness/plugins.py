@@ -80,12 +80,29 @@ def load_plugin(file: str | os.PathLike[str]) -> list[str]:
         files = {each: getattr(sys.modules[each], "__file__", None) for each in set(sys.modules) - imported}
         _helpers[path] = {each for each, found in files.items() if found and is_users(found)}
         vars(module)["__helpers__"] = sorted(_helpers[path])  # some may have been imported by a computed name
+    for each in {name, *_helpers[path]}:
+        vars(sys.modules[each])["__plugin__"] = _LoadedOnUnpickling(path)
     return [
         key
         for registry, before in zip(registries, registered, strict=True)
         for key, cls in registry.items()
         if before.get(key) is not cls
     ]
+
+
+class _LoadedOnUnpickling:
+    """The `__plugin__` of a plug-in's modules. Pickled before its rules, it takes them to a new process."""
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _load_if_new, (str(self._path),)
+
+
+def _load_if_new(file: str) -> None:
+    if Path(file) not in _helpers and Path(file).is_file():
+        load_plugin(file)
 
 
 def _forget(name: str, path: Path) -> None:

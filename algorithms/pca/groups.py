@@ -4,10 +4,13 @@ Each group runs the same rule, on what the rows before it left unexplained at th
 group unless the safeguards have split it.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 from numpy.typing import NDArray
 
 from algorithms.contract import Array
+from algorithms.kernels import python_learner
 from algorithms.kernels.jit import helper, kernel
 from algorithms.kernels.learner import BLOCK_LENGTH, LEARN, LOAD, READ, Learner, call
 from algorithms.kernels.rows import add_scaled, copy_row, dot, scale
@@ -15,7 +18,7 @@ from algorithms.kernels.simd import CACHE_LINE, LANES, padded
 
 MAX_GROUPS = 16  # each reserves a block, and takes a pass of its own over the samples
 _CHUNK = 32  # the samples that are deflated together
-_FIRST_POWER = 0.01  # a unit's power at the start, as a share of that of the first sample
+FIRST_POWER = 0.01  # a unit's power at the start, as a share of that of the first sample
 ROUNDING_SHARE = 1e-28  # a share of a sample's power that only rounding leaves
 # Rows tend to unit length. One whose squared length is outside these bounds has collapsed or blown up.
 _MIN_SQUARED_NORM, _MAX_SQUARED_NORM = 1e-4, 1e3
@@ -75,6 +78,45 @@ def start(head: Array, length: int, weights: Array) -> tuple[Array, Groups, Arra
     return work, groups, basis
 
 
+class Saved(NamedTuple):
+    """What `work` has learned, without the learner's address and table, which hold in one process only."""
+
+    numbers: Array
+    """Those from INPUTS up to the table."""
+    blocks: dict[int, Array]
+    """By group, for those that have started."""
+    layout: tuple[bool, list[int]]
+
+
+def _layout(work: Array, groups: Groups) -> tuple[bool, list[int]]:
+    """Whether the learner is on the general path, and the length of each group's block."""
+    lengths = [block_length(work, size) for size in groups[: int(work[GROUPS]), SIZE].tolist()]
+    return bool(work[ADDRESS] == python_learner.ADDRESS), lengths
+
+
+def save(work: Array, groups: Groups) -> Saved:
+    """What `restore` needs, beside `groups` and `basis`."""
+    layout = _layout(work, groups)
+    blocks = {
+        number: work[groups[number, BLOCK] :][:length].copy()
+        for number, length in enumerate(layout[1])
+        if not groups[number, IS_WAITING]
+    }
+    return Saved(work[INPUTS:_TABLE].copy(), blocks, layout)
+
+
+def restore(saved: Saved, head: Array, length: int, groups: Groups, basis: Array) -> Array:
+    """A new `work` for this process's learner. The blocks' places in `groups` move to its cache lines."""
+    work, fresh, fresh_basis = start(head, length, np.zeros((len(basis), int(head[INPUTS]))))
+    work[INPUTS:_TABLE] = saved.numbers
+    if _layout(work, groups) != saved.layout or fresh_basis.shape != basis.shape:
+        raise ValueError("The rule or the processor has changed since this state was saved. Start again.")
+    groups[:, BLOCK] += fresh[0, BLOCK] - groups[0, BLOCK]
+    for number, block in saved.blocks.items():
+        work[groups[number, BLOCK] :][: len(block)] = block
+    return work
+
+
 @kernel
 def _feed(work: Array, group: Groups, basis: Array, X: Array) -> float:
     n, flops, t = int(work[INPUTS]), 0.0, 0
@@ -82,7 +124,7 @@ def _feed(work: Array, group: Groups, basis: Array, X: Array) -> float:
         power, extra = 1.0, np.zeros(basis.shape[1] + len(basis) + LANES)
         if work[IS_ADAPTIVE]:
             copy_row(X, t, n, extra)
-            power = _FIRST_POWER * dot(n, extra, extra)
+            power = FIRST_POWER * dot(n, extra, extra)
             flops += 2 * n + 1
         if power == 0.0:
             t += 1

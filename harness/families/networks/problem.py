@@ -15,10 +15,11 @@ from algorithms.parameters import param, suggest
 from harness.families.contract import Problem
 from harness.families.networks import targets
 from harness.families.networks.splits import Splits, examples, split
-from harness.families.networks.task import NO_RESIDUALS, Hidden, NetworkTask
+from harness.families.networks.task import Hidden, NetworkTask
 from harness.measuring.rows import IN_MEMORY_BYTES
 from harness.measuring.task import Task
 
+_COSTLY_STEP = 5e9  # flops. A default budget of such steps takes minutes, for each seed
 _SPLITS = ("train", "validation", "test")
 
 
@@ -78,16 +79,17 @@ class NetworkProblem(Problem):
     def refusal(self, rule: Rule) -> str:
         if not isinstance(rule, LeastSquares):
             return ""
-        if self.kind == "classification":
-            return NO_RESIDUALS
         inputs = (self.shape() or (0, 0))[1]
         if reason := too_large(Network((max(inputs, 1), *self.layers, 1), False).size):
             return reason
-        try:  # only the data show whether they are classes, and how many outputs they have
+        try:  # only the data show how many outputs they have
             task: Any = self.task(0)
         except Exception:  # which the problem's runs will report
             return ""
-        return task.refusal(rule)
+        step_flops = task.rows * task.network.sizes[-1] * task.network.size**2
+        is_costly = task.network.classify and step_flops > _COSTLY_STEP and not getattr(rule, "iterations", 1)
+        advice = f"Each step takes {step_flops:.0e} flops, so limit them, as in {rule.name}[iterations=20]."
+        return task.refusal(rule) or (advice if is_costly else "")
 
     def build(self, rng: np.random.Generator) -> Task:
         given = self.data(rng)

@@ -35,7 +35,7 @@ class PCAStream(ComponentsProblem):
 
     @property
     def extra_errors(self) -> tuple[str, ...]:  # type: ignore[override]
-        return ("reference_error" if self.steady else "tracking_error",)
+        return ("reference_error", "projection_error") if self.steady else ("tracking_error",)
 
     def memory(self) -> float:
         return 8 * 16 * self.components * (self.shape() or (0, 0))[1]
