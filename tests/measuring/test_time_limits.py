@@ -139,7 +139,9 @@ def test_seconds_from_the_command_line_to_the_report(learnbench, write, tmp_path
     write("suite.toml", 'problems = "rosenbrock[n=50,target=0]"\nseeds = 2\nseconds = 0.02')
     shown = learnbench("run", "suite.toml", "-a", "scipy[method=CG]", "--out", "out")
     assert "lower bound" in shown
-    assert "The budget is 0.02 s of learning." in (tmp_path / "out" / "report.html").read_text(encoding="utf-8")
+    assert "The budget is 0.02 s of learning." in (tmp_path / "out" / "report.html").read_text(
+        encoding="utf-8"
+    )
     results = harness.load(tmp_path / "out")
     assert (results.runs.budget_seconds == 0.02).all()
     assert "seconds must be greater than 0" in learnbench("run", "suite.toml", "--seconds", 0, status=2)
