@@ -121,7 +121,7 @@ def test_problems_and_objectives_register_the_same_way(write):
         """,
     )
     problems = ["stretched[components=1,stretch=6]", "bowl", "faulty"]
-    results = harness.run(["sanger", "scg", "sgd"], problems, seeds=1, plugins=[plugin])
+    results = harness.run(["sanger", "scg", "sklearn_lbfgs"], problems, seeds=1, plugins=[plugin])
     assert list(results.runs.algorithm) == ["sanger", "scg", "sanger"]
     assert list(results.runs.status) == ["converged", "converged", "failed"]
     assert results.components.eigenvalue[0] == pytest.approx(6)
