@@ -27,6 +27,7 @@ def all_words(page):
     return html.unescape(re.sub(r"<[^>]*>", " ", "".join([text, *images])))
 
 
+@pytest.mark.slow
 def test_a_family_from_a_plugin_is_run_checked_ranked_and_reported(write, learnbench, tmp_path):
     write("ica.py", FILES["ica.py"])
     assert "1 of 1 passed" in learnbench("check", "--plugin", "ica.py")
@@ -55,6 +56,7 @@ class Averaging(harness.DataTask):
         return harness.Scores(errors, pictures={"estimate": line, "centre": np.array([[0, 3.0], [1, 3]])})
 
 
+@pytest.mark.slow
 def test_a_family_from_a_notebook_uses_every_part_of_the_declaration(tmp_path):
     class Cloud(harness.Problem):
         family = harness.Family(
@@ -223,6 +225,7 @@ PLUGIN = """
 """
 
 
+@pytest.mark.slow
 def test_the_commands_rank_by_a_measure_and_show_names(write, learnbench, tmp_path):
     write("bowl.py", PLUGIN)
     suite = 'plugins = "bowl.py"\nalgorithms = "descent"\nproblems = "bowl"\nepochs = 20\n'

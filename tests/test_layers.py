@@ -6,6 +6,8 @@ import re
 from collections import defaultdict
 from pathlib import Path
 
+import pytest
+
 from harness.families.family import PACKAGES, built_in
 
 ROOT = Path(__file__).parents[1]
@@ -134,6 +136,7 @@ def test_the_search_for_numbas_internals_sees_each_kind():
     }
 
 
+@pytest.mark.slow
 def test_one_module_uses_numbas_internals():
     users = {module for module, tree in TREES.items() if numba_internals(tree)}
     assert users == {"algorithms.kernels.numba_internals"}

@@ -50,12 +50,14 @@ def test_the_rule_is_short_and_can_be_tuned(files, family):
     assert rule.search_space().keys() >= rules[rival]().search_space().keys()
 
 
+@pytest.mark.slow
 def test_the_rules_pass_every_check(files):
     findings = [each for each in check(NAMES.values()) if (each.check, each.status) != ("speed", "skipped")]
     assert len(findings) >= 16
     assert [each for each in findings if each.status != "passed"] == []
 
 
+@pytest.mark.slow
 def test_the_rules_learn_unscaled_and_ill_conditioned_problems(files):
     problems = ["digits", "wine", "breast_cancer", "spiked", "teacher", "diabetes", "digits_classify"]
     runs = harness.run(NAMES.values(), problems, seeds=1, checkpoints=2).runs
@@ -64,6 +66,7 @@ def test_the_rules_learn_unscaled_and_ill_conditioned_problems(files):
     assert {name: errors[name] for name in problems if not errors[name] < limits[name]} == {}
 
 
+@pytest.mark.slow
 def test_the_command_prints_what_to_run_next(tmp_path):
     done = learnbench("new", "network", "my rules/mine.py", cwd=tmp_path)
     checking, running = (shlex.split(line) for line in done.stdout.splitlines()[1:])
@@ -73,6 +76,7 @@ def test_the_command_prints_what_to_run_next(tmp_path):
     assert "mine" in done.stdout
 
 
+@pytest.mark.slow
 def test_a_file_is_never_overwritten(tmp_path):
     (tmp_path / "mine.py").write_text("precious")
     done = learnbench("new", "pca", "mine.py", cwd=tmp_path)

@@ -20,6 +20,7 @@ FORMULAS = [
 
 
 @pytest.mark.parametrize("lanes", [1, 2, 8])
+@pytest.mark.slow
 def test_other_vector_widths(lanes):
     command = [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", *FORMULAS]
     environment = os.environ | {"LEARNBENCH_LANES": str(lanes)}

@@ -12,7 +12,7 @@ VARYING = {"nonzero", "flatnonzero", "argwhere", "unique", "compress", "extract"
 """Functions whose results have shapes that depend on the values."""
 ABOUT_SHAPES = {"shape", "ndim", "size", "isscalar"}
 _FREE = {*VARYING, *ABOUT_SHAPES}.union(
-    "negative positive abs absolute fabs sign copysign heaviside conj conjugate real maximum minimum fmax "
+    "negative positive abs absolute fabs sign copysign heaviside conj conjugate real maximum minimum fmax "  # noqa: SIM905
     "fmin floor ceil trunc rint round clip where select nan_to_num isfinite isnan isinf any all "
     "count_nonzero max min amax amin argmax argmin sort sorted argsort partition argpartition array asarray "
     "asanyarray ascontiguousarray asfortranarray atleast_1d atleast_2d copy copyto astype item tolist fill "
@@ -20,7 +20,7 @@ _FREE = {*VARYING, *ABOUT_SHAPES}.union(
     "eye identity tri arange prange diag diagflat diagonal fill_diagonal tril triu tril_indices "
     "triu_indices diag_indices reshape ravel flatten squeeze expand_dims transpose matrix_transpose "
     "swapaxes moveaxis broadcast_to concatenate stack vstack hstack column_stack block append insert delete "
-    "split tile repeat roll flip flipud fliplr take take_along_axis errstate finfo".split()  # noqa: SIM905
+    "split tile repeat roll flip flipud fliplr take take_along_axis errstate finfo".split()
 )
 _LIBRARIES = ("numpy", "scipy.linalg", "math", "builtins", "numba")
 _COST_NOTHING_MORE = {"axis", "axes", "keepdims", "dtype", "out", "ddof", "endpoint", "mode", "lower", "UPLO"}

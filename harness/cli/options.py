@@ -24,7 +24,7 @@ SuiteName = Annotated[
     str | None,
     typer.Argument(
         metavar="[SUITE]",
-        help="quick, full, streaming, networks, objectives or a TOML file.",
+        help="quick, full, streaming, networks, objectives, cardot_degras or a TOML file.",
         show_default=False,
     ),
 ]

@@ -61,6 +61,7 @@ def learnbench(*arguments):
 
 
 @pytest.mark.parametrize("spec", FAULTS)
+@pytest.mark.slow
 def test_a_fault_fails_its_own_check_alone(found, spec):
     name, words = FAULTS[spec]
     failures = messages(found, spec, "failed")
@@ -85,6 +86,7 @@ def test_sound_rules_pass_and_are_told_what_could_not_be_checked(found):
     assert "ordered = False" in notes["learning"]
 
 
+@pytest.mark.slow
 def test_the_command_ends_a_hang_and_exits_1():
     done = learnbench("check", "--plugin", PLUGIN, "-a", "hangs", "--timeout", "1")
     assert (done.returncode, done.stderr) == (1, "")
@@ -93,6 +95,7 @@ def test_the_command_ends_a_hang_and_exits_1():
     assert place_of("hangs") in text
 
 
+@pytest.mark.slow
 def test_bad_input_is_refused(tmp_path):
     done = learnbench("check", "-a", "snager")
     assert done.returncode == 2
@@ -104,6 +107,7 @@ def test_bad_input_is_refused(tmp_path):
         check("sanger", timeout=0)
 
 
+@pytest.mark.slow
 def test_all_built_in_rules_pass():
     names = [name for name, cls in rules.items() if is_own(cls.__module__)]
     findings = check(names)

@@ -72,6 +72,7 @@ def verdict(monkeypatch, rule, slowdown):
         (InLoops(), "1e+06 samples", ["may not be vectorised"]),
     ],
 )
+@pytest.mark.slow
 def test_a_slow_rule_is_told_its_own_reasons_alone(monkeypatch, rule, unit, reasons):
     status, message = verdict(monkeypatch, rule, slowdown=10)
     assert (status, f"{unit} a second" in message) == ("passed", True)
@@ -88,4 +89,4 @@ def test_a_slow_rule_is_pointed_to_the_formula_base_of_its_kind(monkeypatch):
         def advance(self, w, X, T):
             pass
 
-    assert "As a formula on PerWeight," in verdict(monkeypatch, Idle(), slowdown=10)[1]
+    assert "As a formula on PerLayer or PerWeight," in verdict(monkeypatch, Idle(), slowdown=10)[1]

@@ -8,5 +8,6 @@ FILES, SCRIPTS = examples("writing-a-problem.md")
 
 
 @pytest.mark.parametrize("number", range(len(SCRIPTS)))
+@pytest.mark.slow
 def test_script(number, tmp_path):
     run_script(SCRIPTS[number], FILES, tmp_path)

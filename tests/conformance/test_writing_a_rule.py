@@ -15,5 +15,6 @@ def test_each_plugin_on_the_page_is_checked_by_a_script():
 
 
 @pytest.mark.parametrize("number", range(len(SCRIPTS)))
+@pytest.mark.slow
 def test_script(number, tmp_path):
     run_script(SCRIPTS[number], FILES, tmp_path)

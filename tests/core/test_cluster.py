@@ -50,6 +50,7 @@ def client(tmp_path):
                 worker.wait()
 
 
+@pytest.mark.slow
 def test_a_cluster_with_no_shared_files_and_a_killed_worker_gives_the_local_errors(client, write, tmp_path):
     plugin = write("home/rule.py", PLUGIN)
     write("home/parts/steps.py", "STEP = 0.01\n")
@@ -71,6 +72,7 @@ def test_a_cluster_with_no_shared_files_and_a_killed_worker_gives_the_local_erro
     assert survivor.children() == []
 
 
+@pytest.mark.slow
 def test_the_command_line_takes_an_address_and_time_outs_hold_there(client, write, learnbench, tmp_path):
     write("home/rule.py", PLUGIN)
     write("home/parts/steps.py", "STEP = 0.01\n")
@@ -80,6 +82,7 @@ def test_the_command_line_takes_an_address_and_time_outs_hold_there(client, writ
     assert list(harness.load(tmp_path / "out").runs.status) == ["timeout", "converged"]
 
 
+@pytest.mark.slow
 def test_a_scheduler_that_is_not_there_is_bad_input(monkeypatch):
     monkeypatch.setattr("harness.sweeps.workers.cluster.CONNECT_SECONDS", 0.5)
     with socket.socket() as unused:

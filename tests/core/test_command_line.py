@@ -12,6 +12,7 @@ from harness.suites import Suite, read_suite
 SHARED_DATA = Path(__file__).parents[3] / "shared" / "data"
 
 
+@pytest.mark.slow
 def test_run_with_no_arguments_ranks_six_rules_and_writes_a_report(learnbench, tmp_path):
     shown = learnbench("run")
     runs = harness.load(tmp_path / "results/quick").runs
@@ -26,17 +27,20 @@ def test_run_with_no_arguments_ranks_six_rules_and_writes_a_report(learnbench, t
     assert "<svg" in (page := (tmp_path / "results/quick/report.html").read_text()) or "data:image" in page
 
 
+@pytest.mark.slow
 def test_divergence_is_a_result_that_the_ranking_and_report_show(learnbench, tmp_path):
     assert "diverged" in learnbench("run", "-a", "sanger[rate=1]", "-p", "wine", "--seeds", 1, "--out", "out")
     assert "diverged" in (tmp_path / "out/report.html").read_text()
 
 
+@pytest.mark.slow
 def test_list_shows_everything_registered(learnbench):
     words = learnbench("list").split()
     assert {*rules, *problems, "quick", "full"} <= set(words)
     assert "a constant step" in learnbench("list", "sanger")
 
 
+@pytest.mark.slow
 def test_a_suite_file_brings_its_plugins_and_data_and_options_override_it(learnbench, write, tmp_path):
     write("suite/rule.py", "from algorithms import *\n@register('mine')\nclass Mine(rules['oja']): ...\n")
     write("suite/points.csv", "a;b;name\r\n1,5;2;x\r\n2,5;1;y\r\n0,5;6;z\r\n")
@@ -81,6 +85,7 @@ def test_a_suite_survives_being_written_and_read(tmp_path):
         (["report", "absent"], "no results"),
     ],
 )
+@pytest.mark.slow
 def test_bad_input_exits_with_2(learnbench, write, tmp_path, arguments, message):
     write("typo.toml", "seed = 3")
     write("broken.toml", "seeds = = 3")

@@ -27,6 +27,7 @@ def test_what_an_encoding_lacks_is_spelled_out(encoding, shown):
     assert subprocess.check_output([sys.executable, "-c", code], env=environment, encoding=encoding) == shown
 
 
+@pytest.mark.slow
 def test_a_ranking_in_a_narrow_encoding_is_followed_by_its_report(tmp_path, monkeypatch):
     monkeypatch.setenv("PYTHONIOENCODING", "cp1252")
     command = [
@@ -82,6 +83,7 @@ REACTIONS = {
 
 @pytest.mark.parametrize("module", ["typer", "numpy"])
 @pytest.mark.parametrize("reaction", REACTIONS)
+@pytest.mark.slow
 def test_ctrl_c_during_an_import_is_quiet(module, reaction):
     code = f"""
 import ctypes, signal, sys, time

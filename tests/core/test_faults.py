@@ -54,6 +54,7 @@ def start(folder, *arguments, **options):
 
 
 @pytest.mark.parametrize("jobs", [1, 2])
+@pytest.mark.slow
 def test_each_broken_run_is_a_row_and_the_others_go_on(write, learnbench, tmp_path, jobs):
     write("faulty.py", FAULTY)
     rules = ["-a", "faulty[how=[raises,segfaults,exits,returns,spins]]", "-a", "oja", "--plugin", "faulty.py"]
@@ -70,6 +71,7 @@ def test_each_broken_run_is_a_row_and_the_others_go_on(write, learnbench, tmp_pa
     assert "&lt;gone&gt;" in (tmp_path / "out" / "report.html").read_text()
 
 
+@pytest.mark.slow
 def test_compilation_does_not_count_towards_a_time_out(write):
     plugin = write(
         "slow.py",
@@ -98,6 +100,7 @@ def test_compilation_does_not_count_towards_a_time_out(write):
     assert run.compile_seconds > 2  # it slept so long
 
 
+@pytest.mark.slow
 def test_a_time_out_is_tried_again_only_with_more_time(write, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     options = {"seeds": 1, "plugins": [write("faulty.py", FAULTY)], "out": "out"}
@@ -111,6 +114,7 @@ def test_a_time_out_is_tried_again_only_with_more_time(write, tmp_path, monkeypa
 
 
 @pytest.mark.parametrize("how", ["ctrl-c", "kill -9"])
+@pytest.mark.slow
 def test_a_sweep_stopped_in_mid_kernel_resumes_and_leaves_no_worker(write, learnbench, tmp_path, how):
     write("faulty.py", FAULTY)
     hold = write("hold", "")
@@ -137,6 +141,7 @@ def test_a_sweep_stopped_in_mid_kernel_resumes_and_leaves_no_worker(write, learn
     assert_array_equal(runs.error[:3], harness.run("oja", SMALL, seeds=3).runs.error)
 
 
+@pytest.mark.slow
 def test_a_full_disk_is_said_plainly_and_the_sweep_resumes(learnbench, tmp_path):
     import resource
 
@@ -155,6 +160,7 @@ def test_a_full_disk_is_said_plainly_and_the_sweep_resumes(learnbench, tmp_path)
     )
 
 
+@pytest.mark.slow
 def test_two_commands_on_one_folder_take_turns(tmp_path):
     sweeps = [
         start(tmp_path, "-a", "oja", "-a", other, "-p", SMALL, "--seeds", 40) for other in ("sanger", "fsm")
@@ -166,6 +172,7 @@ def test_two_commands_on_one_folder_take_turns(tmp_path):
     assert (len(runs), harness.load(tmp_path / "out").superseded, runs.sweep.nunique()) == (120, 0, 2)
 
 
+@pytest.mark.slow
 def test_a_time_out_ends_the_processes_that_a_rule_started(write, tmp_path):
     plugin = write(
         "forks.py",
@@ -213,6 +220,7 @@ class Interrupted(PCARule):
         ("disk", "disk is full"),
     ],
 )
+@pytest.mark.slow
 def test_trouble_from_outside_is_no_rules_miss(write, tmp_path, monkeypatch, trouble, outcome):
     def run():
         return harness.run(Interrupted(), SMALL, seeds=1, epochs=1, out="out").runs
@@ -228,6 +236,7 @@ def test_trouble_from_outside_is_no_rules_miss(write, tmp_path, monkeypatch, tro
     assert run()[["status", "failed_attempts"]].to_numpy().tolist() == [["unconverged", 0]]
 
 
+@pytest.mark.slow
 def test_a_worker_that_cannot_start_leaves_no_row(tmp_path, monkeypatch):
     pool.end_idle()
     with monkeypatch.context() as patch:

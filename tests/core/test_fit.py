@@ -138,6 +138,7 @@ def test_a_share_of_the_variance_gives_as_many_components_as_exact_pca(share):
     assert len(harness.fit("aprl", X, components=share).components) == needed
 
 
+@pytest.mark.slow
 def test_the_default_budget_grows_with_the_components_that_a_share_needs():
     from sklearn.datasets import load_digits
 

@@ -52,6 +52,7 @@ def figures(name):
 
 
 @pytest.mark.parametrize("name", sorted(problems))
+@pytest.mark.slow
 def test_a_problem_measures_as_this_version_always_has(name):
     record = json.loads(RECORD.read_text())
     assert record["version"] == MEASUREMENT_VERSION

@@ -84,6 +84,7 @@ def test_a_scripts_variable_that_only_shares_an_attributes_name_does_not_count()
     assert first.hash == other.hash
 
 
+@pytest.mark.slow
 def test_a_hash_is_the_same_in_another_process():
     source = IMPORTS + "value = {'a', 'b', 'c'}, lambda x: x in {'d', 'e', 'f'}" + RULE
     source += "from harness.sweeps.workers.hashing import CodeHash\nprint(CodeHash(Mine).hash)"

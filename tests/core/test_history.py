@@ -120,6 +120,7 @@ def test_other_checkpoints_supersede_only_that_rules_runs(run, tmp_path):
     assert shown(tmp_path) == {("oja", "wine"): 1, ("sanger", "wine"): 3}
 
 
+@pytest.mark.slow
 def test_counting_flops_does_again_only_the_runs_that_have_none(run):
     both = ["oja", rule_class(0.01)()]
     assert [run(both, count_flops=count) for count in (False, True, True, False)] == [4, 2, 0, 0]
@@ -135,6 +136,7 @@ def test_an_upgrade_splits_a_folder_only_if_it_measures_otherwise(run, tmp_path,
     assert shown(tmp_path) == {("oja", "wine"): 2, ("sanger", "wine (sweep 1)"): 2}
 
 
+@pytest.mark.slow
 def test_a_command_supersedes_nothing_until_it_has_finished(run, tmp_path):
     run(["oja", "sanger"], "wine")
     before = shown(tmp_path)
@@ -169,6 +171,7 @@ def flaky(run, tmp_path):
     return harness.load(tmp_path)
 
 
+@pytest.mark.slow
 def test_a_retry_keeps_the_failures_before_it(flaky, tmp_path):
     assert set(flaky.runs.status) == {"converged"}
     assert list(flaky.runs.failed_attempts) == [2, 2, 0, 0]
@@ -198,6 +201,7 @@ def test_further_rounds_of_seeds_use_the_same_process_and_sweep(monkeypatch):
 
 
 @pytest.mark.parametrize(("version", "sweeps"), [(1, 2), (2, 9)])
+@pytest.mark.slow
 def test_an_old_store_is_left_alone_by_loading_and_kept_whole_by_a_sweep(run, tmp_path, version, sweeps):
     file = Path(
         shutil.copy(Path(__file__).with_name(f"format-{version}.sqlite"), tmp_path / "results.sqlite")

@@ -125,6 +125,7 @@ def sweep(tmp_path_factory):
 
 
 @pytest.mark.parametrize("how", HARMLESS + LASTING)
+@pytest.mark.slow
 def test_the_next_rule_finds_the_process_as_the_first_did(sweep, how):
     runs, states = sweep
     assert states[how][1] == states["nothing"][1]

@@ -71,6 +71,7 @@ def tell(write):
 
 
 @linux_only
+@pytest.mark.slow
 def test_one_worker_serves_edited_files_and_keeps_no_trace_of_them(tell, write):
     first, workers = tell("patches"), idle()
     assert (first.value, first.traces, len(workers)) == (1, 2, 1)
@@ -83,6 +84,7 @@ def test_one_worker_serves_edited_files_and_keeps_no_trace_of_them(tell, write):
     assert idle() == workers
 
 
+@pytest.mark.slow
 def test_a_scripts_class_and_data_are_those_of_the_moment():
     held = [1.0]
 
@@ -102,6 +104,7 @@ def test_a_scripts_class_and_data_are_those_of_the_moment():
     assert (before != after).all()
 
 
+@pytest.mark.slow
 def test_a_new_environment_or_folder_is_followed(tell, monkeypatch, write):
     assert tell().variable == 0
     monkeypatch.setenv("TOLD", "7")
@@ -111,6 +114,7 @@ def test_a_new_environment_or_folder_is_followed(tell, monkeypatch, write):
     assert len(idle()) == 1
 
 
+@pytest.mark.slow
 def test_a_sweep_is_whole_after_a_crash_a_time_out_ctrl_c_and_a_killed_idle_worker(tell):
     def interrupt(done, total):
         if done:
@@ -126,6 +130,7 @@ def test_a_sweep_is_whole_after_a_crash_a_time_out_ctrl_c_and_a_killed_idle_work
     assert_array_equal(errors(), expected)
 
 
+@pytest.mark.slow
 def test_threads_share_workers_that_outlive_them():
     rules = ["oja", "sanger"] * 2
     pool.end_idle()
@@ -136,6 +141,7 @@ def test_threads_share_workers_that_outlive_them():
     assert sorted(idle()) == sorted(workers)
 
 
+@pytest.mark.slow
 def test_an_idle_worker_exits(monkeypatch):
     monkeypatch.setattr(pool, "IDLE_SECONDS", 0.2)
     pool.end_idle()
@@ -146,6 +152,7 @@ def test_an_idle_worker_exits(monkeypatch):
 
 @linux_only
 @pytest.mark.parametrize("ending", ["pass", "os.kill(os.getpid(), 9)"])
+@pytest.mark.slow
 def test_a_fork_has_its_own_workers_and_none_outlives_the_script(write, ending):
     script = f"""
         import os, sys, psutil, harness
@@ -169,6 +176,7 @@ def test_a_fork_has_its_own_workers_and_none_outlives_the_script(write, ending):
     wait_until_gone(*workers)
 
 
+@pytest.mark.slow
 def test_a_kept_worker_with_other_rules_is_replaced_and_a_new_one_refused(monkeypatch):
     errors()
     kept = idle()

@@ -48,6 +48,7 @@ def output(process):
     return process.communicate()[0].strip()
 
 
+@pytest.mark.slow
 def test_a_change_of_callee_or_processor_is_seen_and_the_installation_is_untouched(start, write, tmp_path):
     assert [output(start()), output(start(NUMBA_CPU_NAME="generic")), output(start())] == [
         "1 0",
@@ -60,6 +61,7 @@ def test_a_change_of_callee_or_processor_is_seen_and_the_installation_is_untouch
     assert not list((tmp_path / "algorithms").rglob("__pycache__"))
 
 
+@pytest.mark.slow
 def test_a_damaged_entry_is_compiled_again_and_replaced(start, tmp_path):
     code = "adds = [adder(k, True) for k in range(5)]\n"
     code += "print([add(1) for add in adds], sum(len(add.stats.cache_hits) for add in adds))"
@@ -75,6 +77,7 @@ def test_a_damaged_entry_is_compiled_again_and_replaced(start, tmp_path):
     assert [output(start(code)), output(start(code))] == ["[1, 2, 3, 4, 5] 0", "[1, 2, 3, 4, 5] 5"]
 
 
+@pytest.mark.slow
 def test_closures_and_signatures_written_at_once_by_several_processes_stay_apart(start):
     # Both processes number their compilations alike, so only the closure tells the symbols apart.
     calls = "[adder(k, keyed) for keyed in (True, False)]"
@@ -117,7 +120,10 @@ def module_with(value):
     ],
     ids=["global", "array", "module", "closure", "callee"],
 )
-def test_a_users_kernel_is_kept_until_a_value_that_it_reads_changes(empty_cache, source, holding):
+def test_a_users_kernel_is_kept_until_a_value_that_it_reads_changes(
+    empty_cache, monkeypatch, source, holding
+):
+    monkeypatch.setattr("algorithms.kernels.code_key.overload_files", list)  # other tests may have added some
     assert [users(source, A=holding(k)) for k in (1, 2, 1)] == [(1, False), (2, False), (1, True)]
 
 

@@ -34,6 +34,7 @@ STEPS = """
 """
 
 
+@pytest.mark.slow
 def test_a_change_in_a_helper_file_is_never_answered_from_old_results_or_code(write, tmp_path):
     plugin, out = write("rule.py", RULE), tmp_path / "out"
     for rate in ("0.01", "0.02"):
@@ -44,6 +45,7 @@ def test_a_change_in_a_helper_file_is_never_answered_from_old_results_or_code(wr
     assert harness.load(out).superseded == 1
 
 
+@pytest.mark.slow
 def test_a_script_needs_no_guard_and_its_rule_is_known_by_the_values_it_uses(write, tmp_path):
     write(
         "script.py",
@@ -80,6 +82,7 @@ def test_a_script_needs_no_guard_and_its_rule_is_known_by_the_values_it_uses(wri
     assert [done.stdout for done in outputs] == ["0 True\n", "3 True\n", "0 True\n"], outputs[0].stderr
 
 
+@pytest.mark.slow
 def test_an_installed_package_is_found_by_its_entry_point(write, tmp_path, learnbench, monkeypatch):
     write("site-packages/theirs/__init__.py", RULE.replace("from steps", "from .steps"))
     write("site-packages/theirs-1.dist-info/METADATA", "Metadata-Version: 2.1\nName: theirs\nVersion: 1\n")
@@ -214,6 +217,7 @@ def test_code_with_no_file_is_known_by_all_that_it_uses(name, source, values):
     assert hashed(values[0]) == hashed(values[0]) != hashed(values[1])
 
 
+@pytest.mark.slow
 def test_a_helper_imported_by_a_computed_name_travels_too(write):
     write("steps.py", STEPS.format(0.01))
     source = RULE.replace(

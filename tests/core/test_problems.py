@@ -20,6 +20,7 @@ def task_of(spec, seed=0):
 
 # tests/objectives solves the Moré–Garbow–Hillstrom problems, without compiling each for every run.
 @pytest.mark.parametrize("name", [name for name in problems if not issubclass(problems[name], MGHProblem)])
+@pytest.mark.slow
 def test_a_built_in_rule_reaches_each_default_target_within_its_default_budget(name):
     problem = problems[name]()
     rule = {"pca": "sanger", "network": "lbfgs", "objective": "lbfgs"}[problem.family]
@@ -108,6 +109,7 @@ def test_a_drifting_stream_is_scored_against_the_truth_of_the_moment():
     assert_allclose(errors["subspace_error"], [0, 0.5], atol=0.02)  # an eighth of a turn
 
 
+@pytest.mark.slow
 def test_a_long_stream_needs_no_more_memory_than_a_short_one():
     def peak(epochs):
         tracemalloc.start()

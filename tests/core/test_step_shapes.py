@@ -31,6 +31,7 @@ def learned(rule, w, arrays, network=None):
 
 @pytest.mark.parametrize("shape", SHAPES)
 @pytest.mark.parametrize("size", [1, 7])
+@pytest.mark.slow
 def test_a_network_rule_takes_the_shape(shape, size):
     network, w, X, T = problem((3, 5, 1), False, ROWS)
     found = learned(one_rule(f"sgd[rate=0.05,batch_size={size},{shape}]"), w, (X, T), network)
@@ -57,6 +58,7 @@ ONE_UNIT = {
 
 @pytest.mark.parametrize("shape", SHAPES)
 @pytest.mark.parametrize("name", ONE_UNIT)
+@pytest.mark.slow
 def test_a_pca_rule_takes_the_shape(shape, name):
     (step, read), w = ONE_UNIT[name], W[0]
     for t, x in enumerate(np.tile(X, (EPOCHS, 1))):
@@ -64,6 +66,7 @@ def test_a_pca_rule_takes_the_shape(shape, name):
     assert_allclose(learned(one_rule(f"{name}rate=0.05,{shape}]"), W, [X])[0], read(w), atol=1e-12)
 
 
+@pytest.mark.slow
 def test_plain_steps_take_the_shape():
     w, seen = W[0], np.tile(X, (EPOCHS, 1))
     for t, x in enumerate(seen):
@@ -73,6 +76,7 @@ def test_plain_steps_take_the_shape():
     assert_allclose(learned(rule, W, [X])[0], w, atol=1e-12)
 
 
+@pytest.mark.slow
 def test_a_fit_tells_the_budget_to_cosine_steps_alone():
     told = []
 
@@ -96,6 +100,7 @@ def test_a_cosine_run_that_ends_at_its_target_has_reached_it():
     assert row.status == "converged"
 
 
+@pytest.mark.slow
 def test_a_rules_own_names_win():
     class OwnNetwork(PerWeight):
         warmup: int = -3

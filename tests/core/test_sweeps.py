@@ -63,6 +63,7 @@ def test_a_loss_that_blows_up_is_divergence():
     assert run.curve("error").max() < 1e7
 
 
+@pytest.mark.slow
 def test_errors_depend_on_neither_checkpoints_company_nor_workers(results):
     other = harness.run(
         ["scg", "aprl", "oja", "sgd"], PROBLEMS[::-1], seeds=[2, 1], epochs=60, checkpoints=7, jobs=2
@@ -98,6 +99,7 @@ def test_checkpoints_are_distinct_and_end_at_the_budget(epochs, rows, count):
     assert (marks[0] >= 1, marks[-1]) == (True, epochs * rows)
 
 
+@pytest.mark.slow
 def test_compilation_that_the_warm_up_missed_is_kept_off_the_clock(monkeypatch):
     import numba
 
@@ -135,6 +137,7 @@ def test_arrays_and_frames_run_as_fit_does(caplog):
     assert "90 rows" in caplog.text
 
 
+@pytest.mark.slow
 def test_wide_data_need_no_square_matrix():
     X = np.random.default_rng(0).normal(size=(20, 200_000))  # n × n would be 320 GB
     found = harness.run(["sanger", "exact_pca"], X, seeds=1, epochs=1, checkpoints=2)

@@ -65,6 +65,7 @@ def test_a_key_is_kept_even_at_its_default_and_a_range_goes_to_the_rules_that_it
             space.search_spaces(typed[0], [rules["adam"]()], wrong)
 
 
+@pytest.mark.slow
 def test_the_command_takes_a_range_and_checkpoints(learnbench, write, tmp_path):
     chosen = ["tune", "--plugin", write("rules.py", PLUGIN), "-a", "timid", "-p", "bowl", "--no-report"]
     shown = learnbench(*chosen, "--range", "rate=0.25:4", "--trials", 4, "--checkpoints", 5, "--out", "out")
@@ -74,6 +75,7 @@ def test_the_command_takes_a_range_and_checkpoints(learnbench, write, tmp_path):
     assert "--range takes" in learnbench(*chosen, "--range", "rate", status=2)
 
 
+@pytest.mark.slow
 def test_tune_finds_the_known_best_rate_on_other_seeds_and_writes_a_suite(learnbench, write, tmp_path):
     write("rules.py", PLUGIN)
     chosen = ["--plugin", "rules.py", "-a", "descent", "-a", "timid", "-p", "bowl"]
@@ -88,6 +90,7 @@ def test_tune_finds_the_known_best_rate_on_other_seeds_and_writes_a_suite(learnb
     assert list(harness.load(tmp_path / "again").runs.error) == list(reported.error)
 
 
+@pytest.mark.slow
 def test_trials_that_fail_are_named(write):
     harness.load_plugin(write("rules.py", PLUGIN))
     (note,) = harness.tune("brittle", "bowl", trials=6, seeds=2).winners.note
@@ -134,6 +137,7 @@ def test_the_schedule_gives_every_rule_the_same_trials(schedule, searched):
         assert (len({trial[name] for trial in ours}) > 1) == (name in searched)
 
 
+@pytest.mark.slow
 def test_ties_and_a_winner_that_fails_on_fresh_seeds_are_said(write):
     harness.load_plugin(write("rules.py", PLUGIN))
     notes = harness.tune(["idle", "descent"], "trap", trials=6, seeds=2).winners.note
@@ -142,6 +146,7 @@ def test_ties_and_a_winner_that_fails_on_fresh_seeds_are_said(write):
     assert "much worse on fresh seeds: on trap it succeeded in 0% of runs, against 100%" in notes[1]
 
 
+@pytest.mark.slow
 def test_a_stream_is_tuned_by_its_own_measure_beside_other_problems():
     stream, table = "drifting[n=6,spikes=2,components=2,samples=2000]", "spiked[n=6,components=2,samples=200]"
     found = harness.tune("sanger[schedule=constant]", [stream, table], trials=3, seeds=2, fresh_seeds=0)

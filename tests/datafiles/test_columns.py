@@ -26,6 +26,7 @@ def lines(header, *columns, separator=";"):
         (["TRUE", "false", "True"], [1, 0, 1]),
     ],
 )
+@pytest.mark.slow
 def test_numbers(read_text, cells, values):
     assert read_text(lines("a;b", cells, [5, 9, 2])).X[:, 0].tolist() == values
 
@@ -68,6 +69,7 @@ def test_the_rest_of_the_file_settles_thousands_and_the_notes_say_so(read_text):
         (["1", "\x1b[2J", "3"], r"'\\x1b\[2J'"),
     ],
 )
+@pytest.mark.slow
 def test_a_doubtful_cell_is_named(read_text, cells, message):
     with pytest.raises(ValueError, match=message):
         read_text(lines("a;b", cells, [5, 9, 2]))
@@ -119,6 +121,7 @@ def test_columns_left_out(read_text):
         ("salary", [45296, 45305, 45314, 45323, 45332], True),
     ],
 )
+@pytest.mark.slow
 def test_counters_and_dates_go_but_measurements_stay(read_text, name, values, kept):
     assert read_text(lines(f"{name};a", values, [5, 9, 2, 7, 7])).X.shape == (5, 1 + kept)
 

@@ -57,6 +57,7 @@ def test_a_header_in_a_comment_leaves_the_first_row_a_sample(read_text):
         assert (table.columns, len(table.X)) == (["a", "b", "c"], 3)
 
 
+@pytest.mark.slow
 def test_numbers_without_a_header_need_no_option(read_text):
     rng = np.random.default_rng(1)
     for _ in range(10):
@@ -67,6 +68,7 @@ def test_numbers_without_a_header_need_no_option(read_text):
 
 @pytest.mark.parametrize("separator", ",;\t")
 @pytest.mark.parametrize("ph", [("2.750", "6.261", "7.070"), ("2.75", "6.2", "7.07")])
+@pytest.mark.slow
 def test_lists_do_not_set_the_decimal_mark(read_text, separator, ph):
     lists = '"2,4"', '"1,2"', "3"
     content = text(["ph", "lanes", "rows"], zip(ph, lists, lists, strict=True), separator)

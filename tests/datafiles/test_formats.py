@@ -56,6 +56,7 @@ def test_public_files():
         assert largest == pytest.approx(float(row["largest_eigenvalue"]), rel=1e-5), row["file"]
 
 
+@pytest.mark.slow
 def test_importing_is_light():
     code = "import sys, harness.datafiles; sys.exit('pandas' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0

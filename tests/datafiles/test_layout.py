@@ -64,6 +64,7 @@ SAME = {
 
 
 @pytest.mark.parametrize("form", SAME)
+@pytest.mark.slow
 def test_forms_of_one_table(read_text, form):
     table = read_text(SAME[form])
     assert table.X.tolist() == X
@@ -149,6 +150,7 @@ def test_refusals(read_text, text, message):
 
 
 @pytest.mark.parametrize("seed", range(40))
+@pytest.mark.slow
 def test_random_tables_are_read_exactly(read_text, monkeypatch, seed):
     monkeypatch.setattr(delimited, "_TILE", 32)
     rng = np.random.default_rng(seed)
@@ -165,6 +167,7 @@ def test_random_tables_are_read_exactly(read_text, monkeypatch, seed):
     assert [label[0] for label in table.y] == [label.strip('"')[0] for label in labels]
 
 
+@pytest.mark.slow
 def test_any_text_is_read_or_refused(read_text):
     rng = np.random.default_rng(0)
     pieces = [*'\n\n\n,,,; \t"#%-', "1", "2.5", "1,234", "a", "Total", "NA", "true", "# ", "id", "\0"]

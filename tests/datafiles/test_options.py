@@ -26,6 +26,7 @@ def test_options_are_part_of_a_problem(tmp_path):
         harness.Data(X, transpose=True)
 
 
+@pytest.mark.slow
 def test_tune_writes_the_options_into_its_suite(tmp_path, learnbench):
     pd.DataFrame(X.T).to_csv(tmp_path / "x.txt", sep="\t", decimal=",", header=False, index=False)
     options = "--no-header", "--sep", "\t", "--decimal", ",", "--transpose", "--drop", 0, "--drop", "column 3"

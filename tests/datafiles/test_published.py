@@ -61,6 +61,7 @@ SAVERS = {
 
 @pytest.mark.parametrize("encoding", ["cp1252", "utf-16", "utf-8", "utf-8-sig"])
 @pytest.mark.parametrize("name", ["T (°C)", "größe", "prix (€)", "µg/m³", "Bagenié", "£"])
+@pytest.mark.slow
 def test_encodings(read_text, encoding, name):
     found = read_text(CSV.replace("a", name).replace("\n", "\r\n").encode(encoding))
     assert (found.columns[0], found.X.tolist()) == (name, X.tolist())
@@ -251,6 +252,7 @@ def test_openml_through_a_stand_in(tmp_path, monkeypatch, is_sparse):
 
 
 @pytest.mark.parametrize("compress", [gzip.compress, zipped])
+@pytest.mark.slow
 def test_the_expanded_size_is_estimated_from_the_start(read_text, monkeypatch, compress):
     checks = []
     monkeypatch.setattr(harness.datafiles, "_SAMPLE", 1 << 20)

@@ -73,6 +73,7 @@ def of(table, name):
 
 
 @pytest.mark.parametrize("name", PER_SAMPLE)
+@pytest.mark.slow
 def test_the_count_is_exact_at_every_checkpoint(results, name):
     run, curve = of(results.runs, name).iloc[0], of(results.curves, name)
     assert (run.message, run.flops) == ("", SAMPLES * PER_SAMPLE[name])
@@ -93,6 +94,7 @@ def test_a_formula_whose_work_varies_is_counted_as_it_runs(results):
     assert of(results.runs, "sometimes").path.item() in ("numba", "numpy")
 
 
+@pytest.mark.slow
 def test_jax_costs_only_the_rule_that_calls_it_its_flops(write):
     pytest.importorskip("jax")
     plugin = write("with_jax.py", WITH_JAX)
@@ -124,6 +126,7 @@ def test_the_line_of_unseen_work_is_named(results):
     assert f"known_counts.py, line {line}" in of(results.runs, "mixed_exact").message.item()
 
 
+@pytest.mark.slow
 def test_an_optimiser_is_measured_with_its_objective():
     class Descent(Optimiser):
         def advance(self, w, objective, evaluations):
@@ -154,6 +157,7 @@ def test_preparing_a_counting_process_imports_no_hook():
     assert {"numba", "harness.measuring.flops.hook"}.isdisjoint(modules)
 
 
+@pytest.mark.slow
 def test_nothing_is_compiled_before_the_hook_is_installed():
     program = f"""
 from numba.core.codegen import CPUCodeLibrary

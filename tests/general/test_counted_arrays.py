@@ -51,6 +51,7 @@ def counted(function):
         (typed.winner, 3 * N),
     ],
 )
+@pytest.mark.slow
 def test_a_count_for_any_data(function, flops):
     assert counted(function).for_any_data == flops
 

@@ -33,6 +33,7 @@ def by_hand(change, W, X, rate=0.02):
 
 
 @pytest.mark.parametrize("name", WAYS)
+@pytest.mark.slow
 def test_a_way_of_typing_in_numpy(at_best, name):
     at_best("numpy")
     for n, m in [(1, 1), (5, 5), (13, 4)]:
@@ -248,6 +249,7 @@ class LateNoise(Hebbian):
         return W + rate * (t >= 10) * np.random.normal(), t + 1
 
 
+@pytest.mark.slow
 def test_random_numbers_that_count_only_later_are_numpys_at_every_sample():
     rule, (W, X) = LateNoise(rate=1.0), case(13, 4)
     state = rule.start(Setup(W.copy(), len(X)))

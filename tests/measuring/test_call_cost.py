@@ -30,6 +30,7 @@ def test_what_is_left_is_the_learning_and_one_call(monkeypatch, call, sample, is
 
 
 @pytest.mark.parametrize("checkpoints", [1, 3, 50, None])
+@pytest.mark.slow
 def test_a_calls_cost_is_not_mistaken_for_the_noise_of_a_long_run(monkeypatch, checkpoints):
     now, starts, call, sample = [0.0], [], 2e-7, 1e-8
 

@@ -22,12 +22,14 @@ def failures(plugins):
     return [each for each in check(plugins=plugins) if each.status == "failed"]
 
 
+@pytest.mark.slow
 def test_the_recipes_conform(write):
     assert len(FILES) == PAGE.count("```python")
     assert failures([write(name, text) for name, text in FILES.items() if "optax" not in name]) == []
 
 
 @pytest.mark.parametrize("kind", ["regression", "two classes", "three classes"])
+@pytest.mark.slow
 def test_the_partial_fit_recipe_starts_from_the_same_network_and_learns(write, kind):
     harness.load_plugin(write("partial_fit.py", FILES["partial_fit.py"]))
     X = np.random.default_rng(0).normal(size=(120, 3))
@@ -38,6 +40,7 @@ def test_the_partial_fit_recipe_starts_from_the_same_network_and_learns(write, k
 
 
 @needs_jax
+@pytest.mark.slow
 def test_the_optax_recipe_is_adam(write):
     rules = ["optax_adam[batch_size=30]", "adam[batch_size=30,rate=0.01]"]
     plugin = write("optax_adam.py", FILES["optax_adam.py"])
@@ -47,6 +50,7 @@ def test_the_optax_recipe_is_adam(write):
 
 
 @needs_jax
+@pytest.mark.slow
 def test_jax_compiles_off_the_clock_for_each_shape_and_in_every_run(write):
     plugin = write(
         "retraced.py",

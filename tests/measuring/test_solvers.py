@@ -141,6 +141,7 @@ def test_scipy_takes_its_own_iterates(method):
     assert found.diagnostics == {"iterations": 9}
 
 
+@pytest.mark.slow
 def test_three_wrappings_of_lbfgs_cost_the_same_at_any_budget():
     names = ("lbfgs", "sklearn_lbfgs", "scipy[method=L-BFGS-B]")
     short, long = ([run(name, "diabetes", epochs).row for name in names] for epochs in (50, 1000))
@@ -185,6 +186,7 @@ class OneShotOptimiser(Stepped):
 
 
 @pytest.mark.parametrize("rule", [Wrapped(), Wrapped(least=3), Counted(), Understated(), OneShotOptimiser()])
+@pytest.mark.slow
 def test_a_one_shot_rules_cost_to_target_is_that_of_the_same_rule_stepped(rule):
     wanted = run(Stepped(), TEACHER, 300).row["samples_to_target"]
     for epochs in (1.5 * wanted // 60, 300):
@@ -211,6 +213,7 @@ def test_a_one_shot_rule_that_ignores_its_budget_runs_once():
     assert (calls, row["samples"], row["one_shot"]) == ([40], 40, True)
 
 
+@pytest.mark.slow
 def test_flops_that_are_a_lower_bound_win_no_contest():
     results = harness.run(["scipy[method=BFGS]", "lbfgs"], "rosenbrock", seeds=8)
     assert results.runs.groupby("algorithm", sort=False).flops_lower_bound.all().tolist() == [True, False]

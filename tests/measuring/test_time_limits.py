@@ -50,6 +50,7 @@ HANGS = """
 """
 
 
+@pytest.mark.slow
 def test_a_run_that_hangs_in_compiled_code_keeps_its_curve(write, tmp_path):
     names, plugin = ["hangs", "hangs[after=150]", "hangs[after=0]"], write("hangs.py", HANGS)
     problem = "spiked[n=8,components=2,samples=100]"
@@ -135,6 +136,7 @@ def test_a_miss_is_charged_two_budgets_in_time(monkeypatch):
     assert list(charged.value) == [pytest.approx(2.0, rel=0.03)]
 
 
+@pytest.mark.slow
 def test_seconds_from_the_command_line_to_the_report(learnbench, write, tmp_path):
     write("suite.toml", 'problems = "rosenbrock[n=50,target=0]"\nseeds = 2\nseconds = 0.02')
     shown = learnbench("run", "suite.toml", "-a", "scipy[method=CG]", "--out", "out")

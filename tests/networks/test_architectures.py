@@ -55,6 +55,7 @@ def test_the_gradient_is_the_slope_of_the_loss_that_the_outputs_give(sizes, clas
 @pytest.mark.parametrize(("rate", "decay"), [(0.01, None), (0.01, 7.5), (None, None)])
 @pytest.mark.parametrize(("batch_size", "momentum"), [(1, 0), (5, 0.5)])
 @pytest.mark.parametrize(("sizes", "classify", "options"), CASES)
+@pytest.mark.slow
 def test_sgd_is_its_formula_however_it_is_cut(sizes, classify, options, batch_size, momentum, rate, decay):
     network, w, X, T = problem(sizes, classify, 23, **options)
     parameters = {"rate": rate, "decay": decay, "batch_size": batch_size, "momentum": momentum}
@@ -109,6 +110,7 @@ def test_a_network_with_the_teachers_function_has_no_weight_error(activation):
 
 
 @pytest.mark.parametrize("options", ["hidden=0", "hidden=1,activation=relu", "hidden=2,activation=logistic"])
+@pytest.mark.slow
 def test_a_student_finds_its_teacher(options):
     runs = harness.run("lbfgs", f"teacher[n=4,{options}]", seeds=5, checkpoints=1).runs
     fitted = runs[runs.error < 1e-12]  # the others are at local minima
@@ -140,6 +142,7 @@ def test_a_rule_says_how_its_steps_are_set():
 
 
 @pytest.mark.parametrize("options", [{"hidden": 0}, {"activation": "relu", "weight_decay": 0.1}])
+@pytest.mark.slow
 def test_the_default_target_of_a_users_data_can_be_reached(options):
     X = np.random.default_rng(0).normal(size=(150, 3))
     data = harness.Data(X, X[:, 0] + X[:, 1] * X[:, 2] > 0, **options)

@@ -51,6 +51,7 @@ def orthogonalised(M, steps=5):
 
 @pytest.mark.parametrize("shape", [(1, 1), (1, 9), (9, 1), (5, 5), (11, 37), (70, 41)])
 @pytest.mark.parametrize("steps", [1, 5, 12])
+@pytest.mark.slow
 def test_newton_schulz_is_its_polynomial_of_the_singular_values(shape, steps):
     M = np.random.default_rng(0).normal(size=shape) * np.geomspace(1e-30, 1e-34, shape[1])
     assert_allclose(newton_schulz(M, MUON, steps), orthogonalised(M, steps), atol=1e-8)
@@ -93,6 +94,7 @@ class Whitened(PerLayer):
         return mean
 
 
+@pytest.mark.slow
 def test_each_layer_has_its_own_state(path):
     (network, w, X, T), rule = CASE, Whitened(rate=0.1, decay=20, batch_size=7)
     (found, flops, ran), states = run(rule), [(), (), ()]
@@ -115,6 +117,7 @@ class Ahead(PerBatch):
         return w
 
 
+@pytest.mark.slow
 def test_a_batch_has_its_rows_however_they_came_and_all_the_work_is_counted(path):
     (network, w, X, T), rule = CASE, Ahead(rate=0.1, batch_size=7)
     (found, flops, ran), expected = run(rule), 0
@@ -150,6 +153,7 @@ class Averaged(PerWeight):
 
 
 @pytest.mark.parametrize("size", [1, 7])
+@pytest.mark.slow
 def test_state_that_only_the_score_reads_is_kept(size):
     (network, w, X, T), steps = CASE, []
     found, _, ran = run(Averaged(rate=0.1, batch_size=size))
@@ -170,6 +174,7 @@ class Branching(Averaged):
 
 
 @pytest.mark.parametrize(("kind", "rate"), list(itertools.product([Averaged, Branching], [1e-3, None])))
+@pytest.mark.slow
 def test_a_per_weight_rule_descends_an_objective(path, kind, rate):
     w, b, steps = np.linspace(-1.2, 1.0, 11), 2.0, []
     fit = harness.minimize(kind(rate=rate, warmup=5), lambda w: (rosen(w), rosen_der(w)), w, 20)

@@ -5,6 +5,8 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
 from harness.measuring.flops.process import PREAMBLE, environment
 
 PROBLEMS = [
@@ -28,6 +30,7 @@ for problem in {PROBLEMS}:
 """
 
 
+@pytest.mark.slow
 def test_declared_flops_are_measured_ones():
     options = {"cwd": Path(__file__).parents[2], "env": os.environ | environment(), "text": True}
     ratios = subprocess.check_output([sys.executable, "-c", SCRIPT], **options).split()

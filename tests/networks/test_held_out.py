@@ -84,6 +84,7 @@ def test_the_default_target_lies_near_the_loss_of_the_true_model():
     assert harness.Data(X[:, :2], X[:, 0] * X[:, 1]).target < 0.05  # where a linear fit leaves 0.5
 
 
+@pytest.mark.slow
 def test_splits_mean_the_same_however_they_are_given(tmp_path, learnbench):
     train, validation, test = noisy_table(120), noisy_table(30, 1), noisy_table(40, 2)
     test = test[0][test[1] == "good"], test[1][test[1] == "good"]  # which lacks the first class
@@ -108,7 +109,8 @@ def test_splits_mean_the_same_however_they_are_given(tmp_path, learnbench):
         assert errors(problem, seed=3) == pytest.approx(expected)
 
     options = "--data train.csv --target credit --validation 0.25 --test test.csv -a lbfgs --seeds 1"
-    assert f"on {len(test[1])} test rows" in learnbench(*f"run {options} --no-report --out here".split())
+    learnbench(*f"run {options} --no-report --out here".split())
+    assert list(harness.load(tmp_path / "here").runs.test_rows) == [len(test[1])]
     assert harness.load(tmp_path / "here").runs[["rows", "validation_rows"]].values.tolist() == [[90, 30]]
 
 

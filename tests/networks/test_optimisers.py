@@ -171,6 +171,7 @@ COMPILED_BOWL = numba.njit(bowl)
 
 @pytest.mark.parametrize("function", [bowl, COMPILED_BOWL])
 @pytest.mark.parametrize("name", ["scg", "lbfgs"])
+@pytest.mark.slow
 def test_an_objectives_exception_comes_out_of_advance(name, function):
     objective = Objective.of(function, 2)
     with pytest.raises(KeyError, match="too far"):
@@ -210,6 +211,7 @@ def test_a_compiled_objective_is_compiled_once():
         (lambda w: 1.0, "a pair"),
     ],
 )
+@pytest.mark.slow
 def test_a_malformed_objective_is_a_clear_error(decorate, function, words):
     with pytest.raises(ValueError, match=words):
         minimise("scg", Objective.of(decorate(function), 3), np.ones(3), 10)

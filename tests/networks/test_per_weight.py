@@ -56,6 +56,7 @@ def compiled(rule, network, w, X, T, epochs, piece):
 @pytest.mark.parametrize("batch_size", [1, 7, None])
 @pytest.mark.parametrize(("sizes", "classify", "options"), NETWORKS)
 @pytest.mark.parametrize("kind", [Unusual, rules["adam"], rules["rmsprop"], rules["rprop"]])
+@pytest.mark.slow
 def test_the_update_on_real_arrays_is_its_reference(kind, sizes, classify, options, batch_size):
     network, w, X, T = problem(sizes, classify, 23, **options)
     rule, state = kind(batch_size=batch_size, decay=20), ()

@@ -48,6 +48,7 @@ def test_it_learns_though_a_class_has_no_rows(classes):
         ((3, 4, 3), True, "logistic"),
     ],
 )
+@pytest.mark.slow
 def test_it_goes_on_to_a_minimum_of_the_networks_own_loss_with_weight_decay(sizes, classify, activation):
     network, rng = Network(sizes, classify, activation, weight_decay=0.01), np.random.default_rng(0)
     X = rng.normal(size=(40, 3))

@@ -13,6 +13,7 @@ def mean_gradient(network, w, x, t):
 @pytest.mark.parametrize("rate", [0.01, None])
 @pytest.mark.parametrize(("batch_size", "momentum"), [(1, 0), (1, 0.5), (5, 0), (7, 0.9), (1000, 0)])
 @pytest.mark.parametrize(("sizes", "classify"), SHAPES)
+@pytest.mark.slow
 def test_sgd_is_its_formula(sizes, classify, batch_size, momentum, rate):
     network, w, X, T = problem(sizes, classify, 23)
     found, _ = stream("sgd", network, w, X, T, 2, rate=rate, batch_size=batch_size, momentum=momentum)
@@ -89,6 +90,7 @@ def awkward(kind, sizes, classify, rows=300):
 @pytest.mark.parametrize(
     ("sizes", "classify"), [((1, 4, 1), False), ((20, 64, 8, 2), False), ((100, 32, 10), True)]
 )
+@pytest.mark.slow
 def test_default_sgd_is_safe_on_awkward_data(sizes, classify, batch_size, momentum, kind):
     network, w, X, T = awkward(kind, sizes, classify)
     found, _ = stream("sgd", network, w, X, T, 30, batch_size=batch_size, momentum=momentum)
@@ -111,6 +113,7 @@ def test_a_perfect_fit_stays_put(name, batch_size):
 
 
 @pytest.mark.parametrize(("name", "batch_size"), [("sgd", 1), ("sgd", 4), ("adam", 4)])
+@pytest.mark.slow
 def test_a_fit_ends_each_epoch_with_a_short_batch(name, batch_size):
     network, w, X, T = problem((3, 5, 2), False, 10)
     options = {"hidden": 5, "init": network.layers(w), "shuffle": False, "standardize": False}

@@ -50,6 +50,7 @@ def test_optimisers_and_verdicts_do_not_depend_on_units(unit, height):
 
 
 @pytest.mark.parametrize("case", REGRESSIONS, ids=lambda case: case.name)
+@pytest.mark.slow
 def test_the_verdict_on_a_regression_follows_its_digits(case):
     for name, evaluations in ("lbfgs", 400), ("scg", 200), ("lm", 5):
         fit = harness.least_squares(name, case.residuals, case.near, evaluations)
@@ -176,6 +177,7 @@ def test_a_wrong_column_of_a_jacobian_is_named():
     assert "w[1]" in message
 
 
+@pytest.mark.slow
 def test_a_networks_verdict():
     rng = np.random.default_rng(0)
     X = rng.normal(size=(100, 2))

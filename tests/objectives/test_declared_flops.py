@@ -5,6 +5,8 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
 from harness.measuring.flops.process import PREAMBLE, environment
 
 SCRIPT = f"""{PREAMBLE}
@@ -27,6 +29,7 @@ print(counts.declared[-1] / counts.measured[-1])
 """
 
 
+@pytest.mark.slow
 def test_declared_flops_are_measured_ones():
     options = {"cwd": Path(__file__).parents[2], "env": os.environ | environment(), "text": True}
     ratios = subprocess.check_output([sys.executable, "-c", SCRIPT], **options).split()

@@ -46,6 +46,7 @@ def uncompiled(problem):
 
 
 @pytest.mark.parametrize("name", [*MGH, "rosenbrock"])
+@pytest.mark.slow
 def test_each_problems_jacobian_and_minimum(name):
     problem = problems[name]()
     function, start = uncompiled(problem), problem.start(RNG)
@@ -57,6 +58,7 @@ def test_each_problems_jacobian_and_minimum(name):
 
 
 @pytest.mark.parametrize(("factor", "least"), [(1, 17), (10, 13)])
+@pytest.mark.slow
 def test_lm_solves_as_many_problems_as_scipy(factor, least):
     solved = np.zeros(2)
     for name in MGH:
@@ -69,6 +71,7 @@ def test_lm_solves_as_many_problems_as_scipy(factor, least):
     assert solved[0] >= max(solved[1], least)
 
 
+@pytest.mark.slow
 def test_a_compiled_problem_is_its_python():
     problem = problems["bard"]()
     objective, w = problem.task(0).objective(), np.array([0.1, 1.2, 2.0])
@@ -80,6 +83,7 @@ def test_a_compiled_problem_is_its_python():
 
 
 @pytest.mark.parametrize("case", REGRESSIONS, ids=lambda case: case.name)
+@pytest.mark.slow
 def test_lm_fits_badly_scaled_regressions_from_both_starts(case):
     for start in case.far, case.near:
         fit = harness.least_squares("lm", case.residuals, start)
@@ -144,6 +148,7 @@ def test_lm_copes_with_a_jacobian_that_lacks_rank(A):
         Network((3, 2), False, weight_decay=0.2),
     ],
 )
+@pytest.mark.slow
 def test_a_networks_residuals_are_its_errors_and_its_penalty(network):
     T, w = np.cos(X[:, : network.sizes[-1]]), network.initial(np.random.default_rng(2), None)
     objective = network.objective(X, T)

@@ -70,6 +70,7 @@ def test_an_explicit_target_is_absolute():
     assert judged_run(Idle(), Valley(scale=1e-12, target=1e-8).task(0), 0, 10, 2).row["status"] == "converged"
 
 
+@pytest.mark.slow
 def test_an_unknown_minimum_is_the_best_that_any_run_in_the_folder_found(tmp_path):
     def terminal(results):
         print_ranking(results, console := Console(file=io.StringIO(), width=300))

@@ -33,6 +33,7 @@ def blocks(size=10):
 @pytest.mark.parametrize(
     ("m", "rows", "n"), [(1, 1, 1), (3, 7, 5), (13, 40, 37), (25, 30, 1100), (7, 200, 45)]
 )
+@pytest.mark.slow
 def test_the_routines_give_numpys_values(m, rows, n):
     W, B = np.split(np.random.default_rng(n).normal(size=(m + rows, n)), [m])
     assert_allclose(linalg.dots(W, B), W @ B.T, atol=1e-11)
@@ -75,6 +76,7 @@ def test_orthonormal_survives_nearly_dependent_rows_and_passes_on_nan():
         ),
     ],
 )
+@pytest.mark.slow
 def test_block_oja(spec, rate):
     W = W0
     for t, B in blocks():
@@ -140,6 +142,7 @@ def test_a_users_formula_is_compiled_and_counted():
     assert found.flops == sum(4 * 33 * len(B) + 3 * len(B) + 2 * 33 + qr for _, B in blocks())
 
 
+@pytest.mark.slow
 def test_state_and_scored_weights_in_numpy():
     rule, state = Averaged(rate=0.1), (W0, 0, np.zeros(11))
     for _, B in blocks():
@@ -154,6 +157,7 @@ def test_state_and_scored_weights_in_numpy():
     ["block_oja", "adaoja", "isvd", Averaged(batch_size=100)],
     ids=lambda rule: getattr(rule, "spec", rule),
 )
+@pytest.mark.slow
 def test_default_steps_suit_any_scale(rule):
     rows = np.vstack([np.zeros((100, 11)), np.tile(X, (400, 1))])
     small, large = (fit(rule, scale * rows).components for scale in (2.0**-40, 2.0**40))
@@ -176,6 +180,7 @@ def test_neither_cuts_nor_pickling_change_anything(spec):
         assert_allclose(rule.variances(cut), np.linalg.eigvalsh(X.T @ X)[:-4:-1] / len(X))
 
 
+@pytest.mark.slow
 def test_a_formula_sees_a_changed_constant():
     class Scaled(Blockwise):
         factor = 1.0

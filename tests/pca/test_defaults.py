@@ -45,18 +45,21 @@ def worst_error(name, X, m, *, seeds=range(3), shuffle=True, epochs=150, rank=No
 
 
 @each_rule
+@pytest.mark.slow
 def test_digits(name):
     assert worst_error(name, datasets.load_digits().data, 5, seeds=SEEDS) < 1e-3
 
 
 @each_rule
 @pytest.mark.parametrize("load", [datasets.load_wine, datasets.load_breast_cancer])
+@pytest.mark.slow
 def test_ill_conditioned_data(name, load):
     assert worst_error(name, load().data, 5, seeds=SEEDS) < 1e-3
 
 
 @each_rule
 @pytest.mark.parametrize("seed", range(3))
+@pytest.mark.slow
 def test_each_variance_of_a_table_in_mixed_units(name, seed):
     X = people(seed)
     fit = harness.fit(name, X, epochs=100, seed=seed)
@@ -65,6 +68,7 @@ def test_each_variance_of_a_table_in_mixed_units(name, seed):
 
 @each_rule
 @pytest.mark.parametrize("factor", [1e-90, 1e-6, 1e6, 1e90])
+@pytest.mark.slow
 def test_scale_does_not_matter(name, factor):
     X, W = geometric(), orthonormal(4, 16)
     assert missed(learned(name, factor * X, W, 60, seed=0), eigenvectors(X, 4)) < 1e-4
@@ -72,6 +76,7 @@ def test_scale_does_not_matter(name, factor):
 
 @each_rule
 @pytest.mark.parametrize("factor", [1e2, 1e3, 1e4, 1e5, 1e6])
+@pytest.mark.slow
 def test_one_outlier(name, factor):
     X = geometric()
     X[77] *= factor
@@ -81,6 +86,7 @@ def test_one_outlier(name, factor):
 @each_rule
 @pytest.mark.parametrize("shuffle", [True, False])
 @pytest.mark.parametrize("at_mean", [True, False])
+@pytest.mark.slow
 def test_a_long_run_of_identical_rows_at_the_start(name, shuffle, at_mean):
     X = geometric()
     run = np.tile(0 * X[0] if at_mean else X[0], (2000, 1))
@@ -89,12 +95,14 @@ def test_a_long_run_of_identical_rows_at_the_start(name, shuffle, at_mean):
 
 @each_rule
 @pytest.mark.parametrize("shuffle", [True, False])
+@pytest.mark.slow
 def test_rows_sorted_by_class(name, shuffle):
     X = geometric() + np.repeat(2 * orthonormal(3, 16), 200, axis=0)
     assert worst_error(name, X, 3, shuffle=shuffle) < 1e-3
 
 
 @each_rule
+@pytest.mark.slow
 def test_constant_columns(name):
     assert worst_error(name, np.hstack([np.full((600, 3), 7.0), geometric()]), 4) < 1e-3
 
@@ -111,6 +119,7 @@ def test_tied_eigenvalues(name):
 @each_rule
 @pytest.mark.parametrize("memory", [None, 50])
 @pytest.mark.parametrize(("rank", "m", "n"), [(2, 5, 12), (1, 6, 6)])
+@pytest.mark.slow
 def test_rank_below_the_number_of_components(name, memory, rank, m, n):
     X = gaussian(np.r_[0.5 ** np.arange(rank), np.zeros(n - rank)])
     for seed in range(4):
@@ -123,12 +132,14 @@ def test_rank_below_the_number_of_components(name, memory, rank, m, n):
 
 @each_rule
 @pytest.mark.parametrize("memory", [None, 4])
+@pytest.mark.slow
 def test_zeros_leave_the_weights_alone(name, memory):
     W = orthonormal(3, 6)
     np.testing.assert_allclose(learned(name, np.zeros((50, 6)), W, 200, memory=memory), W, atol=1e-12)
 
 
 @each_rule
+@pytest.mark.slow
 def test_weights_stay_bounded_on_wild_streams(name):
     random = np.random.default_rng(0)
     for _ in range(40):
@@ -166,6 +177,7 @@ def test_turning_keeps_the_span(name):
 
 
 @each_rule
+@pytest.mark.slow
 def test_well_conditioned_data_are_not_deflated(name):
     X = gaussian(np.r_[np.geomspace(1, 0.25, 5), np.full(59, 1 / 64)])
     for seed in range(5):

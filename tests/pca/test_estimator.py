@@ -175,6 +175,7 @@ def test_a_pickle_goes_on_in_another_process(plugin, tmp_path):
         np.testing.assert_array_equal(theirs, model.partial_fit(X[2503:]).components_)
 
 
+@pytest.mark.slow
 def test_a_copied_state_has_no_address_and_refuses_another_layout():
     class Changed(Hebbian):
         def initial(self, W, power):

@@ -24,6 +24,7 @@ def test_it_equals_scikit_learn_signs_included(name):
     np.testing.assert_allclose(fit.components, PCA(5).fit(X).components_, atol=0.03)
 
 
+@pytest.mark.slow
 def test_it_goes_on_while_that_helps():
     X = geometric(40, 150, 0.85)
     fit = harness.fit("aprl", X, components=30)
@@ -32,6 +33,7 @@ def test_it_goes_on_while_that_helps():
 
 
 @pytest.mark.parametrize("name", ONLINE)
+@pytest.mark.slow
 def test_pure_noise_with_its_close_eigenvalues_is_fitted(name):
     X = np.random.default_rng(1).normal(size=(1000, 20))
     fit = harness.fit(name, X)
@@ -117,6 +119,7 @@ def test_constant_deficient_and_tied_data_converge(X):
 
 @pytest.mark.parametrize("bad", [np.nan, np.inf, 1e200])
 @pytest.mark.parametrize("name", ["oja", "sanger[rate=0.01]", "aprl"])
+@pytest.mark.slow
 def test_a_brief_fit_names_a_bad_value_even_if_it_never_learns_from_it(name, bad):
     X = geometric()
     X[500, 3] = bad

@@ -114,6 +114,7 @@ def case(n, m):
 
 
 @pytest.mark.parametrize("name", CHANGES)
+@pytest.mark.slow
 def test_a_formula_is_its_numpy_run(name):
     rule = rule_of(CHANGES[name], rate=0.02)
     for n, m in SIZES:
@@ -136,6 +137,7 @@ class Everything(Hebbian):
 
 
 @pytest.mark.parametrize("parameters", [{"rate": 0.02, "decay": 9}, {"schedule": "plain"}])
+@pytest.mark.slow
 def test_state_of_every_shape(parameters):
     rule = Everything(**parameters)
     for n, m in SIZES:
@@ -150,6 +152,7 @@ class Decayed(Hebbian):
         return W + rate * (outer(y, x) - np.tril(outer(y, y)) @ W - self.weight_decay * W)
 
 
+@pytest.mark.slow
 def test_weight_decay_shortens_a_row_as_theory_says_and_its_values_share_a_kernel():
     X = geometric()
     variance, kernels = np.linalg.eigvalsh(X.T @ X / len(X))[-1], []
@@ -175,6 +178,7 @@ def test_the_printed_form_costs_what_the_best_form_does():
     ],
     ids=["mask", "weighted subspace", "least mean square", "from the left"],
 )
+@pytest.mark.slow
 def test_products_as_papers_print_them_cost_no_m_squared_n(change, cost):
     assert compiled(rule_of(change, rate=0.01), *case(400, 40))[1] / 30 < (cost + 0.3) * 40 * 400
 
@@ -187,6 +191,7 @@ def test_products_as_papers_print_them_cost_no_m_squared_n(change, cost):
     ],
     ids=["sign", "normalised"],
 )
+@pytest.mark.slow
 def test_adaptive_steps_suit_an_update_of_any_degree(change):
     rule, X, W = rule_of(change), geometric(), orthonormal(4, 16)
     for scale in (1e-6, 1e6):
@@ -197,6 +202,7 @@ def test_adaptive_steps_suit_an_update_of_any_degree(change):
 
 
 @pytest.mark.parametrize("rate_is", ["a step for each unit", "one step"])
+@pytest.mark.slow
 def test_rescaled_steps_are_their_numpy_run(rate_is):
     kind = type(rule_of(lambda W, x, y: outer(np.tanh(y), x - y @ W)))
     rule = type("Mine", (kind,), {"rate_is": rate_is})()
@@ -226,6 +232,7 @@ def iterated(self, W, x, M):
     return y - 0.1 * (np.linspace(0, 1, len(x)) * x) @ W.T
 
 
+@pytest.mark.slow
 def test_an_output_may_be_any_linear_formula():
     rule = type("Iterated", (Matching,), {"output": iterated})(rate=0.02)
     for n, m in SIZES:
@@ -261,6 +268,7 @@ def test_state_in_another_order_is_refused():
 
 
 @pytest.mark.parametrize(("n", "m"), [(1, 1), (5, 1), (3, 3), (5, 3)])
+@pytest.mark.slow
 def test_a_tuple_of_weights_for_the_units(n, m):
     theta = (1.0, 1.5, 2.0)[-m:]
     rule = rule_of(lambda W, x, y: outer(y, x) - np.diag(theta) @ outer(y, y) @ W, rate=0.02)
@@ -289,6 +297,7 @@ class Normalised(Hebbian):
         return W + step * outer(y, x), self.beta * V + x**2, 0 * c + y @ y
 
 
+@pytest.mark.slow
 def test_sums_of_a_state_whose_new_value_has_fewer_axes():
     rule = Normalised(rate=0.2)
     for n, m in SIZES:
@@ -298,6 +307,7 @@ def test_sums_of_a_state_whose_new_value_has_fewer_axes():
 
 @pytest.mark.parametrize("size", [1e-100, 1e-17, 1e100])
 @pytest.mark.parametrize("other", [lambda y: y, np.tanh], ids=["symmetric", "general"])
+@pytest.mark.slow
 def test_a_system_is_solved_at_any_scale(other, size):
     def change(W, x, y):
         return outer(np.linalg.solve(size * (np.eye(len(y)) + outer(y, other(y))), size * y), x)
@@ -307,6 +317,7 @@ def test_a_system_is_solved_at_any_scale(other, size):
 
 
 @pytest.mark.parametrize("unit", [0, 1])
+@pytest.mark.slow
 def test_a_symmetric_system_that_needs_pivoting_gets_it_and_pays_for_it(unit):
     def flops(diagonal):
         def change(W, x, y):
@@ -332,6 +343,7 @@ def test_a_parameter_may_not_take_a_name_of_the_schedules():
                 return W - rate * self.decay * W
 
 
+@pytest.mark.slow
 def test_a_scripts_rule_is_a_built_in_one_under_another_name_and_resumes(tmp_path):
     @register("mine")
     class Mine(Hebbian):
@@ -345,6 +357,7 @@ def test_a_scripts_rule_is_a_built_in_one_under_another_name_and_resumes(tmp_pat
     assert again.runs.sweep.tolist() == first.runs.sweep.tolist()
 
 
+@pytest.mark.slow
 def test_a_subspace_rule_that_claims_an_order_still_finds_the_subspace():
     X = geometric(ratio=0.3)
     rule = rule_of(lambda W, x, y: outer(y, x - y @ W))

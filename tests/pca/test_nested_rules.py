@@ -65,6 +65,7 @@ def test_it_learns_as_it_does_alone_and_sees_a_changed_global(inner, problem, wh
 
 
 @CASES
+@pytest.mark.slow
 def test_it_runs_on_a_worker(inner, problem):
     runs = harness.run([wrapper(inner, "advance"), inner(rate=0.01)], problem, seeds=2, epochs=1).runs
     assert set(runs.status) <= {"converged", "unconverged"}

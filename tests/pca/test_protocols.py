@@ -89,6 +89,7 @@ class PolyakInNumPy(Polyak):
 
 
 @pytest.mark.parametrize(("cls", "path"), [(Polyak, "vector"), (PolyakInNumPy, "numpy")])
+@pytest.mark.slow
 def test_a_hebbian_formula_names_the_scored_weights(cls, path):
     steps = [W0]
     for x in X:

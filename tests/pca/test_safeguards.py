@@ -45,6 +45,7 @@ class OwnStep(PerWeight):
         return w - 0.05 * g
 
 
+@pytest.mark.slow
 def test_a_formula_that_never_reads_rate_runs_as_written():
     X, rule = geometric(), OwnPAST()
     W, counts = run(rule, X)
@@ -99,6 +100,7 @@ def test_only_a_rate_that_cannot_be_read_counts_as_unread(update, steps):
 
 
 @pytest.mark.parametrize("variances", [0.8 ** np.arange(10), np.r_[1.0, 0.8, np.zeros(8)]])
+@pytest.mark.slow
 def test_state_is_reset_only_if_it_is_resettable_and_each_reset_is_counted(variances):
     X = gaussian(variances, 2000)
     early, (late, counts) = run(Stops(), X[:100], 2)[0], run(Stops(), X, 2)
@@ -119,6 +121,7 @@ def test_units_with_nothing_to_learn_are_restarted_only_if_resettable():
 
 
 @pytest.mark.parametrize("name", ["oja", "sanger", "foldiak", "past"])
+@pytest.mark.slow
 def test_adaptive_steps_without_safeguards_are_their_numpy_run(name):
     X, rule = geometric(ratio=0.4), rules[name](safeguards=False)
     X[0] *= 10 / np.linalg.norm(X[0])  # which starts the schedule as `reference` does
@@ -131,6 +134,7 @@ def test_adaptive_steps_without_safeguards_are_their_numpy_run(name):
     ("name", "steps"),
     [("sanger", {"rate": 0.02}), ("sanger", {"schedule": "plain"}), ("ccipca", {"schedule": "published"})],
 )
+@pytest.mark.slow
 def test_safeguards_that_do_not_act_change_nothing(name, steps):
     X = geometric(ratio=0.8)
     (bare, _), (W, counts) = (run(rules[name](**steps, safeguards=on), X) for on in (False, True))
@@ -139,6 +143,7 @@ def test_safeguards_that_do_not_act_change_nothing(name, steps):
 
 
 @pytest.mark.parametrize("name", ["sanger", "oja"])
+@pytest.mark.slow
 def test_safeguards_let_plain_steps_find_weak_components(name):
     X, W = geometric(ratio=0.02), orthonormal(4, 16)
     bare, guarded = (learned(name, X, W, 100, seed=0, schedule="plain", safeguards=on) for on in (None, True))

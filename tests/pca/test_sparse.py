@@ -37,6 +37,7 @@ def never_small(monkeypatch):
 
 @pytest.mark.parametrize("chosen", [(None, None), (np.arange(1, 70, 2), np.arange(1100)[::-3])])
 @pytest.mark.parametrize("center, scale", [(True, False), (True, True), (False, False)])
+@pytest.mark.slow
 def test_sparse_rows_are_their_dense_form(never_small, chosen, center, scale):
     dense = table(70, 1100).toarray()
     dense[:, -1], dense[:, -4] = 0.1, 1e6 + np.arange(70)

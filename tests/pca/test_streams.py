@@ -196,6 +196,7 @@ def test_a_covariance_by_its_axes_scores_as_the_matrix_does(m):
 
 
 @pytest.mark.parametrize("spec", ["spiked[n=12", "geometric[n=12", "brownian[n=12", "spiked[n=420"])
+@pytest.mark.slow
 def test_a_population_has_fresh_samples_and_exact_pca_of_them_as_its_reference(spec):
     (problem,) = specs.expand(f"{spec},components=3,samples=500,truth=population]", problems)
     task = problem.task(0)
@@ -266,12 +267,14 @@ def sweep():
     return harness.run(["ccipca", "ccipca[memory=200]"], chosen, seeds=5, epochs=1)
 
 
+@pytest.mark.slow
 def test_only_unshuffled_data_that_change_get_a_warning(sweep):
     print_ranking(sweep, Console(file=(text := io.StringIO()), width=400))
     (line,) = [line for line in text.getvalue().splitlines() if "PCAStream" in line]
     assert line.startswith("On Pooled[components=2,shuffle=False]: The covariance changes")
 
 
+@pytest.mark.slow
 def test_the_rule_that_tracks_wins_by_default_and_other_problems_keep_their_costs(sweep):
     winners = statistics.winners(sweep).set_index("problem")
     assert winners.loc["Switch[components=2]", ["measure", "winner"]].tolist() == [
@@ -284,6 +287,7 @@ def test_the_rule_that_tracks_wins_by_default_and_other_problems_keep_their_cost
     assert re.search(r"By tracking error, ccipca\[memory=200\].* wins: .* lower", text.getvalue())
 
 
+@pytest.mark.slow
 def test_the_report_has_the_tracking_contest_the_reference_and_the_warning(sweep, tmp_path):
     page = write_report(sweep, tmp_path).read_text(encoding="utf-8")
     assert "Ranked by tracking error" in page and "harness.PCAStream" in page
@@ -304,6 +308,7 @@ def clock(monkeypatch):
     return clock
 
 
+@pytest.mark.slow
 def test_a_slow_rule_gains_nothing_by_missing_the_change_under_a_budget_in_seconds(clock):
     class Slow(PCARule):
         def advance(self, W, X):
@@ -326,6 +331,7 @@ def test_a_slow_rule_gains_nothing_by_missing_the_change_under_a_budget_in_secon
     assert statistics.winners(cut_short).leader.tolist() == ["ccipca"]
 
 
+@pytest.mark.slow
 def test_tuning_ranks_each_problem_as_its_report_does():
     chosen = [stream(switch), "spiked[n=8,target=0.01]"]
     tuning = harness.tune("ccipca", chosen, trials=3, seeds=1, fresh_seeds=0)

@@ -19,6 +19,7 @@ def assert_same(ours, theirs):
 
 
 @pytest.mark.parametrize("name", ONLINE)
+@pytest.mark.slow
 def test_constant_rate(name):
     for n, m in SIZES:
         X, W = unit_power(n), orthonormal(m, n) + 0.2 * (name != "krasulina") * orthonormal(m, n, seed=1)
@@ -33,6 +34,7 @@ def test_constant_rate(name):
 
 
 @pytest.mark.parametrize("name", PARALLEL)
+@pytest.mark.slow
 def test_decaying_rate(name):
     X, W = unit_power(11), orthonormal(5, 11)
     expected = getattr(textbook, name)(W, X, 0.1 / (1 + np.arange(len(X)) / 20))
@@ -41,6 +43,7 @@ def test_decaying_rate(name):
 
 @pytest.mark.parametrize("name", ["foldiak", "apex"])
 @pytest.mark.parametrize("lateral_rate", [0, 0.06])
+@pytest.mark.slow
 def test_lateral_rate(name, lateral_rate):
     X, W = unit_power(11), orthonormal(6, 11)
     expected = getattr(textbook, name)(W, X, np.full(len(X), 0.02), lateral_rate / 0.02)
@@ -48,6 +51,7 @@ def test_lateral_rate(name, lateral_rate):
 
 
 @pytest.mark.parametrize("name", ["ccipca", "fsm", "past"])
+@pytest.mark.slow
 def test_published_schedules_add_nothing(name):
     X, W, t = unit_power(11, rows=60), orthonormal(3, 11), np.arange(60)
     rates = {"ccipca": 1 - np.maximum(1, t - 1) / (t + 2), "fsm": 2 / (t + 5), "past": 0.0 * t}[name]
@@ -61,6 +65,7 @@ def test_no_paper_is_credited_with_a_step_of_ours(name):
 
 
 @pytest.mark.parametrize("name", ONLINE)
+@pytest.mark.slow
 def test_plain_schedules_add_nothing(name):
     X, W, t = unit_power(11, rows=60), orthonormal(1 if name == "aprl" else 3, 11), np.arange(60)
     rates = 50 / (t + 1000) / ((X * X).sum(axis=1).cumsum() / (t + 1))
@@ -86,6 +91,7 @@ def test_adaptive_steps_are_their_numpy_run(name):
 @pytest.mark.parametrize("name", ONLINE)
 @pytest.mark.parametrize("parameters", [{}, {"memory": 20}, {"rate": 0.01}, {"rate": 0.02, "decay": 50}])
 @pytest.mark.parametrize("ratio", [0.6, 0.1])
+@pytest.mark.slow
 def test_cutting_the_stream_changes_no_bit_and_no_flop(name, parameters, ratio):
     stream, rule, outcomes = np.tile(geometric(13, 100, ratio), (12, 1)), rules[name](**parameters), []
     for cuts in ([], [1, 2, 3, 64, 100, 128], np.unique(np.random.default_rng(0).integers(1, 1200, 200))):
@@ -102,6 +108,7 @@ def test_cutting_the_stream_changes_no_bit_and_no_flop(name, parameters, ratio):
 @pytest.mark.parametrize(
     "name", [name for name in ONLINE if name != "krasulina"]
 )  # whose rows stay of length 1
+@pytest.mark.slow
 def test_a_huge_rate_is_not_hidden(name):
     assert (
         not np.linalg.norm(

@@ -49,6 +49,7 @@ def with_spectrum(values, count, n):
 
 @pytest.mark.parametrize("shape", [(400, 380), (340, 500), (800, 320), (45, 600)])
 @pytest.mark.parametrize("name", SPECTRA)
+@pytest.mark.slow
 def test_every_error_is_right_down_to_1e_14(name, shape):
     X, covariance = with_spectrum(SPECTRA[name], *shape)
     found, exact = Truth.of(Rows(X).normalise(True, False), 4), Truth.of_covariance(covariance, 4)
@@ -99,6 +100,7 @@ def test_a_column_in_far_larger_units_does_not_end_lanczos_early(unit, error):
 @pytest.mark.parametrize(
     ("column", "count", "width"), [(0, 300, 40), (25, 300, 40), (25, 60, 1200), (0, 400, 380), (7, 800, 380)]
 )
+@pytest.mark.slow
 def test_a_column_in_far_larger_units_hides_no_other_component(column, count, width, unit):
     X, _ = with_spectrum(0.8 ** np.arange(40), count, width)
     large = X[:, column] / np.linalg.norm(X[:, column])
@@ -126,6 +128,7 @@ def test_blocks_of_rows_and_of_columns_make_up_the_table(chosen):
     assert_allclose(np.hstack([block for _, block in data.column_blocks(1)]), data.read())
 
 
+@pytest.mark.slow
 def test_a_run_on_a_wide_table_stays_within_its_estimate_and_never_copies_the_table(monkeypatch):
     monkeypatch.setattr(truths, "_SMALL", 1000)
     X = np.random.default_rng(0).standard_normal((400, 40_000), np.float32)

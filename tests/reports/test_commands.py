@@ -43,12 +43,14 @@ def learnbench(monkeypatch, capsys):
         ("unrelated", 2, ["share no run"]),
     ],
 )
+@pytest.mark.slow
 def test_compare(learnbench, new, status, phrases):
     code, text = learnbench("compare", "old", new)
     assert code == status
     assert [phrase for phrase in phrases if phrase not in text] == []
 
 
+@pytest.mark.slow
 def test_report(learnbench, tmp_path):
     assert learnbench("report", "slow", "--out", tmp_path, "--tables", "latex", "--tables", "csv")[0] == 0
     assert {"report.html", "ranking.tex", "ranking.csv"} <= {file.name for file in tmp_path.rglob("*")}

@@ -29,6 +29,7 @@ def overfitting():
     return results
 
 
+@pytest.mark.slow
 def test_a_rule_that_only_overfits_is_not_advised(tmp_path, printed):
     results = overfitting()
     assert statistics.winners(results).winner.tolist() == ["rote"] * 3
@@ -45,6 +46,7 @@ def test_a_rule_that_only_overfits_is_not_advised(tmp_path, printed):
     assert axes.get_ylim()[1] < 47 and len(axes.collections) == 3  # two bands, and the rings
 
 
+@pytest.mark.slow
 def test_a_measure_is_read_at_one_checkpoint_everywhere(printed):
     """`rote` has the lower error rate, and the lower measure of the problem's own, only at the end."""
     results = overfitting()
@@ -67,6 +69,7 @@ def test_a_measure_is_read_at_one_checkpoint_everywhere(printed):
         statistics.winners(results, at="last")
 
 
+@pytest.mark.slow
 def test_a_rule_that_was_still_improving_is_named(printed):
     results = overfitting()
     results.curves["validation_loss"] = results.curves.validation_loss.where(
@@ -88,6 +91,7 @@ def test_tuning_reads_where_it_is_told():
         assert found.trials.set_index("algorithm").value.to_dict() == pytest.approx(losses.to_dict())
 
 
+@pytest.mark.slow
 def test_runs_with_no_validation_curve_are_judged_at_their_end(printed):
     results = overfitting()
     results = dataclasses.replace(results, curves=results.curves.drop(columns="validation_loss"))

@@ -70,6 +70,7 @@ def test_bad_names_are_refused(names, words, tmp_path):
     assert not (tmp_path / "out").exists()
 
 
+@pytest.mark.slow
 def test_the_method_says_what_a_named_rule_ran_with(tmp_path):
     rows = noisy("sanger", 200, schedule="adaptive", safeguards=True, algorithm_defaults="gain=1")
     results = simulate(rows + noisy("oja[rate=0.1]", 400, schedule="constant"))
@@ -79,6 +80,7 @@ def test_the_method_says_what_a_named_rule_ran_with(tmp_path):
     assert "Ours (" not in page
 
 
+@pytest.mark.slow
 def test_safeguards_are_named_beside_the_verdicts_where_they_acted(tmp_path, printed):
     rows = noisy("a", 200, problem="hard", safeguards=True, restarts=1.0, rotations=0.0)
     rows += noisy("b", 400, problem="hard", safeguards=True, restarts=0.0, rotations=3.0)
@@ -107,6 +109,7 @@ def test_a_name_keeps_a_default_that_tells_it_from_its_siblings(tmp_path, printe
     assert "geometric" in set(results.runs.problem)
 
 
+@pytest.mark.slow
 def test_no_rule_is_shown_without_its_steps(tmp_path, printed):
     results, label = stepped(), "sanger (adaptive steps)"
     page = reports.write_report(results, tmp_path, figures=["svg"], tables=["markdown", "csv"]).read_text(
@@ -135,6 +138,7 @@ def test_no_rule_is_shown_without_its_steps(tmp_path, printed):
         ("captured_variance", 0.9, 0.5, "By captured variance on digits, a wins: better than b by 0.4"),
     ],
 )
+@pytest.mark.slow
 def test_a_measure_decides_the_order_and_the_verdict(name, a, b, verdict, tmp_path, printed):
     results = measured(name, a=[a] * 5, b=[b] * 5)
     text = flat(printed(functools.partial(reports.print_ranking, by=name), results))
@@ -148,6 +152,7 @@ def test_a_measure_decides_the_order_and_the_verdict(name, a, b, verdict, tmp_pa
     assert pd.read_csv(tmp_path / "tables/ranking.csv").value.tolist() == pytest.approx([a, b])
 
 
+@pytest.mark.slow
 def test_problems_without_the_measure_and_broken_runs_are_still_shown(tmp_path, printed):
     rows = noisy("a", 1e3, miss=1.0) + noisy("b", 1e3, status="failed") + noisy("a", 1e3, problem="bare")
     results = dataclasses.replace(simulate(rows + noisy("a", 1, problem="lost", status="failed")), by="miss")
@@ -161,6 +166,7 @@ def test_problems_without_the_measure_and_broken_runs_are_still_shown(tmp_path, 
     assert "it broke" in reports.write_report(broken, tmp_path).read_text("utf-8")
 
 
+@pytest.mark.slow
 def test_a_cost_decides_the_order(printed):
     results = simulate(noisy("a", 1e3, seconds_each=1e-3) + noisy("b", 1e4) + noisy("c", 10, flops_each=-1))
     for by, order in (("samples", "cab"), ("seconds", "cba"), ("flops", "abc")):

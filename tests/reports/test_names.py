@@ -28,6 +28,7 @@ def results():
     return simulate(noisy(RULE, 1e3, problem=PROBLEM) + broken)
 
 
+@pytest.mark.slow
 def test_in_pages_and_figures(results, tmp_path):
     page = reports.write_report(results, tmp_path, title=RULE, figures=["svg"]).read_text(encoding="utf-8")
     for text in (page, reports.notebook_html(results)):
@@ -72,6 +73,7 @@ def test_in_latex():
     ]
 
 
+@pytest.mark.slow
 def test_a_name_holds_mathematics_only_if_it_asks(tmp_path):
     names = {"a": r"math:GHA, $\eta_t$ 5%", "b": r"$\zeta$", "digits": "math:$n=64$"}
     results = simulate(noisy("a", 1e3) + noisy("b", 1e4))

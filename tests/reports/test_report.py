@@ -34,6 +34,7 @@ def drawn(results):
     return {plot.name: (plot.figure, part.legend) for part in parts for plot in part.figures}
 
 
+@pytest.mark.slow
 def test_the_page_answers_first_and_stands_alone(sweep, tmp_path):
     settings = dict(dict.items(matplotlib.rcParams))
     path = reports.write_report(sweep, tmp_path / "new", sections=[Section("Mine", ["My words"])])
@@ -55,6 +56,7 @@ def test_the_page_answers_first_and_stands_alone(sweep, tmp_path):
     assert places == sorted(places)
 
 
+@pytest.mark.slow
 def test_figures_are_whole_and_a_rule_keeps_its_style(sweep):
     figures = drawn(sweep)
     kinds = {"convergence", "scaling", "profile", "components", "images", "fit"}
@@ -74,6 +76,7 @@ def test_figures_are_whole_and_a_rule_keeps_its_style(sweep):
 
 
 @pytest.mark.parametrize("kind", ["png", "pdf", "svg"])
+@pytest.mark.slow
 def test_exported_labels_stay_at_their_values_and_the_legend_clear_of_them(kind, tmp_path):
     results = simulate([run("a", 1e3), run("broken", 1e3, status="failed")])
     figure, legend = drawn(results)["convergence digits samples"]
@@ -93,6 +96,7 @@ def test_exported_labels_stay_at_their_values_and_the_legend_clear_of_them(kind,
     assert [text.get_text() for text in figure.legends[0].get_texts()] == ["a"]
 
 
+@pytest.mark.slow
 def test_a_rule_that_a_figure_lacks_is_named_on_the_page_and_in_its_file(tmp_path):
     results = simulate(noisy("a", 1e3) + noisy("uncounted", 1e4, flops_each=-1))
     text = words(reports.write_report(results, tmp_path, by="flops", figures=["svg"]))
@@ -151,6 +155,7 @@ CASES = {
 
 
 @pytest.mark.parametrize("case", CASES)
+@pytest.mark.slow
 def test_odd_sweeps_are_reported_everywhere(case, tmp_path, printed):
     make, phrase = CASES[case]
     results = make()
@@ -159,6 +164,7 @@ def test_odd_sweeps_are_reported_everywhere(case, tmp_path, printed):
     assert phrase in " ".join(printed(reports.print_ranking, results).split())
 
 
+@pytest.mark.slow
 def test_thirty_rules_are_all_ranked_and_the_best_are_drawn(tmp_path):
     rules = [f"rule[rate={k}]" for k in range(30)]
     results = simulate([row for k, rule in enumerate(rules) for row in noisy(rule, 300 * 1.2**k, spread=0)])
@@ -168,6 +174,7 @@ def test_thirty_rules_are_all_ranked_and_the_best_are_drawn(tmp_path):
     assert len({(style["color"], style["linestyle"]) for style in reports.rule_styles(rules).values()}) == 30
 
 
+@pytest.mark.slow
 def test_exports_are_written_and_unknown_formats_refused(tmp_path):
     results = simulate(noisy("a", 1e3) + noisy("b", 1e4))
     with pytest.raises(ValueError, match="Did you mean 'pdf'"):
@@ -206,6 +213,7 @@ def test_a_page_of_ones_own_sections(tmp_path):
     assert {file.name for file in tmp_path.glob("*/*")} == {"lines.svg", "same.csv", "same-2.csv"}
 
 
+@pytest.mark.slow
 def test_imports_are_light_and_pyplot_is_never_loaded():
     script = """
 import sys, tempfile, harness.reports, harness.statistics

@@ -112,10 +112,12 @@ def test_a_rule_is_not_advised_for_the_problems_that_it_skipped():
         (noisy("a", 1e3, spread=0.6) + noisy("b", 1e3, spread=0.6), r"leads; .*× better\. . may be best too"),
     ],
 )
+@pytest.mark.slow
 def test_each_kind_of_verdict(rows, verdict):
     assert re.search(verdict, advice(Overview(simulate(rows)), "pca"))
 
 
+@pytest.mark.slow
 def test_the_table_is_the_same_in_all_four_forms(tmp_path, printed):
     rows = seeds("a", [1e3, 2e3] * 2) + seeds("b", [2e3, 1e3, 2e3, 1.1e3]) + seeds("c", [5e4, 5e4, 5e4, 1e9])
     results = simulate(rows + seeds("d", [1e9] * 4))
@@ -137,6 +139,7 @@ def test_the_table_is_the_same_in_all_four_forms(tmp_path, printed):
 
 
 @pytest.mark.parametrize(("by", "scale"), [("error", 1), (None, 1e3)])
+@pytest.mark.slow
 def test_a_fixed_budget_shows_prices_and_no_target(by, scale, tmp_path, printed):
     paces = {"slow": (1e3, 1e-5), "quick": (1e4, 1e-6), "worse": (2e4, 2e-6)}
     rows = [

@@ -22,6 +22,7 @@ def committed(folder):
     return git("rev-parse", "HEAD")
 
 
+@pytest.mark.slow
 def test_a_suites_repository_is_recorded_and_shown(tmp_path, write, learnbench):
     suite = write("paper/suite.toml", 'algorithms = ["lbfgs"]\nproblems = ["sine"]\nseeds = 1\nepochs = 5\n')
     commit = committed(suite.parent)

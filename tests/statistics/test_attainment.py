@@ -39,6 +39,7 @@ def test_a_run_that_meets_the_target_and_then_diverges_has_missed():
 @pytest.mark.parametrize(
     "miss", [{"status": "failed"}, {"status": "timeout"}, {"status": "diverged"}, {"ends": 500}, {}]
 )
+@pytest.mark.slow
 def test_every_kind_of_miss_is_charged_two_budgets(miss):
     results = simulate([run("a", 1000), run("a", 1e9, seed=1, **miss)])
     for measure, each in (("samples", 1), ("flops", 1000), ("seconds", 1e-6)):

@@ -26,6 +26,7 @@ def test_positive_values_are_compared_as_scipy_compares_their_logarithms():
 
 @pytest.mark.parametrize("offset", [-3.0, -0.5])
 @pytest.mark.parametrize("scale", [1e-30, 1.0, 1e30])
+@pytest.mark.slow
 def test_values_of_any_sign_are_compared_as_scipy_compares_them(offset, scale):
     a, b = scale * (offset + NOISE[0]), scale * (offset + 1 + NOISE[1])
     truth = stats.ttest_rel(b, a)

@@ -16,6 +16,7 @@ def test_the_same_results_show_no_change():
     assert len(changed(noisy("a", 2e3), verdict="same")) == 6
 
 
+@pytest.mark.slow
 def test_each_kind_of_regression_is_named():
     assert changed(noisy("a", 2e3, seconds_each=2e-6)) == {"seconds to target", "seconds per sample"}
     assert changed(noisy("a", 2e3, flops_each=1050)) == {"flops per sample", "flops to target"}
@@ -31,6 +32,7 @@ def test_times_within_the_tolerance_are_no_regression():
 
 
 @pytest.mark.parametrize("status", ["diverged", "failed", "timeout"])
+@pytest.mark.slow
 def test_one_newly_broken_run_is_a_regression(status):
     rows = noisy("a", 2e3)
     rows[2]["status"] = status
@@ -43,6 +45,7 @@ def test_a_crash_is_worse_than_a_divergence():
     assert changed(noisy("a", 2e3, status="failed"), noisy("a", 2e3, status="diverged")) == {"failed runs"}
 
 
+@pytest.mark.slow
 def test_what_cannot_be_compared_is_no_regression():
     assert changed(noisy("a", 2e3, machine="slow", seconds_each=1.0)) == set()
     assert changed(noisy("a", 2e3, budget=10_000)) == set()

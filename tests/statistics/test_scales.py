@@ -19,6 +19,7 @@ def scaled(results, factor, **columns):
 
 @pytest.mark.parametrize("cost", [5e3, 1e6])
 @pytest.mark.parametrize("by", ["error", "samples"])
+@pytest.mark.slow
 def test_small_units_change_no_verdict(cost, by):
     results = simulate(noisy("b", cost) + noisy("a", 4 * cost))
     plain, small = (statistics.winners(scaled(results, factor), by).iloc[0] for factor in (1, 1e-14))

@@ -29,6 +29,7 @@ def test_seeds_are_paired():
 
 @pytest.mark.parametrize("status", ["diverged", "failed", "timeout"])
 @pytest.mark.parametrize("sound_cost", [6e4, 1e7])
+@pytest.mark.slow
 def test_a_rule_that_breaks_on_three_seeds_never_outranks_a_sound_one(status, sound_cost):
     lucky = {"flops_each": 1.0, "seconds_each": 1e-9}
     rows = seeds("reckless", [sound_cost / 50] * 5, **lucky) + seeds("sound", [sound_cost] * 5)

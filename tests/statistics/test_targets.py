@@ -38,6 +38,7 @@ def assert_settled(found):
 
 
 @pytest.mark.parametrize("rows", [1, 7, 21, 100, 1797])
+@pytest.mark.slow
 def test_any_curve_keeps_its_cost_at_any_budget(rows):
     generator = np.random.default_rng(rows)
     for _ in range(40):
@@ -61,6 +62,7 @@ def test_any_curve_keeps_its_cost_at_any_budget(rows):
         ("scg", {}, "diabetes", [2, 5, 10, 17, 30, 31, 100, 1000]),
     ],
 )
+@pytest.mark.slow
 def test_real_rules_keep_their_costs_at_any_budget(rule, values, problem, budgets):
     found = [costs(rules[rule](**values), problems[problem]().task(seed), seed, budgets) for seed in range(3)]
     for each in found:

@@ -35,6 +35,7 @@ def winners(results):
 @pytest.mark.parametrize(
     ("place", "rival", "verdict"), [(2, 1e3, "equal"), (32, 5e4, "wins"), (2, 1e9, "wins")]
 )
+@pytest.mark.slow
 def test_one_disturbed_run_blocks_just_the_contests_that_depend_on_time(budget, place, rival, verdict):
     luck = np.random.default_rng(0).lognormal(0, 0.05, 30)
     rows = seeds("a", 1e3 * luck) + seeds("b", rival * luck[::-1])
@@ -63,6 +64,7 @@ def test_rules_that_repeat_exactly_are_blocked_too():
     assert {each.obstacle for each in winners(networks(rows, budget_seconds=1.0)).values()} == {"busy"}
 
 
+@pytest.mark.slow
 def test_no_seeds_are_added_for_a_blocked_contest():
     close = noisy("a", 1e3, spread=0.4) + noisy("b", 1e3, spread=0.4)
     assert in_contention(networks(close, budget_seconds=1.0), 10, 1e11)
@@ -71,6 +73,7 @@ def test_no_seeds_are_added_for_a_blocked_contest():
 
 
 @pytest.mark.parametrize("cost", [5e4, 1e9])
+@pytest.mark.slow
 def test_a_budget_in_seconds_is_not_compared_across_machines(cost):
     fast = noisy("a", 1e3, 20)
     slow = [row | {"machine": "slow" if row["seed"] else "here"} for row in noisy("b", cost, 20)]
@@ -102,6 +105,7 @@ def changes(old, new, **columns):
 
 
 @pytest.mark.parametrize("budget", BUDGETS)
+@pytest.mark.slow
 def test_a_disturbed_run_is_no_regression_and_no_gain(budget):
     good, bad = noisy("a", 2e3), noisy("a", 2e4, seconds_each=1e-4, flops_each=2e3)
     assert changes(good, bad, **BUDGETS[budget]).verdict.eq("worse").all()
@@ -113,6 +117,7 @@ def test_a_disturbed_run_is_no_regression_and_no_gain(budget):
 
 
 @pytest.mark.parametrize("cause", [{"busy": True}, {"machine": "slow"}])
+@pytest.mark.slow
 def test_running_out_of_seconds_is_no_regression_on_a_slower_machine_but_a_crash_is(cause):
     def verdicts(status, **cause):
         new = noisy("a", 2e3, status=status, **cause)

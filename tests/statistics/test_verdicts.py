@@ -128,6 +128,7 @@ def test_clearly_fewer_misses_beat_a_rule_that_has_no_figure():
         (1e-6, 100, {"busy": True}, "undecided"),
     ],
 )
+@pytest.mark.slow
 def test_seconds_must_differ_by_more_than_the_clock_can(pace, factor, changes, verdict):
     fast = noisy("a", 1e3, 30, 0.03, seconds_each=pace)
     slow = [row | {"algorithm": "b", "seconds_each": factor * pace, **changes} for row in fast]

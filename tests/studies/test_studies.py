@@ -19,6 +19,7 @@ def curve_fit(tmp_path_factory):
 
 
 @pytest.mark.parametrize("variant", ["worksheet", "default"])
+@pytest.mark.slow
 def test_scg_reaches_the_known_medians(curve_fit, variant):
     def median_error(hidden, iterations=500):
         return np.median(Fits(curve_fit[1][SCG_SWEEP], scg(iterations, variant), sine(hidden)).E)
@@ -44,6 +45,7 @@ def test_equal_flops_are_nearly_equal_and_never_more(curve_fit):
         assert np.all((spent <= budgets) & (spent > 0.98 * budgets))
 
 
+@pytest.mark.slow
 def test_the_command_writes_and_prints_the_claims(curve_fit, learnbench):
     out = curve_fit[0]
     printed = learnbench("reproduce", "curve-fit", "--out", out, "--tables", "csv", "--figures", "svg")
@@ -65,11 +67,13 @@ def test_the_command_writes_and_prints_the_claims(curve_fit, learnbench):
         (["aprl", "--figures", "gif"], "no figure format"),
     ],
 )
+@pytest.mark.slow
 def test_bad_input_is_refused_before_any_run(learnbench, tmp_path, arguments, message):
     assert message in learnbench("reproduce", *arguments, status=2)
     assert not (tmp_path / "results").exists()
 
 
+@pytest.mark.slow
 def test_aprl_agrees_with_theory(tmp_path):
     study = studies.find("aprl")
     measured = study.measure(tmp_path, 3)

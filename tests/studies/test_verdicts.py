@@ -135,6 +135,7 @@ def test_overfitting_needs_a_closer_fit_and_a_worse_curve():
     np.testing.assert_array_equal(found, [1, 0, 0, NAN])
 
 
+@pytest.mark.slow
 def test_predicted_growth_is_that_of_the_articles_matrix():
     for beta, gamma, first, share in np.random.default_rng(0).uniform(0.05, [4, 4, 2, 1], (200, 4)):
         sigma = share * first
