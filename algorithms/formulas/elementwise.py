@@ -3,8 +3,6 @@
 import operator
 from collections.abc import Callable
 
-from llvmlite import ir
-
 from algorithms.kernels.elementary import tanh
 from algorithms.kernels.simd import Code, Value
 
@@ -36,6 +34,6 @@ def emit_elementwise(code: Code, op: str, *operands: Value) -> Value:
         return code.select(code.math("fabs", first) > 0.0, code.math("copysign", 1.0, first), first)
     if op == "tanh":
         result = tanh(code, code.splat(first))
-        return result if isinstance(first.raw.type, ir.VectorType) else code.lane(result, 0)
+        return result if first.is_vector else code.lane(result, 0)
     chosen = code.select(last > first if op == "maximum" else last < first, last, first)
     return code.select(last.equals(last), chosen, last)  # NaN in either gives NaN

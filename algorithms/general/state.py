@@ -54,7 +54,17 @@ def conformed(new: Any, like: Values, names: str) -> Values:
     if np.shape(new[0]) != like[0].shape:
         shapes = f"{like[0].shape}, but comes out as {np.shape(new[0])}"
         raise FormulaError(f"{names.partition(',')[0]} must have shape {shapes}")
-    return (np.asarray(new[0], np.float64), *new[1:]) if isinstance(like[0], np.ndarray) else new
+    if not isinstance(like[0], np.ndarray):
+        return new
+    if like[0].dtype == np.float32:
+        return np.asarray(new[0], np.float32), *map(_narrowed, new[1:])
+    return np.asarray(new[0], np.float64), *new[1:]
+
+
+def _narrowed(value: Any) -> Any:
+    """Beside float32 weights, arrays are kept in float32. Single numbers keep their digits."""
+    is_wide = isinstance(value, np.ndarray) and value.ndim and value.dtype == np.float64
+    return value.astype(np.float32) if is_wide else value
 
 
 @overload(conformed)
@@ -76,16 +86,20 @@ def _as_type_of(new: Any, like: Any) -> Any:
 @overload(_as_type_of)
 def _typed(new, like):  # type: ignore[no-untyped-def]
     if not isinstance(like, numba.types.Array):
-        is_exact = new == like or (like == numba.float64 and isinstance(new, numba.types.Integer))
+        is_exact = new == like or (
+            like == numba.float64 and isinstance(new, numba.types.Integer | numba.types.Float)
+        )
         return (lambda new, like: type(like)(new)) if is_exact else None
-    if not isinstance(new, numba.types.Array) or (new.ndim, new.dtype) != (like.ndim, like.dtype):
+    if not isinstance(new, numba.types.Array) or new.ndim != like.ndim:
+        return None
+    if new.dtype != like.dtype and (new.dtype, like.dtype) != (numba.float64, numba.float32):
         return None
     is_same = new == like
 
     def as_array(new, like):  # type: ignore[no-untyped-def]
         if new.shape != like.shape:
             raise ValueError("A state changed its shape.")
-        return new if is_same else new.copy()
+        return new if is_same else np.ascontiguousarray(new.astype(like.dtype))
 
     return as_array
 
@@ -122,6 +136,7 @@ def settled(first: Values, later: Values, names: Sequence[str]) -> Values:
             if not (_is_real(before) and _is_real(after)):
                 raise ValueError
             kind = np.result_type(np.asarray(before), np.asarray(after))
+            kind = after.dtype if np.ndim(after) and after.dtype == np.float32 else kind
             found.append(np.array(np.broadcast_to(before, np.shape(after)), kind, order="C")[()])
         except ValueError:
             raise FormulaError(f"{name} must be a real number or array, and keep its shape") from None

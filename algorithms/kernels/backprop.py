@@ -20,8 +20,8 @@ from algorithms.kernels.elementary import exp, of_each
 from algorithms.kernels.jit import c_function, variant
 from algorithms.kernels.layout import Layer, NetworkPlan, copy_padded, layer_inputs, read_layer, read_plan
 from algorithms.kernels.products import add_product, multiply, multiply_transposed
-from algorithms.kernels.routines import as_memory, blocks, call_address, gather, minimum, subroutine
-from algorithms.kernels.simd import LANES, Code, Memory, Value, Variable, emitted
+from algorithms.kernels.routines import blocks, call_address, gather, minimum, subroutine
+from algorithms.kernels.simd import Code, Memory, Value, Variable, emitted
 
 # What a pass adds to the workspace's gradient and to its running total.
 LOSS, LOSS_AND_GRADIENT, GRADIENT, GRADIENT_AND_MISFIT = range(4)
@@ -47,8 +47,8 @@ def misfit_of(code: Code, plan: NetworkPlan, error: Value) -> Value:
 
 @subroutine
 def _activate(code: Code, Z: Memory, count: Value, *, f: Activation) -> None:
-    for at, vectors in blocks(code, count, (4, 1), LANES):
-        places = [at + v * LANES for v in range(vectors)]
+    for at, vectors in blocks(code, count, (4, 1), code.lanes):
+        places = [at + v * code.lanes for v in range(vectors)]
         for place, z in zip(places, of_each(code, f.on_vectors, list(map(Z.load, places))), strict=True):
             Z.store(place, z)
 
@@ -63,19 +63,21 @@ def _through(
     layer, above = read_layer(code, work, index), read_layer(code, work, index + 1)
     gradient = work.at(read_plan(code, work).span)
     starts = (layer.b, above.W) if from_single_output else (layer.b,)
-    for column, vectors in blocks(code, layer.width, (4, 3, 2, 1), LANES):
-        places = [column + v * LANES for v in range(vectors)]
+    for column, vectors in blocks(code, layer.width, (4, 3, 2, 1), code.lanes):
+        places = [column + v * code.lanes for v in range(vectors)]
         sums = [[Variable(code, gradient.load(start + j)) for start in starts] for j in places]
         weights = [work.load(above.W + j) for j in places] if from_single_output else []
         with code.loop(0, rows) as row:
             Z, D = (work.at(start + row * layer.width + column) for start in (layer.z, layer.d))
             error = work[above.d + row]
             for v, totals in enumerate(sums):
-                z = Z.load(v * LANES)
+                z = Z.load(v * code.lanes)
                 if from_single_output:
                     totals[1].value += error * z
-                d = f.times_slope(code, z, error * weights[v] if from_single_output else D.load(v * LANES))
-                D.store(v * LANES, d)
+                d = f.times_slope(
+                    code, z, error * weights[v] if from_single_output else D.load(v * code.lanes)
+                )
+                D.store(v * code.lanes, d)
                 totals[0].value += d
         for j, totals in zip(places, sums, strict=True):
             for start, total in zip(starts, totals, strict=True):
@@ -96,7 +98,7 @@ def _targets(code: Code, T: Memory, outputs: Value | int, row: Value, rows: Valu
     """Column k of T from `row` on, with a row in each lane. Nothing past the last row is read."""
     if isinstance(outputs, int):  # there is only one column
         return T.load_first(row, rows - row)
-    return gather(code, [T[minimum(code, row + lane, rows - 1) * outputs + k] for lane in range(LANES)])
+    return gather(code, [T[minimum(code, row + lane, rows - 1) * outputs + k] for lane in range(code.lanes)])
 
 
 def _softmax_errors(
@@ -149,7 +151,7 @@ def _errors(code: Code, work: Memory, T: Memory, rows: Value, task: Value, loss:
     single = code.select(plan.classify.equals(0), plan.outputs, 0).equals(1)
     kind = code.select(single, 0, plan.classify + 1)
     for case, errors in enumerate((_linear_errors, _linear_errors, _softmax_errors)):
-        with code.when(kind.equals(case)), code.loop(0, rows, LANES) as row:
+        with code.when(kind.equals(case)), code.loop(0, rows, code.lanes) as row:
             shape = plan if case else plan._replace(outputs=1)
             target = functools.partial(_targets, code, T, shape.outputs, row, rows)
             losses = errors(code, work.at(top.d + row), b, target, shape, scored)
@@ -215,7 +217,6 @@ def _pass(
     misfit: Value,
     f: Activation | None,
 ) -> Value:
-    work, X, T = (as_memory(code, pointer) for pointer in (work, X, T))
     total = Variable(code, misfit)
     plan = read_plan(code, work)
     top = read_layer(code, work, plan.hidden)
@@ -238,21 +239,19 @@ def _pass(
 
 
 @functools.cache
-def compiled_pass(f: Activation | None) -> Any:
+def compiled_pass(f: Activation | None, precision: str) -> Any:
     """The pass as a C function, whose address a workspace holds."""
 
     @emitted(returns=1)
     def run(code: Code, work: Memory, X: Memory, T: Memory, rows: Value, task: Value, misfit: Value) -> Value:
         return _pass(code, work, X, T, rows, task, misfit, f)
 
-    @variant(f.name if f else "linear")
+    @variant(f"{f and f.name} {precision}")
     def propagate(work: Any, X: Any, T: Any, rows: int, task: int, misfit: float) -> float:
         return run(work, X, T, rows, task, misfit)
 
-    doubles = types.CPointer(types.float64)
-    return c_function(
-        propagate, types.float64(doubles, doubles, doubles, types.int64, types.int64, types.float64)
-    )
+    reals = types.CPointer(getattr(types, precision))
+    return c_function(propagate, types.float64(reals, reals, reals, types.int64, types.int64, types.float64))
 
 
 def emit_pass(
@@ -265,4 +264,6 @@ def emit_pass(
     misfit: Value | float = 0.0,
 ) -> Value:
     """Run the pass. It gives the loss if the task has one, and otherwise `misfit` plus any new misfit."""
+    if not work.pointer.type == X.pointer.type == T.pointer.type:
+        raise TypeError("X and T must have the precision of the network")
     return call_address(code, read_plan(code, work).propagate, work, X, T, rows, task, misfit)

@@ -16,10 +16,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from algorithms.arrays import Array
 from algorithms.kernels.jit import helper, kernel
-from algorithms.kernels.routines import integer_at, steps
+from algorithms.kernels.routines import DOUBLE, as_double, integer_at, steps
 from algorithms.kernels.rows import along_unpadded
-from algorithms.kernels.simd import CACHE_LINE, LANES, Code, Memory, Value, Variable, emitted, padded
+from algorithms.kernels.simd import CACHE_LINE, Code, Memory, Value, Variable, emitted, lanes_of, padded
 
 _TILE = 96  # a whole number of every block of rows, and of vectors
 
@@ -55,20 +56,22 @@ class Layer(NamedTuple):
 
 
 def lay_out(
-    sizes: tuple[int, ...], classify: bool, weight_decay: float, propagate: int
+    sizes: tuple[int, ...], classify: bool, weight_decay: float, precision: str, propagate: int
 ) -> tuple[NDArray[np.int64], NetworkPlan, int]:
     """The integers that head a workspace, its plan, and its length."""
-    end = len(NetworkPlan._fields) + len(Layer._fields) * (len(sizes) - 1)
+    lanes, per_integer = lanes_of(precision), 8 // np.dtype(precision).itemsize
+    line = CACHE_LINE * per_integer
+    end = (len(NetworkPlan._fields) + len(Layer._fields) * (len(sizes) - 1)) * per_integer
 
-    def reserve(count: int, alignment: int = LANES) -> int:
+    def reserve(count: int, alignment: int = lanes) -> int:
         nonlocal end
         start = end + -end % alignment
-        end = start + padded(count)
+        end = start + padded(count, lanes)
         return start
 
     tile, hidden = _TILE, len(sizes) - 2
-    pitches = (sizes[0] if hidden else padded(sizes[0]), *map(padded, sizes[1:]))
-    weights = reserve(0, CACHE_LINE)
+    pitches = [sizes[0] if hidden and not i else padded(size, lanes) for i, size in enumerate(sizes)]
+    weights = reserve(0, line)
     places = []
     for pitch, width in itertools.pairwise(pitches[:-1]):
         b = reserve(width)
@@ -85,13 +88,13 @@ def lay_out(
             width,
             W,
             b,
-            reserve(tile * width, CACHE_LINE),
-            reserve(tile * width, CACHE_LINE),
+            reserve(tile * width, line),
+            reserve(tile * width, line),
         )
         for i, (width, (W, b)) in enumerate(zip(pitches[1:], places, strict=True))
     ]
     size = sum((layer.inputs + 1) * layer.units for layer in layers)
-    features = layers[-2].z if hidden else reserve(tile * pitches[0], CACHE_LINE)
+    features = layers[-2].z if hidden else reserve(tile * pitches[0], line)
     decay = np.float64(weight_decay).view(np.int64)
     plan = NetworkPlan(
         propagate, hidden, sizes[0], sizes[-1], classify, tile, size, weights, span, zeros, features, decay
@@ -104,8 +107,8 @@ def read_plan(code: Code, work: Memory) -> NetworkPlan:
 
 
 def read_layer(code: Code, work: Memory, index: Value | int) -> Layer:
-    record = work.at(index * len(Layer._fields) + len(NetworkPlan._fields))
-    return Layer(*(integer_at(code, record, field) for field in range(len(Layer._fields))))
+    first = index * len(Layer._fields) + len(NetworkPlan._fields)
+    return Layer(*(integer_at(code, work, first + field) for field in range(len(Layer._fields))))
 
 
 def layer_inputs(code: Code, work: Memory, X: Memory, index: Value, row: Value | int = 0) -> Memory:
@@ -116,30 +119,31 @@ def layer_inputs(code: Code, work: Memory, X: Memory, index: Value, row: Value |
 
 
 def weight_decay_of(work: Memory) -> Value:
-    return work[NetworkPlan._fields.index("weight_decay")]
+    code = work.code
+    return Value(code, code.builder.bitcast(read_plan(code, work).weight_decay.raw, DOUBLE))
 
 
 def copy_padded(code: Code, out: Memory, x: Memory, count: Value) -> None:
-    """Copy `count` doubles, and fill the last vector with zeros."""
+    """Copy `count` numbers, and fill the last vector with zeros."""
     along_unpadded(code, count, lambda j, load: out.store(j, load(x, j)))
 
 
 _INPUTS, _OUTPUTS, _SIZE = map(NetworkPlan._fields.index, ("inputs", "outputs", "size"))
 
 
-@helper
-def _field(work: NDArray[np.float64], index: int) -> int:
-    return np.float64(work[index]).view(np.int64)  # type: ignore[return-value]
+@emitted(returns=1)
+def _field(code: Code, work: Memory, index: Value) -> Value:
+    return as_double(code, integer_at(code, work, index))
 
 
 @helper
-def weight_count(work: NDArray[np.float64]) -> int:
+def weight_count(work: Array) -> int:
     """The length of the network's flat vector."""
-    return _field(work, _SIZE)
+    return int(_field(work, _SIZE))
 
 
 @helper
-def check_rows(work: NDArray[np.float64], X: NDArray[np.float64], T: NDArray[np.float64]) -> None:
+def check_rows(work: Array, X: Array, T: Array) -> None:
     """Refuse data of another shape than the network's, which the kernels would read beyond."""
     if X.shape[1] != _field(work, _INPUTS) or T.shape[1] != _field(work, _OUTPUTS) or len(X) != len(T):
         raise ValueError("X must be rows×inputs and T rows×outputs, as in the network's sizes.")
@@ -177,7 +181,7 @@ def emit_load(code: Code, work: Memory, w: Memory) -> None:
             work.store(offset + span + j, 0.0)
 
         at = Variable(code, 0)
-        for j in steps(code, at, length, LANES):
+        for j in steps(code, at, length, code.lanes):
             put(j, source.load(j))
         with code.when(at.value < length):
             put(at.value, source.load_first(at.value, length - at.value))
@@ -190,9 +194,9 @@ def emit_read(code: Code, work: Memory, shift: Value | int, out: Memory) -> None
 
     def copy(offset: Value, target: Memory, length: Value) -> None:
         source, at = work.at(offset + shift), Variable(code, 0)
-        for j in steps(code, at, length, LANES):
+        for j in steps(code, at, length, code.lanes):
             target.store(j, source.load(j))
-        for lane in range(LANES - 1):
+        for lane in range(code.lanes - 1):
             j = at.value + lane
             with code.when(j < length):
                 target[j] = source[j]
@@ -209,6 +213,6 @@ def _copy(code: Code, work: Memory, w: Memory, inward: Value) -> None:
 
 
 @kernel(allocates=False)
-def copy_weights(work: NDArray[np.float64], w: NDArray[np.float64], inward: bool) -> None:
+def copy_weights(work: Array, w: Array, inward: bool) -> None:
     """Copy the flat vector `w` into the workspace, or the workspace's weights out to `w`."""
     _copy(work, w, inward)

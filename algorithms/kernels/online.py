@@ -22,7 +22,7 @@ from algorithms.kernels.layout import (
 )
 from algorithms.kernels.products import row_dots
 from algorithms.kernels.routines import blocks, gather, steps
-from algorithms.kernels.simd import LANES, Code, Memory, Value, Variable
+from algorithms.kernels.simd import Code, Memory, Value, Variable
 
 RateOf = Callable[[Value, Callable[[], tuple[Value, Value]]], Value]
 """Gives η for a row. It may call its second argument to emit the row's ‖∇E‖² and misfit."""
@@ -63,8 +63,8 @@ def hidden_blocks(code: Code, layer: Layer, often: bool) -> Iterator[list[Value]
     A width that is known while compiling is that of one vector.
     """
     sizes = (1,) if isinstance(layer.width, int) else (4, 2, 1) if often else (4, 1)
-    for column, vectors in blocks(code, layer.width, sizes, LANES):
-        yield [column + v * LANES for v in range(vectors)]
+    for column, vectors in blocks(code, layer.width, sizes, code.lanes):
+        yield [column + v * code.lanes for v in range(vectors)]
 
 
 def hidden_block(
@@ -80,10 +80,10 @@ def hidden_block(
         row = work.at(layer.W + i * layer.width + places[0])
         x_old, x_new = (code.splat(x[i] if x else 0.0) for x in (old, new))
         for v, total in enumerate(sums):
-            w = row.load(v * LANES)
+            w = row.load(v * code.lanes)
             if old:
                 w = step.updated(w, changes[v], x_old)
-                row.store(v * LANES, w)
+                row.store(v * code.lanes, w)
             if new:
                 total.value += x_new * w
     found = of_each(code, f.on_vectors, [total.value for total in sums]) if new else []
@@ -127,7 +127,7 @@ def _output_layer(
         if old:
             change = step.factor * work[top.d + k]
             work[top.b + k] = b = b + change
-        with code.loop(0, top.pitch, LANES) as j:
+        with code.loop(0, top.pitch, code.lanes) as j:
             w = row.load(j)
             if old:
                 w = step.updated(w, change, old.x.load(j))
@@ -144,13 +144,15 @@ def _softmax_errors(code: Code, y: Memory, t: Memory, count: Value) -> None:
     with code.loop(0, count) as k:
         top.value = code.select(y[k] > top.value, y[k], top.value)
     powers, lanes = Variable(code, code.splat(0.0)), code.lane_numbers()
-    with code.loop(0, count, LANES) as k:
-        outputs = gather(code, [y[k + lane] for lane in range(LANES)])  # one load would wait for the stores
+    with code.loop(0, count, code.lanes) as k:
+        outputs = gather(
+            code, [y[k + lane] for lane in range(code.lanes)]
+        )  # one load would wait for the stores
         power = code.select(lanes < count - k, exp(code, outputs - top.value), 0.0)
         y.store(k, power)
         powers.value += power
     scale = 1.0 / code.total(powers.value)
-    with code.loop(0, count, LANES) as k:
+    with code.loop(0, count, code.lanes) as k:
         y.store(k, y.load(k) * scale - t.load_first(k, count - k))
 
 
@@ -197,25 +199,25 @@ def _backward(code: Code, work: Memory, plan: NetworkPlan, f: Activation, turn: 
         work.store(layer.d + j, f.times_slope(code, z, sums))
 
     top, last = read_layer(code, work, plan.hidden), read_layer(code, work, plan.hidden - 1)
-    for column, vectors in blocks(code, last.width, (4, 1), LANES):
+    for column, vectors in blocks(code, last.width, (4, 1), code.lanes):
         sums = [Variable(code, code.splat(0.0)) for _ in range(vectors)]
         with code.loop(0, top.units) as k:
             for v, total in enumerate(sums):
-                total.value += work[top.d + k] * work.load(top.W + k * top.pitch + column + v * LANES)
+                total.value += work[top.d + k] * work.load(top.W + k * top.pitch + column + v * code.lanes)
         for v, total in enumerate(sums):
-            through_units(last, column + v * LANES, total.value)
+            through_units(last, column + v * code.lanes, total.value)
     with code.loop(1, plan.hidden) as done:
         above, layer = (read_layer(code, work, plan.hidden - done - down) for down in (0, 1))
-        with code.loop(0, layer.width, LANES) as j:
+        with code.loop(0, layer.width, code.lanes) as j:
             weights = work.at(above.W + j * above.width)
-            row_dots(code, [work.at(layer.d + j)], work.at(above.d), weights, above.width)
+            row_dots(code, [work.at(layer.d + j)], work.at(above.d), weights, above.width, code.lanes)
             through_units(layer, j, work.load(layer.d + j))
 
 
 def square_of(code: Code, x: Memory, count: Value) -> Value:
     """‖x‖², for an x that need not be padded."""
     total, at = Variable(code, code.splat(0.0)), Variable(code, 0)
-    for j in steps(code, at, count, LANES):
+    for j in steps(code, at, count, code.lanes):
         total.value += x.load(j) * x.load(j)
     with code.when(at.value < count):
         rest = x.load_first(at.value, count - at.value)

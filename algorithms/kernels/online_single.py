@@ -10,8 +10,8 @@ from algorithms.kernels.activations import Activation
 from algorithms.kernels.layout import Layer, read_layer
 from algorithms.kernels.numba_internals import alloca_once
 from algorithms.kernels.online import PendingStep, RateOf, hidden_block, hidden_blocks, square_of
-from algorithms.kernels.routines import DOUBLE, shuffle
-from algorithms.kernels.simd import LANES, Code, Memory, Value, Variable
+from algorithms.kernels.routines import shuffle
+from algorithms.kernels.simd import Code, Memory, Value, Variable
 
 _MIN_SKIPPED_SPAN = 4  # lanes; a shuffle across fewer is too quick to be worth a branch
 
@@ -19,9 +19,11 @@ _MIN_SKIPPED_SPAN = 4  # lanes; a shuffle across fewer is too quick to be worth 
 def _total_for_each_unit(code: Code, vector: Value, units: Value) -> Value:
     """The sum of the units' lanes, in each of them. The next sample waits on it, so padding is skipped."""
     total = Variable(code, vector)
-    for span in (1 << level for level in range(LANES.bit_length() - 1)):
+    for span in (1 << level for level in range(code.lanes.bit_length() - 1)):
         with code.when(units > span) if span >= _MIN_SKIPPED_SPAN else contextlib.nullcontext():
-            total.value += shuffle(code, total.value, total.value, [lane ^ span for lane in range(LANES)])
+            total.value += shuffle(
+                code, total.value, total.value, [lane ^ span for lane in range(code.lanes)]
+            )
     return total.value
 
 
@@ -30,11 +32,13 @@ def emit_single_descent(
 ) -> None:
     """w ← w − η∇E for each row in turn."""
     layer = read_layer(code, work, 0)
-    with code.when(layer.width > LANES):
+    with code.when(layer.width > code.lanes):
         _descend(code, work, layer, work.at(layer.z), X, T, f, step, rate_of)
-    with code.when(layer.width.equals(LANES)):  # the layer is one vector, so z too can stay in a register
-        z = Memory(code, alloca_once(code.builder, DOUBLE, size=LANES))
-        _descend(code, work, layer._replace(width=LANES), z, X, T, f, step, rate_of)
+    with code.when(
+        layer.width.equals(code.lanes)
+    ):  # the layer is one vector, so z too can stay in a register
+        z = Memory(code, alloca_once(code.builder, code.real, size=code.lanes))
+        _descend(code, work, layer._replace(width=code.lanes), z, X, T, f, step, rate_of)
 
 
 def _descend(
@@ -66,7 +70,7 @@ def _descend(
     def squared_slope(x: Memory) -> Value:
         """‖∇y‖²."""
         below, above = Variable(code, code.splat(0.0)), Variable(code, code.splat(0.0))
-        with code.loop(0, layer.width, LANES) as j:
+        with code.loop(0, layer.width, code.lanes) as j:
             z = Z.load(j)
             slope = f.times_slope(code, z, work.load(top.W + j))
             below.value += slope * slope

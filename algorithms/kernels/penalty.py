@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from algorithms.kernels.layout import read_layer, read_plan, weight_decay_of
 from algorithms.kernels.routines import as_double
 from algorithms.kernels.rows import sum_over
-from algorithms.kernels.simd import LANES, Code, Memory, Value, Variable
+from algorithms.kernels.simd import Code, Memory, Value, Variable
 
 
 def _matrices(code: Code, work: Memory) -> Iterator[tuple[Memory, Value]]:
@@ -23,7 +23,7 @@ def add_penalty_gradient(code: Code, work: Memory, rows: Value) -> None:
     with code.when(decay > 0.0):
         factor = decay * as_double(code, rows)
         for W, length in _matrices(code, work):
-            with code.loop(0, length, LANES) as j:
+            with code.loop(0, length, code.lanes) as j:
                 W.store(span + j, W.load(span + j) + factor * W.load(j))
 
 

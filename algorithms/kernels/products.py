@@ -19,14 +19,14 @@ def _short_product(
     B: Memory, rows: Value, depth: Value, width: Value,
 ) -> None:  # fmt: skip
     for row, height in blocks(code, rows, tuple(_BLOCKS)):
-        for column, vectors in blocks(code, width, _BLOCKS[height], LANES):
-            cells = [(r, v * LANES) for r in range(height) for v in range(vectors)]
+        for column, vectors in blocks(code, width, _BLOCKS[height], code.lanes):
+            cells = [(r, v * code.lanes) for r in range(height) for v in range(vectors)]
             sums = {
                 (r, v): Variable(code, first.at((row + r) * first_step + column).load(v)) for r, v in cells
             }
             a = [pinned(code, A, (row + r) * row_step) for r in range(height)]
             # Each block of columns in turn fetches one row of A for the next block of rows.
-            ahead = pinned(code, A, (row + height + column // (vectors * LANES) % height) * row_step)
+            ahead = pinned(code, A, (row + height + column // (vectors * code.lanes) % height) * row_step)
             with code.loop(0, depth) as k:
                 if (height, vectors) == _LARGEST:
                     prefetch(code, ahead, k * depth_step)
@@ -56,15 +56,15 @@ def add_product(
     _short_product(code, C, C, width, A, *steps, B, rows, depth, width)
 
 
-def row_dots(code: Code, outs: list[Memory], A: Memory, B: Memory, width: Value) -> None:
-    """Write to `outs[r]` the dot products of row r of A with the first LANES rows of B."""
-    sums = [[Variable(code, code.splat(0.0)) for _ in range(LANES)] for _ in outs]
-    with code.loop(0, width, LANES) as j:
-        for lane in range(LANES):
+def row_dots(code: Code, outs: list[Memory], A: Memory, B: Memory, width: Value, count: int) -> None:
+    """Write to `outs[r]` the dot products of row r of A with the first `count` rows of B."""
+    sums = [[Variable(code, code.splat(0.0)) for _ in range(count)] for _ in outs]
+    with code.loop(0, width, code.lanes) as j:
+        for lane in range(count):
             for r in range(len(outs)):
                 sums[r][lane].value += A.at(width * r).load(j) * B.at(width * lane).load(j)
     for out, row in zip(outs, sums, strict=True):
-        code.store_totals(out, [each.value for each in row], LANES)
+        code.store_totals(out, [each.value for each in row], count)
 
 
 @subroutine
@@ -73,6 +73,6 @@ def multiply_transposed(
 ) -> None:
     """C = ABᵀ, with `step` between rows of C. Columns are done in whole vectors, so B needs spare rows."""
     for row, height in blocks(code, rows, (3, 1)):
-        with code.loop(0, columns, LANES) as column:
+        with code.loop(0, columns, LANES) as column:  # in float32, a whole vector would need too many sums
             outs = [C.at((row + r) * step + column) for r in range(height)]
-            row_dots(code, outs, A.at(row * width), B.at(column * width), width)
+            row_dots(code, outs, A.at(row * width), B.at(column * width), width, LANES)

@@ -6,7 +6,7 @@ from typing import Any
 
 from llvmlite import ir
 
-from algorithms.kernels.simd import LANES, Code, Memory, Value, Variable
+from algorithms.kernels.simd import Code, Memory, Value, Variable, suffix
 
 DOUBLE, INDEX = ir.DoubleType(), ir.IntType(64)
 Symbol = Memory | Value | float
@@ -29,7 +29,7 @@ def _outlined(prefix: str, attributes: tuple[str, ...], emit: Callable[..., Any]
             function.linkage = "internal"
             for attribute in attributes:
                 function.attributes.add(attribute)
-            inner = Code(ir.IRBuilder(function.append_basic_block()))
+            inner = Code(ir.IRBuilder(function.append_basic_block()), code.dtype)
             kinds = (Memory if isinstance(symbol, Memory) else Value for symbol in symbols)
             arguments = (kind(inner, raw) for kind, raw in zip(kinds, function.args, strict=True))
             result = emit(inner, *arguments, **fixed)
@@ -78,15 +78,16 @@ def as_double(code: Code, integer: Value) -> Value:
 
 
 def integer_at(code: Code, memory: Memory, offset: Value | int) -> Value:
-    """The int64 that is stored among doubles at `offset`."""
-    return Value(code, code.builder.load(code.builder.bitcast(memory.at(offset).pointer, INDEX.as_pointer())))
+    """The int64 at that place, where the memory is read as int64s."""
+    integers = Memory(code, code.builder.bitcast(memory.pointer, INDEX.as_pointer()))
+    return Value(code, code.builder.load(integers.at(offset).pointer))
 
 
 def store_first(code: Code, memory: Memory, offset: Value, count: Value, vector: Value) -> None:
     """As `memory.store`, but the memory of lanes from `count` on is not touched."""
     target = code.builder.bitcast(memory.at(offset).pointer, vector.raw.type.as_pointer())
-    arguments = [vector.raw, target, ir.IntType(32)(8), (code.lane_numbers() < count).raw]
-    code.call(f"llvm.masked.store.v{LANES}f64.p0", ir.VoidType(), arguments)
+    arguments = [vector.raw, target, ir.IntType(32)(4), (code.lane_numbers() < count).raw]
+    code.call(f"llvm.masked.store.{suffix(vector.raw.type)}.p0", ir.VoidType(), arguments)
 
 
 def pinned(code: Code, memory: Memory, offset: Value) -> Memory:
@@ -144,5 +145,5 @@ def gather(code: Code, scalars: Sequence[Value | float]) -> Value:
     """The vector with one of the scalars in each lane."""
     vector = code.splat(scalars[0]).raw
     for lane, scalar in enumerate(scalars[1:], 1):
-        vector = code.builder.insert_element(vector, code.raw(scalar), INDEX(lane))
+        vector = code.builder.insert_element(vector, code.cast(code.raw(scalar), code.real), INDEX(lane))
     return Value(code, vector)

@@ -30,27 +30,27 @@ def row_length(count: int) -> int:
 def sum_over(code: Code, n: Value, term: Callable[[Value], Value], first: Value | float = 0.0) -> Value:
     """Emit the sum of `first` and the vectors `term(j)` along a row of length n."""
     sums = [Variable(code, code.splat(0.0 if chain else first)) for chain in range(_CHAINS)]
-    whole = (n + (LANES - 1)) // (_CHAINS * LANES) * (_CHAINS * LANES)
-    with code.loop(0, whole, _CHAINS * LANES) as j:
+    whole = (n + (code.lanes - 1)) // (_CHAINS * code.lanes) * (_CHAINS * code.lanes)
+    with code.loop(0, whole, _CHAINS * code.lanes) as j:
         for chain, partial in enumerate(sums):
-            partial.value += term(j + chain * LANES)
+            partial.value += term(j + chain * code.lanes)
     if _CHAINS > 1:
         with code.when(whole > 0):
             sums[0].value = (sums[0].value + sums[1].value) + (sums[2].value + sums[3].value)
-        with code.loop(whole, n, LANES) as j:
+        with code.loop(whole, n, code.lanes) as j:
             sums[0].value += term(j)
     return code.total(sums[0].value)
 
 
 def _tail(code: Code, n: Value, body: Callable[[Value, Load], object]) -> None:
-    whole = n // LANES * LANES
+    whole = n // code.lanes * code.lanes
     with code.when(whole < n):
         body(whole, lambda row, j: row.load_first(j, n - whole))
 
 
 def along_unpadded(code: Code, n: Value, body: Callable[[Value, Load], object]) -> None:
     """Emit `body(j, load)` along a row, where `load(row, j)` reads nothing beyond the first n numbers."""
-    with code.loop(0, n // LANES * LANES, LANES) as j:
+    with code.loop(0, n // code.lanes * code.lanes, code.lanes) as j:
         body(j, Memory.load)
     _tail(code, n, body)
 
@@ -65,7 +65,7 @@ def sum_over_unpadded(
         start.value += term(j, load)
 
     _tail(code, n, add)
-    return sum_over(code, n // LANES * LANES, lambda j: term(j, Memory.load), start.value)
+    return sum_over(code, n // code.lanes * code.lanes, lambda j: term(j, Memory.load), start.value)
 
 
 def _in_blocks(code: Code, m: Value, block: Callable[[Value, int], None]) -> None:

@@ -18,7 +18,7 @@ def _mean_gradient(w: Array, X: Array, T: Array, work: Array, flops: int, at: Ar
     """The gradient `at` the present weights is `known` already, if the adaptive rate needed it."""
     if len(at) and np.array_equal(w, at):
         return known.copy()
-    g, share = np.empty(len(w)), 1.0 / len(X)
+    g, share = np.empty(len(w), X.dtype), 1.0 / len(X)
     gradient(work, w, X, T, g)
     tally(flops)
     for i in range(len(g)):
@@ -34,7 +34,7 @@ class Batch:
 
     def gradient(self, w: Array) -> Array:
         """The rows' mean gradient at the flat weights w, weight decay included."""
-        return _mean_gradient(np.require(w, np.float64, ("C", "W")), self.X, self.T, *self._means)
+        return _mean_gradient(np.require(w, self.X.dtype, ("C", "W")), self.X, self.T, *self._means)
 
     def layers(self, w: Array) -> list[tuple[Array, Array]]:
         """Each layer's (W, b), as views of a flat vector. W is outputs×inputs."""

@@ -13,7 +13,7 @@ from algorithms.kernels.layout import check_rows, copy_weights, emit_read, read_
 from algorithms.kernels.penalty import add_penalty_gradient, penalty_flops
 from algorithms.kernels.routines import as_double, integer_at
 from algorithms.kernels.rows import sum_over
-from algorithms.kernels.simd import LANES, Code, Memory, Value, aligned_zeros, emitted
+from algorithms.kernels.simd import Code, Memory, Value, aligned_zeros, emitted, lanes_of
 from algorithms.networks.formula import Formula
 from algorithms.networks.model import Network
 from algorithms.networks.schedule import EmittedSchedule, ScheduledNetworkRule
@@ -54,7 +54,7 @@ class Workspace:
         copy_weights(self.work, setup.weights, True)
 
     def weights(self) -> Array:
-        w = np.empty(self.network.size)
+        w = np.empty(self.network.size, self.work.dtype)
         copy_weights(self.work, w, False)
         return w
 
@@ -103,7 +103,7 @@ class Batches(Workspace):
                 _templates.clear()
             _templates[key] = _RunTemplate(rule, formula, setup)
         start = _templates[key]
-        vectors = aligned_zeros(*start.shape)
+        vectors = aligned_zeros(*start.shape, dtype=self.work.dtype)
         vectors[:] = start.vectors
         changing = start.progress.copy(), start.schedule.copy(), formula.scalars.copy(), vectors
         self._arrays, self._start = (self.work, start.real_lanes, *changing), start
@@ -117,7 +117,7 @@ class Batches(Workspace):
         w, (_, lanes, progress, _, scalars, vectors) = super().weights(), self._arrays
         if not (self._rule.scored and progress[0]["learned"]):
             return w
-        is_real = (np.arange(LANES) < lanes.view(np.int64)[:, None]).ravel()
+        is_real = (np.arange(lanes_of(w.dtype)) < lanes.view(np.int64)[:, None]).ravel()
         return self._rule._score(w, self._formula.state(scalars, vectors[:, is_real]))
 
 
@@ -125,8 +125,8 @@ class Batches(Workspace):
 def _real_lanes(network: Network) -> Array:
     """For each vector of the laid-out weights, the lanes that are not padding, as the bits of an int64."""
     work, plan = network.workspace(), network.layout()[1]
-    copy_weights(work, np.ones(network.size), True)
-    vectors = work[plan.weights : plan.weights + plan.span].reshape(-1, LANES)
+    copy_weights(work, np.ones(network.size, work.dtype), True)
+    vectors = work[plan.weights : plan.weights + plan.span].reshape(-1, lanes_of(work.dtype))
     return np.count_nonzero(vectors, axis=1).astype(np.int64).view(np.float64)
 
 
@@ -153,7 +153,7 @@ def _fill(work: Array, s: Any, X: Array, T: Array, first: int) -> tuple[int, int
 
 
 def _unpadded(code: Code, lanes: Memory, j: Value, vector: Value) -> Value:
-    place = Value(code, code.builder.udiv(j.raw, code.raw(LANES)))
+    place = Value(code, code.builder.udiv(j.raw, code.raw(code.lanes)))
     return code.select(code.lane_numbers() < integer_at(code, lanes, place), vector, 0.0)
 
 
@@ -181,7 +181,7 @@ def _take_gradient(
 ) -> tuple[Value, Value]:  # fmt: skip
     found, plan = _close_batch(code, work, lanes, steps, learned, rows, misfit), read_plan(code, work)
     emit_read(code, work, plan.span, g)
-    with code.loop(0, plan.span, LANES) as j:
+    with code.loop(0, plan.span, code.lanes) as j:
         work.store(plan.weights + plan.span + j, 0.0)
     return found
 

@@ -39,7 +39,7 @@ def gradient(work: Array, w: Array, X: Array, T: Array, g: Array) -> float:
     """The loss summed over the rows of X and T, weight decay included, with its gradient written to g.
 
     `work` is `Network.workspace()`. It can be called from Python and from `@njit` code. The
-    arrays are C-contiguous float64.
+    arrays are C-contiguous, and of the network's precision.
     """
     check_rows(work, X, T)
     if len(w) != weight_count(work) or len(g) != len(w):

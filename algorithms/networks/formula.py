@@ -5,7 +5,6 @@ last pass updates the weights and the state.
 """
 
 import numbers
-import sys
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -16,7 +15,7 @@ from algorithms.formulas import Trace, Untraceable
 from algorithms.formulas.elementwise import emit_elementwise
 from algorithms.formulas.graph import ARITHMETIC, ELEMENTWISE, Node, constants_of, postorder, structure_key
 from algorithms.kernels.rows import sum_over
-from algorithms.kernels.simd import LANES, Code, Memory, Value
+from algorithms.kernels.simd import Code, Memory, Value
 
 _OPERATIONS = ELEMENTWISE | {"input", "constant", "sum", "size"}
 
@@ -133,7 +132,7 @@ class Formula:
                 )
         for node in filter(_is_shared, self._new):
             scalars[self._scalars.index(node)] = _normal(code, shared[self._new[node]])
-        with code.loop(0, span, LANES) as j:
+        with code.loop(0, span, code.lanes) as j:
             new_w, *state = at(j, [self._w, *map(self._new.__getitem__, self._vectors)])
             w.store(j, unpadded(j, new_w))
             G.store(j, 0.0)
@@ -143,4 +142,5 @@ class Formula:
 
 def _normal(code: Code, value: Value) -> Value:
     """Zero for a subnormal number. A dead unit's moments would stick at one, which slows some processors."""
-    return code.select(code.math("fabs", value) < sys.float_info.min, 0.0, value)
+    least = np.finfo(code.dtype if value.is_vector else np.float64).smallest_normal
+    return code.select(code.math("fabs", value) < float(least), 0.0, value)

@@ -39,7 +39,7 @@ class GeneralBatches(GeneralRun):
             space.network.layout()[1],
         )
         room = self._batching.batch_size if self.takes_rows else 0
-        self._rows = np.empty((room, plan.inputs)), np.empty((room, plan.outputs))
+        self._rows = tuple(np.empty((room, width), space.work.dtype) for width in (plan.inputs, plan.outputs))
         self._arrays = space.work, self._batching.real_lanes, self._progress, self._batching.schedule
         self._changes = space.work[: plan.weights + 2 * plan.span], self._progress, self._batching.schedule
         self._context: Any = ()
@@ -60,10 +60,10 @@ class GeneralBatches(GeneralRun):
             work, lanes, progress, steps, kept_X, kept_T = arrays
             row, updates, _ = 0, 0, take_tally()
             while row < len(X):
-                g = np.empty(len(state[0]))
+                g = np.empty(len(state[0]), work.dtype)
                 row, length, rate = next_batch(work, lanes, progress, steps, kept_X, kept_T, X, T, row, g)
                 if length:
-                    state = step(self, state, g, np.float64(rate), length, context)
+                    state = step(self, state, g, g.dtype.type(rate), length, context)
                     copy_weights(work, np.ascontiguousarray(state[0]), True)
                     updates += 1
             return state, updates, take_tally()
@@ -98,4 +98,5 @@ class NetworkTrial(UpdateTrial):
         self._T = rng.dirichlet(np.ones(network.sizes[-1]), (distinct, length))
 
     def steps(self, scale: float) -> list[tuple[Any, Any]]:
-        return list(zip(scale * self._X, self._T, strict=True)) * (TRIAL_STEPS // len(self._X))
+        X, T = (each.astype(self.setup.weights.dtype, copy=False) for each in (scale * self._X, self._T))
+        return list(zip(X, T, strict=True)) * (TRIAL_STEPS // len(self._X))

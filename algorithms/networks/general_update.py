@@ -11,7 +11,7 @@ from algorithms.contract import Array, CodePath, Setup
 from algorithms.general.counting import FlopCount
 from algorithms.general.loop import Diverged, Loop
 from algorithms.general.paths import Guard
-from algorithms.general.state import Values, as_floats, method_of, settled, with_state
+from algorithms.general.state import Values, as_floats, conformed, method_of, settled, with_state
 
 Progress = tuple[Values, int, float]
 """The next state, the number of updates, and the flops of routines that tally their own."""
@@ -69,7 +69,11 @@ class GeneralUpdate:
     def first_state(self, w: Array, further: list[tuple[str, Any]]) -> tuple[Values, list[str]]:
         """In the types that the loop takes, and the names of its parts."""
         names = ["w", *(name for name, _ in further)]
-        state = w.astype(np.float64), *self._convert(tuple(copy.deepcopy(each) for _, each in further))
+        state = (
+            w.astype(self.trial.setup.weights.dtype),
+            *self._convert(tuple(copy.deepcopy(each) for _, each in further)),
+        )
+        state = conformed(state, state, "w")
         return settled(state, self._compiled_for, names) if self._compiled_for else state, names
 
     def guard(self) -> Guard:

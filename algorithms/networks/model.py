@@ -4,8 +4,8 @@ import functools
 import itertools
 import math
 from collections.abc import Iterable
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, Literal, get_args
 
 import numpy as np
 from numba.extending import register_jitable
@@ -22,7 +22,9 @@ from algorithms.networks.jacobian import network_residuals
 from algorithms.optimisers.objective import Objective
 from algorithms.parameters import suggest
 
-__all__ = ["Network", "gradient"]
+__all__ = ["Network", "Precision", "gradient"]
+
+Precision = Literal["float64", "float32"]
 
 
 @dataclass(frozen=True)
@@ -36,8 +38,12 @@ class Network:
     """The hidden units' function, by its name in `ACTIVATIONS`."""
     weight_decay: float = 0.0
     """λ. The loss of each row holds ½λ‖W‖², summed over the layers' matrices and not their biases."""
+    precision: Precision = "float64"
+    """The type of the rows that rules are fed, of their weights, and of the arithmetic of `gradient`."""
 
     def __post_init__(self) -> None:
+        if self.precision not in get_args(Precision):
+            raise ValueError(f"precision must be 'float64' or 'float32', not {self.precision!r}.")
         if len(self.sizes) < 2 or min(self.sizes) < 1:
             raise ValueError(
                 f"A network needs inputs and outputs and no empty layer, not sizes {self.sizes}."
@@ -54,6 +60,11 @@ class Network:
         """The hidden units' activation, or None where there are none."""
         return ACTIVATIONS[self.activation] if len(self.sizes) > 2 else None
 
+    @property
+    def in_float64(self) -> "Network":
+        """The same architecture, at full precision."""
+        return self if self.precision == "float64" else replace(self, precision="float64")
+
     @functools.cached_property
     def size(self) -> int:
         """The number of weights, biases included."""
@@ -67,7 +78,7 @@ class Network:
 
     def flatten(self, layers: Iterable[tuple[ArrayLike, ArrayLike]]) -> Array:
         """The flat vector of each layer's (W, b)."""
-        w, layers = np.empty(self.size), list(layers)
+        w, layers = np.empty(self.size, self.precision), list(layers)
         views = self.layers(w)
         wanted, given = ([tuple(map(np.shape, layer)) for layer in each] for each in (views, layers))
         if given != wanted:
@@ -78,7 +89,8 @@ class Network:
 
     def initial(self, rng: np.random.Generator, scale: float | None) -> Array:
         """Starting weights from N(0, scale²), or by default from N(0, gain²/(inputs + 1)) in each layer."""
-        return rng.standard_normal(self.size) * (_default_scales(self) if scale is None else scale)
+        w = rng.standard_normal(self.size) * (_default_scales(self) if scale is None else scale)
+        return w.astype(self.precision, copy=False)
 
     def outputs(self, w: Array, X: Array) -> Array:
         """The linear outputs, or the class probabilities, for each row of X."""
@@ -92,14 +104,14 @@ class Network:
         return Y / Y.sum(axis=1, keepdims=True)
 
     def objective(self, X: Array, T: Array) -> Objective:
-        """The loss summed over the rows, as a function of the weights. It reads X and T in place."""
+        """The loss summed over the rows, as a function of the weights, in float64. It reads X and T in place."""
         X, T = np.ascontiguousarray(X, dtype=np.float64), np.ascontiguousarray(T, dtype=np.float64)
         if (X.shape[1:], T.shape) != (self.sizes[:1], (len(X), self.sizes[-1])):
             wanted = f"N×{self.sizes[0]} and N×{self.sizes[-1]}"
             raise ValueError(
                 f"The network's inputs and targets must be {wanted}, not {X.shape} and {T.shape}."
             )
-        arrays = self.workspace(), X, T
+        arrays = self.in_float64.workspace(), X, T
         context = [*(array.ctypes.data for array in arrays), len(X)]
         objective = Objective(compiled_objective().address, self.size, self.flops(len(X)), context, arrays)
         objective.residuals = network_residuals(self, X, T)
@@ -108,8 +120,8 @@ class Network:
     def workspace(self) -> Array:
         """The memory that `gradient` works in. It is valid in this process only."""
         head, _, length = self.layout()
-        work = aligned_zeros(length)
-        work[: len(head)] = head.view(np.float64)
+        work = aligned_zeros(length, dtype=self.precision)
+        work.view(np.uint8)[: head.nbytes] = head.view(np.uint8)
         return work
 
     def layout(self) -> tuple[NDArray[np.int64], NetworkPlan, int]:
@@ -136,9 +148,8 @@ def layer_views(w: Array, sizes: Any) -> list[tuple[Array, Array]]:
 
 @functools.lru_cache(maxsize=256)
 def _layout(network: Network) -> Any:
-    return lay_out(
-        network.sizes, network.classify, network.weight_decay, compiled_pass(network.units).address
-    )
+    address = compiled_pass(network.units, network.precision).address
+    return lay_out(network.sizes, network.classify, network.weight_decay, network.precision, address)
 
 
 @functools.lru_cache(maxsize=8)

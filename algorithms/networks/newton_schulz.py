@@ -140,7 +140,8 @@ def newton_schulz(M: Array, coefficients: Coefficients, steps: int) -> Array:
     """X after so many steps of X ← aX + (bA + cA²)X, where A = XXᵀ, from X = M/‖M‖. Zeros stay zeros."""
     if steps < 1:
         raise ValueError("newton_schulz needs at least one step.")
-    X, out, pitch = np.ascontiguousarray(M), np.empty(M.shape), _padded(min(M.shape))
+    X = np.ascontiguousarray(np.asarray(M, np.float64))  # since A squares the condition number
+    out, pitch = np.empty(M.shape), _padded(min(M.shape))
     if len(X) == 1:
         _of_vector(out[0], X[0], coefficients, steps)
         return out

@@ -29,7 +29,7 @@ def _places(network: Network) -> tuple[Places, ...]:
 @kernel
 def _matrix(flat: Array, places: Places) -> Array:
     """A hidden layer lies transposed, so it is read in strips that stay in the cache."""
-    M: Array = np.empty(places.shape)
+    M: Array = np.empty(places.shape, flat.dtype)
     for first in range(0, M.shape[1], _STRIP):
         for i in range(len(M)):
             for j in range(np.uint64(first), np.uint64(min(first + _STRIP, M.shape[1]))):
@@ -65,7 +65,7 @@ class _LayerBatches(GeneralBatches):
         self._context = _places(self._network)
 
     def _first_values(self, setup: Setup) -> list[tuple[str, Any]]:
-        further, w = super()._first_values(setup), setup.weights.astype(np.float64)
+        further, w = super()._first_values(setup), setup.weights.astype(network_of(setup).precision)
         return [each for places in _places(network_of(setup)) for each in [("W", w[places]), *further]]
 
     @classmethod
@@ -82,7 +82,7 @@ class _LayerBatches(GeneralBatches):
         return step
 
     def _scored(self) -> Array:
-        w, layers, update = np.empty(self._network.size), iter(self.state[1:]), self._update
+        w, layers, update = np.empty_like(self.state[0]), iter(self.state[1:]), self._update
         for places in self._context:
             w[places] = update.rule._score(next(layers), {name: next(layers) for name in update.defaults})
         return w

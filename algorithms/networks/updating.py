@@ -1,6 +1,7 @@
 """What the network rules that are written as an update share: their state, their score and their path."""
 
 import copy
+import dataclasses
 import functools
 import inspect
 from collections.abc import Callable
@@ -47,7 +48,7 @@ class Updating(ScheduledNetworkRule):
         # A user's formula may read values that have changed since another instance of it was tried.
         if found is None or not (found[0] is self or is_own(type(self).__module__)):
             with tracing(), np.errstate(all="ignore"):
-                found = self, _UpdatePaths(self, self._trial(setup)).fastest()
+                found = self, _UpdatePaths(self, setup).fastest()
             if len(_starters) >= _CACHE_SIZE:
                 _starters.clear()
             _starters[key] = found
@@ -103,14 +104,19 @@ class Updating(ScheduledNetworkRule):
         found = self.scored(w.copy(), **copy.deepcopy({k: state[k] for k in self._scored_names(list(state))}))
         if np.shape(found) != w.shape:
             raise FormulaError(f"scored must return weights of shape {w.shape}, not {np.shape(found)}")
-        return np.asarray(found, np.float64)
+        return np.asarray(found, w.dtype)
 
 
 class _UpdatePaths:
-    """The ways to run a rule on problems like that of a trial."""
+    """The ways to run a rule on problems like that of `setup`.
 
-    def __init__(self, rule: Updating, trial: UpdateTrial) -> None:
-        self._rule, self._trial = rule, trial
+    Each is checked in float64, since in float32 a kernel's fault could not be told from rounding.
+    """
+
+    def __init__(self, rule: Updating, setup: Setup) -> None:
+        self._rule, self._setup = rule, setup
+        self._exact_setup = dataclasses.replace(setup, network=setup.network and setup.network.in_float64)
+        self._trial = rule._trial(self._exact_setup)
 
     def fastest(self) -> Starter:
         by_vectors: Any = self._rule._by_vectors(self._trial)
@@ -125,13 +131,21 @@ class _UpdatePaths:
         return with_floats_or_as_given(lambda each: GeneralUpdate(self._rule, self._trial, each).guard())
 
     def _by_numba(self) -> GeneralUpdate:
-        guard, update = GeneralUpdate(self._rule, self._trial, self._convert).guard(), self._in_numpy()
+        guard, update = (
+            GeneralUpdate(self._rule, self._trial, self._convert).guard(),
+            self._counted(self._trial),
+        )
         guard.check_repeatable()
         update.compile()
         guard.check(self._trial.through(update.start))
+        if self._setup.network != self._exact_setup.network:
+            (update := self._in_numpy()).compile()
         return update
 
     def _in_numpy(self) -> GeneralUpdate:
-        update = GeneralUpdate(self._rule, self._trial, self._convert)
+        return self._counted(self._rule._trial(self._setup))
+
+    def _counted(self, trial: UpdateTrial) -> GeneralUpdate:
+        update = GeneralUpdate(self._rule, trial, self._convert)
         update.count()
         return update

@@ -1,4 +1,4 @@
-"""Time each rule beside its peers, on one thread in float64, and print the ratios as Markdown."""
+"""Time each rule beside its peers, on one thread, and print the ratios as Markdown."""
 
 import argparse
 import importlib
@@ -8,7 +8,17 @@ from collections import defaultdict
 
 from benchmarks.peers.timing import Target, time_both
 
-GROUPS = ("pca", "one_pass", "blocks", "incremental", "networks", "layers", "least_squares", "estimator")
+GROUPS = (
+    "pca",
+    "one_pass",
+    "blocks",
+    "incremental",
+    "networks",
+    "float32",
+    "layers",
+    "least_squares",
+    "estimator",
+)
 ONE_THREAD = "--xla_cpu_multi_thread_eigen=false"
 WHOLE_LOOPS = "--xla_backend_extra_options=xla_cpu_small_while_loop_byte_threshold=1000000000"
 """XLA then compiles each loop whole, rather than dispatch its operations one by one."""

@@ -63,6 +63,10 @@ class NetworkCase:
     def with_activation(self, name: str) -> "NetworkCase":
         return dataclasses.replace(self, network=dataclasses.replace(self.network, activation=name))
 
+    def in_float32(self) -> "NetworkCase":
+        network = dataclasses.replace(self.network, precision="float32")
+        return NetworkCase(self.name, network, self.X.astype(np.float32), self.T.astype(np.float32))
+
     @functools.cached_property
     def start(self) -> Layers:
         return self.network.layers(self.network.initial(np.random.default_rng(0), None))
@@ -73,7 +77,7 @@ class NetworkCase:
             (self.T.argmax(axis=1), "classification") if self.network.classify else (self.T, "regression")
         )
         options = {"hidden": self.network.sizes[1:-1], "task": task, "shuffle": False, "standardize": False}
-        options["activation"] = self.network.activation
+        options |= {"activation": self.network.activation, "precision": self.network.precision}
         return functools.partial(harness.fit, spec, self.X, y, epochs=epochs, init=self.start, **options)
 
     def repeats(self, flops: float) -> int:

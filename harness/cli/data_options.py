@@ -23,6 +23,7 @@ _OPTIONS = {
     "hidden": _option(str, "N", "Hidden units for --data; 8,8 is two layers, 0 none."),
     "activation": _option(str, "NAME", "tanh, relu or logistic, for --data."),
     "weight_decay": _option(float, "L", "The weight decay, for --data."),
+    "precision": _option(str, "TYPE", "float64, or float32 for rules that learn from batches, for --data."),
     "task": _option(str, "KIND", "regression or classification, for --data."),
     "target_error": _option(float, "E", "The error to reach on --data."),
     "validation": _option(str, "FILE|SHARE", "Rows that choose each run's best checkpoint, for --data."),

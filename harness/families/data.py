@@ -8,6 +8,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from algorithms.networks.model import Precision
 from algorithms.parameters import Parameter, checked, param
 from harness.arguments import is_several
 from harness.families.contract import Problem
@@ -161,6 +162,7 @@ def Data(
     hidden: Hidden | None = None,
     activation: str | None = None,
     weight_decay: float | None = None,
+    precision: Precision | None = None,
     task: targets.Kind | None = None,
     target_error: float | None = None,
     validation: Any = None,
@@ -188,7 +190,7 @@ def Data(
         raise ValueError("Give the targets either as y or as the name of a target column, not both.")
     is_file, target, missing = own_splits.is_file(data), _in_order(target), checked_missing(missing)
     checked("name", name, str | None, Parameter(None))
-    network = _given(hidden=hidden, activation=activation, weight_decay=weight_decay)
+    network = _given(hidden=hidden, activation=activation, weight_decay=weight_decay, precision=precision)
     held_out = _given(validation=validation, test=test)
     for_test = _given(sheet=test_sheet, target=_in_order(test_target))
     test_names = {f"test_{key}": value for key, value in for_test.items()}

@@ -13,7 +13,7 @@ def fit(algorithm: str | Rule, X: Any, y: Any = None, **options: Any) -> Any:
     Options for all: `epochs`, `seed`, `init` (starting weights, as `weights` gives them), `shuffle`,
     `standardize` and `missing` ("drop" or "mean").
     For PCA: `components` (a number, or a share of the variance such as 0.95) and `center`.
-    For networks: `hidden`, `activation`, `weight_decay`, `task` and `init_scale`; and
+    For networks: `hidden`, `activation`, `weight_decay`, `precision`, `task` and `init_scale`; and
     `validation` and `test` (each a pair (X, y) or a share of the rows), `early_stopping` and `patience`.
     """
     rule = one_rule(algorithm)

@@ -23,7 +23,7 @@ _AHEAD = 256
 
 
 @emitted()
-def _copy_row(code: Code, row: Memory, later: Memory | None, mean: Memory, gain: Memory, out: Memory) -> None:
+def _copy_row(code: Code, mean: Memory, gain: Memory, row: Memory, later: Memory | None, out: Memory) -> None:
     n = mean.shape[0]
     with code.loop(0, n - n % LANES, LANES) as j:
         if later is not None:
@@ -44,10 +44,10 @@ def gather(X: Array, rows: Indices, mean: Array, gain: Array, out: Array) -> Non
                 out[i, j] = (X[np.uint64(rows[i]), j] - shift) * factor
     elif n <= _AHEAD and X.size > 1 << 16 and rows[-1] - rows[0] != count - 1:  # scattered, and out of cache
         for i in range(count):
-            _copy_row(X[rows[i]], X[rows[min(i + _AHEAD // n, count - 1)]], mean, gain, out[i])
+            _copy_row(mean, gain, X[rows[i]], X[rows[min(i + _AHEAD // n, count - 1)]], out[i])
     else:
         for i in range(count):
-            _copy_row(X[rows[i]], None, mean, gain, out[i])
+            _copy_row(mean, gain, X[rows[i]], None, out[i])
 
 
 @kernel(allocates=False)
@@ -117,7 +117,7 @@ def add_sparse_moments(
 
 
 @emitted()
-def _add_moments(code: Code, X: Memory, origin: Memory, sums: Memory, squares: Memory) -> None:
+def _add_moments(code: Code, origin: Memory, X: Memory, sums: Memory, squares: Memory) -> None:
     n = origin.shape[0]
     for first, count in blocks(code, X.shape[0], (_TILE, 1)):
 
@@ -136,7 +136,7 @@ def _add_moments(code: Code, X: Memory, origin: Memory, sums: Memory, squares: M
 @kernel(allocates=False)
 def add_moments(X: Array, origin: Array, sums: Array, squares: Array) -> None:
     """Add the columns' sums, and sums of squares, of X − origin. Those two are padded to whole vectors."""
-    _add_moments(X, origin, sums, squares)
+    _add_moments(origin, X, sums, squares)
 
 
 @emitted()
@@ -165,7 +165,7 @@ def add_output_products(
                     for j in range(n):
                         buffer[t, j] = (rows[t, j] - mean[j]) * gain[j]
                 else:
-                    _copy_row(rows[t], X[min(start + t + len(Y), len(X) - 1)], mean, gain, buffer[t])
+                    _copy_row(mean, gain, rows[t], X[min(start + t + len(Y), len(X) - 1)], buffer[t])
             project(U, n, buffer[: len(rows)], Y, 0)
         else:
             project(U, n, rows, Y, 0)

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from algorithms.kernels.jit import kernel
 from algorithms.kernels.simd import aligned_zeros
-from harness.measuring.rows import Indices, Rows, rows_within
+from harness.measuring.rows import Indices, Rows, frozen, rows_within
 
 Piece = tuple[NDArray[Any], ...]
 Source = Callable[[int], Iterator[Piece]]
@@ -40,23 +40,25 @@ def _deal(deck: Indices, position: int, random: NDArray[np.uint64], shuffle: boo
     random[0] = state
 
 
-def epochs_of(tables: tuple[Rows, ...], key: int, shuffle: bool, numbered: bool = False) -> Source:
+def epochs_of(
+    tables: tuple[Rows, ...], key: int, shuffle: bool, numbered: bool = False, dtype: str = "float64"
+) -> Source:
     """Matching rows of the tables, each once an epoch. `key` decides the order.
 
     If they are `numbered`, each piece ends with the rows' numbers.
     """
     size = piece_rows(sum(table.width for table in tables))
     if not shuffle and all(table.is_as_given for table in tables):
-        return functools.partial(_views, tables, size, numbered)
-    return functools.partial(_copies, tables, size, key, shuffle, numbered)
+        return functools.partial(_views, tables, size, numbered, dtype)
+    return functools.partial(_copies, tables, size, key, shuffle, numbered, dtype)
 
 
 def _copies(
-    tables: tuple[Rows, ...], size: int, key: int, shuffle: bool, numbered: bool, samples: int
+    tables: tuple[Rows, ...], size: int, key: int, shuffle: bool, numbered: bool, dtype: str, samples: int
 ) -> Iterator[Piece]:
     count, size = tables[0].count, min(size, samples)
     deck, hand, random = np.arange(count), np.empty(size, np.int64), np.array([key], np.uint64)
-    buffers = tuple(aligned_zeros(size, table.width) for table in tables)
+    buffers = tuple(aligned_zeros(size, table.width, dtype=dtype) for table in tables)
     for start in range(0, samples, size):
         if samples - start < size:
             hand, buffers = hand[: samples - start], tuple(each[: samples - start] for each in buffers)
@@ -66,12 +68,17 @@ def _copies(
         yield (*buffers, hand) if numbered else buffers
 
 
-def _views(tables: tuple[Rows, ...], size: int, numbered: bool, samples: int) -> Iterator[Piece]:
-    """Rows that need no shuffling or centring need no copying either, so long as they are read-only."""
-    copies = max(min(size, samples) // tables[0].count, 1)
-    arrays: list[NDArray[Any]] = [table.repeated(copies) for table in tables]
-    arrays += [np.tile(np.arange(tables[0].count), copies)] if numbered else []
-    length, size = len(arrays[0]), 8 * size  # the processor fetches rows in order ahead of their use
+def _views(tables: tuple[Rows, ...], size: int, numbered: bool, dtype: str, samples: int) -> Iterator[Piece]:
+    """Rows that need no shuffling, centring or converting need no copying, so long as they are read-only."""
+    count = tables[0].count
+    copies = max(min(size, samples) // count, 1)
+    arrays, numbers = (
+        [table.repeated(copies) for table in tables],
+        np.tile(np.arange(count * numbered), copies),
+    )
+    length, size = count * copies, 8 * size  # the processor fetches rows in order ahead of their use
     for first in range(0, samples, length):
         for start in range(0, min(length, samples - first), size):
-            yield tuple(array[start : min(start + size, samples - first)] for array in arrays)
+            span = slice(start, min(start + size, samples - first))
+            piece = tuple(frozen(array[span], dtype) for array in arrays)
+            yield (*piece, numbers[span]) if numbered else piece

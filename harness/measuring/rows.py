@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 
 from algorithms.contract import Array
 from algorithms.kernels.rows import row_length
@@ -48,9 +48,13 @@ def rows_within(size: int, width: int) -> int:
     return max(size // (8 * width), min(32, (4 << 20) // (8 * width)), 1)
 
 
-def _frozen(X: Any) -> Array:
-    """A read-only, C-contiguous float64 view or copy, so that each kernel has one signature."""
-    view = np.ascontiguousarray(X.toarray() if is_sparse(X) else X, np.float64)
+_READ_IN_PLACE = np.dtype(np.float64), np.dtype(np.float32)
+
+
+def frozen(X: Any, dtype: DTypeLike | None = None) -> Array:
+    """A read-only, C-contiguous view or copy, by default in a type that the kernels read as it lies."""
+    dtype = dtype or (X.dtype if X.dtype in _READ_IN_PLACE else np.float64)
+    view = np.ascontiguousarray(X.toarray() if is_sparse(X) else X, dtype)
     view = view.view() if view.flags.aligned else view.copy()
     view.flags.writeable = False
     return view
@@ -74,16 +78,16 @@ class Rows:
         self._places = rows, columns
         self.is_small = 8 * self.count * self.width <= IN_MEMORY_BYTES
         is_contiguous = not is_sparse(X) and X.flags.c_contiguous
-        self._is_plain = columns is None and X.dtype == np.float64 and is_contiguous
+        self._is_plain = columns is None and X.dtype in _READ_IN_PLACE and is_contiguous
         if self.is_small:
             self._X, self._rows, self._columns, self._is_plain = self._raw(slice(None)), None, None, True
         elif self._is_plain:
-            self._X = _frozen(X)
+            self._X = frozen(X)
         self.mean, self.gain = np.zeros(self.width), np.ones(self.width)
 
     def normalise(self, center: bool, scale: bool, names: Sequence[Any] | None = None) -> "Rows":
         """Refuse values that are not finite, and set the mean and the gain. Constant columns become 0."""
-        origin = self._raw(slice(1))[0].copy()  # measuring from a row keeps a large offset out of the sums
+        origin = self._raw(slice(1))[0].astype(np.float64)  # which keeps a large offset out of the sums
         sums, squares = self._moments(origin)
         if not squares.sum() + np.vdot(origin, origin) < LARGEST_VALUE:
             self._refuse_bad_values(names)
@@ -109,7 +113,7 @@ class Rows:
 
     def repeated(self, copies: int) -> Array:
         """Rows that are as given, that many times over, and read-only."""
-        return self._X if copies == 1 else _frozen(np.tile(self._X, (copies, 1)))
+        return self._X if copies == 1 else frozen(np.tile(self._X, (copies, 1)))
 
     def take(self, indices: Indices, out: Array) -> None:
         """Write those rows to `out`."""
@@ -158,10 +162,10 @@ class Rows:
         step = rows_within(size, self.width)
         return (slice(start, min(start + step, self.count)) for start in range(0, self.count, step))
 
-    def read(self, span: slice = slice(None)) -> Array:
+    def read(self, span: slice = slice(None), dtype: DTypeLike = np.float64) -> Array:
         """A copy of a span of rows, by default all."""
         raw = self._raw(span)
-        out = np.empty(raw.shape)
+        out = np.empty(raw.shape, dtype)
         gather(raw, np.arange(len(raw)), self.mean, self.gain, out)
         return out
 
@@ -195,7 +199,7 @@ class Rows:
 
     def _raw(self, which: slice | Indices) -> Array:
         block = self._X[which if self._rows is None else self._rows[which]]
-        return _frozen(block if self._columns is None else block[:, self._columns])
+        return frozen(block if self._columns is None else block[:, self._columns])
 
     def _moments(self, origin: Array) -> tuple[Array, Array]:
         """The sums, and the sums of squares, of the columns less `origin`."""
@@ -209,7 +213,7 @@ class Rows:
 
     def _refuse_bad_values(self, names: Sequence[Any] | None) -> None:
         for span in self.spans():
-            block = self._raw(span)
+            block = frozen(self._raw(span), np.float64)
             for i, j in np.argwhere(~(np.abs(block) <= LARGEST_VALUE))[:1].tolist():
                 self._refuse(span.start + i, j, block[i, j], names)
 

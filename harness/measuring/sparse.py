@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 
 from algorithms.contract import Array
 from algorithms.kernels.simd import aligned_zeros
@@ -65,7 +65,7 @@ class SparseRows(Rows):
         X = self._X
         copying.scatter(X.data, X.indices, X.indptr, indices, self.mean, self.gain, out)
 
-    def read(self, span: slice = slice(None)) -> Array:
+    def read(self, span: slice = slice(None), dtype: DTypeLike = np.float64) -> Array:
         indices = np.arange(*span.indices(self.count))
         needed = 8 * len(indices) * self.width
         if needed > IN_MEMORY_BYTES and needed > available_memory():
@@ -73,7 +73,7 @@ class SparseRows(Rows):
                 f"{self.label} is sparse, and would take {needed / 1e9:,.0f} GB as one dense array. "
                 "Choose a rule that learns from a few rows at a time."
             )
-        self.take(indices, out := np.empty((len(indices), self.width)))
+        self.take(indices, out := np.empty((len(indices), self.width), dtype))
         return out
 
     def outputs(self, directions: Array) -> Iterator[Array]:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from algorithms.contract import Array, Rule
-from algorithms.networks.model import Network
+from algorithms.networks.model import Network, Precision
 from algorithms.parameters import Parameter, checked
 from harness.families.convergence import diagnose_network, judged
 from harness.families.fitting import Fit, checked_seed, finite_array, learn
@@ -48,7 +48,7 @@ class NetworkFit(TrainedNetwork, Fit):
 
 
 def _flat_weights(init: Any, network: Network) -> Array:
-    views = network.layers(w := np.empty(network.size))
+    views = network.layers(w := np.empty(network.size, network.precision))
     shapes = [(W.shape, b.shape) for W, b in views]
     if not isinstance(init, list | tuple) or [
         isinstance(layer, list | tuple) and len(layer) for layer in init
@@ -68,6 +68,7 @@ def fit_network(
     hidden: Hidden = NetworkProblem.hidden,
     activation: str = NetworkProblem.activation,
     weight_decay: float = NetworkProblem.weight_decay,
+    precision: Precision = "float64",
     epochs: float = NetworkProblem.epochs,
     seed: int = 0,
     init: Any = None,
@@ -91,6 +92,7 @@ def fit_network(
         hidden=hidden,
         activation=activation,
         weight_decay=weight_decay,
+        precision=precision,
         standardize=standardize,
         init_scale=init_scale,
         shuffle=shuffle,

@@ -8,14 +8,14 @@ import numpy as np
 
 from algorithms.contract import Rule
 from algorithms.kernels.activations import ACTIVATIONS, ActivationName
-from algorithms.networks.model import Network
+from algorithms.networks.model import Network, Precision
 from algorithms.optimisers.least_squares import LeastSquares
 from algorithms.optimisers.residuals import too_large
 from algorithms.parameters import param, suggest
 from harness.families.contract import Problem
 from harness.families.networks import targets
 from harness.families.networks.splits import Splits, examples, split
-from harness.families.networks.task import Hidden, NetworkTask
+from harness.families.networks.task import Hidden, NetworkTask, precision_refusal
 from harness.measuring.rows import IN_MEMORY_BYTES
 from harness.measuring.task import Task
 
@@ -39,6 +39,7 @@ class NetworkProblem(Problem):
     hidden: Hidden = hidden_units(8)
     activation: ActivationName = param("tanh", f"the hidden units' function: {', '.join(ACTIVATIONS)}")
     weight_decay: float = param(0.0, "λ: the training loss holds ½λ‖W‖², without the biases", least=0)
+    precision: Precision = param("float64", "or float32, for rules that learn from batches", gives_way=True)
     standardize: bool = param(True, "give inputs and numeric targets zero mean and unit variance")
     init_scale: float | None = param(None, "draw all starting weights from N(0, this²)", least=0)
     shuffle: bool = param(True, "a new order in each epoch")
@@ -66,6 +67,10 @@ class NetworkProblem(Problem):
         """The hidden layers' sizes."""
         return self.hidden if isinstance(self.hidden, tuple) else (self.hidden,) if self.hidden else ()
 
+    @property
+    def _precision(self) -> Precision:
+        return self._shared("precision") or "float64"
+
     def memory(self) -> float:
         rows, n = self.shape() or (0, 0)
         outputs = getattr(self, "outputs", 1)
@@ -77,8 +82,8 @@ class NetworkProblem(Problem):
         )
 
     def refusal(self, rule: Rule) -> str:
-        if not isinstance(rule, LeastSquares):
-            return ""
+        if not isinstance(rule, LeastSquares) or self._precision != "float64":
+            return precision_refusal(rule, self._precision)
         inputs = (self.shape() or (0, 0))[1]
         if reason := too_large(Network((max(inputs, 1), *self.layers, 1), False).size):
             return reason
@@ -109,4 +114,5 @@ class NetworkProblem(Problem):
     def network_task(self, splits: Splits, cls: type = NetworkTask, **extra: Any) -> Any:
         """The task for those data under this problem's parameters."""
         names = "activation", "weight_decay", "standardize", "init_scale", "shuffle"
-        return cls(splits, self.layers, **{name: getattr(self, name) for name in names}, **extra)
+        settings = {name: getattr(self, name) for name in names}
+        return cls(splits, self.layers, precision=self._precision, **settings, **extra)

@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from algorithms.contract import Array, Rule
+from algorithms.contract import Array, NetworkRule, Rule
 from algorithms.networks.jacobian import residual_count
-from algorithms.networks.model import Network
+from algorithms.networks.model import Network, Precision
 from algorithms.optimisers.least_squares import LeastSquares
 from algorithms.optimisers.objective import Objective
 from algorithms.optimisers.residuals import too_large
@@ -27,6 +27,13 @@ _CURVE_POINTS, _MOST_DRAWN_POINTS = 121, 200
 """Enough for a fitted curve and its data to look whole in a figure. Every run stores them."""
 
 
+def precision_refusal(rule: Rule, precision: Precision) -> str:
+    """Why the rule cannot learn at that precision, if it cannot."""
+    if precision == "float64" or isinstance(rule, NetworkRule):
+        return ""
+    return f"precision={precision} is for rules that learn from batches, such as adam. Use float64."
+
+
 class NetworkTask(Task):
     """Fit targets from inputs. Every row is standardised as the training rows are, or else as in `units`."""
 
@@ -41,6 +48,7 @@ class NetworkTask(Task):
         *,
         activation: str = "tanh",
         weight_decay: float = 0.0,
+        precision: Precision = "float64",
         standardize: bool = True,
         init_scale: float | None = None,
         shuffle: bool = True,
@@ -58,7 +66,7 @@ class NetworkTask(Task):
         for rows in filter(None, (splits.validation, splits.test, splits.pooled)):
             rows.tables()[0].normalise(False, False, train.names)  # which refuses what is not finite
         self.network = Network(
-            (self.inputs.width, *layers, self.outputs.width), classify, activation, weight_decay
+            (self.inputs.width, *layers, self.outputs.width), classify, activation, weight_decay, precision
         )
         self.rows, self.init_scale, self.shuffle = self.inputs.count, init_scale, shuffle
         self._splits = splits
@@ -89,19 +97,21 @@ class NetworkTask(Task):
         return self.network.initial(random(seed, "weights"), self.init_scale)
 
     def source(self, seed: int) -> Source:
-        return epochs_of((self.inputs, self.outputs), key(seed, "order"), self.shuffle)
+        tables = self.inputs, self.outputs
+        return epochs_of(tables, key(seed, "order"), self.shuffle, dtype=self.network.precision)
 
     def sparse_samples(self) -> Iterable[Any] | None:
         arrays = itertools.chain([self.shuffle], self.inputs.stored(), self.outputs.stored())
         return arrays if self.inputs.is_sparse else None
 
     def whole(self, seed: int) -> Piece:
-        return self.inputs.read(), self.outputs.read()
+        precision = self.network.precision
+        return self.inputs.read(dtype=precision), self.outputs.read(dtype=precision)
 
     def refusal(self, rule: Rule) -> str:
         """Why the rule cannot learn this task, if it cannot."""
-        if not isinstance(rule, LeastSquares):
-            return ""
+        if not isinstance(rule, LeastSquares) or self.network.precision != "float64":
+            return precision_refusal(rule, self.network.precision)
         network = self.network
         reason = too_large(network.size, residual_count(network.sizes, self.rows, network.weight_decay))
         return (
@@ -151,7 +161,7 @@ class NetworkTask(Task):
     @functools.cached_property
     def _curve_frame(self) -> tuple[Array, Array]:
         """Where to draw the fitted curve, and the points to draw it through."""
-        points = np.hstack(self.whole(0))
+        points = np.hstack([self.inputs.read(), self.outputs.read()])
         grid = np.linspace(points[:, 0].min(), points[:, 0].max(), _CURVE_POINTS)[:, None].copy()
         return grid, self._in_data_units(points[:: math.ceil(len(points) / _MOST_DRAWN_POINTS)])
 
