@@ -24,7 +24,7 @@ from algorithms.kernels.routines import blocks, call_address, gather, minimum, s
 from algorithms.kernels.simd import Code, Memory, Value, Variable, emitted
 
 # What a pass adds to the workspace's gradient and to its running total.
-LOSS, LOSS_AND_GRADIENT, GRADIENT, GRADIENT_AND_MISFIT = range(4)
+LOSS, LOSS_AND_OUTPUT_GRADIENT, LOSS_AND_GRADIENT, GRADIENT, GRADIENT_AND_MISFIT = range(5)
 
 
 def pass_flops(sizes: tuple[int, ...], classify: bool, f: Activation | None, task: int) -> int:
@@ -176,8 +176,8 @@ def _forward(
     multiply_transposed(code, work.at(top.d), plan.tile, work.at(top.W), features, top.units, rows, top.pitch)
 
 
-def _backward(
-    code: Code, work: Memory, plan: NetworkPlan, top: Layer, X: Memory, rows: Value, f: Activation | None
+def _output_gradient(
+    code: Code, work: Memory, plan: NetworkPlan, top: Layer, rows: Value, of_W: Value
 ) -> None:
     gradient, errors = work.at(plan.span), work.at(top.d)
     with code.loop(0, top.units) as k:
@@ -185,11 +185,15 @@ def _backward(
         with code.loop(0, rows) as row:
             total.value += errors[k * plan.tile + row]
         gradient[top.b + k] = total.value
-    with code.when(top.units > (1 if f else 0)):
+    with code.when(of_W):
         features = work.at(plan.features)
         add_product(code, gradient.at(top.W), errors, features, top.units, rows, top.pitch, (plan.tile, 1))
-    if not f:
-        return
+
+
+def _backward(
+    code: Code, work: Memory, plan: NetworkPlan, top: Layer, X: Memory, rows: Value, f: Activation
+) -> None:
+    gradient, errors = work.at(plan.span), work.at(top.d)
     with code.when(top.units.equals(1)):
         _deltas_from_single_output(code, work, plan.hidden - 1, rows, f=f)
     with code.when(top.units > 1):
@@ -220,7 +224,7 @@ def _pass(
     total = Variable(code, misfit)
     plan = read_plan(code, work)
     top = read_layer(code, work, plan.hidden)
-    loss = work.at(top.z)
+    loss, goes_back = work.at(top.z), code.select(plan.hidden > 0, task, LOSS) >= LOSS_AND_GRADIENT
     loss.store(0, 0.0)
     with code.loop(0, count, plan.tile) as first:
         rows, inputs = minimum(code, count - first, plan.tile), X.at(first * plan.inputs)
@@ -233,8 +237,11 @@ def _pass(
         ):
             error = work[top.d + k * plan.tile + row]
             total.value += misfit_of(code, plan, error)
-        with code.when(task > LOSS):
-            _backward(code, work, plan, top, inputs, rows, f)
+        with code.when(task > LOSS):  # a single output's weights are left to the pass below it, if any
+            _output_gradient(code, work, plan, top, rows, top.units > code.select(goes_back, 1, 0))
+        if f:
+            with code.when(goes_back):
+                _backward(code, work, plan, top, inputs, rows, f)
     return code.select(task <= LOSS_AND_GRADIENT, code.total(loss.load(0)), total.value)
 
 

@@ -4,11 +4,12 @@ import functools
 from typing import Any
 
 from algorithms.arrays import Array
-from algorithms.kernels.backprop import LOSS, LOSS_AND_GRADIENT, emit_pass
+from algorithms.kernels.backprop import LOSS, LOSS_AND_GRADIENT, LOSS_AND_OUTPUT_GRADIENT, emit_pass
 from algorithms.kernels.jit import c_function, kernel
-from algorithms.kernels.layout import check_rows, emit_load, emit_read, read_plan, weight_count
+from algorithms.kernels.layout import check_rows, emit_load, emit_read, read_layer, read_plan, weight_count
 from algorithms.kernels.penalty import add_penalty_gradient, with_penalty
-from algorithms.kernels.routines import INDEX, as_memory
+from algorithms.kernels.routines import INDEX, as_double, as_memory, minimum
+from algorithms.kernels.rows import sum_over
 from algorithms.kernels.simd import Code, Memory, Value, emitted
 from algorithms.optimisers.objective import C_SIGNATURE, CONTEXT
 
@@ -45,6 +46,27 @@ def gradient(work: Array, w: Array, X: Array, T: Array, g: Array) -> float:
     if len(w) != weight_count(work) or len(g) != len(w):
         raise ValueError("w and g must each have the network's size.")
     return _on_arrays(work, w, X, T, g)
+
+
+@emitted()
+def _add_output_gradient(code: Code, work: Memory, X: Memory, T: Memory, sums: Memory) -> None:
+    plan = read_plan(code, work)
+    pitch = read_layer(code, work, plan.hidden).pitch
+    with code.loop(0, X.shape[0], plan.tile) as first:
+        rows = minimum(code, X.shape[0] - first, plan.tile)
+        sums[0] += emit_pass(code, work, X.row(first), T.row(first), rows, LOSS_AND_OUTPUT_GRADIENT)
+        Z = work.at(plan.features)
+        sums[1] += sum_over(code, rows * pitch, lambda j: Z.load(j) * Z.load(j)) + as_double(code, rows)
+
+
+@kernel(allocates=False)
+def add_output_gradient(work: Array, X: Array, T: Array, sums: Array) -> None:
+    """Add to the workspace's gradient that of the output layer alone, without weight decay.
+
+    `sums` gathers the loss and ‖z‖² + 1, where z is what feeds that layer.
+    """
+    check_rows(work, X, T)
+    _add_output_gradient(work, X, T, sums)
 
 
 def _objective(handle: Any, w: Any, g: Any) -> float:

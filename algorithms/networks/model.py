@@ -104,7 +104,7 @@ class Network:
         return Y / Y.sum(axis=1, keepdims=True)
 
     def objective(self, X: Array, T: Array) -> Objective:
-        """The loss summed over the rows, as a function of the weights, in float64. It reads X and T in place."""
+        """The summed loss as a function of the weights, always in float64. It reads X and T in place."""
         X, T = np.ascontiguousarray(X, dtype=np.float64), np.ascontiguousarray(T, dtype=np.float64)
         if (X.shape[1:], T.shape) != (self.sizes[:1], (len(X), self.sizes[-1])):
             wanted = f"N×{self.sizes[0]} and N×{self.sizes[-1]}"

@@ -4,7 +4,7 @@ No test changes when a variable or the objective is multiplied by a constant.
 """
 
 import dataclasses
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -114,6 +114,14 @@ def diagnose_network(objective: Objective, start: Array, w: Array, targets: Arra
     if np.mean(is_idle[0] & is_idle[1]) > _MOST_IDLE:
         return Diagnosis("most weights have no effect, as their units are saturated or dead", is_plateau=True)
     return Diagnosis()
+
+
+def diagnose_by_fall(
+    loss: float, target_square: float, falls_by: Callable[[float], bool]
+) -> Diagnosis | None:
+    """What `diagnose_network` would say, where `falls_by` can settle it. All are for the mean row."""
+    is_settled = loss > _EXACT_FIT * max(target_square, 1) and falls_by(_NETWORK_TOLERANCE * loss)
+    return Diagnosis("the training loss can still fall") if is_settled else None
 
 
 def _diagnose(here: Neighbourhood, fall: float) -> Diagnosis:

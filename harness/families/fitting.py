@@ -111,13 +111,14 @@ def learn(
     seed: int,
     initial: Array | None,
     drive: Callable[[trials.Trial], None] | None = None,
+    loss_of: Callable[[Array], float] | None = None,
 ) -> tuple[Fit, float]:
     """Spend the whole budget on one thread, and give the outcome and its loss.
 
     The outcome says why it stopped. Whether it has converged is for the caller to check. `drive` advances
-    the trial in its own way, and may leave some of the budget unspent.
+    the trial in its own way, and may leave some of the budget unspent. `loss_of` stands for the task's loss.
     """
-    budget = budget_of(checked_epochs(epochs), task.rows)
+    budget, loss_of = budget_of(checked_epochs(epochs), task.rows), loss_of or task.loss
 
     def attempt() -> trials.Trial:
         trial = trials.begin(rule, task, seed, budget, initial)
@@ -136,7 +137,7 @@ def learn(
         trials.warm_up(rule, task, seed, initial)
         trial = trials.until_compiled(attempt)
         weights = np.empty(trial.initial.shape)
-        divergence = trial.read_out(weights) or trial.loss_blew_up(loss := task.loss(weights), trial.samples)
+        divergence = trial.read_out(weights) or trial.loss_blew_up(loss := loss_of(weights), trial.samples)
     if divergence:
         has_rate = takes_rate(rule)
         advice = "Try a smaller rate, or the default." if has_rate else "Check that the loss has a minimum."

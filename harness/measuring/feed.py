@@ -16,6 +16,7 @@ Source = Callable[[int], Iterator[Piece]]
 """Gives that many samples in pieces. A piece is valid until the next one is drawn."""
 
 _PIECE_BYTES = 256 << 10  # it stays in the second-level cache, so no rule waits for memory
+_BATCH_ROWS, _BATCH_BYTES = 512, 16 << 20  # but a batch that is cut in two takes two passes over the weights
 
 
 def piece_rows(width: int) -> int:
@@ -41,13 +42,19 @@ def _deal(deck: Indices, position: int, random: NDArray[np.uint64], shuffle: boo
 
 
 def epochs_of(
-    tables: tuple[Rows, ...], key: int, shuffle: bool, numbered: bool = False, dtype: str = "float64"
+    tables: tuple[Rows, ...],
+    key: int,
+    shuffle: bool,
+    numbered: bool = False,
+    dtype: str = "float64",
+    in_batches: bool = False,
 ) -> Source:
     """Matching rows of the tables, each once an epoch. `key` decides the order.
 
     If they are `numbered`, each piece ends with the rows' numbers.
     """
-    size = piece_rows(sum(table.width for table in tables))
+    width = sum(table.width for table in tables)
+    size = max(piece_rows(width), min(_BATCH_ROWS, rows_within(_BATCH_BYTES, width)) if in_batches else 1)
     if not shuffle and all(table.is_as_given for table in tables):
         return functools.partial(_views, tables, size, numbered, dtype)
     return functools.partial(_copies, tables, size, key, shuffle, numbered, dtype)

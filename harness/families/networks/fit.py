@@ -8,11 +8,12 @@ import numpy as np
 from algorithms.contract import Array, Rule
 from algorithms.networks.model import Network, Precision
 from algorithms.parameters import Parameter, checked
-from harness.families.convergence import diagnose_network, judged
+from harness.families.convergence import diagnose_by_fall, diagnose_network, judged
 from harness.families.fitting import Fit, checked_seed, finite_array, learn
 from harness.families.inputs import Missing, checked_missing
 from harness.families.networks import targets
 from harness.families.networks.early_stopping import EarlyStopping
+from harness.families.networks.last_pass import LastPass
 from harness.families.networks.problem import NetworkProblem
 from harness.families.networks.splits import USUAL_SHARE, examples, split
 from harness.families.networks.task import Hidden
@@ -118,19 +119,22 @@ def fit_network(
     if splits.validation and early_stopping is not False:
         marks = checkpoint_samples(checked_epochs(epochs), training.rows, None)
         stopping = EarlyStopping(validating, marks, patience)
-    basics, loss = learn(rule, training, epochs, checked_seed(seed), initial, stopping)
+    last = LastPass(training)
+    basics, loss = learn(rule, training, epochs, checked_seed(seed), initial, stopping, last.loss)
     if stopping and stopping.has_stopped:
         message = f"Converged: {rule.spec} stopped early, as the validation loss no longer fell."
         basics = replace(basics, converged=True, message=message)
     else:
-        diagnosis = diagnose_network(training.objective(), initial, basics.weights, training.outputs.read())
+        diagnosis = diagnose_by_fall(loss, last.target_square, last.falls_by) or diagnose_network(
+            training.objective(), initial.astype(float), basics.weights, training.outputs.read()
+        )
         advice = "try another seed or rule" + ("" if standardize else ", or standardize=True")
         basics = judged(basics, diagnosis, epochs - basics.samples / training.rows, "epochs", advice)
     if stopping:
         message = f"{basics.message} The weights are from epoch {stopping.epoch:.4g}, the best on validation."
         basics, loss = (
             replace(basics, weights=stopping.weights, message=message),
-            training.loss(stopping.weights),
+            last.loss(stopping.weights),
         )
     kept = basics.weights[None]
     return NetworkFit(

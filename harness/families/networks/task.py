@@ -96,9 +96,9 @@ class NetworkTask(Task):
     def initial(self, seed: int) -> Array:
         return self.network.initial(random(seed, "weights"), self.init_scale)
 
-    def source(self, seed: int) -> Source:
-        tables = self.inputs, self.outputs
-        return epochs_of(tables, key(seed, "order"), self.shuffle, dtype=self.network.precision)
+    def source(self, seed: int, in_order: bool = False) -> Source:
+        tables, shuffle = (self.inputs, self.outputs), self.shuffle and not in_order
+        return epochs_of(tables, key(seed, "order"), shuffle, dtype=self.network.precision, in_batches=True)
 
     def sparse_samples(self) -> Iterable[Any] | None:
         arrays = itertools.chain([self.shuffle], self.inputs.stored(), self.outputs.stored())
@@ -131,7 +131,7 @@ class NetworkTask(Task):
     def learned(self, weights: Array, samples: float, rule: Rule) -> TrainedNetwork:
         train = self._splits.train
         return TrainedNetwork(
-            weights=self.network.layers(weights),
+            weights=self.network.layers(weights.astype(self.network.precision, copy=False)),
             network=self.network,
             labels=train.y.labels,
             _encoding=self._splits.encoding or Encoding.fitted(train),
