@@ -25,6 +25,8 @@ from algorithms.kernels.simd import Code, Memory, Value, Variable, emitted
 
 # What a pass adds to the workspace's gradient and to its running total.
 LOSS, LOSS_AND_OUTPUT_GRADIENT, LOSS_AND_GRADIENT, GRADIENT, GRADIENT_AND_MISFIT = range(5)
+GRADIENT_BUT_FIRST = 5
+"""For one tile of rows. It leaves the first layer's W to `add_first_gradient`."""
 
 
 def pass_flops(sizes: tuple[int, ...], classify: bool, f: Activation | None, task: int) -> int:
@@ -168,7 +170,18 @@ def _forward(
         with code.loop(0, plan.hidden) as index:
             layer, A = read_layer(code, work, index), layer_inputs(code, work, X, index)
             Z, W = work.at(layer.z), work.at(layer.W)
-            multiply(code, Z, work.at(layer.b), A, W, rows, layer.inputs, layer.width, (layer.pitch, 1))
+            multiply(
+                code,
+                plan.product,
+                Z,
+                work.at(layer.b),
+                A,
+                W,
+                rows,
+                layer.inputs,
+                layer.width,
+                (layer.pitch, 1),
+            )
             _activate(code, Z, rows * layer.width, f=f)
     else:
         with code.loop(0, rows) as row:
@@ -187,28 +200,53 @@ def _output_gradient(
         gradient[top.b + k] = total.value
     with code.when(of_W):
         features = work.at(plan.features)
-        add_product(code, gradient.at(top.W), errors, features, top.units, rows, top.pitch, (plan.tile, 1))
+        add_product(
+            code,
+            plan.product,
+            gradient.at(top.W),
+            errors,
+            features,
+            top.units,
+            rows,
+            top.pitch,
+            (plan.tile, 1),
+        )
 
 
 def _backward(
-    code: Code, work: Memory, plan: NetworkPlan, top: Layer, X: Memory, rows: Value, f: Activation
+    code: Code,
+    work: Memory,
+    plan: NetworkPlan,
+    top: Layer,
+    X: Memory,
+    rows: Value,
+    task: Value,
+    f: Activation,
 ) -> None:
     gradient, errors = work.at(plan.span), work.at(top.d)
     with code.when(top.units.equals(1)):
         _deltas_from_single_output(code, work, plan.hidden - 1, rows, f=f)
     with code.when(top.units > 1):
         D, W, zeros = map(work.at, (read_layer(code, work, plan.hidden - 1).d, top.W, plan.zeros))
-        multiply(code, D, zeros, errors, W, rows, top.units, top.pitch, (1, plan.tile))
+        multiply(code, plan.product, D, zeros, errors, W, rows, top.units, top.pitch, (1, plan.tile))
         _deltas(code, work, plan.hidden - 1, rows, f=f)
-    with code.loop(0, plan.hidden) as done:
+    with code.loop(0, plan.hidden - code.select(task.equals(GRADIENT_BUT_FIRST), 1, 0)) as done:
         index = plan.hidden - 1 - done
         layer, A = read_layer(code, work, index), layer_inputs(code, work, X, index)
         D = work.at(layer.d)
-        add_product(code, gradient.at(layer.W), A, D, layer.inputs, rows, layer.width, (1, layer.pitch))
+        add_product(
+            code, plan.product, gradient.at(layer.W), A, D, layer.inputs, rows, layer.width, (1, layer.pitch)
+        )
         with code.when(index > 0):
             below = work.at(read_layer(code, work, index - 1).d)
             multiply_transposed(code, below, layer.pitch, D, work.at(layer.W), rows, layer.pitch, layer.width)
             _deltas(code, work, index - 1, rows, f=f)
+
+
+def add_first_gradient(code: Code, work: Memory, G: Memory, X: Memory, rows: Value, inputs: Value) -> None:
+    """Add to G the gradient of the first layer's weights from so many inputs, which start at X."""
+    plan, layer = read_plan(code, work), read_layer(code, work, 0)
+    add_product(code, plan.product, G, X, work.at(layer.d), inputs, rows, layer.width, (1, layer.pitch))
 
 
 def _pass(
@@ -241,7 +279,7 @@ def _pass(
             _output_gradient(code, work, plan, top, rows, top.units > code.select(goes_back, 1, 0))
         if f:
             with code.when(goes_back):
-                _backward(code, work, plan, top, inputs, rows, f)
+                _backward(code, work, plan, top, inputs, rows, task, f)
     return code.select(task <= LOSS_AND_GRADIENT, code.total(loss.load(0)), total.value)
 
 

@@ -23,12 +23,14 @@ from algorithms.kernels.rows import along_unpadded
 from algorithms.kernels.simd import CACHE_LINE, Code, Memory, Value, Variable, emitted, lanes_of, padded
 
 _TILE = 96  # a whole number of every block of rows, and of vectors
+_LARGE = 8192  # from so many weights, a pass over them costs more than a tile that outgrows the cache
 
 
 class NetworkPlan(NamedTuple):
     """The whole network. The fields are integers, or their symbols in emitted code."""
 
     propagate: Any  # the address of the compiled forward and backward pass
+    product: Any  # and that of the matrix product
     hidden: Any  # hidden layers
     inputs: Any
     outputs: Any
@@ -56,7 +58,7 @@ class Layer(NamedTuple):
 
 
 def lay_out(
-    sizes: tuple[int, ...], classify: bool, weight_decay: float, precision: str, propagate: int
+    sizes: tuple[int, ...], classify: bool, weight_decay: float, precision: str, addresses: tuple[int, int]
 ) -> tuple[NDArray[np.int64], NetworkPlan, int]:
     """The integers that head a workspace, its plan, and its length."""
     lanes, per_integer = lanes_of(precision), 8 // np.dtype(precision).itemsize
@@ -69,7 +71,8 @@ def lay_out(
         end = start + padded(count, lanes)
         return start
 
-    tile, hidden = _TILE, len(sizes) - 2
+    size = sum((inputs + 1) * units for inputs, units in itertools.pairwise(sizes))
+    tile, hidden = _TILE * (1 if size < _LARGE else 3), len(sizes) - 2
     pitches = [sizes[0] if hidden and not i else padded(size, lanes) for i, size in enumerate(sizes)]
     weights = reserve(0, line)
     places = []
@@ -93,11 +96,10 @@ def lay_out(
         )
         for i, (width, (W, b)) in enumerate(zip(pitches[1:], places, strict=True))
     ]
-    size = sum((layer.inputs + 1) * layer.units for layer in layers)
     features = layers[-2].z if hidden else reserve(tile * pitches[0], line)
     decay = np.float64(weight_decay).view(np.int64)
     plan = NetworkPlan(
-        propagate, hidden, sizes[0], sizes[-1], classify, tile, size, weights, span, zeros, features, decay
+        *addresses, hidden, sizes[0], sizes[-1], classify, tile, size, weights, span, zeros, features, decay
     )
     return np.concatenate([plan, *layers], dtype=np.int64), plan, end
 

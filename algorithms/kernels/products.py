@@ -4,13 +4,20 @@ Each element is summed in one fixed order, whatever block it falls in. So a row'
 its neighbours, and a sum that is stopped and taken up again has the same bits as one that is not.
 """
 
-from algorithms.kernels.routines import blocks, minimum, pinned, prefetch, subroutine
-from algorithms.kernels.simd import LANES, Code, Memory, Value, Variable
+import functools
+from typing import Any
 
-# For each height of block, in rows, its widths in vectors. Twelve sums and their operands fill 16 registers.
-_BLOCKS = {6: (2, 1), 4: (3, 2, 1), 2: (4, 2, 1), 1: (4, 3, 2, 1)}
-_LARGEST = 6, 2
-_DEPTH = 128  # rows of B at a time, which then stay in the cache
+from numba import types
+
+from algorithms.kernels.jit import c_function, variant
+from algorithms.kernels.routines import blocks, call_address, minimum, pinned, prefetch, subroutine
+from algorithms.kernels.simd import LANES, REGISTERS, Code, Memory, Value, Variable, emitted
+
+# For each height of block, in rows, its widths in vectors. The largest's sums and operands fill the registers.
+_BLOCKS = ({8: (3, 2, 1)} if REGISTERS == 32 else {6: (2, 1)}) | {4: (2, 1), 2: (4, 2, 1), 1: (4, 2, 1)}
+BLOCK_HEIGHT = max(_BLOCKS)
+_LARGEST = BLOCK_HEIGHT, max(_BLOCKS[BLOCK_HEIGHT])
+_PART = 65536  # about so many entries of B at a time, which then stay in the second-level cache
 
 
 @subroutine
@@ -37,23 +44,48 @@ def _short_product(
                 C.at((row + r) * width + column).store(v, sums[r, v].value)
 
 
+@emitted()
+def _product(
+    code: Code, C: Memory, first: Memory, first_step: Value, A: Memory, row_step: Value, depth_step: Value,
+    B: Memory, rows: Value, depth: Value, width: Value,
+) -> None:  # fmt: skip
+    _short_product(code, C, first, first_step, A, row_step, depth_step, B, rows, depth, width)
+
+
+@functools.cache
+def compiled_product(precision: str) -> Any:
+    """The C function at whose `address` the products below are found. All networks and rules share it."""
+
+    @variant(precision)
+    def product(
+        C: Any, first: Any, first_step: int, A: Any, row_step: int, depth_step: int, B: Any, rows: int,
+        depth: int, width: int,
+    ) -> float:  # fmt: skip
+        _product(C, first, first_step, A, row_step, depth_step, B, rows, depth, width)
+        return 0.0
+
+    reals, size = types.CPointer(getattr(types, precision)), types.int64
+    return c_function(product, types.float64(reals, reals, size, reals, size, size, reals, size, size, size))
+
+
 def multiply(
-    code: Code, C: Memory, first: Memory, A: Memory, B: Memory, rows: Value, depth: Value, width: Value,
-    steps: tuple[Value | int, Value | int],
+    code: Code, address: Value, C: Memory, first: Memory, A: Memory, B: Memory, rows: Value, depth: Value,
+    width: Value, steps: tuple[Value | int, Value | int],
 ) -> None:  # fmt: skip
     """C = AB + `first`, a row added to every row. B is depth×width, and `steps` are A's strides."""
-    _short_product(code, C, first, 0, A, *steps, B, rows, minimum(code, depth, _DEPTH), width)
-    with code.loop(_DEPTH, depth, _DEPTH) as k:
-        rest = minimum(code, depth - k, _DEPTH)
-        _short_product(code, C, C, width, A.at(k * steps[1]), *steps, B.at(k * width), rows, rest, width)
+    part = (width + _PART) // width
+    call_address(code, address, C, first, 0, A, *steps, B, rows, minimum(code, depth, part), width)
+    with code.loop(part, depth, part) as k:
+        rest = minimum(code, depth - k, part)
+        add_product(code, address, C, A.at(k * steps[1]), B.at(k * width), rows, rest, width, steps)
 
 
 def add_product(
-    code: Code, C: Memory, A: Memory, B: Memory, rows: Value, depth: Value, width: Value,
+    code: Code, address: Value, C: Memory, A: Memory, B: Memory, rows: Value, depth: Value, width: Value,
     steps: tuple[Value | int, Value | int],
 ) -> None:  # fmt: skip
     """C += AB, for a B that fits the cache. Otherwise as `multiply`."""
-    _short_product(code, C, C, width, A, *steps, B, rows, depth, width)
+    call_address(code, address, C, C, width, A, *steps, B, rows, depth, width)
 
 
 def row_dots(code: Code, outs: list[Memory], A: Memory, B: Memory, width: Value, count: int) -> None:

@@ -109,19 +109,25 @@ def minimum(code: Code, first: Value, second: Value | int) -> Value:
     return code.select(first < second, first, second)
 
 
-def steps(code: Code, at: Variable, stop: Value | int, step: Value | int) -> Iterator[Value]:
-    """Emit `while at + step <= stop`, with `at += step` after the body, which is that of the `for`."""
+def until(code: Code, at: Variable, stop: Value | int) -> Iterator[Value]:
+    """Emit `while at < stop`. The body, which is that of the `for`, moves `at` on."""
     builder = code.builder
     test, body, end = (builder.append_basic_block(name) for name in ("test", "body", "end"))
     builder.branch(test)
     builder.position_at_end(test)
     start = at.value
-    builder.cbranch((start + step <= stop).raw, body, end)
+    builder.cbranch((start < stop).raw, body, end)
     builder.position_at_end(body)
     yield start
-    at.value = start + step
     builder.branch(test)
     builder.position_at_end(end)
+
+
+def steps(code: Code, at: Variable, stop: Value | int, step: Value | int) -> Iterator[Value]:
+    """Emit `while at + step <= stop`, with `at += step` after the body."""
+    for start in until(code, at, stop - step + 1):
+        yield start
+        at.value = start + step
 
 
 def blocks(code: Code, stop: Value, sizes: Sequence[int], unit: int = 1) -> Iterator[tuple[Value, int]]:

@@ -279,7 +279,7 @@ class Code:
         return self.call(f"llvm.{name}.{suffix(raws[0].type)}", raws[0].type, raws)
 
     @contextlib.contextmanager
-    def loop(self, start: Value | int, stop: Value | int, step: int = 1) -> Iterator[Value]:
+    def loop(self, start: Value | int, stop: Value | int, step: Value | int = 1) -> Iterator[Value]:
         """Emit `for i in range(start, stop, step)`, for a positive step."""
         with for_range_slice(self.builder, *map(self.raw, (start, stop, step))) as (index, _):
             yield Value(self, index)

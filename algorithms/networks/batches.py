@@ -1,20 +1,29 @@
 """The loop of every rule on mini-batches: gather a batch from the stream, then update each weight."""
 
 import functools
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
 from algorithms.contract import Array, Setup
 from algorithms.general.paths import VECTOR
-from algorithms.kernels.backprop import GRADIENT, GRADIENT_AND_MISFIT, emit_pass, pass_flops
+from algorithms.kernels.backprop import (
+    GRADIENT,
+    GRADIENT_AND_MISFIT,
+    GRADIENT_BUT_FIRST,
+    add_first_gradient,
+    emit_pass,
+    pass_flops,
+)
 from algorithms.kernels.jit import helper, kernel, keyed_kernel
-from algorithms.kernels.layout import check_rows, copy_weights, emit_read, read_plan
+from algorithms.kernels.layout import check_rows, copy_weights, emit_read, read_layer, read_plan
 from algorithms.kernels.penalty import add_penalty_gradient, penalty_flops
-from algorithms.kernels.routines import as_double, integer_at
+from algorithms.kernels.products import BLOCK_HEIGHT
+from algorithms.kernels.routines import as_double, integer_at, minimum, until
 from algorithms.kernels.rows import sum_over
-from algorithms.kernels.simd import Code, Memory, Value, aligned_zeros, emitted, lanes_of
-from algorithms.networks.formula import Formula
+from algorithms.kernels.simd import Code, Memory, Value, Variable, aligned_zeros, emitted, lanes_of
+from algorithms.networks.formula import Formula, Strip
 from algorithms.networks.model import Network
 from algorithms.networks.schedule import EmittedSchedule, ScheduledNetworkRule
 
@@ -26,11 +35,13 @@ _PROGRESS = np.dtype(
         ("learned", np.int64),  # rows in batches that are finished
         ("seen", np.int64),  # those of them in this epoch
         ("held", np.int64),  # rows of the present batch, whose summed gradient is in the workspace
+        ("fused", np.int64),  # the most rows whose gradient in the first layer is left to the update
         ("misfit", np.float64),  # their misfit, if the task finds it
     ]
 )
 
 _NO_PASS = -1  # the task where the rule takes its own gradients
+_STRIP = 2048  # weights, whose gradient and state fit the first-level cache together
 _CACHE_SIZE = 64  # templates, each of which holds an array in proportion to its network
 _kernels: dict[str, Any] = {}
 _templates: dict[tuple[Any, ...], "_RunTemplate"] = {}
@@ -68,7 +79,7 @@ class Batching:
         self.finds_gradient = adapts or not takes_rows
         task = GRADIENT_AND_MISFIT if adapts else GRADIENT if self.finds_gradient else _NO_PASS
         self.batch_size = min(rule.batch_size or setup.samples, setup.samples)
-        self.progress = np.array([(self.batch_size, task, setup.samples, 0, 0, 0, 0.0)], _PROGRESS)
+        self.progress = np.array([(self.batch_size, task, setup.samples, 0, 0, 0, 0, 0.0)], _PROGRESS)
         self.schedule, self.real_lanes = rule.first_schedule(network.weight_decay), _real_lanes(network)
         self.row_flops, self.batch_flops = 0, rule.schedule_flops
         """Those of a batch's rate and its penalty, apart from the update."""
@@ -86,6 +97,9 @@ class _RunTemplate(Batching):
         network = network_of(setup)
         self.vectors = np.array(formula.vectors, np.float64).reshape(-1, 1)
         self.shape = len(self.vectors), network.layout()[1].span
+        needs_whole_gradient = formula.has_sums or rule.has_adaptive_rate or network.weight_decay
+        if network.units and network.sizes[0] * network.sizes[1] > 2 * _STRIP and not needs_whole_gradient:
+            self.progress["fused"] = network.layout()[1].tile
         if formula.key not in _kernels:
             _kernels[formula.key] = _kernel(formula)
         self.kernel = _kernels[formula.key]
@@ -142,8 +156,11 @@ def _fill(work: Array, s: Any, X: Array, T: Array, first: int) -> tuple[int, int
     """Add rows from `first` on to the batch. Give the next row, and the batch's length if it is now whole."""
     length = min(s.batch_size, s.samples - s.seen)
     rows = min(length - s.held, len(X) - first)
-    if s.task != _NO_PASS:
-        s.misfit = _add_rows(work, X, T, first, rows, s.task, s.misfit if s.held else 0.0)
+    fused = min(rows, s.fused) if s.held + rows == length else 0
+    if s.task != _NO_PASS and fused < rows:
+        s.misfit = _add_rows(work, X, T, first, rows - fused, s.task, s.misfit if s.held else 0.0)
+    if fused:
+        _add_rows(work, X, T, first + rows - fused, fused, GRADIENT_BUT_FIRST, 0.0)
     s.held += rows
     if s.held < length:
         return first + rows, 0
@@ -225,21 +242,41 @@ def next_batch(
     return row, length, rate
 
 
+def _strips(code: Code, work: Memory, X: Memory, rows: Value) -> Iterator[Strip]:
+    """Cover the weights. Where there are fused rows X, the first layer's gradient is found strip by strip.
+
+    If they are all the batch's `rows`, each strip takes the room of the first, and so stays in the cache.
+    """
+    plan, layer, fused = read_plan(code, work), read_layer(code, work, 0), X.shape[0]
+    G, first = work.at(plan.weights + plan.span), layer.W - plan.weights
+    height = (layer.width + _STRIP // BLOCK_HEIGHT - 1) // layer.width * BLOCK_HEIGHT
+    done = Variable(code, 0)
+    for start in until(code, done, plan.span):
+        stop, shift = Variable(code, code.select(start < first, first, plan.span)), Variable(code, 0)
+        row = (start - first) // layer.width
+        with code.when(fused > 0), code.when(start >= first), code.when(row < layer.inputs):
+            count = minimum(code, layer.inputs - row, height)
+            stop.value = start + count * layer.width
+            shift.value = code.select(fused.equals(rows), first - start, 0)
+            add_first_gradient(code, work, G.at(start + shift.value), X.at(row), fused, count)
+        yield start, stop.value, G.at(shift.value)
+        done.value = stop.value
+
+
 def _kernel(formula: Formula) -> Any:
     """The loop round a formula. It gives the number of updates."""
 
     @emitted()
     def step(
         code: Code, work: Memory, lanes: Memory, steps: Memory, scalars: Memory, vectors: Memory,
-        learned: Value, rows: Value, misfit: Value,
+        learned: Value, rows: Value, misfit: Value, X: Memory,
     ) -> None:  # fmt: skip
         plan = read_plan(code, work)
         w, G = work.at(plan.weights), work.at(plan.weights + plan.span)
         rate, share = _close_batch(code, work, lanes, steps, learned, rows, misfit)
         given = {"rate": rate, "share": share, "n": as_double(code, plan.size)}
-        formula.emit(
-            code, given, w, G, plan.span, scalars, vectors, functools.partial(_unpadded, code, lanes)
-        )
+        unpadded, strips = functools.partial(_unpadded, code, lanes), _strips(code, work, X, rows)
+        formula.emit(code, given, w, G, plan.span, scalars, vectors, unpadded, strips)
 
     def learn(
         work: Array,
@@ -254,9 +291,11 @@ def _kernel(formula: Formula) -> Any:
         check_rows(work, X, T)
         s, row, updates = progress[0], 0, 0
         while row < len(X):
-            row, length = _fill(work, s, X, T, row)
+            first = row
+            row, length = _fill(work, s, X, T, first)
             if length:
-                step(work, lanes, steps, scalars, vectors, s.learned, length, s.misfit)
+                fused = X[max(first, row - s.fused) : row]
+                step(work, lanes, steps, scalars, vectors, s.learned, length, s.misfit, fused)
                 s.learned += length
                 updates += 1
         return updates

@@ -79,7 +79,8 @@ def _kernel(formula: Formula) -> Any:
             return code.select(code.lane_numbers() < size - j, vector, 0.0)
 
         given = {"rate": _emit_rate(code, steps, t, rows.row(1), size), "n": as_double(code, size)}
-        formula.emit(code, given, rows.row(0), rows.row(1), rows.shape[1], scalars, vectors, unpadded)
+        w, g, span = rows.row(0), rows.row(1), rows.shape[1]
+        formula.emit(code, given, w, g, span, scalars, vectors, unpadded, [(0, span, g)])
 
     def learn(
         handle: Handle, steps: Array, scalars: Array, rows: Array, size: int, first: int, count: int

@@ -5,7 +5,7 @@ last pass updates the weights and the state.
 """
 
 import numbers
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -18,6 +18,8 @@ from algorithms.kernels.rows import sum_over
 from algorithms.kernels.simd import Code, Memory, Value
 
 _OPERATIONS = ELEMENTWISE | {"input", "constant", "sum", "size"}
+Strip = tuple[Value | int, Value, Memory]
+"""Where some weights start and stop, and what holds their gradient at those offsets."""
 
 
 def _traced(
@@ -92,6 +94,8 @@ class Formula:
         """Whether it is just w − rate·g."""
         self.shared_flops = sum(node.op in ARITHMETIC for node in filter(_is_shared, nodes))
         sums = [list(node.operands) for node in nodes if node.op == "sum"]
+        self.has_sums = bool(sums)
+        """If it has none, each weight can be updated as soon as its own gradient is known."""
         self.weight_flops = sum(map(_pass_flops, [self._results, *sums])) + len(sums)
 
     def state(self, scalars: Array, vectors: Array) -> dict[str, Any]:
@@ -101,9 +105,12 @@ class Formula:
 
     def emit(
         self, code: Code, given: dict[str, Value], w: Memory, G: Memory, span: Value, scalars: Memory,
-        vectors: Memory, unpadded: Callable[[Value, Value], Value],
+        vectors: Memory, unpadded: Callable[[Value, Value], Value], strips: Iterable[Strip],
     ) -> None:  # fmt: skip
-        """Update w and the state, and clear the summed gradient G. `given` holds rate, share and n."""
+        """Update w and the state, and clear the summed gradient G. `given` holds rate, share and n.
+
+        `strips` emits the loop that covers the weights. Only the sums read G itself.
+        """
         shared = {node: scalars[place] for place, node in enumerate(self._scalars)}
         rows = {node.value: vectors.row(place) for place, node in enumerate(self._vectors)}
         rows |= {"w": w, "summed gradient": G}
@@ -132,12 +139,13 @@ class Formula:
                 )
         for node in filter(_is_shared, self._new):
             scalars[self._scalars.index(node)] = _normal(code, shared[self._new[node]])
-        with code.loop(0, span, code.lanes) as j:
-            new_w, *state = at(j, [self._w, *map(self._new.__getitem__, self._vectors)])
-            w.store(j, unpadded(j, new_w))
-            G.store(j, 0.0)
-            for node, value in zip(self._vectors, state, strict=True):
-                rows[node.value].store(j, _normal(code, value))
+        for start, stop, rows["summed gradient"] in strips:
+            with code.loop(start, stop, code.lanes) as j:
+                new_w, *state = at(j, [self._w, *map(self._new.__getitem__, self._vectors)])
+                w.store(j, unpadded(j, new_w))
+                rows["summed gradient"].store(j, 0.0)
+                for node, value in zip(self._vectors, state, strict=True):
+                    rows[node.value].store(j, _normal(code, value))
 
 
 def _normal(code: Code, value: Value) -> Value:

@@ -16,6 +16,7 @@ from algorithms.kernels.activations import ACTIVATIONS, Activation
 from algorithms.kernels.backprop import LOSS_AND_GRADIENT, compiled_pass, pass_flops
 from algorithms.kernels.layout import NetworkPlan, lay_out
 from algorithms.kernels.penalty import penalty_flops
+from algorithms.kernels.products import compiled_product
 from algorithms.kernels.simd import aligned_zeros
 from algorithms.networks.evaluation import compiled_objective, gradient
 from algorithms.networks.jacobian import network_residuals
@@ -148,8 +149,11 @@ def layer_views(w: Array, sizes: Any) -> list[tuple[Array, Array]]:
 
 @functools.lru_cache(maxsize=256)
 def _layout(network: Network) -> Any:
-    address = compiled_pass(network.units, network.precision).address
-    return lay_out(network.sizes, network.classify, network.weight_decay, network.precision, address)
+    addresses = (
+        compiled_pass(network.units, network.precision).address,
+        compiled_product(network.precision).address,
+    )
+    return lay_out(network.sizes, network.classify, network.weight_decay, network.precision, addresses)
 
 
 @functools.lru_cache(maxsize=8)
