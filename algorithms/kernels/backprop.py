@@ -193,11 +193,13 @@ def _output_gradient(
     code: Code, work: Memory, plan: NetworkPlan, top: Layer, rows: Value, of_W: Value
 ) -> None:
     gradient, errors = work.at(plan.span), work.at(top.d)
-    with code.loop(0, top.units) as k:
-        total = Variable(code, gradient[top.b + k])
+    for first, count in blocks(code, top.units, (4, 1)):  # several sums, since each waits on itself
+        totals = [(k, Variable(code, gradient[top.b + k])) for k in (first + i for i in range(count))]
         with code.loop(0, rows) as row:
-            total.value += errors[k * plan.tile + row]
-        gradient[top.b + k] = total.value
+            for k, total in totals:
+                total.value += errors[k * plan.tile + row]
+        for k, total in totals:
+            gradient[top.b + k] = total.value
     with code.when(of_W):
         features = work.at(plan.features)
         add_product(

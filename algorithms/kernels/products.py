@@ -13,7 +13,7 @@ from algorithms.kernels.jit import c_function, variant
 from algorithms.kernels.routines import blocks, call_address, minimum, pinned, prefetch, subroutine
 from algorithms.kernels.simd import LANES, REGISTERS, Code, Memory, Value, Variable, emitted
 
-# For each height of block, in rows, its widths in vectors. The largest's sums and operands fill the registers.
+# For each height of block, in rows, its widths in vectors. Sums and operands fill the registers.
 _BLOCKS = ({8: (3, 2, 1)} if REGISTERS == 32 else {6: (2, 1)}) | {4: (2, 1), 2: (4, 2, 1), 1: (4, 2, 1)}
 BLOCK_HEIGHT = max(_BLOCKS)
 _LARGEST = BLOCK_HEIGHT, max(_BLOCKS[BLOCK_HEIGHT])

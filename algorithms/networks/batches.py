@@ -152,8 +152,8 @@ def _add_rows(
 
 
 @helper
-def _fill(work: Array, s: Any, X: Array, T: Array, first: int) -> tuple[int, int]:
-    """Add rows from `first` on to the batch. Give the next row, and the batch's length if it is now whole."""
+def _fill(work: Array, s: Any, X: Array, T: Array, first: int) -> tuple[int, int, int]:
+    """Add rows from `first` on to the batch. Give the next row, and a whole batch's length and fused rows."""
     length = min(s.batch_size, s.samples - s.seen)
     rows = min(length - s.held, len(X) - first)
     fused = min(rows, s.fused) if s.held + rows == length else 0
@@ -163,10 +163,10 @@ def _fill(work: Array, s: Any, X: Array, T: Array, first: int) -> tuple[int, int
         _add_rows(work, X, T, first + rows - fused, fused, GRADIENT_BUT_FIRST, 0.0)
     s.held += rows
     if s.held < length:
-        return first + rows, 0
+        return first + rows, 0, 0
     s.held = 0
     s.seen = s.seen + length if s.seen + length < s.samples else 0
-    return first + rows, length
+    return first + rows, length, fused
 
 
 def _unpadded(code: Code, lanes: Memory, j: Value, vector: Value) -> Value:
@@ -228,7 +228,7 @@ def next_batch(
     check_rows(work, X, T)
     s = progress[0]
     held, learned = s.held, s.learned
-    row, length = _fill(work, s, X, T, first)
+    row, length, _ = _fill(work, s, X, T, first)
     _keep(kept_X, held, X[first:row])
     _keep(kept_T, held, T[first:row])
     if not length:
@@ -291,11 +291,9 @@ def _kernel(formula: Formula) -> Any:
         check_rows(work, X, T)
         s, row, updates = progress[0], 0, 0
         while row < len(X):
-            first = row
-            row, length = _fill(work, s, X, T, first)
+            row, length, fused = _fill(work, s, X, T, row)
             if length:
-                fused = X[max(first, row - s.fused) : row]
-                step(work, lanes, steps, scalars, vectors, s.learned, length, s.misfit, fused)
+                step(work, lanes, steps, scalars, vectors, s.learned, length, s.misfit, X[row - fused : row])
                 s.learned += length
                 updates += 1
         return updates

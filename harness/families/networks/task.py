@@ -56,6 +56,8 @@ class NetworkTask(Task):
     ) -> None:
         train, classify = splits.train, splits.train.y.labels is not None
         self.inputs, self.outputs = train.tables()
+        if classify:  # zeros and ones lose nothing by it, and then need no converting in each epoch
+            self.outputs = Rows(train.y.values.astype(precision, copy=False), "y")
         if units:
             self.inputs.like(units.inputs)
             self.outputs.like(units.outputs)
