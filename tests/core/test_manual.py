@@ -20,7 +20,7 @@ def test_the_python_examples_run(tmp_path, monkeypatch):
         exec(block, names)
     assert len(names["results"].runs) == 20
     assert names["more"].components.shape == (5, 20)
-    assert abs(names["best"]).max() < 1e-8
+    assert names["pca"].components_.shape == (5, 20)
 
 
 def test_the_suite_file_is_read(write):
