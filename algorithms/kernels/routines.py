@@ -99,7 +99,7 @@ def pinned(code: Code, memory: Memory, offset: Value) -> Memory:
 
 def prefetch(code: Code, memory: Memory, offset: Value) -> None:
     """Ask for memory to be brought into the cache. An offset past the array's end is harmless."""
-    pointer = code.builder.gep(memory.pointer, [offset.raw])
+    pointer = code.builder.bitcast(code.builder.gep(memory.pointer, [offset.raw]), DOUBLE.as_pointer())
     to_read, to_keep, as_data = map(ir.IntType(32), (0, 3, 1))
     code.call("llvm.prefetch.p0", ir.VoidType(), [pointer, to_read, to_keep, as_data])
 

@@ -188,7 +188,8 @@ class Code:
     """The function being emitted: control flow, and operations that are not operators."""
 
     def __init__(self, builder: ir.IRBuilder, dtype: DTypeLike = np.float64) -> None:
-        self.builder, self.dtype, self.lanes = builder, np.dtype(dtype), lanes_of(dtype)
+        self.builder, self.lanes = builder, lanes_of(dtype)
+        self.dtype: np.dtype[Any] = np.dtype(dtype)
         self.real = _SINGLE if self.dtype == np.float32 else _DOUBLE
 
     def raw(self, value: Value | float) -> ir.Value:

@@ -69,7 +69,8 @@ class Clipped(PerWeight):
 
 class Lars(PerLayer):
     def update(self, W, G, rate, V=0):
-        assert W.itemsize == G.itemsize
+        if W.itemsize != G.itemsize:
+            raise TypeError("W and G differ in precision.")
         V = 0.9 * V + np.linalg.norm(W) / np.linalg.norm(G) * G
         return W - rate * V, V
 
@@ -95,7 +96,8 @@ def test_a_fit_in_float32_follows_that_in_float64(rule, path, monkeypatch):
         monkeypatch.setattr(Loop, "compile", None)
     _, _, X, T = problem((3, 1, 1), False, 70)
     wide, single = (harness.fit(rule, X + 1e6, T, epochs=3, precision=p) for p in ("float64", "float32"))
-    assert (single.path, single.flops) == (path, wide.flops)
+    assert single.path == path
+    assert_array_equal(single.flops, wide.flops)
     assert {each.dtype.name for layer in single.weights for each in layer} == {"float32"}
     assert_allclose(single.predict(X + 1e6), wide.predict(X + 1e6), atol=1e-4)
     assert_allclose(single.loss, wide.loss, rtol=1e-5)

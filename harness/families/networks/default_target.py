@@ -1,6 +1,7 @@
 """A target for data that come without one: a training loss that can be reached without overfitting."""
 
 import contextlib
+import functools
 import math
 
 import numpy as np
@@ -35,14 +36,13 @@ def default_target(problem: NetworkProblem, train: Examples) -> float:
 
     The reference is the better of a stochastic and a full-batch fit, as each does badly on some data.
     """
-    whole, most = problem.network_task(Splits(train)), max(IN_MEMORY_BYTES // (8 * train.width), _LEAST_ROWS)
+    task_of = functools.partial(problem.network_task, precision="float64")  # so that both have one target
+    whole, most = task_of(Splits(train)), max(IN_MEMORY_BYTES // (8 * train.width), _LEAST_ROWS)
     some = train.part(random(0, "reference").permutation(len(train))[:most])
     if len(some) >= _LEAST_TO_VALIDATE:
-        task = problem.network_task(
-            split(some, min(_VALIDATION_SHARE, _MOST_VALIDATION / len(some)), 0), units=whole
-        )
+        task = task_of(split(some, min(_VALIDATION_SHARE, _MOST_VALIDATION / len(some)), 0), units=whole)
     else:
-        task = problem.network_task(Splits(some, validation=some))
+        task = task_of(Splits(some, validation=some))
     epochs = min(_EPOCHS, _FLOPS / task.network.flops(task.rows))
     found = [(math.inf, whole.initial(_SEED))]
     for rule in (Adam(), LBFGS()) if epochs >= _LEAST_FULL_BATCH_EPOCHS else (Adam(),):

@@ -114,5 +114,5 @@ class NetworkProblem(Problem):
     def network_task(self, splits: Splits, cls: type = NetworkTask, **extra: Any) -> Any:
         """The task for those data under this problem's parameters."""
         names = "activation", "weight_decay", "standardize", "init_scale", "shuffle"
-        settings = {name: getattr(self, name) for name in names}
-        return cls(splits, self.layers, precision=self._precision, **settings, **extra)
+        settings = {name: getattr(self, name) for name in names} | {"precision": self._precision}
+        return cls(splits, self.layers, **settings | extra)
