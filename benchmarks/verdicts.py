@@ -63,6 +63,8 @@ class SimulatedSweep:
         self.cells = list(np.ndindex(*shape[:2]))
         self.truth = ((_TYPICAL * costs) ** (1 - misses) * (MISS * _BUDGET) ** misses).ravel()
         """Each rule's geometric mean cost over endless seeds, with misses charged."""
+        self.unfailing = _TYPICAL * costs.ravel()
+        """The same if it never missed."""
 
     def measure(self, wanted: Mapping[tuple[int, int], range]) -> None:
         for cell, seeds in wanted.items():
@@ -94,10 +96,13 @@ def contests(scenario: Scenario, seeds: Any, count: int, batch: int = 0) -> pd.D
     )
     excess, wins = truth[winners.leader.astype(int)], winners.winner.notna()
     is_right = (excess == 1) & ((truth == 1).sum() == 1)
+    # A verdict states that it takes a leader with no miss among its seeds to have none.
+    unfailing = sweep.unfailing[winners.leader.astype(int)] / sweep.truth.min()
     return winners[["verdict", "at_most"]].assign(
         false_winner=wins & ~is_right,
         true_winner=wins & is_right,
         bound_holds=excess <= winners.at_most,
+        holds_as_stated=np.where(winners.reached == winners.seeds, unfailing, excess) <= winners.at_most,
         best_kept=~best.set_index("problem").behind,
         runs=results.runs.problem.value_counts(),
     )
@@ -105,8 +110,8 @@ def contests(scenario: Scenario, seeds: Any, count: int, batch: int = 0) -> pd.D
 
 def main(count: int, names: Sequence[str]) -> None:
     """Print a Markdown table of the rates, for the scenarios that hold any of these words."""
-    rates = ["false_winner", "true_winner", "bound_holds", "best_kept"]
-    print(f"| scenario | seeds | {' | '.join(rates).replace('_', ' ')} | runs |\n|---|---|{'--:|' * 5}")
+    rates = ["false_winner", "true_winner", "bound_holds", "holds_as_stated", "best_kept"]
+    print(f"| scenario | seeds | {' | '.join(rates).replace('_', ' ')} | runs |\n|---|---|{'--:|' * 6}")
     for name in (name for name in SCENARIOS if not names or any(part in name for part in names)):
         for seeds in SCENARIOS[name].seeds:
             sizes = np.diff([*range(0, count, _BATCH), count])

@@ -2,11 +2,10 @@
 
 import pandas as pd
 
+from harness.reports.method import safeguarded
 from harness.reports.overview import Overview, prices, with_criterion
-from harness.reports.safeguards import safeguards_sentence
 from harness.reports.text import counted, joined, measured, number
-from harness.reports.verdicts import OBSTACLES, bound, verdict
-from harness.statistics.contest import CLOSE
+from harness.reports.verdicts import OBSTACLES, WIDE, bound, verdict
 from harness.statistics.tally import SOLVED, shared_ranks
 
 OVERFITS = 1.5
@@ -50,7 +49,7 @@ def _tally(winners: pd.DataFrame) -> str:
     text = joined(f"{rule} wins {count}" for rule, count in wins.items()) if len(wins) else "no rule wins"
     bounded = winners[winners.winner.isna() & (winners.obstacle == "")]
     # One wide bound would hide how narrow the others are, and differences compare only within a measure.
-    is_wide, unit = bounded.at_most > 1 + 2 * CLOSE, bounded.by.where(bounded.at_most_difference.notna(), "")
+    is_wide, unit = bounded.at_most > WIDE, bounded.by.where(bounded.at_most_difference.notna(), "")
     for _, part in bounded.assign(unit=unit, is_wide=is_wide).groupby(["unit", "is_wide"]):
         *_, worst = part.sort_values(["at_most_difference", "at_most"]).itertuples()
         gap = f"{bound(worst)} in {worst.by}" if worst.unit else f"{bound(worst)} than the leader"
@@ -107,10 +106,19 @@ def cautions(overview: Overview, family: str) -> str:
             )
         if leads := own["rank"].eq(1).sum():
             found.append(f"Counted in, it leads on {counted(leads, 'problem')}.")
-    found.append(safeguards_sentence(runs, overview.overall.algorithm))
+    winners = overview.of_family(overview.winners, family)
+    unfailing = winners[winners.decides & (winners.obstacle == "") & (winners.reached == winners.seeds)]
+    if unfailing.unseen_misses.max() > 0:
+        worst = unfailing.loc[unfailing.unseen_misses.idxmax()]
+        found.append(
+            "Verdicts assume that a leader does not fail on other seeds, and "
+            f"{worst.seeds} seeds cannot rule out failure in {worst.unseen_misses:.0%} of runs."
+        )
+    if count := safeguarded(runs).algorithm.nunique():
+        found.append(f"Safeguards acted on {counted(count, 'rule')}, as the report's method sets out.")
     if overview.families[family].test_errors:
         found += _held_out(overview, family, entries)
-    return " ".join(filter(None, found))
+    return " ".join(found)
 
 
 def _held_out(overview: Overview, family: str, entries: pd.DataFrame) -> list[str]:

@@ -1,8 +1,9 @@
 """The tables of rules: by problems for each family, and in detail for each problem."""
 
-import dataclasses
+import itertools
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from typing import Any
 
 import pandas as pd
 
@@ -10,8 +11,10 @@ from harness.columns import COSTS, MOST_EPOCHS
 from harness.reports.overview import Overview, prices
 from harness.reports.section import Table
 from harness.reports.text import DASH, joined, measured, number, words
-from harness.statistics.standing import RULE, final_ranking
+from harness.statistics.finals import final_means
+from harness.statistics.standing import RULE
 
+_PRICES = ["seconds", "flops"]
 _MARKS = {
     "*": "* may be the best.",
     "†": "† holds a charge for runs that missed the target or broke down.",
@@ -27,31 +30,22 @@ def _text(value: float, measure: str, is_charged: bool, is_bound: bool) -> str:
     return marks + measured(value, measure) if math.isfinite(value) else DASH
 
 
-def _figures(ranking: pd.DataFrame) -> pd.Series:
-    """Each row's value with its unit and marks, or its successes if it has none."""
-    texts = []
-    for row in ranking.itertuples():
-        on_error = row.basis == "error"
-        measure, successes = (
-            ("error", round(row.finished * row.seeds)) if on_error else (row.measure, row.reached)
-        )
-        text = _text(row.value, measure, successes < row.seeds, getattr(row, "flops_lower_bound", False))
-        texts.append(f"({successes}/{row.seeds})" if math.isinf(row.value) else text)
-    return pd.Series(texts, ranking.index, str)
+def _figure(row: Any) -> str:
+    """A row's value with its unit and marks, or its successes if it has none."""
+    on_error = row.basis == "error"
+    measure, successes = (
+        ("error", round(row.finished * row.seeds)) if on_error else (row.measure, row.reached)
+    )
+    text = _text(row.value, measure, successes < row.seeds, getattr(row, "flops_lower_bound", False))
+    return f"({successes}/{row.seeds})" if math.isinf(row.value) else text
 
 
-def _spent(entries: pd.DataFrame, charged: Iterable[bool]) -> pd.DataFrame:
-    """The seconds and flops of each row."""
-    rows = zip(entries.seconds, entries.flops, charged, entries.flops_lower_bound, strict=True)
-    texts = [
-        (_text(seconds, "seconds", *marks), _text(flops, "flops", *marks)) for seconds, flops, *marks in rows
-    ]
-    return pd.DataFrame(texts, entries.index, ["seconds", "flops"])
+def _spent(row: Any, is_charged: bool) -> dict[str, str]:
+    return {cost: _text(getattr(row, cost), cost, is_charged, row.flops_lower_bound) for cost in _PRICES}
 
 
-def _spreads(entries: pd.DataFrame) -> pd.Series:
-    signs = entries.geometric.map({True: "×", False: "±"}).astype(str)
-    return (signs + entries.spread.map(number).astype(str)).where(entries.spread.notna(), DASH)
+def _spread(row: Any) -> str:
+    return DASH if math.isnan(row.spread) else ("×" if row.geometric else "±") + number(row.spread)
 
 
 def _caption(text: str, numbers: pd.DataFrame, plain: Iterable[str]) -> str:
@@ -70,26 +64,29 @@ def _plain(entries: pd.DataFrame) -> pd.Series:
 
 def summary(overview: Overview, family: str) -> Table:
     """The table of rules by problems, which every form of the report opens with."""
-    entries = (
-        overview.of_family(overview.entries, family).set_index(RULE, drop=False).rename_axis([None, None])
-    )
-    marks, best = entries.whole_table.map({True: "‡", False: ""}).astype(str), set()
+    entries, best, may_be_best = overview.of_family(overview.entries, family), set(), set()
     for contests in filter(None, [overview.contests, overview.online]):
-        own = contests.ranking.query("~behind and finished > 0").set_index(RULE)
-        best |= set(
-            own.index[own["rank"].eq(1) | own.value.eq(own.groupby("problem").value.transform("first"))]
-        )
-        marks = marks.mask(entries.index.isin(own.index), "*" + marks.str.lstrip("*"))
+        leading: dict[str, float] = {}
+        for row in contests.ranking.itertuples():
+            if not row.behind and row.finished:
+                may_be_best.add(key := (row.problem, row.algorithm))
+                if row.value == leading.setdefault(row.problem, row.value) or row.rank == 1:
+                    best.add(key)
     rules = pd.Index(overview.overall.algorithm[overview.overall.family == family], name="rule")
     criteria = dict(zip(entries.problem, entries.by, strict=True))
-    grid = (marks + _figures(entries)).unstack(0).reindex(index=rules, columns=list(criteria))
-    bold = {
-        (rules.get_loc(rule), 1 + grid.columns.get_loc(where)) for where, rule in best if where in criteria
-    }
+    columns: dict[str, dict] = {problem: {} for problem in criteria}
+    for row in entries.itertuples():
+        marks = ("*" if (row.problem, row.algorithm) in may_be_best else "") + (
+            "‡" if row.whole_table else ""
+        )
+        columns[row.problem][row.algorithm] = marks + _figure(row)
+    places = itertools.product(enumerate(rules), enumerate(criteria, 1))
+    bold = {(r, c) for (r, rule), (c, problem) in places if (problem, rule) in best}
     spent, priced = prices(entries)
-    usual = priced.by.min()
+    usual, grid = priced.by.min(), pd.DataFrame(columns, rules)
     grid.columns = [problem if by == usual else f"{problem} ({by})" for problem, by in criteria.items()]
-    grid = pd.concat([grid, _spent(spent, spent.charged).reindex(rules)], axis=1).fillna(DASH)
+    costs = pd.DataFrame([_spent(row, row.charged) for row in spent.itertuples()], spent.index, _PRICES)
+    grid = pd.concat([grid, costs.reindex(rules)], axis=1).fillna(DASH)
 
     text = f"{overview.families[family].title}, by {usual if criteria else 'flops, which no rule counts'}."
     if len(criteria) > 1:
@@ -106,63 +103,69 @@ def summary(overview: Overview, family: str) -> Table:
         text += " Rules are judged on the seeds that they share, and their means are of all that they ran."
     caption = _caption(text, grid, _plain(entries))
     frame = grid.reset_index(allow_duplicates=True)
-    return Table(f"summary {family}", frame, caption, entries.reset_index(drop=True), bold=bold)
+    return Table(f"summary {family}", frame, caption, overview.exported(entries), bold=bold)
 
 
 def ranking_table(overview: Overview) -> Table:
     """A row per problem × rule: the deciding figure, its spread and its price."""
     entries = overview.entries
-    numbers = pd.DataFrame({"seeds": entries.seeds, "mean": _figures(entries), "sd": _spreads(entries)})
-    numbers = numbers.join(_spent(entries, (entries.basis == "cost") & (entries.success < 1)))
+    rows = [
+        (
+            row.seeds,
+            _figure(row),
+            _spread(row),
+            *_spent(row, row.basis == "cost" and row.success < 1).values(),
+        )
+        for row in entries.itertuples()
+    ]
+    numbers = pd.DataFrame(rows, entries.index, ["seeds", "mean", "sd", *_PRICES])
     frame = entries[[*RULE, "by"]].rename(columns={"algorithm": "rule"}).join(numbers)
     caption = _caption("The ranking on every problem.", numbers, _plain(entries))
-    return Table("ranking", frame, caption, overview.ranking, folded=True)
+    return Table("ranking", frame, caption, overview.exported(overview.ranking), folded=True)
 
 
 def boards(overview: Overview, problems: Iterable[str]) -> dict[str, Table]:
     """Each of these problems' table, with a row per rule, best first."""
-    results, problems = overview.results, list(problems)
-    own, ranking, stopped = (
-        table[table.problem.isin(problems)].set_index(RULE)
-        for table in (overview.entries, overview.ranking, overview.stopped)
-    )
-    results = dataclasses.replace(results, runs=results.runs[results.runs.problem.isin(problems)])
-    names = dict.fromkeys(name for family in overview.families.values() for name in family.test_errors)
-    finals, costs = own[own.basis != "cost"], ranking[ranking.basis == "cost"]
-    tested = {words(name): final_ranking(results, name) for name in names}
-    tested = {
-        by: rows[rows.index.isin(finals.index[finals.measure.isin(names)])] for by, rows in tested.items()
-    }
-    samples, errors = costs[costs.measure == COSTS[0]], final_ranking(results, "error")
-    untargeted = own[~own.index.isin(samples.index)]
-
-    columns = [
-        *((by, _figures(rows)) for by, rows in finals.groupby("by")),
-        ("sd", _spreads(finals)),
-        *((by, _figures(rows)) for by, rows in tested.items()),
-        ("best epoch", stopped.samples.div(overview.problems.rows, level="problem").map(number)),
-        ("at the end", _figures(stopped.assign(value=stopped["last"]))),
-        ("reached", samples.reached.astype(str) + "/" + samples.seeds.astype(str)),
-        *((by, _figures(rows)) for by, rows in costs.groupby("by", sort=False)),
-        ("final error", _figures(errors[errors.index.isin(samples.index)])),
-        *_spent(untargeted, [False] * len(untargeted)).items(),
-        ("seeds", untargeted.seeds.astype(str)),
-    ]
     cells: dict[str, dict] = {problem: {} for problem in problems}
-    for heading, texts in columns:
-        for (problem, rule), text in texts[texts != DASH].items():
-            cells[problem].setdefault(heading, {})[rule] = text
-    means = [*finals.groupby("by"), *tested.items()]
-    plain = [(problem, str(by)) for by, rows in means for problem, _ in rows.index[~rows.geometric]]
-    rules = pd.concat([own, ranking]).reset_index().groupby("problem").algorithm.unique()
+    plain: dict[str, list[str]] = {problem: [] for problem in cells}
+    for heading, row, text in _cells(overview):
+        if row.problem in cells and text != DASH:
+            cells[row.problem].setdefault(heading, {})[row.algorithm] = text
+            plain[row.problem] += [words(row.measure)] if not row.geometric else []
+    rules = pd.concat([overview.entries[RULE], overview.ranking[RULE]]).groupby("problem").algorithm.unique()
     tables = {}
-    for problem in problems:
-        numbers = pd.DataFrame(cells[problem], pd.Index(rules.get(problem, []), name="rule")).fillna(DASH)
-        caption = _caption(
-            _about(overview, problem), numbers, (by for where, by in plain if where == problem)
-        )
+    for problem, columns in cells.items():
+        numbers = pd.DataFrame(columns, pd.Index(rules.get(problem, []), name="rule")).fillna(DASH)
+        caption = _caption(_about(overview, problem), numbers, plain[problem])
         tables[problem] = Table(f"ranking {problem}", numbers.reset_index(), caption, extra=True)
     return tables
+
+
+def _cells(overview: Overview) -> Iterator[tuple[str, Any, str]]:
+    """The heading, row and text of each cell of the problems' tables, column by column."""
+    entries, ranking = list(overview.entries.itertuples()), overview.ranking
+    finals, stopped = [row for row in entries if row.basis != "cost"], list(overview.stopped.itertuples())
+    yield from ((row.by, row, _figure(row)) for row in finals)
+    yield from (("sd", row, _spread(row)) for row in finals)
+    names = dict.fromkeys(name for family in overview.families.values() for name in family.test_errors)
+    tested = {row.problem for row in finals if row.measure in names}
+    for name in names if tested else ():
+        means = final_means(overview.results, name).itertuples()
+        yield from ((words(name), row, _figure(row)) for row in means if row.problem in tested)
+    yield from (
+        ("best epoch", row, number(row.samples / overview.problems.rows[row.problem])) for row in stopped
+    )
+    yield from (("at the end", row, _figure(row._replace(value=row.last))) for row in stopped)
+
+    costs = list(ranking[ranking.basis == "cost"].itertuples())
+    samples = {(row.problem, row.algorithm): row for row in costs if row.measure == COSTS[0]}
+    yield from (("reached", row, f"{row.reached}/{row.seeds}") for row in samples.values())
+    yield from ((row.by, row, _figure(row)) for row in costs)
+    for row in samples.values():
+        yield "final error", row, _figure(row._replace(basis="error", value=row.error))
+    untargeted = [row for row in entries if (row.problem, row.algorithm) not in samples]
+    yield from ((cost, row, _spent(row, False)[cost]) for cost in _PRICES for row in untargeted)
+    yield from (("seeds", row, str(row.seeds)) for row in untargeted)
 
 
 def _about(overview: Overview, problem: str) -> str:

@@ -1,21 +1,15 @@
 """Tables laid out to a width, and as LaTeX and Markdown; and the formats that can be exported."""
 
-from __future__ import annotations
-
 import itertools
 import re
 import unicodedata
 from collections.abc import Callable, Collection, Iterable
-from typing import TYPE_CHECKING
 
 import numpy as np
+import pandas as pd
 
+from harness.reports.section import Table
 from harness.reports.text import cell
-
-if TYPE_CHECKING:
-    import pandas as pd
-
-    from harness.reports.section import Table
 
 FIGURE_FORMATS = ("pdf", "svg", "png")
 TABLE_SUFFIXES = {"latex": "tex", "markdown": "md", "csv": "csv"}

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import pandas as pd
@@ -11,19 +11,18 @@ import pandas as pd
 from harness import statistics
 from harness.reports import charts, pictures
 from harness.reports.boards import boards
+from harness.reports.chart import Chart
 from harness.reports.overview import Overview, prices
 from harness.reports.section import Plot, Section
 from harness.reports.style import rule_styles
 from harness.reports.text import counted, listed, words
-from harness.results import COSTS, KEYS, Results
+from harness.results import COSTS, Results
 from harness.statistics.attainment import rounding_floors
 from harness.statistics.sizes import size_series
 from harness.statistics.summaries import main_machine
 
 MAX_PROBLEMS, MAX_SERIES, MAX_RULES = 24, 4, 12
 """Caps on what is drawn: problems, series of sizes, and rules in a figure."""
-_MANY, _EXAMPLES = 50, 8
-"""Of so many problems that nobody would look through them, only a few are drawn."""
 _PROBLEMS = (
     "Lines are medians over seeds, and bands span the middle 80% of seeds (all of them, up to ten). The grey "
     "line is the target. A lone marker is a rule that runs in one shot, a × is where a run diverged, and a "
@@ -57,7 +56,7 @@ class Gallery:
         rules = list(ranks.sort_values(kind="stable").index)
         styles, plots = {rule: self._styles[rule] for rule in sorted(rules[:MAX_RULES])}, []
         for plot in draw(styles):
-            if drawn := charts.drawn(plot.figure):
+            if drawn := cast(Chart, plot.figure).drawn:
                 absent = listed(rule for rule in rules if rule not in drawn)
                 note = absent and f"Not drawn, for lack of a value or of room: {absent}."
                 plots.append(replace(plot, note=note, extra=True))
@@ -83,7 +82,7 @@ class Gallery:
     def sections(self) -> list[Section]:
         """Those that have something to show."""
         overview, runs, text = self.overview, self._runs, [_PROBLEMS]
-        chosen = overview.problems.index[: MAX_PROBLEMS if len(overview.problems) <= _MANY else _EXAMPLES]
+        chosen = overview.problems.index[:MAX_PROBLEMS]
         if len(chosen) < len(overview.problems):
             text.append(f"Only the first {len(chosen)} of {len(overview.problems):,} problems are drawn.")
         for column, note in (each for family in overview.families.values() for each in family.notes.items()):
@@ -135,21 +134,11 @@ class Gallery:
 
     def _curves(self, results: Results, measure: str, costs: list[str], styles: charts.Styles) -> list[Plot]:
         """One problem's measure against each of the costs."""
-        overview, problem, is_error, plots = (
-            self.overview,
-            results.runs.problem.iloc[0],
-            measure == "error",
-            [],
-        )
-        bands, runs = statistics.convergence(results, measure), results.runs
-        family, diverged = (
-            overview.families[runs.family.iloc[0]],
-            runs.loc[runs.status == "diverged", [*KEYS, *COSTS, "machine"]],
-        )
+        overview, runs, is_error, plots = self.overview, results.runs, measure == "error", []
+        problem, family = runs.problem.iloc[0], overview.families[runs.family.iloc[0]]
+        bands, diverged = statistics.convergence(results, measure), runs[runs.status == "diverged"]
         target = runs.target.iloc[0] if is_error and problem in overview.targeted else np.nan
-        label, floor = (
-            (family.error_label, rounding_floors(runs).iloc[0]) if is_error else (words(measure), 0)
-        )
+        label, floor = (family.error_label, rounding_floors(runs)[0]) if is_error else (words(measure), 0)
         for cost in costs:
             ends = diverged[diverged.machine == main_machine(runs)] if cost == "seconds" else diverged
             figure = charts.curves(bands[bands.measure == cost], ends, styles, (cost, label), target, floor)
@@ -166,16 +155,17 @@ class Gallery:
         if own.basis.eq("cost").all():
             return []
         points = points.assign(sign=own.sign.min(), flops=points.flops.mask(points.flops_lower_bound))
-        problems, caption = own.problem.unique(), "No rule beats a ringed one on both counts."
+        problems, by, caption = (
+            own.problem.unique(),
+            own.by.iloc[0],
+            "No rule beats a ringed one on both counts.",
+        )
         caption += f" Means over {len(problems)} problems." if len(problems) > 1 else ""
+        costs = [cost for cost in ("seconds", "flops") if points[cost].notna().any()]
         return [
-            Plot(
-                f"frontier {problems[0]} {cost}",
-                charts.frontier(points, styles, cost, own.by.iloc[0]),
-                caption,
-            )
-            for cost in (["flops"] if own.busy.any() else ["seconds", "flops"])
-            if points[cost].notna().any()
+            Plot(f"frontier {problems[0]} {cost}", charts.frontier(points, styles, cost, by), caption)
+            for cost in costs
+            if cost == "flops" or not own.busy.any()
         ]
 
     def _profiles(self, family: str, styles: charts.Styles) -> list[Plot]:
@@ -205,5 +195,5 @@ def _scaling(lines: pd.DataFrame, size: str, styles: charts.Styles) -> list[Plot
     plots = []
     for (series, measure), own in lines.groupby(["series", "measure"], sort=False):
         label = f"{measure} to target" if measure in COSTS else measure
-        plots.append(Plot(f"scaling {series} {label}", charts.scaling(own, styles, (size, label))))
+        plots.append(Plot(f"scaling {series} {label}", charts.scaling(own, styles, size, label)))
     return plots

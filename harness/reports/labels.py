@@ -4,12 +4,8 @@ import dataclasses
 import re
 from collections.abc import Mapping
 
-import pandas as pd
-
 from harness.names import Names, beside_siblings, matched, merged, shown, specs_of
 from harness.results import Results
-
-_SPEC_COLUMNS = ("algorithm", "other", "leader", "winner")
 
 
 def rule_labels(results: Results, names: Names | None = None) -> dict[str, str]:
@@ -66,17 +62,3 @@ def relabelled(results: Results, column: str, labels: Mapping[str, str]) -> Resu
         if len(table)
     }
     return dataclasses.replace(results, names={}, **changed)
-
-
-def with_specs(table: pd.DataFrame, labels: Mapping[str, str], problems: Mapping[str, str]) -> pd.DataFrame:
-    """A table of labelled results, for programs: specs are back in their columns, and labels beside them."""
-    specs, table = {label: spec for spec, label in labels.items()}, table.copy()
-    for column in table.columns.intersection(_SPEC_COLUMNS):
-        table["label" if column == "algorithm" else f"{column}_label"] = table[column]
-        table[column] = table[column].map(specs)
-    if "tied" in table:
-        table["tied"] = [tuple(specs[label] for label in tied) for tied in table.tied]
-    if "problem" in table:
-        table["problem_label"] = table.problem
-        table["problem"] = table.problem.map({label: spec for spec, label in problems.items()})
-    return table

@@ -23,17 +23,25 @@ _STATISTICS = [
     "The leader is compared with each rival by Student's t, paired on the seeds that both ran, and with one "
     f"that has no mean by Fisher's test too. It wins if it beats them all at p < {RISK}. Otherwise the bound "
     "and the rules that may be best come from Hsu's multiple comparisons with the best, with that risk "
-    f"shared among the rivals. Automatic seeds also share it among looks at {listed(LOOKS)} seeds.",
+    f"shared among the rivals. Automatic seeds also share it among looks at {listed(LOOKS)} seeds. "
+    "All of this takes a rule that never failed to be one that never does.",
     f"A lead in seconds must exceed {CLOCK:.0%} and the cost of the harness's calls, and a further "
     f"{DRIFT:.0%} between commands. On seconds, or under a budget in seconds, rules are compared only within "
     "a machine, and one with a disturbed run neither beats nor equals another.",
 ]
+_SAFEGUARDS = {"restarts": "restarted", "rotations": "rotated", "orthonormalisations": "orthonormalised"}
+"""What each diagnostic of a rule with safeguards counts."""
+
+
+def safeguarded(runs: pd.DataFrame) -> pd.DataFrame:
+    """The runs whose weights or state the safeguards changed."""
+    return runs[runs.safeguards & runs.filter(_SAFEGUARDS).gt(0).any(axis=1)]
 
 
 def rules_paragraph(runs: pd.DataFrame, labels: Mapping[str, str]) -> str:
     """What each rule ran with, whatever it is called in these labelled runs."""
-    specs, sentences = {label: spec for spec, label in labels.items()}, []
-    columns = ["schedule", "safeguards", "algorithm_defaults"]  # which old or failed runs may lack
+    specs, sentences, acted = {label: spec for spec, label in labels.items()}, [], safeguarded(runs)
+    columns = ["schedule", "safeguards", "algorithm_defaults"]  # which failed runs may lack
     for label, rule in runs.groupby("algorithm", sort=False)[columns].max().iterrows():
         settings = []
         if steps := rule["schedule"]:
@@ -42,6 +50,9 @@ def rules_paragraph(runs: pd.DataFrame, labels: Mapping[str, str]) -> str:
             settings.append(f"the defaults {defaults.replace(',', ', ')}")
         subject = label if label == with_steps(specs[label], steps) else f"{label} is {specs[label]}, which"
         sentences.append(f"{subject} ran with {joined(settings or ['no recorded schedule or safeguards'])}.")
+        counts = acted[acted.algorithm == label].filter(_SAFEGUARDS)
+        if verbs := [_SAFEGUARDS[name] for name in counts if counts[name].max() > 0]:
+            sentences.append(f"Safeguards {joined(verbs)} it.")
     if runs.schedule.eq("cosine").any():
         sentences.append("Cosine steps depend on the budget, so their curves and costs hold for no other.")
     return " ".join(sentences)

@@ -12,10 +12,11 @@ from harness.reports.labels import problem_labels, relabelled, rule_labels
 from harness.reports.text import words
 from harness.results import Results
 from harness.statistics.attainment import families_of
-from harness.statistics.finals import with_choice
+from harness.statistics.finals import final_means, with_choice
+from harness.statistics.grouping import groups, moments
 from harness.statistics.held_out import as_read
-from harness.statistics.means import geometric_means
-from harness.statistics.standing import RULE, final_ranking
+from harness.statistics.means import geometric_mean
+from harness.statistics.standing import RULE
 from harness.statistics.tally import Contests
 
 
@@ -56,6 +57,17 @@ class Overview:
         """The table's rows on that family's problems."""
         return table[table.problem.map(self.problems.family) == family]
 
+    def exported(self, table: pd.DataFrame) -> pd.DataFrame:
+        """The table for programs: specs are back in their columns, and labels beside them."""
+        rules, problems = ({v: k for k, v in each.items()} for each in (self.labels, self.problem_labels))
+        columns = {}
+        for name in table.columns.intersection(["algorithm", "other", "leader", "winner", "problem"]):
+            columns["label" if name == "algorithm" else f"{name}_label"] = table[name]
+            columns[name] = table[name].map(problems if name == "problem" else rules)
+        if "tied" in table:
+            columns["tied"] = [tuple(rules[label] for label in tied) for tied in table.tied]
+        return table.assign(**columns)
+
     @functools.cached_property
     def stopped(self) -> pd.DataFrame:
         """The `entries` that are read at a best checkpoint, with their `last` values, and if `cut_short`."""
@@ -65,8 +77,8 @@ class Overview:
             found.loc[own.index, "validated"] = read.validated.any().groupby("problem").transform("any")
             if found.validated[own.index].any():
                 found.loc[own.index, "cut_short"] = read.cut_short.mean() > 0.5
-                at_end = final_ranking(dataclasses.replace(self.results, at="end"), str(measure))
-                found.loc[own.index, "last"] = at_end.value
+                at_end = final_means(dataclasses.replace(self.results, at="end"), str(measure))
+                found.loc[own.index, "last"] = at_end.set_index(RULE).value
         return found[found.validated].reset_index()
 
 
@@ -85,13 +97,15 @@ def prices(entries: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
     """
     own = entries[entries.asked] if entries.asked.any() else entries
     own = own[own.by == own.by.mode().min()]
-    values = own[["value", "seconds", "flops"]].replace([np.inf, -np.inf], np.nan)
-    means = geometric_means(values, [own.algorithm])
-    if not own.geometric.all():
-        means["value"] = values.value.groupby(own.algorithm).mean()
-    means = means.where(values.groupby(own.algorithm).count() == own.problem.nunique())
-    flags = own.assign(charged=(own.basis == "cost") & (own.success < 1)).groupby("algorithm")
-    return means.join(flags[["charged", "flops_lower_bound"]].any()), own
+    rule = groups(own.algorithm)
+    spent = {"charged": (own.basis == "cost") & (own.success < 1), "flops_lower_bound": own.flops_lower_bound}
+    spent = {name: np.bincount(rule, flags) > 0 for name, flags in spent.items()}
+    for name in ("value", "seconds", "flops"):
+        is_whole = np.bincount(rule, np.isfinite(own[name])) == own.problem.nunique()
+        is_plain = name == "value" and not own.geometric.all()
+        mean = moments(rule, own[name])[0] if is_plain else geometric_mean(rule, own[name])
+        spent[name] = np.where(is_whole, mean, np.nan)
+    return pd.DataFrame(spent, pd.Index(own.algorithm.unique(), name="algorithm")), own
 
 
 def _in_reading_order(results: Results) -> Results:

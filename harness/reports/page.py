@@ -10,17 +10,19 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import jinja2
+
 from harness.export import replacing, write_csv
 from harness.names import formulas
-from harness.reports import formats, provenance
+from harness.reports import formats, provenance, svg
+from harness.reports.chart import Chart
 from harness.reports.section import Plot, Section, Table
 from harness.reports.style import add_legend, house_style
 from harness.reports.text import unique_slug
+from harness.results import Results
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
-
-    from harness.results import Results
 
 MAX_ROWS = 300
 """The rows of a table that a page shows. Exported tables are whole."""
@@ -51,39 +53,36 @@ def write_page(
     folder = Path(folder)
     sections = [*sections, Section("Method", [*provenance.measuring(results), *method])]
     taken = {"origin"}
-    with house_style({"svg.fonttype": "none"}):  # text stays text, which a browser can draw in any script
-        page = render(
-            "page.html",
-            title=title,
-            summary=provenance.summary(results),
-            warnings=provenance.warnings(results),
-            sections=[(unique_slug(section.title, taken), section) for section in sections],
-            origins=provenance.origins(results),
-            commands=[command] if command else provenance.commands(results),
-        )
+    page = render(
+        "page.html",
+        results,
+        title=title,
+        sections=[(unique_slug(section.title, taken), section) for section in sections],
+        origins=provenance.origins(results),
+        commands=[command] if command else provenance.commands(results),
+    )
     folder.mkdir(parents=True, exist_ok=True)
     with replacing(folder / "report.html") as path:
         path.write_text(page, encoding="utf-8")
     maths, parts = formulas(results.names), list(_walk(sections))
     plots = [(plot, part.legend) for part in parts for plot in part.figures if everything or not plot.extra]
     chosen = [table for part in parts for table in part.tables if everything or not table.extra]
-    with house_style():
-        for kind in figures:
-            _export_figures(plots, folder / "figures", kind, maths)
+    if figures:
+        with house_style():
+            _export_figures(plots, folder / "figures", figures, maths)
     for kind in tables:
         _export_tables(chosen, folder / "tables", kind, maths)
     return folder / "report.html"
 
 
-def render(template: str, **values: Any) -> str:
-    """Fill one of the templates."""
-    return _environment().get_template(template).render(**values)
+def render(template: str, results: Results, **values: Any) -> str:
+    """Fill one of the templates, each of which opens with the results' summary and warnings."""
+    opening = {"summary": provenance.summary(results), "warnings": provenance.warnings(results)}
+    return _environment().get_template(template).render(**opening, **values)
 
 
 @functools.cache
-def _environment() -> Any:
-    import jinja2
-
+def _environment() -> jinja2.Environment:
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("harness.reports"),
         autoescape=True,
@@ -91,31 +90,30 @@ def _environment() -> Any:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.globals.update(
-        cells=formats.cells, pieces=formats.pieces, image=_image, dashes=_dashes, MAX_ROWS=MAX_ROWS
-    )
+    environment.globals.update(cells=formats.cells, pieces=formats.pieces, MAX_ROWS=MAX_ROWS)
+    environment.globals.update(image=_image, inches=_inches, swatch=svg.swatch)
     return environment
 
 
-def _dashes(style: Mapping[str, Any]) -> str:
-    """A line's dashes as SVG writes them."""
-    line = style["linestyle"]
-    return "none" if isinstance(line, str) else " ".join(str(2 * length) for length in line[1])
+def _inches(figure: Figure | Chart) -> float:
+    return figure.size[0] if isinstance(figure, Chart) else figure.get_figwidth()
 
 
 def _save(figure: Figure, kind: str) -> bytes:
-    # Cropping draws a figure twice, so those with fixed margins and no legend are spared it.
-    crop = "tight" if figure.legends or figure.get_layout_engine() else None
     file = io.BytesIO()
-    figure.savefig(file, format=kind, bbox_inches=crop, pad_inches=0.05, metadata=_UNDATED[kind])
+    figure.savefig(file, format=kind, bbox_inches="tight", pad_inches=0.05, metadata=_UNDATED[kind])
     return file.getvalue()
 
 
-def _image(figure: Figure) -> str:
-    """The figure as a data address."""
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph .* missing from")
-        return "data:image/svg+xml;base64," + base64.b64encode(_save(figure, "svg")).decode()
+def _image(figure: Figure | Chart) -> str:
+    """The figure as a data address. Its text stays text, which a browser can draw in any script."""
+    if isinstance(figure, Chart):
+        image = svg.svg(figure).encode()
+    else:
+        with house_style({"svg.fonttype": "none"}), warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Glyph .* missing from")
+            image = _save(figure, "svg")
+    return "data:image/svg+xml;base64," + base64.b64encode(image).decode()
 
 
 def _walk(sections: Sequence[Section]) -> Iterator[Section]:
@@ -124,19 +122,20 @@ def _walk(sections: Sequence[Section]) -> Iterator[Section]:
         yield from _walk(section.subsections)
 
 
-def _export_figures(plots: list[tuple[Plot, Mapping]], folder: Path, kind: str, maths: set[str]) -> None:
+def _export_figures(
+    plots: list[tuple[Plot, Mapping]], folder: Path, kinds: list[str], maths: set[str]
+) -> None:
     taken: set[str] = set()
     for plot, legend in plots:
-        if legend and not plot.figure.legends:
-            from harness.reports.charts import drawn  # which loads Matplotlib
-
-            shown = drawn(plot.figure)
-            add_legend(
-                plot.figure, {label: legend[label] for label in legend if label in shown}, plot.note, maths
-            )
+        figure = plot.figure.figure() if isinstance(plot.figure, Chart) else plot.figure
+        if legend and not figure.legends:
+            shown = {artist.get_label() for axes in figure.axes for artist in axes.lines}
+            add_legend(figure, {label: legend[label] for label in legend if label in shown}, plot.note, maths)
         folder.mkdir(exist_ok=True)
-        with replacing(folder / f"{unique_slug(plot.name, taken)}.{kind}") as path:
-            path.write_bytes(_save(plot.figure, kind))
+        name = unique_slug(plot.name, taken)
+        for kind in kinds:
+            with replacing(folder / f"{name}.{kind}") as path:
+                path.write_bytes(_save(figure, kind))
 
 
 def _export_tables(tables: list[Table], folder: Path, kind: str, maths: set[str]) -> None:

@@ -4,15 +4,16 @@ from collections.abc import Mapping
 
 import numpy as np
 import pandas as pd
-from matplotlib.figure import Figure
 
 from harness.description import Description
-from harness.reports.axes import new_axes
+from harness.reports.chart import Axis, Chart, Text
 from harness.reports.charts import Styles
 from harness.reports.section import Plot
-from harness.reports.style import PANEL, literal
+from harness.reports.style import PANEL
 
 MAX_IMAGES = 8
+_SHADES = np.array([(5, 48, 97), (90, 160, 205), (247, 247, 247), (222, 115, 90), (103, 0, 31)])
+"""The red, green and blue of pixels from −1 to 1."""
 
 
 def plots(arrays: pd.DataFrame, problem: str, family: Description, styles: Styles) -> list[Plot]:
@@ -40,7 +41,7 @@ def _first_seeds(arrays: pd.DataFrame, name: str) -> dict[str, np.ndarray]:
     }
 
 
-def images(true: np.ndarray, learned: Mapping[str, np.ndarray], true_label: str) -> Figure:
+def images(true: np.ndarray, learned: Mapping[str, np.ndarray], true_label: str) -> Chart:
     """The first true images, and under them those of each rule, each scaled to its largest pixel."""
     true = true[:MAX_IMAGES]
     count, height, width = true.shape
@@ -51,29 +52,24 @@ def images(true: np.ndarray, learned: Mapping[str, np.ndarray], true_label: str)
 
     tile, title, edge = min(0.65, (PANEL[0] - 0.1) / count), 0.24, 0.05  # inches
     row = title + 0.92 * tile * height / width
-    figure = Figure(figsize=(PANEL[0], row * len(strips) + edge))
-    axes = figure.add_axes((0, 0, 1, 1), xlim=(0, PANEL[0]), ylim=(figure.get_figheight(), 0))
-    axes.set_axis_off()
-    gap = max(1, width // 12)
+    size = PANEL[0], row * len(strips) + edge
+    chart = Chart(Axis(limits=(0, size[0])), Axis(limits=(size[1], 0), ticks={}), size, drawn=set(learned))
     for place, (label, strip) in enumerate(strips):
         scaled = strip / np.maximum(np.abs(strip).max(axis=(1, 2), keepdims=True), 1e-300)
-        mosaic = np.hstack(list(np.pad(scaled, ((0, 0), (0, 0), (0, gap)), constant_values=np.nan)))
-        box = (edge, edge + tile * count, (place + 1) * row, place * row + title)
-        image = axes.imshow(
-            mosaic, "RdBu_r", vmin=-1, vmax=1, extent=box, aspect="auto", interpolation="none"
-        )
-        if place:
-            image.set_label(label)
-        axes.text(edge, place * row + title - 0.05, literal(label), fontsize=8, clip_on=True)
-    return figure
+        gaps = (0, 0), (0, 0), (0, max(1, width // 12))
+        mosaic = np.hstack(list(np.pad(scaled, gaps, constant_values=np.nan)))
+        shades = [np.interp(mosaic, np.linspace(-1, 1, len(own)), own) for own in _SHADES.T]
+        pixels = np.nan_to_num(np.dstack(shades), nan=255).astype(np.uint8)
+        chart.images.append((pixels, (edge, edge + tile * count, (place + 1) * row, place * row + title)))
+        chart.texts.append(Text(edge, 1 - (place * row + 0.6 * title) / size[1], label))
+    return chart
 
 
-def fits(points: np.ndarray, curves: Mapping[str, np.ndarray], styles: Styles) -> Figure:
+def fits(points: np.ndarray, curves: Mapping[str, np.ndarray], styles: Styles) -> Chart:
     """Fitted curves over the training points."""
-    figure, axes = new_axes("input", "output")  # the data's units may need tick labels of any width
-    for rule, curve in curves.items():
-        axes.plot(*curve.T, **{**styles[rule], "marker": ""}, label=rule)  # markers would pass for data
-    axes.plot(
-        *points.T, "o", color="#555555", markerfacecolor="none", markersize=5 if len(points) < 50 else 3
-    )
-    return figure
+    chart = Chart(Axis("input"), Axis("output"))
+    for rule, (x, y) in ((rule, curve.T) for rule, curve in curves.items()):
+        chart.plot(x, y, {**styles[rule], "label": rule}, marker="")  # markers would pass for data
+    look = {"color": "#555555", "linestyle": "", "marker": "o", "markerfacecolor": "none"}
+    chart.plot(points[:, 0], points[:, 1], look, markersize=5 if len(points) < 50 else 3)
+    return chart

@@ -50,11 +50,6 @@ def summary(results: Results) -> str:
     return f"{sizes}. {counted(len(runs), 'run')}: {endings}."
 
 
-def most_jobs(results: Results) -> int:
-    """The most workers that any sweep used at once."""
-    return 1 if results.origin.empty else int(results.origin.jobs.max())
-
-
 def warnings(results: Results) -> list[str]:
     """What limits every number that comes from these results."""
     runs, found = results.runs, []
@@ -84,7 +79,7 @@ def warnings(results: Results) -> list[str]:
             f"The machine was busy during {disturbed:,} of {counted(len(runs), 'run')}, so they decide "
             "nothing that depends on time. To time them again, repeat the command when it is quiet."
         )
-    if (jobs := most_jobs(results)) > 1:
+    if (jobs := results.origin.jobs.max()) > 1:
         found.append(f"Times were taken with up to {jobs} workers at once, which can slow one another.")
     if (machines := runs.machine.nunique()) > 1:
         what = "Seconds, and all results under a budget in seconds," if time_limited(runs) else "Seconds"

@@ -6,14 +6,14 @@ from pathlib import Path
 from typing import Any
 
 from harness.names import Names
-from harness.reports import boards, method, provenance, tables
+from harness.reports import boards, method
 from harness.reports.advice import advice, cautions
 from harness.reports.formats import check_formats
-from harness.reports.labels import with_specs
+from harness.reports.gallery import Gallery
 from harness.reports.overview import Overview
 from harness.reports.page import render, write_page
 from harness.reports.section import Section, Table
-from harness.reports.style import house_style
+from harness.reports.tables import breakdowns, details
 from harness.reports.verdicts import verdict_table
 from harness.results import Results
 
@@ -42,36 +42,13 @@ def write_report(
     if not results.runs.empty:
         overview = Overview(results, by, names, at)
         results = dataclasses.replace(results, by=overview.results.by, names=overview.names)
-        content = _content(overview, sections)
+        gallery = Gallery(overview)
+        last = Section("Statistics", tables=[boards.ranking_table(overview), *details(overview)])
+        content = [*_opening(overview, gallery.beside), *sections, *gallery.sections(), last]
         paragraphs = method.paragraphs(overview)
     options: dict[str, Any] = {"figures": figures, "tables": tables, "everything": everything}
     title = title or "Learning rules compared"
     return write_page(results, folder, title=title, sections=content, method=paragraphs, **options)
-
-
-def _content(overview: Overview, extra: Sequence[Section]) -> list[Section]:
-    from harness.reports.gallery import Gallery  # which loads Matplotlib
-
-    with house_style():
-        gallery = Gallery(overview)
-        opening, drawn = _opening(overview, gallery.beside), gallery.sections()
-    details = Section("Statistics", tables=[boards.ranking_table(overview), *tables.details(overview)])
-    return [
-        *(_with_specs(each, overview) for each in opening),
-        *extra,
-        *drawn,
-        _with_specs(details, overview),
-    ]
-
-
-def _with_specs(section: Section, overview: Overview) -> Section:
-    labels = overview.labels, overview.problem_labels
-    exported = [
-        table if table.data is None else dataclasses.replace(table, data=with_specs(table.data, *labels))
-        for table in section.tables
-    ]
-    parts = [_with_specs(part, overview) for part in section.subsections]
-    return dataclasses.replace(section, tables=exported, subsections=parts)
 
 
 def _opening(overview: Overview, beside: Callable[[Section, str], Section]) -> list[Section]:
@@ -84,7 +61,7 @@ def _opening(overview: Overview, beside: Callable[[Section, str], Section]) -> l
         dataclasses.replace(first, title="Which rule to use", paragraphs=sentences, subsections=others),
         Section("Verdicts", list(filter(None, notes)), [deciding, verdicts]),
     ]
-    if len((broken := tables.breakdowns(overview.results.runs)).frame):
+    if len((broken := breakdowns(overview)).frame):
         text = "These diverged, failed or timed out, and count as misses."
         sections.append(Section("Broken runs", [text], [broken]))
     return sections
@@ -93,5 +70,4 @@ def _opening(overview: Overview, beside: Callable[[Section, str], Section]) -> l
 def notebook_html(results: Results) -> str:
     """The opening, the verdicts and the broken runs, as a fragment of HTML."""
     sections = [] if results.runs.empty else _opening(Overview(results), lambda section, _: section)
-    warnings = provenance.warnings(results)
-    return render("notebook.html", summary=provenance.summary(results), warnings=warnings, sections=sections)
+    return render("notebook.html", results, sections=sections)

@@ -6,8 +6,11 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
+import pandas as pd
+
+from harness.reports.chart import Chart
+
 if TYPE_CHECKING:
-    import pandas as pd
     from matplotlib.figure import Figure
 
 
@@ -34,7 +37,7 @@ class Plot:
     """A figure, exported as `figures/NAME.*`."""
 
     name: str
-    figure: Figure
+    figure: Figure | Chart
     caption: str = ""
     note: str = ""
     """What the figure leaves out. It follows the caption, and heads an exported legend."""

@@ -21,7 +21,7 @@ MARKERS = ["o", "s", "^", "D", "v"]
 PANEL = (3.6, 2.7)
 """Inches. One panel fills the width of a phone with its text at full size."""
 
-_SETTINGS = {
+SETTINGS: dict[str, Any] = {
     "font.size": 9,
     "axes.titlesize": 9,
     "axes.spines.top": False,
@@ -48,7 +48,7 @@ def house_style(extra: Mapping[str, Any] | None = None) -> AbstractContextManage
     """A context with the report's Matplotlib settings in place of the user's."""
     import matplotlib.style
 
-    return matplotlib.style.context(["default", _SETTINGS, dict(extra or {})])
+    return matplotlib.style.context(["default", SETTINGS, dict(extra or {})])
 
 
 def rule_styles(rules: Iterable[str]) -> dict[str, Style]:

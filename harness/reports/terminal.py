@@ -97,7 +97,7 @@ def print_ranking(
     if not results.runs.empty:
         _print_contests(overview := Overview(results, by, names, at), console)
         results = overview.results
-        broken = tables.breakdowns(results.runs).frame
+        broken = tables.breakdowns(overview).frame
         for run in broken.head(MAX_BROKEN).itertuples():
             seeds = f"seed {run.seeds}" if run.seeds.isdigit() else f"seeds {run.seeds}"
             colour = "yellow" if run.status == "diverged" else "red"

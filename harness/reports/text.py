@@ -7,6 +7,8 @@ import re
 from collections.abc import Iterable
 from typing import Any
 
+import pandas as pd
+
 DASH = "–"
 UNITS = {
     "samples": [(1.0, ""), (1e6, "million")],
@@ -30,7 +32,7 @@ def number(value: float, digits: int = 3) -> str:
         return "∞" if value > 0 else "-∞"
     rounded = float(f"{value:.{digits}g}")
     if rounded == 0 or 1e-3 <= abs(rounded) < 1e6:
-        return f"{rounded:,g}"
+        return f"{rounded:,.15g}"
     return re.sub(r"\.?0*e\+?(-?)0*", r"e\1", f"{rounded:.{digits - 1}e}")
 
 
@@ -86,8 +88,6 @@ def words(column: str) -> str:
 
 def cell(value: Any) -> str:
     """Any value of a table."""
-    import pandas as pd
-
     if isinstance(value, str):
         return printable(value)
     if pd.api.types.is_bool(value):

@@ -1,17 +1,19 @@
 """The result of each contest, in words."""
 
+import collections
 import math
 from typing import Any
 
 import pandas as pd
 
+from harness.reports.method import safeguarded
 from harness.reports.overview import Overview
-from harness.reports.safeguards import safeguards_sentence
 from harness.reports.section import Table
-from harness.reports.text import joined, listed, number, rounded_up, span
+from harness.reports.text import counted, joined, listed, number, rounded_up, span
 from harness.statistics.contest import CLOSE
-from harness.statistics.standing import RULE
 
+WIDE = 1 + 2 * CLOSE
+"""A bound beyond this says too little to be merged with the others."""
 _SAVING = {"samples": "fewer samples", "flops": "fewer flops", "seconds": "faster"}
 OBSTACLES = {
     "broken": "every run diverged, failed or timed out",
@@ -23,8 +25,8 @@ OBSTACLES = {
     "checkpoints": "a rival met the target by its first checkpoint, so its cost is not known",
 }
 _CAPTION = (
-    "Every verdict, each with 95% confidence. A winner is clearly better than every rival, and its ratio is "
-    "to the runner-up, on the seeds that both ran."
+    "Every verdict, each with 95% confidence if the leader fails no more often than its seeds show. A winner "
+    "is clearly better than every rival, and its ratio is to the runner-up, on the seeds that both ran."
 )
 
 
@@ -69,20 +71,45 @@ def _gap(contest: Any) -> str:
     return f": {number(contest.ratio)}×{sure} {saving} than {contest.other}"
 
 
+def _short_of_seeds(contest: Any, rivals: list[Any]) -> str:
+    """Where a wide bound comes from rivals that have fewer seeds than the leader: what holds without them."""
+    few = [rival for rival in rivals if rival.at_most > WIDE and rival.seeds < contest.seeds]
+    few = [rival for rival in few if not rival.deterministic]
+    if contest.obstacle not in ("", "seeds") or contest.other not in (
+        names := [each.algorithm for each in few]
+    ):
+        return ""
+    text = " Fewer seeds were run of " + joined(f"{each.algorithm} ({each.seeds})" for each in few)
+    rest = max((rival.at_most for rival in rivals if rival.algorithm not in names), default=math.inf)
+    if rest == 1:
+        return f"{text}. Every other rival is clearly behind."
+    if math.isinf(rest) or pd.notna(contest.at_most_difference):
+        return f"{text}."
+    return f"{text}. No other rival is more than {rounded_up(rest)}× better."
+
+
 def verdict_table(overview: Overview) -> Table:
     """A row for each contest that readers are shown."""
-    runs, ranking, texts = overview.results.runs, overview.ranking, []
-    ranked = ranking.groupby(["problem", "measure"]).algorithm.agg(list).to_dict()
-    guarded = dict(iter(runs[runs.safeguards].groupby("problem")))
-    behind = set(ranking[ranking.behind & (ranking.basis == "final")].set_index(RULE).index)
+    ranked, texts = collections.defaultdict(list), []
+    for row in overview.ranking.itertuples():
+        ranked[row.problem, row.measure].append(row)
+    guarded = safeguarded(overview.results.runs).groupby("problem").algorithm.agg(set)
+    behind = {
+        (row.problem, row.algorithm)
+        for row in overview.entries.itertuples()
+        if row.behind and row.basis == "final"
+    }
     for contest in overview.winners.itertuples():
-        problem, text, rules = contest.problem, verdict(contest), ranked[contest.problem, contest.measure]
+        problem, rows = contest.problem, ranked[contest.problem, contest.measure]
+        text, rules = verdict(contest) + _short_of_seeds(contest, rows[1:]), {row.algorithm for row in rows}
         if (problem, contest.winner) in behind:
             text += " That is on training only: it is clearly behind in held-out error."
-        if absent := [rule for rule in ranked.get((problem, "samples"), ()) if rule not in rules]:
+        if absent := [row.algorithm for row in ranked[problem, "samples"] if row.algorithm not in rules]:
             text += f" Not counting {listed(absent, 3)}: no flop count."
-        if contest.decides and problem in guarded:
-            text += f" {safeguards_sentence(guarded[problem], rules)}"
-        texts.append(text.strip())
+        if contest.decides and (acted := rules & guarded.get(problem, set())):
+            rivals = acted - {contest.leader}
+            whom = ["the leader"] * (rivals != acted) + [counted(len(rivals), "rival")] * bool(rivals)
+            text += f" Safeguards acted on {joined(whom)}."
+        texts.append(text)
     frame = overview.winners[["problem", "by"]].assign(verdict=texts)
-    return Table("winners", frame, _CAPTION, overview.winners, folded=True)
+    return Table("winners", frame, _CAPTION, overview.exported(overview.winners), folded=True)

@@ -16,6 +16,7 @@ from harness.families.family import described
 from harness.reaching import curve_rows as curve_rows
 from harness.reaching import rows_at_target
 from harness.results import COSTS, KEYS, Results
+from harness.statistics.grouping import groups, within
 from harness.statistics.means import expected_of
 
 ROUNDING = 1e-14
@@ -39,19 +40,18 @@ def counted_status(runs: pd.DataFrame) -> pd.Series:
 
 def is_sound(runs: pd.DataFrame) -> pd.Series:
     """Whether each run has a result that counts."""
-    return counted_status(runs).isin(SOUND)
+    return runs.status.isin(SOUND) & ~(runs.failed_attempts > 0)
 
 
-def rounding_floors(runs: pd.DataFrame) -> pd.Series:
+def rounding_floors(runs: pd.DataFrame) -> np.ndarray:
     """For each run, the error under which all count as equal on its problem.
 
     It lies well under the target, however small the problem's units. An error that is measured from the best
     value found is also no finer than that value's last digits.
     """
-    scales = runs.groupby("problem")
-    target, best = (scales[column].transform("min") for column in ("target", "best_found"))
-    target = target.where(target > 0)
-    last_digits = np.minimum(_LAST_DIGITS * best.abs(), target / 10)  # which must not hide the target
+    target, best = (within(np.fmin, groups(runs.problem), runs[name]) for name in ("target", "best_found"))
+    target = np.where(target > 0, target, np.nan)
+    last_digits = np.minimum(_LAST_DIGITS * abs(best), target / 10)  # which must not hide the target
     return np.fmax(np.fmin(ROUNDING, _SHARE_OF_TARGET * target), last_digits)
 
 
@@ -65,46 +65,34 @@ def time_limited(runs: pd.DataFrame) -> set[str]:
     return set(runs.problem[runs.budget_seconds.notna()])
 
 
-def outcomes(
-    runs: pd.DataFrame,
-    measure: str,
-    *,
-    reached: Any,
-    value: Any,
-    lower: Any,
-    is_time: bool = False,
-    overhead: Any = 0.0,
-    sign: Any = 1,
-    unit: Any = np.nan,
-) -> pd.DataFrame:
+def outcomes(runs: pd.DataFrame, measure: str, reached: Any, value: Any, **columns: Any) -> pd.DataFrame:
     """A row per run: whether it `reached`, its `value`, and `lower`, below which the true value cannot lie.
 
-    Only an outcome that depends on time has a `machine`, or can be `busy`: a time, or anything under a budget
-    in seconds. `ending` differs between runs that took different courses. `costs_to_target` explains
-    `overhead`, and `measure_outcomes` explains `sign` and `unit`.
+    Only an outcome that depends on time has a `machine`, or can be `busy`: one that is `timed`, or anything
+    under a budget in seconds. `ending` differs between runs that took different courses. `costs_to_target`
+    explains `overhead`, and `measure_outcomes` explains `sign` and `unit`. `columns` replace any of these.
     """
-    depends_on_time = runs.problem.isin(time_limited(runs)) | is_time
+    is_time = measure in ("seconds", "seconds per sample")
+    depends_on_time = ~np.isnan(within(np.fmax, groups(runs.problem), runs.budget_seconds)) | is_time
     # A run with one exact cost is the same at any seed that gives that cost, whatever its error.
     error = runs.error.to_numpy(float)
     ending = np.where(runs.one_shot, 0.0, np.where(np.isnan(error), runs.samples.to_numpy(float), error))
-    return pd.DataFrame(
-        {
-            **{key: runs[key] for key in (*KEYS, *COSTS, "target", "sweep", "auto_seeds")},
-            "machine": runs.machine.where(depends_on_time, ""),
-            "measure": measure,
-            "basis": "final",
-            "reached": reached,
-            "value": value,
-            "lower": lower,
-            "overhead": overhead,
-            "sign": sign,
-            "unit": unit,
-            "timed": is_time,
-            "lower_bound": runs.flops_lower_bound & (measure == "flops") & reached,
-            "busy": runs.busy & depends_on_time,
-            "ending": ending,
-        }
-    )
+    usual = {key: runs[key].array for key in (*KEYS, *COSTS, "target", "sweep", "auto_seeds")} | {
+        "machine": runs.machine.where(depends_on_time, "").array,
+        "measure": measure,
+        "basis": "final",
+        "reached": reached,
+        "value": value,
+        "lower": value,
+        "overhead": 0.0,
+        "sign": 1,
+        "unit": np.nan,
+        "timed": is_time,
+        "lower_bound": runs.flops_lower_bound.to_numpy() & (measure == "flops") & reached,
+        "busy": runs.busy.to_numpy() & depends_on_time,
+        "ending": ending,
+    }
+    return pd.DataFrame(usual | columns, runs.index)
 
 
 def costs_to_target(results: Results, factor: float | np.ndarray = 1.0) -> pd.DataFrame:
@@ -128,12 +116,10 @@ def _costs(results: Results, rows: tuple[np.ndarray, np.ndarray], factor: float 
     reached = (hit < stop) & counted_status(runs).ne("failed").to_numpy()
     hit, first, exact = hit[reached], start[reached], (runs.one_shot.to_numpy(bool) & sound)[reached]
 
-    # Grouping by numbers, and in NumPy, matters here: a report asks for these costs several times.
-    problem = _groups(runs.problem)
-    rule, machine = _groups(problem, runs.algorithm), _groups(runs.machine)
+    problem = groups(runs.problem)
+    rule, machine = groups(problem, runs.algorithm), groups(runs.machine)
     paces = {
-        cost: _pace(runs, cost, _groups(rule, machine) if cost == "seconds" else rule, sound)
-        for cost in COSTS
+        cost: _pace(runs, cost, groups(rule, machine) if cost == "seconds" else rule, sound) for cost in COSTS
     }
     budget, has_run = _budget(runs, problem, paces["seconds"]), sound | (runs.samples.to_numpy(float) > 0)
     timed_out = runs.status.eq("timeout").to_numpy()[reached]
@@ -149,32 +135,17 @@ def _costs(results: Results, rows: tuple[np.ndarray, np.ndarray], factor: float 
             at, before = (np.where(np.isnan(spent[i]), pace * samples[i], spent[i]) for i in (hit, hit - 1))
             value[reached], lower[reached] = at, np.where(exact, at, np.where(hit > first, before, 0.0))
             overhead[reached] = calls if is_time else 0.0
-        rivals = _groups(problem, machine) if is_time else problem
-        dearest = _within(np.fmax, rivals, np.where(reached, value, np.nan))
+        rivals = groups(problem, machine) if is_time else problem
+        dearest = within(np.fmax, rivals, np.where(reached, value, np.nan))
         total = runs[cost].to_numpy(float)
         whole_budget = np.fmax(budget * (1.0 if cost == "samples" else paces[cost]), total)
         value, lower = np.where(reached, [value, lower], MISS * np.fmax(whole_budget, dearest))
         uncounted = (has_run & np.isnan(total)) | (reached & np.isnan(value))
         frame = outcomes(
-            runs, cost, reached=reached, value=value, lower=lower, is_time=is_time, overhead=overhead
-        ).assign(target=target, basis="cost")
+            runs, cost, reached, value, lower=lower, overhead=overhead, target=target, basis="cost"
+        )
         frames.append(frame[np.bincount(rule, uncounted)[rule] == 0])
     return pd.concat(frames, ignore_index=True)
-
-
-def _groups(*keys: pd.Series | np.ndarray) -> np.ndarray:
-    """A number for each run, which it shares with the runs that have the same keys."""
-    group = np.zeros(len(keys[0]), np.intp)
-    for key in keys:
-        group = pd.factorize(group * len(group) + pd.factorize(key, use_na_sentinel=False)[0])[0]
-    return group
-
-
-def _within(extreme: np.ufunc, group: np.ndarray, values: np.ndarray) -> np.ndarray:
-    """For each run, the `np.fmin` or `np.fmax` of its group's values."""
-    found = np.full(len(group), np.nan)
-    extreme.at(found, group, values)
-    return found[group]
 
 
 @np.errstate(divide="ignore", invalid="ignore")
@@ -182,7 +153,7 @@ def _budget(runs: pd.DataFrame, problem: np.ndarray, seconds_each: np.ndarray) -
     """The whole budget in samples. One in seconds is as many as that time would pay for."""
     budget = runs.budget.to_numpy(float)
     affordable = runs.budget_seconds.to_numpy(float) / seconds_each
-    return np.fmin(budget, np.where(np.isnan(affordable), _within(np.fmin, problem, affordable), affordable))
+    return np.fmin(budget, np.where(np.isnan(affordable), within(np.fmin, problem, affordable), affordable))
 
 
 @np.errstate(divide="ignore", invalid="ignore")
@@ -196,9 +167,10 @@ def _pace(runs: pd.DataFrame, cost: str, group: np.ndarray, sound: np.ndarray) -
 
 def final_errors(runs: pd.DataFrame) -> pd.DataFrame:
     """Outcomes for the final error. A run with none has not `reached`, and is charged its problem's worst."""
-    error = runs.error.where(is_sound(runs)).clip(lower=rounding_floors(runs))
-    value = error.fillna(error.groupby(runs.problem).transform("max"))
-    return outcomes(runs, "error", reached=error.notna(), value=value, lower=value)
+    error = np.maximum(np.where(is_sound(runs), runs.error, np.nan), rounding_floors(runs))
+    has_error = ~np.isnan(error)
+    worst = within(np.fmax, groups(runs.problem), error)
+    return outcomes(runs, "error", has_error, np.where(has_error, error, worst))
 
 
 def expected_costs(results: Results, factors: Sequence[float] | None = None) -> pd.DataFrame:

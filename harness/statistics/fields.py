@@ -1,10 +1,13 @@
 """Between tables of outcomes and the arrays of a contest, with all that limits a measurement."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 
 from harness.columns import LOOKS
 from harness.statistics.contest import RISK, Field, gaps
+from harness.statistics.grouping import extreme, groups, moments, within
 from harness.statistics.inference import LEVEL
 from harness.statistics.means import bracket
 
@@ -16,51 +19,48 @@ _SAME = 1e-9
 """Logarithms that differ by less than this differ only by rounding."""
 
 
-@np.errstate(divide="ignore")
+@np.errstate(all="ignore")
 def field_of(outcomes: pd.DataFrame, entry: np.ndarray) -> Field:
     """A row for each `entry`, which numbers the outcomes' rules and contests from 0."""
     least, _, most = bracket(outcomes)
-    slot = outcomes.groupby(["problem", "seed", "machine"], sort=False).ngroup()
-    column = slot.groupby(outcomes.problem.to_numpy()).rank(method="dense").to_numpy(int) - 1
+    problem, machine = groups(outcomes.problem), groups(outcomes.machine)
+    contest, slot = groups(problem, outcomes.measure), groups(problem, outcomes.seed, machine)
+    column = pd.Series(slot).groupby(problem).rank(method="dense").to_numpy(int) - 1
     values = np.full((entry.max(initial=-1) + 1, column.max(initial=0) + 1), np.nan)
-    pooled = outcomes.groupby(["problem", "measure"]).machine.transform("nunique") > 1
+    pooled = within(np.fmin, contest, machine) < within(np.fmax, contest, machine)
     # Taking off each machine's own level changes no test, and keeps its speed out of the order.
-    level = outcomes.assign(most=most).groupby(["problem", "measure", "machine"]).most.transform("mean")
+    level = moments(place := groups(contest, machine), most)[0][place]
     values[entry, column] = np.nan_to_num(most - level * pooled)  # if every run broke, none has a charge
 
-    runs = outcomes[["reached", "busy", "timed", "lower_bound", "sweep"]].astype(float)
-    runs = runs.assign(
-        value=most,
-        step=np.nan_to_num(most - least, posinf=np.inf),
-        overhead=(outcomes.overhead / outcomes.value).fillna(0.0),
-        ending=outcomes.ending.fillna(-1.0),
-        on_clock=outcomes.machine != "",
-        pooled=pooled,
-        auto_seeds=outcomes.groupby("problem").auto_seeds.transform("any"),
-    )
-    groups = runs.groupby(entry)
-    mean, ranges = groups.mean(), groups[["value", "ending"]].max() - groups[["value", "ending"]].min()
+    def mean(each: Any) -> np.ndarray:
+        return moments(entry, each)[0]
+
+    def width(each: Any) -> np.ndarray:
+        return extreme(np.fmax, entry, each) - extreme(np.fmin, entry, each)
 
     # A cost is recorded at the end of a step between checkpoints, and may lie anywhere in it. Where the seeds
     # scatter over several steps, that averages out to half a step.
-    step = mean.step.mask(np.isinf(groups.step.max()), np.inf)
-    is_scattered = (ranges.value > 1.5 * step) & (groups.value.std() >= step / 2)  # over three checkpoints
-    averaged = (step / 2).where(is_scattered, 0.0)
-    clock = mean.timed * np.log1p(CLOCK) / 2
-    under = step - averaged + clock - np.log1p(-mean.overhead.clip(upper=1))
-    over = (clock - averaged).mask(mean.lower_bound > 0, np.inf)
+    step, timed = mean(np.nan_to_num(most - least, posinf=np.inf)), mean(outcomes.timed)
+    is_scattered = (width(most) > 1.5 * step) & (
+        moments(entry, most)[1] >= step / 2
+    )  # over three checkpoints
+    averaged, clock = np.where(is_scattered, step / 2, 0.0), timed * np.log1p(CLOCK) / 2
+    overhead = mean((outcomes.overhead / outcomes.value).fillna(0.0))
+    under = step - averaged + clock - np.log1p(-np.minimum(overhead, 1))
+    over = np.where(mean(outcomes.lower_bound) > 0, np.inf, clock - averaged)
+    under, over = np.where(mean(outcomes.busy) > 0, np.nan, [under, over])
     # Equal costs may only share a checkpoint, so a fixed rule's runs must also end alike.
-    fixed = (ranges.value < _SAME) & (ranges.ending == 0) & (groups.size() > 1) & (mean.on_clock == 0)
+    is_alike = (width(most) < _SAME) & (width(outcomes.ending.fillna(-1.0)) == 0)
     return Field(
         values=values,
-        successes=groups.reached.sum().to_numpy(int),
-        under=under.mask(mean.busy > 0).to_numpy(),
-        over=over.mask(mean.busy > 0).to_numpy(),
-        fixed=fixed.to_numpy(),
-        pooled=mean.pooled.to_numpy(bool),
-        command=mean.sweep.to_numpy(),
-        drift=mean.timed.to_numpy() * np.log1p(DRIFT),
-        looks=np.where(mean.auto_seeds, len(LOOKS), 1),
+        successes=np.bincount(entry, outcomes.reached.to_numpy(float)).astype(int),
+        under=under,
+        over=over,
+        fixed=is_alike & (np.bincount(entry) > 1) & (mean(outcomes.machine != "") == 0),
+        pooled=mean(pooled) > 0,
+        command=mean(outcomes.sweep),
+        drift=timed * np.log1p(DRIFT),
+        looks=np.where(mean(within(np.fmax, problem, outcomes.auto_seeds)), len(LOOKS), 1),
     )
 
 

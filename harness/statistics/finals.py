@@ -10,7 +10,9 @@ from harness.columns import COSTS, RESERVED
 from harness.description import Description
 from harness.results import Results, checked_at
 from harness.statistics.attainment import SOUND, families_of, is_sound, outcomes, rounding_floors
+from harness.statistics.grouping import groups, within
 from harness.statistics.held_out import as_read
+from harness.statistics.means import expected_of
 
 _UNDER_TARGET = 1000
 """A negligible error is at least this many times under the target, so that small units hide nothing."""
@@ -46,13 +48,22 @@ def final_outcomes(
     tested = runs.family.map({name: next(iter(each.test_errors), "") for name, each in families.items()})
     tested = tested.where(is_sound(runs).groupby(runs.problem).transform("any"), "")
     choices = [pd.Series(results.by or "", runs.index)] * asked + [runs.ranked_by] * own + [tested] * tests
-    found = outcomes(runs[:0], "", reached=False, value=0.0, lower=0.0)
+    found = outcomes(runs[:0], "", False, 0.0)
     for choice in choices if results.by not in COSTS else ():
         for measure in filter(None, choice.unique()):
             more = measure_outcomes(as_read(results, measure), families, measure)
             is_open = more.problem.isin(runs.problem[choice == measure]) & ~more.problem.isin(found.problem)
             found = pd.concat([found, more[is_open]]) if len(found) else more[is_open]
     return found
+
+
+def final_means(results: Results, measure: str) -> pd.DataFrame:
+    """A row per problem × rule with the `value` that `ranking` gives for any column of `runs` or `curves`."""
+    found = measure_outcomes(as_read(results, measure), families_of(results), measure)
+    means = expected_of(found, ["problem", "algorithm"], "measure", "basis", "sign", "unit")
+    is_pooled = means.problem.map(found.groupby("problem").machine.nunique()) > 1
+    value = (means.expected * means.sign).mask(is_pooled & np.isfinite(means.expected))
+    return means.assign(value=value, geometric=means.unit.isna())
 
 
 def measure_outcomes(runs: pd.DataFrame, families: Mapping[str, Description], measure: str) -> pd.DataFrame:
@@ -62,28 +73,22 @@ def measure_outcomes(runs: pd.DataFrame, families: Mapping[str, Description], me
     and is charged its problem's worst. Where a problem's values are all positive they are compared by their
     ratios, and `unit` is NaN. Otherwise they are compared by differences, whose typical size is `unit`.
     """
-    sound, problems = is_sound(runs), runs.problem
-    values = runs[measure].astype(float).where(sound)
-    has_measure = values.notna().groupby(problems).transform("any")
-    all_broke = ~sound.groupby(problems).transform("any")
-
-    sign = pd.Series(1, runs.index)
+    sound, problem = is_sound(runs).to_numpy(), groups(runs.problem)
+    values, sign = np.where(sound, runs[measure].to_numpy(float), np.nan), np.ones(len(runs), int)
+    is_kept = (within(np.fmax, problem, ~np.isnan(values)) == 1) | (within(np.fmax, problem, sound) == 0)
     for name, family in families.items():
-        own = runs.family == name
+        own, floor = (runs.family == name).to_numpy(), np.array(np.nan)
         if measure in family.higher_is_better:
-            sign = sign.mask(own, -1)
+            sign[own] = -1
         elif measure in ("error", family.error):
-            values = values.clip(lower=rounding_floors(runs).where(own))
+            floor = rounding_floors(runs)
         elif family.negligible_error and measure in (*family.test_errors[:1], family.validation_error):
-            values = values.clip(
-                lower=np.fmin(family.negligible_error, runs.target / _UNDER_TARGET).where(own)
-            )
+            floor = np.fmin(family.negligible_error, runs.target.to_numpy(float) / _UNDER_TARGET)
+        values = np.where(own & (values < floor), floor, values)
     values = sign * values
-    finite = values.where(np.isfinite(values)).groupby(problems)
-    least, most = finite.transform("min"), finite.transform("max")
-    value = values.where(values < np.inf, most).mask(values == -np.inf, least)
-    size = value.abs().where(value != 0).groupby(problems).transform("median")
-    unit = size.fillna(1.0).where(least <= 0)
-    reached = (values < np.inf) & value.notna()
-    found = outcomes(runs, measure, reached=reached, value=value, lower=value, sign=sign, unit=unit)
-    return found[has_measure | all_broke]
+    finite = np.where(np.isfinite(values), values, np.nan)
+    least, most = within(np.fmin, problem, finite), within(np.fmax, problem, finite)
+    value = np.where(values < np.inf, np.maximum(values, least), most)
+    size = pd.Series(np.where(value != 0, abs(value), np.nan)).groupby(problem).transform("median")
+    unit = np.where(least <= 0, size.fillna(1.0), np.nan)
+    return outcomes(runs, measure, (values < np.inf) & ~np.isnan(value), value, sign=sign, unit=unit)[is_kept]

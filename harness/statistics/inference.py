@@ -21,6 +21,11 @@ def success_interval(successes: Any, trials: Any) -> tuple[np.ndarray, np.ndarra
     return low, high
 
 
+def unseen_share(trials: Any) -> Any:
+    """With 95% confidence, what so many trials never showed happens in at most this share of all."""
+    return 1 - LEVEL ** (1 / trials)
+
+
 def success_test(successes: int, trials: int, successes_other: int, trials_other: int) -> float:
     """Fisher's one-sided p-value that the first succeeds more often."""
     total = successes + successes_other

@@ -1,9 +1,12 @@
 """The one figure that stands for a rule's outcomes: it orders tables, is shown, and is tested."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 
 from harness.statistics.contest import has_figure
+from harness.statistics.grouping import groups, moments, within
 from harness.statistics.inference import success_interval
 
 TINY = 1e-300
@@ -23,32 +26,42 @@ def bracket(outcomes: pd.DataFrame) -> tuple[np.ndarray, ...]:
     return tuple(np.where(np.isnan(unit), logs, value / unit) for logs in (least, middle, most))
 
 
-def expected_of(outcomes: pd.DataFrame, by: list[str]) -> pd.DataFrame:
+@np.errstate(all="ignore")
+def expected_of(outcomes: pd.DataFrame, by: list[str], *kept: str) -> pd.DataFrame:
     """For each group of outcomes, of which `algorithm` is one key, the success rate and the `expected` value.
 
     That is the geometric mean, or the plain mean of outcomes that have a `unit`. `mean` is the same on the
-    scale of `bracket`, and stays finite however seldom the rule succeeds.
+    scale of `bracket`, and stays finite however seldom the rule succeeds. `kept` columns are those of each
+    group's first outcome.
     """
-    scaled = outcomes[[*by, "reached", "unit"]].assign(scaled=bracket(outcomes)[2])
-    found = scaled.groupby(by, sort=False).agg(
-        seeds=("reached", "size"),
-        reached=("reached", "sum"),
-        mean=("scaled", "mean"),
-        spread=("scaled", "std"),
-        unit=("unit", "first"),
+    group, scaled = groups(*(outcomes[key] for key in by)), bracket(outcomes)[2]
+    first = outcomes[list(dict.fromkeys([*by, *kept, "unit"]))].iloc[np.unique(group, return_index=True)[1]]
+    seeds, reached = np.bincount(group), np.bincount(group, outcomes.reached.to_numpy(float)).astype(int)
+    (mean, deviation), success, unit = moments(group, scaled), reached / seeds, first.unit.to_numpy(float)
+    is_ranked = has_figure(
+        success, within(np.fmax, groups(*(first[k] for k in by if k != "algorithm")), success)
     )
-    found = found.astype({"reached": int}).reset_index()
-    found["success"] = found.reached / found.seeds
-    found["success_low"], found["success_high"] = success_interval(found.reached, found.seeds)
-    best = found.groupby([key for key in by if key != "algorithm"]).success.transform("max")
-    is_ranked, unit = has_figure(found.success.to_numpy(), best.to_numpy()), found.pop("unit")
-    with np.errstate(over="ignore"):
-        value, spread = (np.exp(found[x]).where(unit.isna(), found[x] * unit) for x in ("mean", "spread"))
+    value, spread = np.where(np.isnan(unit), np.exp([mean, deviation]), unit * [mean, deviation])
     # Through a logarithm and back, a count such as 1,797 would come out a hair off.
     value = np.array([float(f"{each:.13g}") if abs(each) > 10 * TINY else 0.0 for each in value], float)
-    return found.assign(expected=np.where(is_ranked, value, np.inf), spread=spread.where(is_ranked))
+    low, high = success_interval(reached, seeds)
+    return pd.DataFrame(
+        {
+            **{key: first[key].array for key in (*by, *kept)},
+            "seeds": seeds,
+            "reached": reached,
+            "mean": mean,
+            "spread": np.where(is_ranked, spread, np.nan),
+            "success": success,
+            "success_low": low,
+            "success_high": high,
+            "expected": np.where(is_ranked, value, np.inf),
+        }
+    )
 
 
-def geometric_means(values: pd.DataFrame, by: list[pd.Series] | np.ndarray) -> pd.DataFrame:
-    """For each group and column, of the positive values."""
-    return np.exp(np.log(values.where(values > 0).astype(float)).groupby(by, sort=False).mean())
+@np.errstate(all="ignore")
+def geometric_mean(group: np.ndarray, values: Any) -> np.ndarray:
+    """For each group, of its positive values."""
+    values = np.asarray(values, float)
+    return np.exp(moments(group, np.where(values > 0, np.log(values), np.nan))[0])

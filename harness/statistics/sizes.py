@@ -43,9 +43,7 @@ def paces(runs: pd.DataFrame) -> pd.DataFrame:
     frames = []
     for cost in ("flops", "seconds"):
         pace = runs[cost] / runs.samples
-        is_time = cost == "seconds"
-        found = outcomes(runs, f"{cost} per sample", reached=True, value=pace, lower=pace, is_time=is_time)
-        frames.append(found[pace > 0])
+        frames.append(outcomes(runs, f"{cost} per sample", True, pace)[pace > 0])
     return pd.concat(frames, ignore_index=True)
 
 

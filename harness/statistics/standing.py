@@ -8,13 +8,13 @@ import numpy as np
 import pandas as pd
 
 from harness.results import COSTS, Results
-from harness.statistics.attainment import costs_to_target, families_of, final_errors, time_limited
+from harness.statistics.attainment import costs_to_target, final_errors, time_limited
 from harness.statistics.contest import RISK, Field, contest
 from harness.statistics.fields import evidence, field_of
-from harness.statistics.finals import final_outcomes, measure_outcomes, with_choice
-from harness.statistics.held_out import as_read
-from harness.statistics.inference import LEVEL, holm, success_interval
-from harness.statistics.means import expected_of, geometric_means
+from harness.statistics.finals import final_outcomes, with_choice
+from harness.statistics.grouping import groups
+from harness.statistics.inference import LEVEL, holm, success_interval, unseen_share
+from harness.statistics.means import expected_of, geometric_mean
 
 CONTEST = ["problem", "measure"]
 ENTRY = [*CONTEST, "algorithm"]
@@ -59,6 +59,9 @@ def winners(results: Results, by: str | None = None, at: str | None = None) -> p
     lie within 10% of it, or else "undecided". Where there is no bound, `obstacle` says why. For a plain mean
     the bound is `at_most_difference`, and `at_most` is 1 plus that over the values' median size.
 
+    A verdict knows only of the failures that the seeds show. A miss or a breakdown that is as common as
+    `unseen_misses`, a share of the leader's runs, could have escaped them all, and would void it.
+
     The other columns compare the leader with `other`: the rival that sets the bound, or the runner-up.
     `ratio`, from `low` to `high`, is the other's value over the leader's, on the seeds that both ran; a plain
     mean has a `difference` instead. `exact` pairs are deterministic and have no `p`. `sequential` says that
@@ -71,12 +74,6 @@ def held_out_winners(results: Results, at: str | None = None) -> pd.DataFrame:
     """As `winners`, by each family's first test error. Problems without test rows are left out."""
     results = with_choice(dataclasses.replace(results, by=None), None, at)
     return Standings(results.runs, final_outcomes(results, own=False)).winners
-
-
-def final_ranking(results: Results, measure: str) -> pd.DataFrame:
-    """The ranking by any column of `runs` or `curves`, indexed by problem and rule."""
-    outcomes = measure_outcomes(as_read(results, measure), families_of(results), measure)
-    return Standings(results.runs, outcomes).ranking.set_index(RULE)
 
 
 def standings(results: Results, by: str | None = None, at: str | None = None) -> "Standings":
@@ -94,6 +91,8 @@ def cost_outcomes(results: Results, measures: Sequence[str] = COSTS) -> pd.DataF
     costs = costs_to_target(results)
     costs = costs[costs.measure.isin(measures)]
     is_reached = costs.groupby(CONTEST).reached.transform("any").astype(bool)
+    if is_reached.all():
+        return costs
     errors = costs.loc[~is_reached, ENTRY].drop_duplicates()
     errors = errors.merge(final_errors(results.runs).drop(columns="measure"))
     return pd.concat([costs[is_reached], errors.assign(basis="error")])
@@ -104,11 +103,10 @@ class Standings:
 
     def __init__(self, runs: pd.DataFrame, *parts: pd.DataFrame) -> None:
         outcomes = pd.concat([part for part in parts if len(part)] or parts[:1], ignore_index=True)
-        entries = _entries(runs, outcomes)
-        entry = pd.MultiIndex.from_frame(entries[ENTRY]).get_indexer(
-            pd.MultiIndex.from_frame(outcomes[ENTRY])
-        )
-        self._field, self._unit = field_of(outcomes, entry), entries.pop("unit").to_numpy(float)
+        entry = groups(*(outcomes[key] for key in ENTRY))
+        entries = _entries(runs, outcomes, entry)
+        self._field = field_of(outcomes, entries.index.argsort()[entry])
+        self._unit = entries.pop("unit").to_numpy(float)
 
         order, lead = np.zeros(len(entries), int), np.zeros(len(entries))
         may_be_best, verdicts = np.zeros(len(entries), bool), []
@@ -154,6 +152,8 @@ class Standings:
         found.insert(3, "at_most", bound)
         found = found.assign(at_most_difference=(bound - 1) * unit, tied=tied, verdict=verdicts)
         found["winner"], found["p"] = found.leader.where(found.verdict == "wins"), found.p.mask(found.exact)
+        leaders = self.ranking.iloc[[row for row, _ in places]]
+        found["unseen_misses"] = unseen_share(found.seeds.to_numpy()) * ~leaders.deterministic.to_numpy()
         is_alone = found.rules == 1
         found.loc[is_alone, ["other", "ratio", "difference", "low", "high", "p"]] = np.nan
         found.loc[is_alone & (found.reached > 0), "obstacle"] = "alone"
@@ -176,24 +176,26 @@ class Standings:
         return found.assign(p=found.p.mask(found.exact), p_holm=p_holm.mask(found.exact), clear=clear)
 
 
-def _entries(runs: pd.DataFrame, outcomes: pd.DataFrame) -> pd.DataFrame:
-    """A row per contest × rule with its figures, in the order that breaks ties."""
-    entry = outcomes.groupby(ENTRY, sort=False).ngroup().to_numpy()
-    found = expected_of(outcomes, ENTRY).join(outcomes[["basis", "sign", "unit"]].groupby(entry).first())
+def _entries(runs: pd.DataFrame, outcomes: pd.DataFrame, entry: np.ndarray) -> pd.DataFrame:
+    """The figures of each `entry`, a contest × rule, in the order that breaks ties."""
+    found = expected_of(outcomes, ENTRY, "basis", "sign", "unit").drop(columns="mean")
     found["value"], found["geometric"] = found.pop("expected") * found.sign, found.unit.isna()
-    spent = outcomes[COSTS].where(outcomes.reached & (outcomes.basis != "cost"), axis=0)
-    ends = expected_of(final_errors(runs), RULE).set_index(RULE)
-    found = found.join(geometric_means(spent, entry))
-    found = found.join(pd.DataFrame({"finished": ends.success, "error": ends.expected}), on=RULE)
+    is_spent = outcomes.reached & (outcomes.basis != "cost")
+    for cost in COSTS:
+        found[cost] = geometric_mean(entry, np.where(is_spent, outcomes[cost], np.nan))
+    ends = expected_of(final_errors(runs), RULE).rename(columns={"success": "finished", "expected": "error"})
+    found = found.merge(ends[[*RULE, "finished", "error"]], how="left")
+    contest = groups(found.problem, found.measure)
+    found["rules"] = np.bincount(contest)[contest]
 
-    on_error = found.basis == "error"
-    found.loc[on_error, ["reached", "success", "success_low"]] = 0, 0.0, 0.0
-    found.loc[on_error, "success_high"] = success_interval(0, found.seeds[on_error])[1]
+    if (on_error := found.basis == "error").any():
+        found.loc[on_error, ["reached", "success", "success_low"]] = 0, 0.0, 0.0
+        found.loc[on_error, "success_high"] = success_interval(0, found.seeds[on_error])[1]
     problem = pd.Index(runs.problem.unique()).get_indexer(found.problem)
     keys = [problem, pd.Index(COSTS).get_indexer(found.measure), -found.finished, found.error]
-    found = found.iloc[np.lexsort([found.algorithm.to_numpy(str), *keys[::-1]])].reset_index(drop=True)
-
-    is_pooled = found.problem.map(runs.groupby("problem").machine.nunique()) > 1
-    found.loc[is_pooled, "seconds"] = np.nan
-    found.loc[is_pooled & found.problem.isin(time_limited(runs)), ["error", *COSTS]] = np.nan
-    return found.drop(columns="mean").assign(rules=found.groupby(CONTEST).algorithm.transform("size"))
+    found = found.iloc[np.lexsort([found.algorithm.to_numpy(str), *keys[::-1]])]
+    if runs.machine.nunique() > 1:
+        is_pooled = found.problem.map(runs.groupby("problem").machine.nunique()) > 1
+        found.loc[is_pooled, "seconds"] = np.nan
+        found.loc[is_pooled & found.problem.isin(time_limited(runs)), ["error", *COSTS]] = np.nan
+    return found

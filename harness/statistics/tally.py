@@ -8,7 +8,8 @@ import pandas as pd
 
 from harness.results import COSTS, Results
 from harness.statistics.finals import final_outcomes, with_choice
-from harness.statistics.means import geometric_means
+from harness.statistics.grouping import groups
+from harness.statistics.means import geometric_mean
 from harness.statistics.standing import RULE, Standings, cost_outcomes
 
 SOLVED = 0.5
@@ -71,7 +72,8 @@ class Contests:
         counts = {"problems": 1, "solved": solved, "wins": wins, "behind": deciding.behind}
         table = pd.DataFrame(counts, found.index).astype(float).groupby(keys, sort=False).sum().astype(int)
         table["mean_rank"] = deciding.mean_rank.reindex(found.index).groupby(keys).mean()
-        table = table.join(geometric_means(values / values.groupby("problem").transform("min"), keys))
+        ratios = values / values.groupby("problem").transform("min")
+        table = table.assign(**{name: geometric_mean(groups(*keys), own) for name, own in ratios.items()})
         table = table.reset_index()
         order = [table[COSTS[0]], -table.solved, -table.wins, table.mean_rank, table.family.factorize()[0]]
         return table.iloc[np.lexsort(order)].reset_index(drop=True)

@@ -41,9 +41,10 @@ def test_a_rule_that_only_overfits_is_not_advised(tmp_path, printed):
         assert "rote overfits" in text and "rises from 0.816 to 47.8" in text
         assert text.index("steady wins") < text.index("rote wins") < text.index("on training only")
         assert "luck of one fixed test set" in text and "best epoch was the last" not in text
-    (axes,) = drawn(results)["test_loss digits samples"][0].axes
-    np.testing.assert_allclose(axes.collections[-1].get_offsets(), [[1e4, 0.408], [1e4, 0.816]], rtol=1e-3)
-    assert axes.get_ylim()[1] < 47 and len(axes.collections) == 3  # two bands, and the rings
+    chart = drawn(results)["test_loss digits samples"][0]
+    rings = sorted((*line.x, *line.y) for line in chart.lines if "label" not in line.style)
+    np.testing.assert_allclose(rings, [[1e4, 0.408], [1e4, 0.816]], rtol=1e-3)
+    assert chart.y.span()[1] < 47 and len(chart.bands) == 2
 
 
 @pytest.mark.slow

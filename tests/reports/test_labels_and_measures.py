@@ -88,7 +88,12 @@ def test_safeguards_are_named_beside_the_verdicts_where_they_acted(tmp_path, pri
     results = simulate(rows + noisy("a", 200, problem="easy", safeguards=True, restarts=0.0))
     page = reports.write_report(results, tmp_path).read_text("utf-8")
     for text in (flat(printed(reports.print_ranking, results)), page.partition("<details>")[0]):
-        assert text.count("Safeguards ") == text.count("Safeguards restarted a; rotated b.") == 2
+        found = re.findall("Safeguards [^.,]*", text)
+        assert found == ["Safeguards acted on 2 rules", "Safeguards acted on the leader and 1 rival"]
+    assert re.findall(r"(\w+) ran with[^.]*\. Safeguards (\w+) it", page) == [
+        ("a", "restarted"),
+        ("b", "rotated"),
+    ]
 
 
 @pytest.mark.slow

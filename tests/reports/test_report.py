@@ -1,12 +1,15 @@
 import base64
 import dataclasses
 import html
+import io
 import re
 import subprocess
 import sys
 from pathlib import Path
+from xml.etree import ElementTree
 
 import matplotlib
+import matplotlib.image
 import numpy as np
 import pandas as pd
 import pytest
@@ -14,10 +17,11 @@ from matplotlib.backends.backend_agg import FigureCanvasAgg
 
 from harness import reports
 from harness.reports import Plot, Section, Table
-from harness.reports.axes import fixed_axes
+from harness.reports.axes import new_axes
+from harness.reports.chart import Axis, Chart, Text
 from harness.reports.gallery import MAX_RULES, Gallery
 from harness.reports.overview import Overview
-from harness.reports.style import house_style
+from harness.reports.svg import svg
 from harness.results import Results
 from tests.statistics.simulated import BUDGET, noisy, run, simulate
 
@@ -27,9 +31,8 @@ def words(path):
 
 
 def drawn(results):
-    """Each figure of the report by name, with its legend."""
-    with house_style():
-        sections = Gallery(Overview(results)).sections()
+    """Each chart of the report by name, with its legend."""
+    sections = Gallery(Overview(results)).sections()
     parts = [part for section in sections for part in section.subsections]
     return {plot.name: (plot.figure, part.legend) for part in parts for plot in part.figures}
 
@@ -62,16 +65,16 @@ def test_figures_are_whole_and_a_rule_keeps_its_style(sweep):
     kinds = {"convergence", "scaling", "profile", "components", "images", "fit"}
     assert {name.split()[0] for name in figures} == kinds
     looks = set()
-    for name, (figure, legend) in figures.items():
-        (axes,) = figure.axes
-        assert axes.images or any(np.isfinite(line.get_xydata()).all(axis=1).any() for line in axes.lines), (
-            name
-        )
+    for name, (chart, legend) in figures.items():
+        assert chart.images or any(np.isfinite(line.x + line.y).any() for line in chart.lines), name
+        assert "nan" not in re.sub('base64,[^"]*', "", svg(chart)), name
+        looks |= {(rule, *style.values()) for rule, style in legend.items()}
+    for name in {name.split()[0]: name for name in figures}.values():
+        figure = figures[name][0].figure()
         canvas = FigureCanvasAgg(figure)
         canvas.draw()
         used = figure.get_tightbbox(canvas.get_renderer()).transformed(figure.dpi_scale_trans)
         assert (used.min >= -0.5).all() and (used.max <= figure.bbox.max + 0.5).all(), name
-        looks |= {(rule, *style.values()) for rule, style in legend.items()}
     assert len(looks) == len({look[1] for look in looks}) == sweep.runs.algorithm.nunique()
 
 
@@ -79,7 +82,8 @@ def test_figures_are_whole_and_a_rule_keeps_its_style(sweep):
 @pytest.mark.slow
 def test_exported_labels_stay_at_their_values_and_the_legend_clear_of_them(kind, tmp_path):
     results = simulate([run("a", 1e3), run("broken", 1e3, status="failed")])
-    figure, legend = drawn(results)["convergence digits samples"]
+    chart, legend = drawn(results)["convergence digits samples"]
+    figure = chart.figure()
     (axes,), seen = figure.axes, []
 
     def measure(event):
@@ -106,16 +110,56 @@ def test_a_rule_that_a_figure_lacks_is_named_on_the_page_and_in_its_file(tmp_pat
 
 def test_a_diverged_curve_ends_in_a_mark():
     results = simulate([run("a", 1e3), run("b", 1e3, status="diverged")])
-    figure, legend = drawn(results)["convergence digits samples"]
-    own = [line for line in figure.axes[0].lines if line.get_color() == legend["b"]["color"]]
-    assert [list(line.get_xdata()) for line in own if line.get_marker() == "x"] == [[results.runs.samples[1]]]
-    assert all(np.nanmax(line.get_xydata().T[0]) <= BUDGET / 50 for line in own)
+    chart, legend = drawn(results)["convergence digits samples"]
+    own = [line for line in chart.lines if line.style["color"] == legend["b"]["color"]]
+    assert [list(line.x) for line in own if line.style.get("marker") == "x"] == [[results.runs.samples[1]]]
+    assert all(np.nanmax(line.x[np.isfinite(line.y)]) <= BUDGET / 50 for line in own)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("is_log", "scale"), [(True, 1e-9), (False, -3e7)])
+def test_the_page_puts_points_and_ticks_where_matplotlib_does(is_log, scale):
+    chart = Chart(Axis("x", True), Axis("y", is_log))
+    chart.plot([1, 30, 50, 70, 900], scale * np.array([1, 5, np.inf, 40, 900]), {"color": "red"})
+    chart.texts.append(Text(30, 0.25, "<&>"))
+    page, (axes,) = ElementTree.fromstring(svg(chart)), chart.figure().axes
+    left, top, right, bottom, _ = map(float, re.findall(r"[\d.]+", page.find("{*}clipPath/{*}path").get("d")))
+
+    def expected(points):
+        shares = (axes.transData - axes.transAxes).transform(points)
+        return [left, bottom] + shares * [right - left, top - bottom]
+
+    path = page.find(".//{*}g[@stroke='red']/{*}path").get("d")
+    assert path.count("M") == 2  # it breaks at the infinite point
+    found = np.array(path.replace("M", " ").split(), float).reshape(-1, 2)
+    np.testing.assert_allclose(found, expected(axes.lines[0].get_xydata()[[0, 1, 3, 4]]), atol=0.06)
+    heights = {text.text: float(text.get("y")) for text in page.findall(".//{*}text")}
+    for label in axes.get_yticklabels():
+        assert heights[label.get_text()] == pytest.approx(expected([1, label.get_position()[1]])[1], abs=0.06)
+    assert heights["<&>"] == pytest.approx(bottom + (top - bottom) / 4, abs=0.06)
+
+
+def test_an_image_on_the_page_reads_back():
+    pixels = np.random.default_rng(0).integers(0, 256, (3, 5, 3), np.uint8)
+    chart = Chart(Axis(limits=(0, 1)), Axis(limits=(0, 1)), images=[(pixels, (0, 1, 0, 1))])
+    file = io.BytesIO(base64.b64decode(re.search('base64,([^"]*)', svg(chart))[1]))
+    np.testing.assert_array_equal((255 * matplotlib.image.imread(file)).round(), pixels)
+
+
+@pytest.mark.parametrize("middle", [0, 1e-20, -0.97, 12345.678, 3e200])
+@pytest.mark.parametrize("share", [0, 1e-12, 1e-8, 0.03, 7])
+def test_ticks_on_an_even_scale_say_where_they_are(middle, share):
+    axis = Axis(least=middle - share * abs(middle), most=middle + share * abs(middle))
+    ticks, (low, high) = axis.labelled_ticks(), axis.span()
+    assert 2 <= len(ticks) <= 7 and low < axis.least <= axis.most < high
+    values = [float(label.replace(",", "")) for label in ticks.values()]
+    np.testing.assert_allclose(values, list(ticks), rtol=0, atol=(high - low) / 1000)
 
 
 @pytest.mark.parametrize("width", [0.5, 0.9, 1.7, 2.4, 5.9, 6.1, 13, 40])
 def test_ticks_say_where_they_are(width):
     plain = str.maketrans("⁻⁰¹²³⁴⁵⁶⁷⁸⁹", "-0123456789", ",")
-    axes = fixed_axes("", "", "x")[1]
+    axes = new_axes("", "", "x")[1]
     for low in np.linspace(-15, 9, 60):
         axes.set_xlim(10**low, 10 ** (low + width))
         places, labels = np.log10(axes.get_xticks()), [label.get_text() for label in axes.get_xticklabels()]
@@ -214,16 +258,16 @@ def test_a_page_of_ones_own_sections(tmp_path):
 
 
 @pytest.mark.slow
-def test_imports_are_light_and_pyplot_is_never_loaded():
+def test_a_page_needs_no_matplotlib_and_exports_no_pyplot():
     script = """
-import sys, tempfile, harness.reports, harness.statistics
-assert not {"pandas", "scipy", "matplotlib"} & set(sys.modules)
+import sys, tempfile, harness.reports
 from tests.statistics.simulated import run, simulate
 results = simulate([run("a", 1e3)])
 results._repr_html_()
-assert "matplotlib" not in sys.modules
 with tempfile.TemporaryDirectory() as folder:
     harness.reports.write_report(results, folder)
+    assert "matplotlib" not in sys.modules
+    harness.reports.write_report(results, folder, figures=["svg"])
 assert not {"matplotlib.pyplot", "scipy.stats"} & set(sys.modules)
 """
     subprocess.run([sys.executable, "-c", script], check=True, cwd=Path(__file__).parents[2])

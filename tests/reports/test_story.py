@@ -7,15 +7,16 @@ import re
 import numpy as np
 import pandas as pd
 import pytest
-from scipy.stats import gmean
+from scipy.stats import binom, gmean
 
 import harness
 from harness import reports, statistics
-from harness.reports.advice import advice
+from harness.reports.advice import advice, cautions
 from harness.reports.boards import summary
 from harness.reports.formats import markdown
 from harness.reports.overview import Overview
 from harness.reports.text import measured, rounded_up
+from harness.reports.verdicts import verdict_table
 from tests.reports.test_held_out import flat
 from tests.reports.test_report import drawn
 from tests.statistics.simulated import noisy, run, seeds, simulate
@@ -88,6 +89,25 @@ def test_a_table_says_by_itself_how_its_runs_were_read():
         assert f"{text}. The machine was busy" in summary(Overview(results, at=at), "network").caption
 
 
+def test_a_verdict_says_what_failures_its_seeds_cannot_rule_out():
+    overview = Overview(results := simulate(noisy("a", 1e3) + noisy("b", 1e4)))
+    assert binom.pmf(0, 5, statistics.winners(results).unseen_misses[0]) == pytest.approx(0.05)
+    assert "5 seeds cannot rule out failure in 45% of runs" in cautions(overview, "pca")
+    assert "if the leader fails no more often than its seeds show" in verdict_table(overview).caption
+    assert not cautions(Overview(simulate(seeds("a", [1e3] * 5) + noisy("b", 1e4))), "pca")  # a repeats
+
+
+@pytest.mark.parametrize("costs", [[1.5e3, 9e3], [1.5e3]])
+@pytest.mark.parametrize("rival", [1e3, 1e4])
+def test_a_rival_with_few_seeds_hides_nothing_of_the_others(costs, rival):
+    results = simulate(noisy("a", 1e3, 20) + noisy("b", rival, 20) + seeds("few", costs))
+    rest = statistics.ranking(results, "samples").query("algorithm != 'few'").at_most.max()
+    ending = f"No other rival is more than {rounded_up(rest)}× better."
+    ending = ending if rival == 1e3 else "Every other rival is clearly behind."
+    assert rest < 1.2
+    assert verdict_table(Overview(results)).frame.verdict[0].endswith(f"of few ({len(costs)}). {ending}")
+
+
 def test_a_bar_in_a_bold_cell_splits_no_column():
     assert r"| **a\|b** |" in markdown(reports.Table("t", pd.DataFrame({"x": ["a|b"]}), bold={(0, 0)}))
 
@@ -151,7 +171,7 @@ def test_a_fixed_budget_shows_prices_and_no_target(by, scale, tmp_path, printed)
     assert re.search(r"quick [\d.e-]+ 100 ms 100 Mflop", text)
     page = reports.write_report(results, tmp_path).read_text("utf-8")
     assert not re.search("reached|to target", text + " ".join(re.findall("<thead>.*", page)[:3]))
-    rings = drawn(results)["frontier digits seconds"][0].axes[0].collections[0].get_offsets()
+    rings = np.transpose(drawn(results)["frontier digits seconds"][0].lines[1][:2])
     errors = results.runs.groupby("algorithm").error.agg(gmean)
     np.testing.assert_allclose(rings, [[0.1, errors["quick"]], [1, errors["slow"]]])
 
@@ -178,7 +198,7 @@ def test_a_data_profile_counts_evaluations_for_each_dimension():
         for n in (1, 9)
         for row in seeds("a", [100] * 2, one_shot=True, family="objective", rows=1, n=n, problem=f"p{n}")
     ]
-    x, y = drawn(simulate(rows))["data profile objective samples"][0].axes[0].lines[0].get_data()
+    x, y = drawn(simulate(rows))["data profile objective samples"][0].lines[0][:2]
     np.testing.assert_array_equal(y, (x >= 100 / 10) / 2 + (x >= 100 / 2) / 2)
 
 
@@ -188,8 +208,8 @@ def test_an_exact_baseline_flattens_no_figure():
         table.loc[table.algorithm == "exact", column] = 1e-30
     figures = drawn(results)
     for name in ("convergence digits samples", "components digits"):
-        (axes,) = figures[name][0].axes
-        assert 1e-8 < axes.get_ylim()[0] < 1e-5 and [text.get_text() for text in axes.texts] == ["↓ 1e-14  "]
+        chart = figures[name][0]
+        assert 1e-8 < chart.y.span()[0] < 1e-5 and [text.text for text in chart.texts] == ["↓ 1e-14  "]
 
 
 def test_numbers_with_units():

@@ -36,6 +36,12 @@ def test_false_winners_and_false_bounds_are_rare(scenario, seeds, count):
 
 
 @pytest.mark.slow
+def test_a_bound_holds_as_it_is_stated_for_a_rule_that_seldom_misses():
+    found = contests(SCENARIOS["a lead of 1.5× over a rule that misses 1 in 5"], 5, 400)
+    assert found.holds_as_stated.mean() >= 0.95
+
+
+@pytest.mark.slow
 def test_true_winners_are_found_and_automatic_seeds_stop_at_a_narrow_bound():
     assert contests(SCENARIOS["a lead of 3× over five"], 5, 300).true_winner.mean() >= 0.5
     found = contests(SCENARIOS["a lead of 1.5× over five"], "auto", 40)
