@@ -175,10 +175,7 @@ def _about(overview: Overview, problem: str) -> str:
         text += " Each run is read at its best validation checkpoint."
     if problem in overview.targeted:
         text += f" The target is {overview.families[facts.family].error_label} {number(facts.target)}."
-    budgets = (
-        [f"{number(facts.epochs, 6)} epoch{'' if facts.epochs == 1 else 's'}"]
-        if facts.epochs < MOST_EPOCHS
-        else []
-    )
+    epochs = f"{number(facts.epochs, 6)} epoch{'' if facts.epochs == 1 else 's'}"
+    budgets = [epochs] if facts.epochs < MOST_EPOCHS else []
     budgets += [f"{number(facts.budget_seconds)} s of learning"] if pd.notna(facts.budget_seconds) else []
     return f"{text} The budget is {' or '.join(budgets)}." if budgets else text

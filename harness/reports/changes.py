@@ -4,7 +4,7 @@ import pandas as pd
 from rich.console import Console
 
 from harness.reports import provenance
-from harness.reports.labels import rule_labels, schedules
+from harness.reports.labels import rule_labels
 from harness.reports.terminal import say, say_rest
 from harness.reports.text import counted, listed, number, p_value, span
 from harness.results import Results
@@ -84,10 +84,10 @@ def _differences(old: Results, new: Results, labels: dict[str, str]) -> list[str
         before, after = both[column], both[f"{column}_other"]
         if len(problems := both.problem[(before != after) & (before.notna() | after.notna())].unique()):
             notes.append(f"{what} differ on {listed(problems, 4)}. {effect}")
-    before_steps, after_steps = schedules(old), schedules(new)
-    for rule, steps in before_steps.items():
-        if steps and after_steps.get(rule) not in (None, "", steps):
-            notes.append(f"{rule} ran with {steps} steps before, and with {after_steps[rule]} steps now.")
+    then, now = (each.runs.groupby("algorithm").schedule.first() for each in (old, new))
+    for rule, steps in then.items():
+        if steps and now.get(rule) not in (None, "", steps):
+            notes.append(f"{rule} ran with {steps} steps before, and with {now[rule]} steps now.")
     shared = set(zip(both.problem, both.algorithm, strict=True))
     for side, results in (("old", old), ("new", new)):
         counts = results.runs.groupby(RULE, sort=False).size()

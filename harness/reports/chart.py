@@ -162,8 +162,8 @@ class Chart:
             axis.set_ticks(list(ticks), ticks.values())
         if not self.x.label:
             axes.set_axis_off()
-        for *band, colour in self.bands:
-            axes.fill_between(*band, color=colour, alpha=BAND_OPACITY, linewidth=0)
+        for x, low, high, colour in self.bands:
+            axes.fill_between(x, low, high, color=colour, alpha=BAND_OPACITY, linewidth=0)
         for pixels, box in self.images:
             axes.imshow(pixels, extent=box, aspect="auto", interpolation="none")
         for level in self.levels:
@@ -171,7 +171,7 @@ class Chart:
         pinned = axes.get_xaxis_transform()
         for line in self.lines:
             axes.plot(line.x, line.y, **line.style, transform=pinned if line.is_pinned else axes.transData)
-        for x, height, text, colour, side in self.texts:
+        for place, height, text, colour, side in self.texts:
             look: Any = {"color": colour, "ha": side, "va": "center", "fontsize": 8, "clip_on": True}
-            axes.text(x, height, literal(text), transform=pinned, **look)
+            axes.text(place, height, literal(text), transform=pinned, **look)
         return figure

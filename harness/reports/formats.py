@@ -12,7 +12,7 @@ from harness.reports.section import Table
 from harness.reports.text import cell
 
 FIGURE_FORMATS = ("pdf", "svg", "png")
-TABLE_SUFFIXES = {"latex": "tex", "markdown": "md", "csv": "csv"}
+TABLE_FORMATS = ("latex", "markdown", "csv")
 
 _NUMBER = re.compile(r"[-–∞≥≤±*†‡\d.,e/%× ()]*(to [-∞\d.,e%)]+|(?<= )([kMGTP]?flop|[μm]?s|million))?")
 _GREEK = {
@@ -45,7 +45,7 @@ _GAP, _NARROWEST, _WORD = 2, 24, 12
 
 def check_formats(figures: str | Iterable[str], tables: str | Iterable[str]) -> tuple[list[str], list[str]]:
     """The formats of figures and of tables, each once, or a ValueError that names the valid ones."""
-    return _known("figure", figures, FIGURE_FORMATS), _known("table", tables, TABLE_SUFFIXES)
+    return _known("figure", figures, FIGURE_FORMATS), _known("table", tables, TABLE_FORMATS)
 
 
 def _known(noun: str, asked: str | Iterable[str], valid: Iterable[str]) -> list[str]:
@@ -80,9 +80,8 @@ def layout(frame: pd.DataFrame, width: int, size: Callable[[str], int]) -> tuple
     shares = np.sqrt(least / least.max())
     choices = [[max(map(size, column)) for column in columns]]
     for cap in (*range(width, _NARROWEST - 1, -1), 2 * width // 5):
-        choices.append(
-            np.where(numeric, least, np.minimum(least, np.maximum(cap * shares, _WORD))).astype(int).tolist()
-        )
+        wrapped = np.minimum(least, np.maximum(cap * shares, _WORD))
+        choices.append(np.where(numeric, least, wrapped).astype(int).tolist())
     widths = next((each for each in choices if sum(each) + _GAP * len(each) <= width), choices[-1])
     blocks = [[0]]
     for column in range(1, len(widths)):
@@ -146,12 +145,9 @@ def latex(table: Table, maths: Collection[str] = ()) -> str:
     for block, page in itertools.product(blocks, pages):
         numbered = [(-1, headings), *((r, rows[r]) for r in page)]
         head, *body = (" & ".join(set_cell(row[c], r, c) for c in block) + r" \\" for r, row in numbered)
-        lines += [
-            rf"\begin{{tabular}}{{{''.join('r' if numeric[c] else 'l' for c in block)}}}",
-            r"\toprule",
-            head,
-        ]
-        lines += [r"\midrule", *body, r"\bottomrule", r"\end{tabular}\par\medskip"]
+        sides = "".join("r" if numeric[c] else "l" for c in block)
+        lines += [rf"\begin{{tabular}}{{{sides}}}", r"\toprule", head, r"\midrule", *body]
+        lines += [r"\bottomrule", r"\end{tabular}\par\medskip"]
     return "\n".join([*lines, rf"\raggedright {_escaped(cell(table.caption), maths, _latex_text)}\par}}", ""])
 
 

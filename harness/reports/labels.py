@@ -39,12 +39,6 @@ def problem_labels(results: Results) -> dict[str, str]:
     return _distinct(labels | _named(results, None, labels))
 
 
-def schedules(results: Results) -> dict[str, str]:
-    """The steps that each rule ran with, by its spec; empty if it has no schedule."""
-    runs = results.runs.drop_duplicates("algorithm")
-    return dict(zip(runs.algorithm, runs.schedule, strict=True))
-
-
 def with_steps(name: str, steps: str) -> str:
     """A name, with the steps that the rule ran with unless it says them."""
     is_said = re.search(rf"\b{re.escape(steps)}\b(?![=\[])", name, re.IGNORECASE) and name != steps

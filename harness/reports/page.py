@@ -59,19 +59,18 @@ def write_page(
         title=title,
         sections=[(unique_slug(section.title, taken), section) for section in sections],
         origins=provenance.origins(results),
-        commands=[command] if command else provenance.commands(results),
+        commands=[command] if command else [line for line in results.origin.command.unique() if line],
     )
     folder.mkdir(parents=True, exist_ok=True)
     with replacing(folder / "report.html") as path:
         path.write_text(page, encoding="utf-8")
-    maths, parts = formulas(results.names), list(_walk(sections))
-    plots = [(plot, part.legend) for part in parts for plot in part.figures if everything or not plot.extra]
-    chosen = [table for part in parts for table in part.tables if everything or not table.extra]
-    if figures:
-        with house_style():
-            _export_figures(plots, folder / "figures", figures, maths)
-    for kind in tables:
-        _export_tables(chosen, folder / "tables", kind, maths)
+    maths, plots, grids = formulas(results.names), set[str](), set[str]()
+    for part in _walk(sections):
+        for plot in (plot for plot in part.figures if figures and (everything or not plot.extra)):
+            stem = folder / "figures" / unique_slug(plot.name, plots)
+            _export_figure(plot, part.legend, stem, figures, maths)
+        for table in (table for table in part.tables if tables and (everything or not table.extra)):
+            _export_table(table, folder / "tables" / unique_slug(table.name, grids), tables, maths)
     return folder / "report.html"
 
 
@@ -122,30 +121,23 @@ def _walk(sections: Sequence[Section]) -> Iterator[Section]:
         yield from _walk(section.subsections)
 
 
-def _export_figures(
-    plots: list[tuple[Plot, Mapping]], folder: Path, kinds: list[str], maths: set[str]
-) -> None:
-    taken: set[str] = set()
-    for plot, legend in plots:
+def _export_figure(plot: Plot, legend: Mapping, stem: Path, kinds: list[str], maths: set[str]) -> None:
+    stem.parent.mkdir(exist_ok=True)
+    with house_style():
         figure = plot.figure.figure() if isinstance(plot.figure, Chart) else plot.figure
         if legend and not figure.legends:
             shown = {artist.get_label() for axes in figure.axes for artist in axes.lines}
             add_legend(figure, {label: legend[label] for label in legend if label in shown}, plot.note, maths)
-        folder.mkdir(exist_ok=True)
-        name = unique_slug(plot.name, taken)
         for kind in kinds:
-            with replacing(folder / f"{name}.{kind}") as path:
+            with replacing(stem.with_suffix(f".{kind}")) as path:
                 path.write_bytes(_save(figure, kind))
 
 
-def _export_tables(tables: list[Table], folder: Path, kind: str, maths: set[str]) -> None:
-    taken: set[str] = set()
-    for table in tables:
-        folder.mkdir(exist_ok=True)
-        file = folder / f"{unique_slug(table.name, taken)}.{formats.TABLE_SUFFIXES[kind]}"
-        if kind == "csv":
-            write_csv(table.frame if table.data is None else table.data, file)
-        else:
-            with replacing(file) as path:
-                write = formats.latex if kind == "latex" else formats.markdown
+def _export_table(table: Table, stem: Path, kinds: list[str], maths: set[str]) -> None:
+    stem.parent.mkdir(exist_ok=True)
+    if "csv" in kinds:
+        write_csv(table.frame if table.data is None else table.data, stem.with_suffix(".csv"))
+    for kind, suffix, write in (("latex", ".tex", formats.latex), ("markdown", ".md", formats.markdown)):
+        if kind in kinds:
+            with replacing(stem.with_suffix(suffix)) as path:
                 path.write_text(write(table, maths), encoding="utf-8")

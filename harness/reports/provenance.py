@@ -97,8 +97,3 @@ def origins(results: Results) -> list[dict[str, str]]:
     }
     known = ({name: value for name, value in row.items() if pd.notna(value) and value != ""} for row in rows)
     return [{names.get(name, name): cell(value) for name, value in row.items()} for row in known]
-
-
-def commands(results: Results) -> list[str]:
-    """The commands that repeat the sweeps."""
-    return [line for line in results.origin.command.unique() if line]

@@ -27,33 +27,16 @@ def section(tuning: Tuning) -> Section:
         f"{'finished' if 'value' in trials else 'reached the targets'} most often, and then had the best "
         f"mean rank over the problems by {', '.join(heights.values())}."
     )
-    headings = {
-        "algorithm": "trial",
-        **heights,
-        "error": "median final error" if by == "error" else "final error",
-    }
-    shown = trials[["algorithm", "problem", "rank", "success", *heights, "error"]].rename(columns=headings)
-    winners = tuning.winners
+    error = "median final error" if by == "error" else "final error"
+    shown = trials[["algorithm", "problem", "rank", "success", *heights, "error"]]
+    shown, winners = shown.rename(columns={"algorithm": "trial", **heights, "error": error}), tuning.winners
+    best, tried = winners.best.map(labels), shown.trial.map(labels)
     tables = [
-        Table(
-            "tuning",
-            winners.assign(best=winners.best.map(labels)),
-            "The winners",
-            winners.assign(label=winners.best.map(labels)),
-        ),
-        Table(
-            "trials",
-            shown.assign(trial=shown.trial.map(labels)),
-            "Every trial",
-            shown.assign(label=shown.trial.map(labels)),
-            True,
-        ),
+        Table("tuning", winners.assign(best=best), "The winners", winners.assign(label=best)),
+        Table("trials", shown.assign(trial=tried), "Every trial", shown.assign(label=tried), folded=True),
     ]
-    drawn = (
-        heights
-        if "value" in trials
-        else {"expected": f"expected {cost} to target", "error": "median final error"}
-    )
+    to_target = {"expected": f"expected {cost} to target", "error": "median final error"}
+    drawn = heights if "value" in trials else to_target
     plots = []
     with house_style():
         for number, winner in enumerate(tuning.winners.to_dict("records"), 1):

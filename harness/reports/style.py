@@ -101,9 +101,9 @@ def add_legend(
         for axes in figure.axes if styles is None else ():
             handles, labels = axes.get_legend_handles_labels()
             entries.update(zip(labels, handles, strict=True))
-        if not entries:
+        if not entries and not note:
             return
-        entry_inches = 0.65 + 0.07 * max(map(len, entries))
+        entry_inches = 0.65 + 0.07 * max(map(len, entries), default=0)
         legend = figure.legend(
             list(entries.values()),
             ["?"] * len(entries),  # a label that starts with an underscore would be dropped

@@ -29,7 +29,7 @@ _MARKERS = {
 def svg(chart: Chart) -> str:
     """The whole file."""
     width, height = (72 * inches for inches in chart.size)
-    left, right, top, bottom, parts = 0.0, width, 0.0, height, []
+    left, right, top, bottom, parts = 0.0, width, 0.0, height, list[str]()
     if chart.x.label:
         left = _LEFT + _DIGIT * max(6, *map(len, chart.y.labelled_ticks().values()))
         right, top, bottom = width - _RIGHT, _TOP, height - _BOTTOM

@@ -36,9 +36,9 @@ def say_rest(console: Console, count: int, most: int, noun: str) -> None:
 def _wrapped(text: str, width: int) -> str:
     lines = [""]
     for piece in pieces(text):
-        lines += (
-            [piece] if lines[-1] and cell_len(lines[-1] + piece.rstrip()) > width else [lines.pop() + piece]
-        )
+        if lines[-1] and cell_len(lines[-1] + piece.rstrip()) > width:
+            lines.append("")
+        lines[-1] += piece
     return "\n".join(line.rstrip() for line in lines)
 
 

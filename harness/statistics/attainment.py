@@ -103,11 +103,8 @@ def costs_to_target(results: Results, factor: float | np.ndarray = 1.0) -> pd.Da
     problem. `overhead` is the most of a time that the interpreter can have taken. A rule with no flop count
     has no rows for flops.
     """
-    return _costs(results, curve_rows(results), factor)
-
-
-def _costs(results: Results, rows: tuple[np.ndarray, np.ndarray], factor: float | np.ndarray) -> pd.DataFrame:
-    runs, (start, stop) = results.runs, rows
+    runs, rows = results.runs, curve_rows(results)
+    start, stop = rows
     target = runs.target.to_numpy(float) * factor
     sound = is_sound(runs).to_numpy()
     if (sound & (start == stop)).any():
@@ -187,8 +184,7 @@ def expected_costs(results: Results, factors: Sequence[float] | None = None) -> 
         raise ValueError(f"factors must be one or more positive numbers, such as (10, 1), not {factors!r}.")
     else:
         multiples = [np.array(factor) for factor in dict.fromkeys(factors)]
-    rows = curve_rows(results)
-    costs = pd.concat([_costs(results, rows, factor) for factor in multiples]).dropna(subset="target")
+    costs = pd.concat([costs_to_target(results, factor) for factor in multiples]).dropna(subset="target")
     return expected_of(costs, ["problem", "algorithm", "target", "measure", "machine"]).drop(columns="mean")
 
 
@@ -200,7 +196,7 @@ def checkpoint_spacing(results: Results) -> pd.DataFrame:
     runs, (start, stop) = results.runs, curve_rows(results)
     samples = results.curves.samples.to_numpy(float) if stop.any() else np.zeros(0)
     steps = np.full((len(runs), 2), np.nan)
-    costs = _costs(results, (start, stop), 1.0).iloc[: len(runs)]
+    costs = costs_to_target(results).iloc[: len(runs)]
     with np.errstate(divide="ignore", invalid="ignore"):
         growth = samples[1:] / samples[:-1] - 1
         for run in np.flatnonzero(stop - start > 1):

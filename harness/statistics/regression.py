@@ -30,11 +30,9 @@ def shared_runs(old: Results, new: Results) -> pd.DataFrame:
         runs = results.runs[[*KEYS, "samples", "target", "sweep", "machine", "busy", "budget_seconds"]]
         budget = (-runs.budget_seconds).fillna(results.runs.budget)  # negated, to equal no budget in samples
         runs = runs.assign(status=counted_status(results.runs), budget=budget)
-        origin = results.origin[["sweep", "machine", "jobs"]]
-        jobs = {(sweep, machine): count for sweep, machine, count in origin.itertuples(index=False)}
-        sides.append(
-            runs.assign(jobs=[jobs.get(key, 1) for key in zip(runs.sweep, runs.machine, strict=True)])
-        )
+        jobs = results.origin.set_index(["sweep", "machine"]).jobs.to_dict()
+        runs["jobs"] = [jobs.get(key, 1) for key in zip(runs.sweep, runs.machine, strict=True)]
+        sides.append(runs)
     both = sides[0].merge(sides[1], on=KEYS, suffixes=("", "_other"))
     return both.assign(alike=(both.machine == both.machine_other) & (both.jobs == both.jobs_other))
 
@@ -73,11 +71,9 @@ def changes(
     pairs = sides[0].merge(sides[1], on=[*KEYS, "measure"], suffixes=("", "_other"))
     pairs = pairs.merge(both[[*KEYS, "alike", "budget", "budget_other"]])
     pairs = pairs[pairs.alike | (pairs.machine.eq("") & pairs.machine_other.eq(""))]
-    rows = [pairs[column] for column in _ROW]
-    all_reached = (pairs.reached & pairs.reached_other).groupby(rows).transform("all")
-    pairs = pairs[
-        (pairs.budget == pairs.budget_other) | (all_reached & ~pairs.measure.str.startswith("final "))
-    ]
+    all_reached = (pairs.reached & pairs.reached_other).groupby([pairs[key] for key in _ROW]).transform("all")
+    needs_no_budget = all_reached & ~pairs.measure.str.startswith("final ")
+    pairs = pairs[(pairs.budget == pairs.budget_other) | needs_no_budget]
 
     if by is not None and pairs.empty:
         raise ValueError(

@@ -90,7 +90,7 @@ def test_safeguards_are_named_beside_the_verdicts_where_they_acted(tmp_path, pri
     for text in (flat(printed(reports.print_ranking, results)), page.partition("<details>")[0]):
         found = re.findall("Safeguards [^.,]*", text)
         assert found == ["Safeguards acted on 2 rules", "Safeguards acted on the leader and 1 rival"]
-    assert re.findall(r"(\w+) ran with[^.]*\. Safeguards (\w+) it", page) == [
+    assert re.findall(r"(\w) ran with[^.]*\. Safeguards (\w+) it", page) == [
         ("a", "restarted"),
         ("b", "rotated"),
     ]

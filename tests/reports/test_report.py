@@ -108,6 +108,14 @@ def test_a_rule_that_a_figure_lacks_is_named_on_the_page_and_in_its_file(tmp_pat
     assert note in text and note in (tmp_path / "figures/convergence-digits-flops.svg").read_text("utf-8")
 
 
+@pytest.mark.slow
+def test_exported_images_name_the_rules_that_they_lack(sweep, tmp_path):
+    chart, legend = drawn(sweep)["images spiked"]
+    section = Section("One", figures=[Plot("one", chart, note="Not drawn: oja.")], legend=legend)
+    reports.write_page(sweep, tmp_path, title="", sections=[section], figures=["svg"])
+    assert "Not drawn: oja." in (tmp_path / "figures/one.svg").read_text("utf-8")
+
+
 def test_a_diverged_curve_ends_in_a_mark():
     results = simulate([run("a", 1e3), run("b", 1e3, status="diverged")])
     chart, legend = drawn(results)["convergence digits samples"]

@@ -11,31 +11,9 @@ from algorithms.contract import Array
 from algorithms.optimisers.residuals import ResidualFunction
 from algorithms.parameters import param
 from harness.families.contract import register
-from harness.families.objectives import sums_of_squares as sums
+from harness.families.objectives import sums_of_squares
 from harness.families.objectives.problem import ObjectiveProblem
 from harness.families.objectives.task import ObjectiveTask
-
-_FLOPS = {
-    "freudenstein_roth": 20,
-    "powell_badly_scaled": 9,
-    "brown_badly_scaled": 4,
-    "beale": 21,
-    "jennrich_sampson": 80,
-    "helical_valley": 20,
-    "bard": 150,
-    "meyer": 144,
-    "box_3d": 140,
-    "powell_singular": 20,
-    "wood": 24,
-    "kowalik_osborne": 143,
-    "brown_dennis": 380,
-    "osborne": 429,
-    "biggs": 364,
-    "watson": 1715,
-    "variably_dimensioned": 51,
-    "brown_almost_linear": 59,
-}
-"""Of one call of each function, with an exponential or a root as one."""
 
 
 class MGHProblem(ObjectiveProblem):
@@ -43,6 +21,8 @@ class MGHProblem(ObjectiveProblem):
 
     standard_start: ClassVar[tuple[float, ...]]
     function: ClassVar[Any]
+    call_flops: ClassVar[int]
+    """Of one call of the function, with an exponential or a root as one."""
 
     factor: float = param(1.0, "start from this many times the standard point", above=0)
     jitter: float = param(0.0, "each seed moves each variable's start by N(0, this²) of its size", least=0)
@@ -57,36 +37,36 @@ class MGHProblem(ObjectiveProblem):
         return type(self).function
 
     def residual_flops(self) -> float:
-        return _FLOPS[self.function.__name__]
+        return self.call_flops
 
     def starting_gap(self, task: ObjectiveTask) -> float:
         """That of the standard start, so that starting far away does not loosen the target."""
         return task.loss(np.array(self.standard_start, np.float64))
 
 
-def _define(function: Any, start: tuple[float, ...], squares: float, summary: str) -> type:
-    name = function.__name__
-    body = {"function": function, "standard_start": start, "minimum": squares / 2, "__doc__": summary}
-    cls = type(name.title().replace("_", ""), (MGHProblem,), body | {"__module__": __name__})
+def _define(name: str, flops: int, start: tuple[float, ...], squares: float, summary: str) -> type:
+    body = {"function": getattr(sums_of_squares, name), "call_flops": flops, "standard_start": start}
+    body |= {"minimum": squares / 2, "__doc__": summary, "__module__": __name__}
+    cls = type(name.title().replace("_", ""), (MGHProblem,), body)
     globals()[cls.__name__] = cls  # so that it is pickled by name
     return register(name)(cls)
 
 
-_define(sums.freudenstein_roth, (0.5, -2), 0, "MGH 2: two cubics, with a local minimum near the start.")
-_define(sums.powell_badly_scaled, (0, 1), 0, "MGH 3: a narrow valley, to (1.1e-5, 9.1).")
-_define(sums.brown_badly_scaled, (1, 1), 0, "MGH 4: from (1, 1) to (1e6, 2e-6).")
-_define(sums.beale, (1, 1), 0, "MGH 5: Beale's curved valley.")
-_define(sums.jennrich_sampson, (0.3, 0.4), 124.362182355615, "MGH 6: exponentials with large residuals.")
-_define(sums.helical_valley, (-1, 0, 0), 0, "MGH 7: a valley that winds round an axis.")
-_define(sums.bard, (1, 1, 1), 8.21487730657897e-3, "MGH 8: a rational model of 15 points.")
-_define(sums.meyer, (0.02, 4000, 250), 87.9458551705, "MGH 10: a badly scaled model of a thermistor.")
-_define(sums.box_3d, (0, 10, 20), 0, "MGH 12: a difference of two exponentials.")
-_define(sums.powell_singular, (3, -1, 0, 1), 0, "MGH 13: the Hessian is singular at the minimum.")
-_define(sums.wood, (-3, -1, -3, -1), 0, "MGH 14: two coupled Rosenbrock valleys.")
-_define(sums.kowalik_osborne, (0.25, 0.39, 0.415, 0.39), 3.07505603849238e-4, "MGH 15: an enzyme's rate.")
-_define(sums.brown_dennis, (25, 5, -5, -1), 85822.2016263563, "MGH 16: a quartic with large residuals.")
-_define(sums.osborne, (0.5, 1.5, -1, 0.01, 0.02), 5.46489469748e-5, "MGH 17: two decays through 33 points.")
-_define(sums.biggs, (1, 2, 1, 1, 1, 1), 0, "MGH 18: a sum of three exponentials.")
-_define(sums.watson, (0,) * 6, 2.28767005355e-3, "MGH 20: a polynomial that nearly solves y′ = 1 + y².")
-_define(sums.variably_dimensioned, tuple(1 - j / 10 for j in range(1, 11)), 0, "MGH 25, in 10 variables.")
-_define(sums.brown_almost_linear, (0.5,) * 10, 0, "MGH 27: nine linear residuals and one product.")
+_define("freudenstein_roth", 20, (0.5, -2), 0, "MGH 2: two cubics, with a local minimum near the start.")
+_define("powell_badly_scaled", 9, (0, 1), 0, "MGH 3: a narrow valley, to (1.1e-5, 9.1).")
+_define("brown_badly_scaled", 4, (1, 1), 0, "MGH 4: from (1, 1) to (1e6, 2e-6).")
+_define("beale", 21, (1, 1), 0, "MGH 5: Beale's curved valley.")
+_define("jennrich_sampson", 80, (0.3, 0.4), 124.362182355615, "MGH 6: exponentials that fit badly.")
+_define("helical_valley", 20, (-1, 0, 0), 0, "MGH 7: a valley that winds round an axis.")
+_define("bard", 150, (1, 1, 1), 8.21487730657897e-3, "MGH 8: a rational model of 15 points.")
+_define("meyer", 144, (0.02, 4000, 250), 87.9458551705, "MGH 10: a badly scaled model of a thermistor.")
+_define("box_3d", 140, (0, 10, 20), 0, "MGH 12: a difference of two exponentials.")
+_define("powell_singular", 20, (3, -1, 0, 1), 0, "MGH 13: the Hessian is singular at the minimum.")
+_define("wood", 24, (-3, -1, -3, -1), 0, "MGH 14: two coupled Rosenbrock valleys.")
+_define("kowalik_osborne", 143, (0.25, 0.39, 0.415, 0.39), 3.07505603849238e-4, "MGH 15: an enzyme's rate.")
+_define("brown_dennis", 380, (25, 5, -5, -1), 85822.2016263563, "MGH 16: a quartic that fits badly.")
+_define("osborne", 429, (0.5, 1.5, -1, 0.01, 0.02), 5.46489469748e-5, "MGH 17: two decays, 33 points.")
+_define("biggs", 364, (1, 2, 1, 1, 1, 1), 0, "MGH 18: a sum of three exponentials.")
+_define("watson", 1715, (0,) * 6, 2.28767005355e-3, "MGH 20: a polynomial fitted to y′ = 1 + y².")
+_define("variably_dimensioned", 51, tuple(1 - j / 10 for j in range(1, 11)), 0, "MGH 25, for n = 10.")
+_define("brown_almost_linear", 59, (0.5,) * 10, 0, "MGH 27: nine linear residuals and one product.")
