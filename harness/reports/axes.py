@@ -1,4 +1,4 @@
-"""Matplotlib's axes, with the ticks of a `Chart`."""
+"""Figures in Matplotlib: bare axes with the ticks of a `Chart`, and whole charts."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -7,7 +7,7 @@ from matplotlib import ticker
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from harness.reports.chart import LEAST_LOG_RANGE, log_labels, log_ticks
+from harness.reports.chart import BAND_OPACITY, LEAST_LOG_RANGE, LEVEL_STYLE, Chart, log_labels, log_ticks
 from harness.reports.style import literal, new_figure
 
 
@@ -37,3 +37,28 @@ def new_axes(xlabel: str, ylabel: str, logarithmic: str = "") -> tuple[Figure, A
         axis.set_major_formatter(_Powers())
         axis.set_minor_locator(ticker.NullLocator())
     return figure, axes
+
+
+def figure_of(chart: Chart) -> Figure:
+    """The chart in Matplotlib, for export."""
+    figure, axes = new_axes(chart.x.label, chart.y.label, "x" * chart.x.is_log + "y" * chart.y.is_log)
+    figure.set_size_inches(chart.size)
+    axes.set(xlim=chart.x.span(), ylim=chart.y.span())
+    for own, axis in ((chart.x, axes.xaxis), (chart.y, axes.yaxis)):
+        ticks = own.labelled_ticks()
+        axis.set_ticks(list(ticks), ticks.values())
+    if not chart.x.label:
+        axes.set_axis_off()
+    for x, low, high, colour in chart.bands:
+        axes.fill_between(x, low, high, color=colour, alpha=BAND_OPACITY, linewidth=0)
+    for pixels, box in chart.images:
+        axes.imshow(pixels, extent=box, aspect="auto", interpolation="none")
+    for level in chart.levels:
+        axes.axhline(level, **LEVEL_STYLE)
+    pinned = axes.get_xaxis_transform()
+    for line in chart.lines:
+        axes.plot(line.x, line.y, **line.style, transform=pinned if line.is_pinned else axes.transData)
+    for place, height, text, colour, side in chart.texts:
+        look: Any = {"color": colour, "ha": side, "va": "center", "fontsize": 8, "clip_on": True}
+        axes.text(place, height, literal(text), transform=pinned, **look)
+    return figure

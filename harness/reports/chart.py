@@ -1,19 +1,14 @@
 """A figure as data. Matplotlib is slow to load and to draw, so a page's charts become SVG without it."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from harness.reports.style import PANEL, Style, literal
+from harness.reports.style import PANEL, Style
 from harness.reports.text import number
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
 
 BAND_OPACITY = 0.14
 LEVEL_STYLE: Style = {"color": "#777777", "linewidth": 0.9}
@@ -149,29 +144,3 @@ class Chart:
         x, low, high = self.x.drawable(x), self.y.drawable(low), self.y.drawable(high)
         self.y.include(np.array([low, high])[:, ~np.isnan(x + low + high)])
         self.bands.append((x, low, high, colour))
-
-    def figure(self) -> Figure:
-        """The same in Matplotlib, for export."""
-        from harness.reports.axes import new_axes
-
-        figure, axes = new_axes(self.x.label, self.y.label, "x" * self.x.is_log + "y" * self.y.is_log)
-        figure.set_size_inches(self.size)
-        axes.set(xlim=self.x.span(), ylim=self.y.span())
-        for own, axis in ((self.x, axes.xaxis), (self.y, axes.yaxis)):
-            ticks = own.labelled_ticks()
-            axis.set_ticks(list(ticks), ticks.values())
-        if not self.x.label:
-            axes.set_axis_off()
-        for x, low, high, colour in self.bands:
-            axes.fill_between(x, low, high, color=colour, alpha=BAND_OPACITY, linewidth=0)
-        for pixels, box in self.images:
-            axes.imshow(pixels, extent=box, aspect="auto", interpolation="none")
-        for level in self.levels:
-            axes.axhline(level, **LEVEL_STYLE)
-        pinned = axes.get_xaxis_transform()
-        for line in self.lines:
-            axes.plot(line.x, line.y, **line.style, transform=pinned if line.is_pinned else axes.transData)
-        for place, height, text, colour, side in self.texts:
-            look: Any = {"color": colour, "ha": side, "va": "center", "fontsize": 8, "clip_on": True}
-            axes.text(place, height, literal(text), transform=pinned, **look)
-        return figure

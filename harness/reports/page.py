@@ -122,9 +122,11 @@ def _walk(sections: Sequence[Section]) -> Iterator[Section]:
 
 
 def _export_figure(plot: Plot, legend: Mapping, stem: Path, kinds: list[str], maths: set[str]) -> None:
+    from harness.reports.axes import figure_of  # which loads Matplotlib
+
     stem.parent.mkdir(exist_ok=True)
     with house_style():
-        figure = plot.figure.figure() if isinstance(plot.figure, Chart) else plot.figure
+        figure = figure_of(plot.figure) if isinstance(plot.figure, Chart) else plot.figure
         if legend and not figure.legends:
             shown = {artist.get_label() for axes in figure.axes for artist in axes.lines}
             add_legend(figure, {label: legend[label] for label in legend if label in shown}, plot.note, maths)

@@ -17,7 +17,7 @@ from matplotlib.backends.backend_agg import FigureCanvasAgg
 
 from harness import reports
 from harness.reports import Plot, Section, Table
-from harness.reports.axes import new_axes
+from harness.reports.axes import figure_of, new_axes
 from harness.reports.chart import Axis, Chart, Text
 from harness.reports.gallery import MAX_RULES, Gallery
 from harness.reports.overview import Overview
@@ -70,7 +70,7 @@ def test_figures_are_whole_and_a_rule_keeps_its_style(sweep):
         assert "nan" not in re.sub('base64,[^"]*', "", svg(chart)), name
         looks |= {(rule, *style.values()) for rule, style in legend.items()}
     for name in {name.split()[0]: name for name in figures}.values():
-        figure = figures[name][0].figure()
+        figure = figure_of(figures[name][0])
         canvas = FigureCanvasAgg(figure)
         canvas.draw()
         used = figure.get_tightbbox(canvas.get_renderer()).transformed(figure.dpi_scale_trans)
@@ -83,7 +83,7 @@ def test_figures_are_whole_and_a_rule_keeps_its_style(sweep):
 def test_exported_labels_stay_at_their_values_and_the_legend_clear_of_them(kind, tmp_path):
     results = simulate([run("a", 1e3), run("broken", 1e3, status="failed")])
     chart, legend = drawn(results)["convergence digits samples"]
-    figure = chart.figure()
+    figure = figure_of(chart)
     (axes,), seen = figure.axes, []
 
     def measure(event):
@@ -130,7 +130,7 @@ def test_the_page_puts_points_and_ticks_where_matplotlib_does(is_log, scale):
     chart = Chart(Axis("x", True), Axis("y", is_log))
     chart.plot([1, 30, 50, 70, 900], scale * np.array([1, 5, np.inf, 40, 900]), {"color": "red"})
     chart.texts.append(Text(30, 0.25, "<&>"))
-    page, (axes,) = ElementTree.fromstring(svg(chart)), chart.figure().axes
+    page, (axes,) = ElementTree.fromstring(svg(chart)), figure_of(chart).axes
     left, top, right, bottom, _ = map(float, re.findall(r"[\d.]+", page.find("{*}clipPath/{*}path").get("d")))
 
     def expected(points):

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from harness import statistics
+from harness.reports.axes import figure_of
 from harness.statistics.contention import in_contention
 from tests.reports.test_report import drawn
 from tests.statistics.simulated import noisy, simulate
@@ -29,7 +30,7 @@ def test_small_units_change_no_verdict(cost, by):
 
 def test_figures_keep_small_units():
     results = scaled(simulate(noisy("b", 5e3) + noisy("a", 2e4)), 1e-14)
-    axes = drawn(results)["convergence digits samples"][0].figure().axes[0]
+    axes = figure_of(drawn(results)["convergence digits samples"][0]).axes[0]
     lowest = sorted(np.nanmin(line.get_ydata()) for line in axes.lines if len(line.get_ydata()))
     np.testing.assert_allclose(lowest, [5e-19, 2e-18, 1e-17], rtol=0.2)
 
