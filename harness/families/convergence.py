@@ -135,6 +135,8 @@ def _diagnose(here: Neighbourhood, fall: float) -> Diagnosis:
         for step, gain in _descent(here, sizes, _FUNCTION_PROBE):
             if not _is_negligible(here, step, gain, fall, np.ones(len(step))):
                 return Diagnosis("the loss can still fall")
+    if any(gain > tolerance for _, gain in _descent(here, here.sizes, _FUNCTION_PROBE, here.signs)):
+        return Diagnosis("it is at a saddle or a maximum", is_plateau=True)
     return Diagnosis() if fall or here.stiffness or not here.value else _plateau("any variable")
 
 
@@ -148,15 +150,20 @@ def _falls_at_once(here: Neighbourhood, amount: float) -> bool:
     return here.value_at(here.w - 2 * amount / (direction @ here.gradient) * direction) < here.value - amount
 
 
-def _descent(here: Neighbourhood, sizes: Array, evaluations: int) -> Iterator[tuple[Array, float]]:
-    """The step and the gain so far, as L-BFGS goes on in variables that are divided by `sizes`."""
+def _descent(
+    here: Neighbourhood, sizes: Array, evaluations: int, nudge: Array | float = 0.0
+) -> Iterator[tuple[Array, float]]:
+    """The step and the gain so far, as L-BFGS goes on in variables that are divided by `sizes`.
+
+    It starts so many first steps away, since at a saddle the gradient leads nowhere.
+    """
     units = _FIRST_STEP * sizes
 
     def scaled(u: Array) -> tuple[float, Array]:
         value, gradient = here.at(here.w + units * u)
         return value, units * gradient
 
-    for u, value in _lbfgs(Objective.of(scaled, len(units)), np.zeros(len(units)), evaluations):
+    for u, value in _lbfgs(Objective.of(scaled, len(units)), np.zeros(len(units)) + nudge, evaluations):
         yield units * u, here.value - value
 
 

@@ -59,13 +59,13 @@ class Neighbourhood:
         return value if math.isfinite(value) else math.nan
 
     @functools.cached_property
-    def _signs(self) -> Array:
+    def signs(self) -> Array:
         return np.random.default_rng(0).choice([-1.0, 1.0], len(self.w))
 
     @functools.cached_property
     def response(self) -> Array:
         """The change in the gradient, for each share of its size by which every variable moves."""
-        return np.nan_to_num(abs(self.at(self.w * (1 + _STEP * self._signs))[1] - self.gradient) / _STEP)
+        return np.nan_to_num(abs(self.at(self.w * (1 + _STEP * self.signs))[1] - self.gradient) / _STEP)
 
     @functools.cached_property
     def stiffness(self) -> float:
@@ -83,7 +83,7 @@ class Neighbourhood:
         """Where the gradient contradicts the values, over steps from that share of the variables' sizes."""
         for group in np.array_split(np.arange(len(self.w)), min(len(self.w), _GROUPS)):
             direction = np.zeros(len(self.w))
-            direction[group] = self.sizes[group] * self._signs[group]
+            direction[group] = self.sizes[group] * self.signs[group]
             if (slope := self._contradicting_slope(direction, shortest)) is None:
                 continue
             if len(group) > 1:

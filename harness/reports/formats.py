@@ -71,7 +71,7 @@ def pieces(text: str) -> list[str]:
 
 
 def layout(frame: pd.DataFrame, width: int, size: Callable[[str], int]) -> tuple[list[int], list[list[int]]]:
-    """Each column's width, and the columns of each block that fits. The first column starts every block."""
+    """Each column's width, and the columns of each block that fits. Those that name the rows start each."""
     headings, rows, numeric = cells(frame)
     columns = list(zip(headings, *rows, strict=True))
     words = [max(map(size, [*pieces(column[0]), " "])) for column in columns]
@@ -83,10 +83,12 @@ def layout(frame: pd.DataFrame, width: int, size: Callable[[str], int]) -> tuple
         wrapped = np.minimum(least, np.maximum(cap * shares, _WORD))
         choices.append(np.where(numeric, least, wrapped).astype(int).tolist())
     widths = next((each for each in choices if sum(each) + _GAP * len(each) <= width), choices[-1])
-    blocks = [[0]]
-    for column in range(1, len(widths)):
-        if len(blocks[-1]) > 1 and sum(widths[each] + _GAP for each in (*blocks[-1], column)) > width:
-            blocks.append([0])
+    leading = range(1, next((place for place, each in enumerate(numeric) if each), len(numeric)) + 1)
+    names = next((count for count in leading if len({tuple(row[:count]) for row in rows}) == len(rows)), 1)
+    blocks = [list(range(names))]
+    for column in range(names, len(widths)):
+        if len(blocks[-1]) > names and sum(widths[each] + _GAP for each in (*blocks[-1], column)) > width:
+            blocks.append(list(range(names)))
         blocks[-1].append(column)
     return widths, blocks
 

@@ -2,8 +2,7 @@
 
 import base64
 import html
-import struct
-import zlib
+import io
 from collections.abc import Iterator
 
 import numpy as np
@@ -134,10 +133,7 @@ def _line(x: np.ndarray, y: np.ndarray, style: Style) -> str:
 
 
 def _png(pixels: np.ndarray) -> bytes:
-    height, width, _ = pixels.shape
-    rows = np.pad(pixels.reshape(height, -1), ((0, 0), (1, 0)))  # each starts with its filter: none
-    header = struct.pack(">IIBBBBB", width, height, 8, 2, 0, 0, 0)  # 8 bits each of red, green and blue
-    chunks = (b"IHDR" + header, b"IDAT" + zlib.compress(rows.tobytes()), b"IEND")
-    return b"\x89PNG\r\n\x1a\n" + b"".join(
-        struct.pack(">I", len(chunk) - 4) + chunk + struct.pack(">I", zlib.crc32(chunk)) for chunk in chunks
-    )
+    from PIL import Image
+
+    Image.fromarray(pixels).save(file := io.BytesIO(), "png")
+    return file.getvalue()

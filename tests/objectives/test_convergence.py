@@ -196,3 +196,12 @@ def test_a_networks_verdict():
     saturated = harness.fit("lbfgs", X * 1e9, y, hidden=3, standardize=False)
     assert not saturated.converged
     assert "standardize=True" in saturated.message
+
+
+@pytest.mark.parametrize("first, converged", [(0.0, False), (0.5, True)])
+def test_a_saddle_shows_among_many_variables(first, converged):
+    def double_well(w):
+        return (w[0] ** 2 - 1) ** 2 + w[1:] @ w[1:] / 2, np.append(4 * w[0] * (w[0] ** 2 - 1), w[1:])
+
+    fit = harness.minimize("lbfgs", double_well, np.append(first, np.ones(300)))
+    assert (fit.converged, "saddle" in fit.message) == (converged, not converged)
