@@ -1,11 +1,14 @@
 """A plug-in for asv, which runs in asv's own process."""
 
+import functools
 import os
 import sys
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 from asv import environment, runner, util
+from asv.commands.continuous import Continuous
 
 
 class Installed(environment.Environment):
@@ -47,11 +50,42 @@ class Installed(environment.Environment):
         return util.check_output([sys.executable, *args], env=variables, **options)
 
 
+class _KeptServer(runner.ForkServer):
+    """A commit's fork server, which serves all of its rounds."""
+
+    preimport = functools.cache(runner.ForkServer.preimport)
+
+    def close(self) -> None:
+        """asv calls this after each round."""
+
+
+def _with_kept_servers(compare: Callable[..., Any]) -> Callable[..., Any]:
+    """`asv continuous` with a server for each commit. One for each round would take most of its time."""
+
+    def run(*arguments: Any, **options: Any) -> Any:
+        servers, usual = {}, runner.get_spawner
+
+        def get_spawner(env: Any, benchmark_dir: str, launch_method: str) -> Any:
+            if launch_method != "forkserver":
+                return usual(env, benchmark_dir, launch_method)
+            if (key := (env.name, env._global_env_vars.get("ASV_COMMIT"))) not in servers:
+                servers[key] = _KeptServer(env, benchmark_dir)
+            return servers[key]
+
+        runner.get_spawner = get_spawner
+        try:
+            return compare(*arguments, **options)
+        finally:
+            runner.get_spawner = usual
+            for server in servers.values():
+                runner.ForkServer.close(server)
+
+    return run
+
+
 def setup() -> None:
     """On Windows, where asv refuses the fork server, start each benchmark afresh."""
     if sys.platform == "win32":
-        runner.get_spawner = _spawner
-
-
-def _spawner(environment: Any, benchmark_dir: str, launch_method: str) -> Any:
-    return runner.Spawner(environment, benchmark_dir)
+        runner.get_spawner = lambda env, benchmark_dir, launch_method: runner.Spawner(env, benchmark_dir)
+    else:
+        Continuous.run = _with_kept_servers(Continuous.run)

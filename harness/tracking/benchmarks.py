@@ -9,7 +9,7 @@ from typing import Any
 from harness.tracking.case import Case
 from harness.tracking.timing import SelfTimed, attributes
 
-VERSION = 1
+VERSION = 2
 """Raise it with any change to how the figures are taken. asv then starts a new history."""
 COST_VERSION = 2
 """The same for the costs to target alone, which `harness.statistics` defines."""

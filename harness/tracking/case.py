@@ -32,9 +32,10 @@ MEMORY_FLOOR = 1 << 16
 """The same in bytes for memory, where a few more Python objects would otherwise be a large ratio."""
 
 _TIMED_SHARE = 0.25  # of the budget: before any optimiser stops at a point that rounding decides
-_SEGMENTS = 10  # of the timed run: enough that an interruption seldom hits the same one in every repeat
-_MIN_REPEATS = 3  # so that two disturbed repeats still leave a good one
-_MIN_TIMING_SECONDS = 0.03  # a short run is repeated over several of the scheduler's time slices
+_SEGMENTS = 10  # of the timed run: enough that an interruption seldom hits the same one in most repeats
+_TIMING_SECONDS = 0.08  # for one sample: a short run is repeated in about ten layouts
+_PADDING_BLOCKS, _PAGE_BYTES = 1000, 4096  # made before each repeat: enough to fill the heap's gaps
+_MEMORY_REPEATS = 3  # the least counts, since a cache may fill in the others
 _NEGATIVE_TOLERANCE = 1e-9  # an error less negative than this is a zero that was rounded
 _ERROR_DIGITS = 4  # asv's tables print every digit, and it flags no change under 10%
 
@@ -109,15 +110,19 @@ class Case:
         return self.run(self.workload.seeds[0], epochs, segments)
 
     def seconds(self) -> float:
-        """The time of the timed run, with each segment of it at its fastest over several repeats.
+        """The time of the timed run, with each segment at its median over repeats in random memory layouts.
 
-        Other processes only ever add time, and seldom to the same short segment in every repeat.
+        Where a rule's arrays lie can change its time by a fifth, and a process would put them in the same
+        place at every repeat. An interruption seldom hits the same short segment in most repeats.
         """
+        rng, padding = np.random.default_rng(), list[np.ndarray]()
         repeats: list[np.ndarray] = []
-        deadline = time.perf_counter() + _MIN_TIMING_SECONDS
-        while len(repeats) < _MIN_REPEATS or time.perf_counter() < deadline:
+        deadline = time.perf_counter() + _TIMING_SECONDS
+        while not repeats or time.perf_counter() < deadline:
+            sizes = rng.integers(1, _PAGE_BYTES, _PADDING_BLOCKS)
+            padding += [np.empty(size, np.uint8) for size in sizes][::2]  # the others leave random gaps
             repeats.append(np.diff(self._timed_run().curve("seconds"), prepend=0))
-        return float(sum(map(min, zip(*repeats, strict=False))))
+        return float(sum(map(np.median, zip(*repeats, strict=False))))
 
     def flops(self) -> float:
         """The flops of the timed run, or NaN for a rule that counts none."""
@@ -126,7 +131,7 @@ class Case:
     def peak_bytes(self) -> int:
         """The most that Python, NumPy and Numba hold during the timed run, beyond what they held before."""
         self._timed_run()  # so that imports, compilation and the data are left out
-        return max(min(self._traced_peak() for _ in range(_MIN_REPEATS)), MEMORY_FLOOR)
+        return max(min(self._traced_peak() for _ in range(_MEMORY_REPEATS)), MEMORY_FLOOR)
 
     def _traced_peak(self) -> int:
         tracemalloc.start()

@@ -23,7 +23,7 @@ class SelfTimed:
     test, which takes them as independent, would call a slow moment a regression.
     """
 
-    rounds = 4  # with one, asv has no test of significance; with six, its test never finds a change
+    rounds = 16  # asv's rank test needs seven, and with sixteen it sees a change through two spoilt rounds
     repeat = number = min_run_count = 1
     warmup_time = 0
     seconds = 0.0
