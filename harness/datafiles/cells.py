@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from harness.datafiles.table import counted, listed
+from harness.datafiles.table import counted, listed, quoted
 
 # A cell's kind is one of these bits...
 BLANK, MISSING, NUMBER, BOOLEAN, TEXT, DATE = 1, 2, 4, 8, 16, 32
@@ -46,6 +46,16 @@ class Grid:
 
     def place(self, row: int) -> str:
         return f"{self.unit.capitalize()} {self.lines[row]}"
+
+    def texts(self, row: int) -> list[str]:
+        return [" ".join(text.split()) for text in self.text(row, np.arange(self.kinds.shape[1]))]
+
+    def shown(self, row: int) -> str:
+        return quoted(" ".join(filter(None, self.texts(row))))
+
+    def doubted_header(self, row: int) -> ValueError:
+        fault = f"{self.place(row)}, {self.shown(row)}, could be the names of the columns or a sample."
+        return ValueError(f"{fault} Pass --header or --no-header.")
 
     def described(self, rows: np.ndarray, noun: str, which: str = "") -> str:
         """Such as "2 title rows (lines 1, 2)"."""

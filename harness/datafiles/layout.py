@@ -1,16 +1,15 @@
 """Find the table within a grid: its header and data rows, among titles, comments, units and totals."""
 
 import re
-from collections import Counter
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from harness.datafiles.cells import BLANK, BOOLEAN, NUMBER, VALUE, WORDS, Grid
 from harness.datafiles.columns import CONSECUTIVE_IDS, choose, counts_rows
+from harness.datafiles.labels import with_labels_as_values
 from harness.datafiles.numeric_header import numbers_are_names
-from harness.datafiles.table import Dataset, Options, category, counted, quoted
+from harness.datafiles.table import Dataset, Options, counted
 from harness.datafiles.totals import total_rows
 
 _FAILED_NUMBER = re.compile(r"[-+.<>≤≥~ ]*\d(?!/)|#\w")  # such as <5 or #REF!, which are no units
@@ -18,7 +17,6 @@ _FIX = "Put quotes round any cell that holds the separator, or pass --sep if tha
 _SAMPLE_ROWS = 1000  # enough to tell each column's kind
 _BODY_ROWS = 200  # that a row of numbers is compared with, to tell whether it is a header
 _MOST_REPEATS = 1000  # rows that are compared with the header, to bound the time
-_NUMERIC_SHARE = 0.9  # of its cells, for a column to show by itself where the data start
 _CLOSING_ROWS = 20  # at the end, whose labels --drop and --keep may name
 
 
@@ -26,10 +24,10 @@ def read_grid(grid: Grid, lengths: np.ndarray | None, options: Options) -> Datas
     """`lengths` are the cells on each line of a text file, whose grid has a last column for any excess."""
     filled, comments = ~grid.has(BLANK), _comments(grid)
     rows, given = np.flatnonzero(filled.any(axis=1) & ~comments), grid
-    if options.supervised and not options.transpose:
-        grid = _with_labels_as_values(grid, rows, options.like)
+    if options.supervised and not options.transpose and len(rows):
+        grid = with_labels_as_values(grid, rows, options)
     if not len(valued := rows[np.asarray(grid.has(VALUE).any(axis=1))[rows]]):
-        fault = f"no numbers in rows such as {_shown(grid, rows[-1])}. Try --sep" if len(rows) else "no data"
+        fault = f"no numbers in rows such as {grid.shown(rows[-1])}. Try --sep" if len(rows) else "no data"
         raise ValueError(f"The file has {fault}.")
     if options.transpose:
         rows = rows[filled[rows].sum(axis=1) >= min(filled[rows].sum(axis=1).max(), 2)]  # not titles
@@ -65,11 +63,11 @@ def read_grid(grid: Grid, lengths: np.ndarray | None, options: Options) -> Datas
     if heading is None:
         left_out["title"] = rows[(rows < start) & (~full & ((words > 0) | (numbers == 0)))[rows]]
     else:
-        left_out["title"], rows, header = rows[rows < heading], rows[rows > heading], _texts(grid, heading)
+        left_out["title"], rows, header = rows[rows < heading], rows[rows > heading], grid.texts(heading)
         under = rows[(rows < start) & (words[rows] > 0) & (numbers[rows] == 0)]
         left_out["units"] = under[[_are_units(grid, row, rows[rows >= start][:_BODY_ROWS]) for row in under]]
         again = rows[(words[rows] == words[heading]) & (words[rows] > 0)][:_MOST_REPEATS]
-        left_out["repeated header"] = again[[_texts(grid, row) == header for row in again]]
+        left_out["repeated header"] = again[[grid.texts(row) == header for row in again]]
     last = rows[((numbers > 0) & (words == 0) | full)[rows]].max(initial=0)
     left_out["footer"] = rows[(rows > last) & grid.has(WORDS, rows[rows > last]).any()]
     rows = np.setdiff1d(rows, np.concatenate(list(left_out.values())), assume_unique=True)
@@ -93,22 +91,9 @@ def read_grid(grid: Grid, lengths: np.ndarray | None, options: Options) -> Datas
     return choose(given.part(rows, left, right), header[left:right], options, notes)
 
 
-def _with_labels_as_values(grid: Grid, rows: np.ndarray, like: Dataset | None) -> Grid:
-    """Where no column is plainly numeric, words that recur in their column mark the data, as numbers do."""
-    if (grid.has(VALUE).sum(axis=0) > _NUMERIC_SHARE * grid.has(VALUE | WORDS).sum(axis=0)).any():
-        return grid
-    kinds = grid.kinds.copy()
-    trained = set().union(*like.categories.values()) - set(like.categories) if like else ()
-    for column in np.flatnonzero(2 * grid.has(WORDS).sum(axis=0) > len(rows)):
-        counts = Counter(texts := grid.text(rows, column))
-        labels = {text for text in counts if counts[text] > 1 or category(text) in trained} - {""}
-        kinds[rows[[text in labels for text in texts]], column] = BOOLEAN
-    return replace(grid, kinds=kinds)
-
-
 def _are_units(grid: Grid, row: int, body: np.ndarray) -> bool:
     """A row of words under the header is a sample if it has a failed number, or a label that comes again."""
-    texts = _texts(grid, row)
+    texts = grid.texts(row)
     columns = np.flatnonzero(grid.has(WORDS, row) & grid.has(WORDS, body).any(axis=0))
     recurs = any(texts[at] in grid.text(body, at) for at in columns)
     return not (recurs or any(map(_FAILED_NUMBER.match, texts)))
@@ -116,7 +101,7 @@ def _are_units(grid: Grid, row: int, body: np.ndarray) -> bool:
 
 def _commented_header(grid: Grid, row: int, lengths: np.ndarray | None, width: int) -> list[str]:
     """The names in a comment, as numpy.savetxt writes them, if it has one for each of `width` columns."""
-    first, *rest = _texts(grid, row)
+    first, *rest = grid.texts(row)
     if lengths is not None and first == "#" and lengths[row] == width + 1:
         return rest
     names = [first.lstrip("#/ ") or first, *rest]
@@ -144,7 +129,7 @@ def _notes(
 ) -> list[str]:
     """What was left out, and how the columns were named if that could surprise."""
     notes = [
-        f"Left out {grid.described(rows, f'{kind} row')}: {_shown(grid, rows[0])}."
+        f"Left out {grid.described(rows, f'{kind} row')}: {grid.shown(rows[0])}."
         for kind, rows in left_out.items()
         if len(rows)
     ]
@@ -154,14 +139,6 @@ def _notes(
         place = grid.place(numeric_heading)
         notes.append(f"{place} holds the names of columns. --no-header reads it as data.")
     return notes
-
-
-def _texts(grid: Grid, row: int) -> list[str]:
-    return [" ".join(text.split()) for text in grid.text(row, np.arange(grid.kinds.shape[1]))]
-
-
-def _shown(grid: Grid, row: int) -> str:
-    return quoted(" ".join(filter(None, _texts(grid, row))))
 
 
 def _comments(grid: Grid) -> np.ndarray:
@@ -184,11 +161,10 @@ def _heading(
         if are_names or (has_header and not has_names):
             return row
         if are_names is None and not has_names:
-            fault = f"{grid.place(row)}, {_shown(grid, row)}, could be the names of the columns or a sample."
-            raise ValueError(f"{fault} Pass --header or --no-header.")
+            raise grid.doubted_header(row)
     named = np.split(named, np.flatnonzero(np.diff(named) > 1) + 1)[-1]
     # The fullest, which is neither a title above nor units below. A title "Key: value" may be as full.
-    fullness = (sum(bool(text) - text.endswith(":") for text in _texts(grid, row)) for row in named)
+    fullness = (sum(bool(text) - text.endswith(":") for text in grid.texts(row)) for row in named)
     return named[np.argmax([*fullness])] if len(named) > 1 else next(iter(named), None)
 
 

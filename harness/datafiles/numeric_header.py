@@ -25,9 +25,12 @@ def numbers_are_names(grid: Grid, row: int, below: np.ndarray, numeric: np.ndarr
     """Whether a row's numbers are such as 0, 1, 2, years or wavelengths. None means that it is in doubt."""
     columns = np.flatnonzero(grid.has(NUMBER, row) & numeric)
     own, body = grid.values[row, columns], grid.values[np.ix_(below, columns)]
+    every = grid.values[row, grid.has(NUMBER, row)]
+    if len(own) == 1 < len(every) and (np.diff(every) == 1).all():
+        return None  # 0, 1, 2 over labels and one column of numbers
     if len(set(own)) < max(len(own), 2) or not len(body) or np.isinf(own).any():
         return False
-    body, every = np.where(np.isinf(body), np.nan, body), grid.values[row, grid.has(NUMBER, row)]
+    body = np.where(np.isinf(body), np.nan, body)
     steps, long, several = np.diff(own), len(body) >= _LONG_BODY, len(own) > 2
     ordered = abs(np.sign(steps).sum()) == len(steps)
     whole = not (own % 1).any() and not grid.has(POINT | COMMA, (row, columns)).any()

@@ -20,7 +20,7 @@ _MOST_COLUMNS, _MOST_STATISTICS, _MOST_SUBTOTALS = 50, 20, 10_000  # that are ch
 
 def total_rows(grid: Grid, rows: np.ndarray, numeric: np.ndarray, first: int, options: Options) -> np.ndarray:
     """In a column of text, "Total", "Max" or "SD" may be a class or a name, so the arithmetic decides."""
-    holds = functools.partial(_share_that_holds, grid, rows, numeric)
+    holds = functools.partial(_share_that_holds, grid.values, numeric)
     found: set[int] = set()
     for column in range(first, min(first + 2, len(numeric))):
         at = np.flatnonzero(grid.has(TEXT, (rows, column)))
@@ -31,16 +31,17 @@ def total_rows(grid: Grid, rows: np.ndarray, numeric: np.ndarray, first: int, op
             continue
         end = 1 + np.delete(np.arange(len(rows)), [*totals, *statistics]).max(initial=-1)
         for each in statistics[statistics >= end][-_MOST_STATISTICS:]:
-            if any(holds(statistic, each, rows[:end], _ROUNDED_STATISTIC) == 1 for statistic in _STATISTICS):
+            if 1 in (holds(of, rows[each], rows[:end], _ROUNDED_STATISTIC) for of in _STATISTICS):
                 found.add(each)
         mentions = at[matches(labels, rf"(?i)\b{_TOTAL}\b")][:_MOST_SUBTOTALS]
         for start, each in zip([0, *mentions + 1], mentions, strict=False):
             others = np.delete(rows, [*found, each]) if each in (0, mentions[-1]) else rows[:0]
-            if 1 in (holds(np.sum, each, rows[start:each]), holds(np.sum, each, others)):
+            if 1 in (holds(np.sum, rows[each], rows[start:each]), holds(np.sum, rows[each], others)):
                 found.add(each)
         if len(totals) == 1 and (each := totals[0]) >= end and each not in found:
-            label, share = grid.text(rows[each], column)[0], holds(np.sum, each, rows[:end], _ROUNDED_SUM)
-            is_summary = share and share + holds(np.mean, each, rows[:end], _ROUNDED_STATISTIC) >= 1
+            label = grid.text(rows[each], column)[0]
+            share = holds(np.sum, rows[each], rows[:end], _ROUNDED_SUM)
+            is_summary = share and share + holds(np.mean, rows[each], rows[:end], _ROUNDED_STATISTIC) >= 1
             if label in options.drop or is_summary:
                 found.add(each)
             elif share or label.lower() not in ("sum", "suma"):  # which are also names
@@ -48,23 +49,17 @@ def total_rows(grid: Grid, rows: np.ndarray, numeric: np.ndarray, first: int, op
                 raise ValueError(f"{grid.place(rows[each])} is labelled as a total, but is no sum. {fix}")
     has_figures = np.count_nonzero(np.nan_to_num(grid.values[rows[-1]])) > 1
     if not found and len(rows) >= _FEWEST_UNLABELLED and has_figures:
-        return rows[-1:] if holds(np.sum, -1, rows[:-1]) == 1 else rows[:0]  # a total without a label
+        return rows[-1:] if holds(np.sum, rows[-1], rows[:-1]) == 1 else rows[:0]  # a total without a label
     return rows[sorted(found)]
 
 
 def _share_that_holds(
-    grid: Grid,
-    rows: np.ndarray,
-    numeric: np.ndarray,
-    statistic: Any,
-    position: int,
-    parts: np.ndarray,
-    tolerance: float = _EXACT,
+    cells: np.ndarray, numeric: Any, statistic: Any, row: int, parts: np.ndarray, tolerance: float = _EXACT
 ) -> float:
-    """The share of the numbers in `rows[position]` that are this statistic of the rows `parts`."""
-    own, right = grid.values[rows[position]], []
+    """The share of the numbers in a row that are this statistic of the rows `parts`."""
+    own, right = cells[row], []
     for column in np.flatnonzero(np.isfinite(own) & numeric)[:_MOST_COLUMNS]:
-        values = (values := grid.values[parts, column])[np.isfinite(values)]
+        values = (values := cells[parts, column])[np.isfinite(values)]
         error = abs(statistic(values) - own[column]) if len(values) > (statistic is not np.sum) else None
         right.append(error is not None and error <= tolerance * max(abs(own[column]), abs(values).mean()))
     return sum(right) / max(len(right), 1)

@@ -66,6 +66,32 @@ def test_a_table_with_no_column_of_numbers(read_text, header, columns):
     assert_array_equal(np.column_stack([*table.categories.values(), table.y]), frame.replace("?", ""))
 
 
+LABELS = pd.DataFrame(itertools.product("abc", "abc", "cab"))
+
+
+@pytest.mark.parametrize("index", [False, True])
+@pytest.mark.parametrize(
+    ("names", "copies", "is_clear"),
+    [("uvk", 1, True), ("012", 1, True), ("avk", 1, False), ("abc", 1, False), ("uvk", 2, False)],
+)
+def test_a_header_over_labels_is_never_a_row(read_text, names, copies, is_clear, index):
+    text = "Survey\n" + LABELS.to_csv(index=index, header=[*names]) * copies
+    readings = [{"target": names[-1]}, {"target": -1, "header": True}]
+    if is_clear:
+        readings.append({"target": -1})
+    else:
+        with pytest.raises(ValueError, match=r"Line 2, .* Pass --header or --no-header"):
+            read_text(text, -1)
+    for options in readings:
+        table = read_text(text, **options)
+        assert ([*table.categories], table.y.tolist()) == ([*names[:2]], LABELS[2].tolist() * copies)
+
+
+def test_positions_over_labels_and_one_column_of_numbers_are_no_sample(read_text):
+    with pytest.raises(ValueError, match="Pass --header or --no-header"):
+        read_text(LABELS.assign(x=X[:27, 0]).to_csv(index=False, header=[*"0123"]), 2)
+
+
 def test_a_slip_among_numbers_makes_no_category(read_text):
     with pytest.raises(ValueError, match="'1O' is not a number"):
         read_text("a,y\n1O,5\n" + "1,2\n3,4\n" * 4, "y")
