@@ -26,11 +26,6 @@ class StudySweep:
     epochs: float
     checkpoints: int | tuple[float, ...] = 1
 
-    def run(self, out: Path, seeds: int, **options: Any) -> Results:
-        """Do the runs that the folder lacks."""
-        settings = {"seeds": seeds, "epochs": self.epochs, "checkpoints": self.checkpoints, **options}
-        return run(self.algorithms, self.problems, out=out / self.folder, **settings)
-
 
 Measured = Mapping[StudySweep, Results]
 
@@ -45,8 +40,12 @@ class Study:
     experiments: Sequence[Callable[[Measured], Findings]]
 
     def measure(self, out: Path, seeds: int, **options: Any) -> Measured:
-        """Run every sweep. `options` go to `harness.run`."""
-        return {sweep: sweep.run(out, seeds, **options) for sweep in self.sweeps}
+        """Do the runs that the sweeps' folders lack. `options` go to `harness.run`."""
+        measured = {}
+        for sweep in self.sweeps:
+            settings = {"seeds": seeds, "epochs": sweep.epochs, "checkpoints": sweep.checkpoints, **options}
+            measured[sweep] = run(sweep.algorithms, sweep.problems, out=out / sweep.folder, **settings)
+        return measured
 
     def report(
         self,

@@ -41,8 +41,8 @@ def prediction(converges, growth=-1.0):
 
 CASES = {
     "holds": [
-        race.judge_sgd_stays_far(seeds(0.5), 0.3),
-        race.judge_scg_comes_near(seeds(0.2), 0.3),
+        race.judge_distance("", "above", seeds(0.5), 0.3),
+        race.judge_distance("", "below", seeds(0.2), 0.3),
         race.judge_scg_wins("", seeds(1), seeds(2)),
         sizes.judge_sizes(seeds(0.4), seeds(0.2), 0.3),
         overfitting.judge_no_overfitting(seeds(0), seeds(0)),
@@ -77,8 +77,8 @@ CASES = {
         prediction(lambda largest: largest <= 1),
     ],
     "fails": [
-        *(race.judge_sgd_stays_far(seeds(value), 0.3) for value in (0.2, NAN)),
-        *(race.judge_scg_comes_near(seeds(value), 0.3) for value in (0.5, NAN)),
+        *(race.judge_distance("", "above", seeds(value), 0.3) for value in (0.2, NAN)),
+        *(race.judge_distance("", "below", seeds(value), 0.3) for value in (0.5, NAN)),
         *(race.judge_scg_wins("", seeds(value), seeds(2)) for value in (2, 3, NAN)),
         *(
             sizes.judge_sizes(seeds(one), seeds(three), 0.3)
@@ -111,7 +111,7 @@ CASES = {
         prediction(lambda largest: largest > 0, growth=-1e-9),
     ],
     "unclear": [
-        race.judge_scg_comes_near(np.r_[np.full(25, 0.2), np.full(5, NAN)], 0.3),
+        race.judge_distance("", "below", np.r_[np.full(25, 0.2), np.full(5, NAN)], 0.3),
         race.judge_scg_wins("", np.ones(5), np.full(5, 2.0)),
         overfitting.judge_length(overfit(10, 15)),
         overfitting.judge_length(rows(1, NAN)),

@@ -1,7 +1,5 @@
 """How the second unit's lateral weight ω falls, beside two predictions of its rate."""
 
-from dataclasses import dataclass
-
 import numpy as np
 import pandas as pd
 
@@ -26,26 +24,15 @@ EPOCHS = np.arange(TURN, TURN + WATCHED + 1)
 SWEEP = StudySweep("laterals", tuple(RULES.values()), (gaussian(2),), 2 * TURN, tuple(EPOCHS.tolist()))
 
 
-@dataclass(frozen=True)
 class _Decay:
-    """Seeds × sweeps of |ω|, |δ + ω| and β′σ, and each seed's last |ω|."""
+    """Seeds × sweeps of |ω|, |δ + ω|, β′σ and the predicted factors, and each seed's last |ω|."""
 
-    omega: Array
-    leak: Array
-    step: Array
-    floor: Array
-
-    @classmethod
-    def of(cls, runs: Runs) -> "_Decay":
-        omega, leak, beta, sigma = (
-            runs.at(name, EPOCHS) for name in ("lateral_norm", "leak", "beta", "sigma")
-        )
+    def __init__(self, runs: Runs) -> None:
+        self.omega, self.leak = runs.at("lateral_norm", EPOCHS), runs.at("leak", EPOCHS)
         # A checkpoint has the σ of the sweep before it, and the β of the sweep after.
-        return cls(omega, leak, M * beta[:, :-1] * sigma[:, 1:], runs.final("lateral_norm"))
-
-    @property
-    def predicted(self) -> dict[str, Array]:
-        return {ARTICLE: 1 - self.step, COMPOUND: np.exp(-self.step)}
+        self.step = M * runs.at("beta", EPOCHS)[:, :-1] * runs.at("sigma", EPOCHS)[:, 1:]
+        self.predicted = {ARTICLE: 1 - self.step, COMPOUND: np.exp(-self.step)}
+        self.floor = runs.final("lateral_norm")
 
     def factors(self) -> dict[str, Array]:
         """What one sweep multiplies δ + ω by, as measured and as predicted."""
@@ -84,7 +71,9 @@ def judge_rate(formula: str, coarse: dict[str, Array], fine: dict[str, Array]) -
     )
 
 
-def _course(decay: _Decay, f: int, rule: str, styles: dict) -> Plot:
+def _course(decay: _Decay, f: int, rule: str) -> Plot:
+    styles = {ARTICLE: PREDICTIONS[0], COMPOUND: PREDICTIONS[1]}
+    styles["|δ + ω|"] = {"color": "#8fd3bf", "linewidth": 4}  # wide, to show under a prediction that fits
     sweeps = min(15 * f, WATCHED)
     series = {"|ω|": decay.omega, "|δ + ω|": decay.leak}
     for name, factors in decay.predicted.items():
@@ -97,7 +86,7 @@ def _course(decay: _Decay, f: int, rule: str, styles: dict) -> Plot:
 
 def analyse(measured: Measured) -> Findings:
     runs = {f: Runs(measured[SWEEP], rule, gaussian(2)) for f, rule in RULES.items()}
-    decays = {f: _Decay.of(each) for f, each in runs.items()}
+    decays = {f: _Decay(each) for f, each in runs.items()}
     factors = {f: decay.factors() for f, decay in decays.items()}
     claims = [
         judge_vanishing(decays[1].floor, decays[10].floor),
@@ -120,12 +109,6 @@ def analyse(measured: Measured) -> Findings:
         "1 − β′σ; letting the M steps compound gives exp(−β′σ). A prediction matches if it gives the share "
         f"lost in sweep {READ_AT} to within {TOLERANCE:.0%}."
     )
-    styles = {ARTICLE: PREDICTIONS[0], COMPOUND: PREDICTIONS[1]}
-    styles["|δ + ω|"] = {"color": "#8fd3bf", "linewidth": 4}  # wide, to show under a prediction that fits
     table = Table("laterals", frame, f"The factor that multiplies δ + ω in sweep {READ_AT}, and where ω ends")
-    return claims, Section(
-        "The lateral weights",
-        [text],
-        [table],
-        [_course(decays[f], f, runs[f].label("APRL"), styles) for f in (1, 5)],
-    )
+    figures = [_course(decays[f], f, runs[f].label("APRL")) for f in (1, 5)]
+    return claims, Section("The lateral weights", [text], [table], figures)

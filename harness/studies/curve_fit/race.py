@@ -17,21 +17,13 @@ SGD_SWEEP = StudySweep("sgd", (SGD,), (PROBLEM,), epochs=SHORT)
 FLOPS_SWEEP = StudySweep("equal-flops", (SGD, scg()), (PROBLEM,), 1500, checkpoints=tuple(range(5, 1500, 5)))
 
 
-def judge_sgd_stays_far(distance: Array, noise: float) -> Claim:
-    far = distance > noise
+def judge_distance(claim: str, side: str, distance: Array, noise: float) -> Claim:
+    """Whether the curves' distance from the sine is on that `side` of the points': "above" or "below"."""
+    passed = distance > noise if side == "above" else distance < noise
     return Claim(
-        f"{SHORT} epochs of SGD do not come near the sine.",
-        f"Distance {estimate(distance)}; above the points' {number(noise)} in {tally(far)}.",
-        verdict(reliably(far)),
-    )
-
-
-def judge_scg_comes_near(distance: Array, noise: float) -> Claim:
-    near = distance < noise
-    return Claim(
-        f"{SHORT} iterations of SCG fit well.",
-        f"Distance {estimate(distance)}; below the points' {number(noise)} in {tally(near)}.",
-        verdict(reliably(near)),
+        claim,
+        f"Distance {estimate(distance)}; {side} the points' {number(noise)} in {tally(passed)}.",
+        verdict(reliably(passed)),
     )
 
 
@@ -53,9 +45,10 @@ def analyse(measured: Measured) -> Findings:
         return len(descent.points) * loss, spent
 
     cut_short, prolonged = within("SCG", descent.flops), within("SGD", conjugate.flops)
+    noise = descent.noise
     claims = [
-        judge_sgd_stays_far(descent.distance, descent.noise),
-        judge_scg_comes_near(conjugate.distance, conjugate.noise),
+        judge_distance(f"{SHORT} epochs of SGD do not come near the sine.", "above", descent.distance, noise),
+        judge_distance(f"{SHORT} iterations of SCG fit well.", "below", conjugate.distance, noise),
         judge_scg_wins("SCG beats SGD from the same weights.", conjugate.E, descent.E),
         judge_scg_wins("Beyond the worksheet: SCG beats SGD at SGD's flops.", cut_short[0], descent.E),
         judge_scg_wins("Beyond the worksheet: SCG beats SGD at SCG's flops.", conjugate.E, prolonged[0]),
