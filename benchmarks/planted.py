@@ -29,6 +29,7 @@ _DOUBLED = 1.5, 2.5
 """The ratios that count as doubled, allowing for noise and for the work outside the slowed helper."""
 _SHAPE, _ROWS, _PAIRS = (5, 64), 500, 1000
 """The plug-in's weights on digits, and the rows and the number of calls that show its true slowdown."""
+_PAGE_BYTES = 4096
 
 
 @dataclass(frozen=True)
@@ -146,17 +147,21 @@ def plant(folder: Path, name: str, change: Change) -> None:
 def true_ratio(planted: Path) -> float:
     """The planted kernel's time over the original's, without asv or the harness.
 
-    They take turns on the same arrays, so that the processor's speed and the memory's layout cancel.
+    They take turns on the same weights, which are new for each pair, so that the processor's speed cancels
+    and the places of arrays in memory average out.
     """
-    spaces = [runpy.run_path(str(file), run_name="rule") for file in (_PLUGIN, planted)]
+    before, after = (runpy.run_path(str(file), run_name="rule")["learn"] for file in (_PLUGIN, planted))
     rng = np.random.default_rng(0)
-    W, X = rng.normal(0, 0.1, _SHAPE), rng.normal(size=(_ROWS, _SHAPE[1]))
+    X = rng.normal(size=(_ROWS, _SHAPE[1]))
 
-    def seconds(learn: Callable[..., None]) -> float:
+    def seconds(learn: Callable[..., None], W: np.ndarray) -> float:
         return timeit.timeit(lambda: learn(W, X), number=1)
 
-    before, after = (space["learn"] for space in spaces)
-    return statistics.median(seconds(after) / seconds(before) for _ in range(_PAIRS))
+    ratios, padding = [], []
+    for size in rng.integers(1, _PAGE_BYTES, _PAIRS):
+        padding += [np.empty(size, np.uint8), W := rng.normal(0, 0.1, _SHAPE)]
+        ratios.append(seconds(after, W) / seconds(before, W))
+    return statistics.median(ratios)
 
 
 def compare(folder: Path, branch: str, bench: str) -> AsvOutput:

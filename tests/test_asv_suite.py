@@ -35,6 +35,11 @@ def case_of(rule, problem=SPIKED, epochs=EPOCHS):
     return Case(rule, Workload(problem, epochs))
 
 
+def allow_repeats(monkeypatch, count):
+    clock = iter([0] * count + [math.inf])
+    monkeypatch.setattr("harness.tracking.case.time", SimpleNamespace(perf_counter=lambda: next(clock)))
+
+
 def asv_runner(folder, mode, *arguments):
     """Call the script by which asv discovers and runs benchmarks."""
     command = [sys.executable, BENCHMARK_RUN_SCRIPT, mode, ROOT / "benchmarks/tracking", *arguments]
@@ -61,7 +66,7 @@ def test_every_rule_is_tracked_at_three_sizes_with_units_and_versions(tmp_path):
         assert (f"compiling.{rule.family}_{rule.name}.time_compiling" in found) != rule.baseline
     assert all(each["unit"] != "unit" and each["version"].split("-")[0].isdigit() for each in found.values())
     # With six samples a side asv's rank test can never pass its threshold, and with one it has no test.
-    assert all(3 <= each["rounds"] <= 5 for each in found.values() if each["type"] == "time")
+    assert {each["rounds"] for each in found.values() if each["type"] == "time"} == {3, 16}
 
 
 @pytest.mark.slow
@@ -161,8 +166,20 @@ def test_an_interruption_in_every_repeat_leaves_the_time_unchanged(monkeypatch):
         return SimpleNamespace(curve=lambda _: seconds)
 
     monkeypatch.setattr(Case, "_timed_run", timed_run)
-    monkeypatch.setattr("harness.tracking.case._MIN_TIMING_SECONDS", 0)
+    allow_repeats(monkeypatch, 3)
     assert case_of(Idle()).seconds() == pytest.approx(1.0)
+
+
+def test_the_repeats_of_a_time_have_their_weights_in_other_places(monkeypatch):
+    places = set()
+
+    class Noting(Idle):
+        def advance(self, state, X):
+            places.add(state.ctypes.data % 4096)
+
+    allow_repeats(monkeypatch, 20)
+    case_of(Noting(), problems["spiked"](n=64, components=5, samples=ROWS), epochs=1).seconds()
+    assert len(places) > 12
 
 
 def test_the_planted_script_reads_asvs_table():
@@ -175,7 +192,8 @@ def test_the_planted_script_reads_asvs_table():
     output = planted.AsvOutput(1, log)
     assert output.ratios("+") == {"a.time_learning('x')": 2.11}
     assert output.ratios("-") == {"a.track_loss('x')": 0.5}
-    assert [name for name, each in planted.CHANGES.items() if each.is_expected(output)] == ["slower"]
+    expected = [name for name, each in planted.CHANGES.items() if each.is_expected(output)]
+    assert expected == ["slower", "plugin-slower"]
 
 
 def test_the_planted_script_knows_sangers_error_by_its_name():

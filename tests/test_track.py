@@ -69,7 +69,7 @@ def test_asv_flags_a_worse_commit_and_not_a_comment(repository, tmp_path):
         done = subprocess.run(command, capture_output=True, text=True, env=os.environ | installed)
         return done.returncode, done.stdout + done.stderr
 
-    file = str(tmp_path / "machine.json")
+    file, starts = str(tmp_path / "machine.json"), tmp_path / "starts"
     installed = {"PYTHONPATH": os.pathsep.join([str(repository / "lib"), str(ROOT)])}
     Path("mine.py").unlink()
     commit()
@@ -83,12 +83,13 @@ def test_asv_flags_a_worse_commit_and_not_a_comment(repository, tmp_path):
     command = [sys.executable, "-m", "harness", "track", "init", "suite.toml"]
     subprocess.run(command, check=True, env=os.environ | installed)
     for text in ("RATE = 0.005\n", "RATE = 0.005  # a comment\n", "RATE = 0.00001\n"):
-        steps.write_text(text)
+        steps.write_text(f"import sys\nprint(sys.argv[1], file=open({str(starts)!r}, 'a'))\n{text}")
         commit()
     steps.write_text("raise RuntimeError('the working tree was read')")
     asv("machine", "--yes")
     options = "--show-stderr", "--bench", "amari"
-    status, log = asv("continuous", "HEAD~1", "HEAD", *options)
+    status, log = asv("continuous", "HEAD~1", "HEAD", "--attribute", "rounds=3", *options)
+    assert starts.read_text().count("run_server") == 2  # one for each commit, and none for each round
     assert status == 1 and re.search(r"\| \+ .*rules.infomax_on_mixture.track_amari_error", log), log
     status, log = asv("continuous", "HEAD~2", "HEAD~1", *options)
     assert status == 0 and "NOT SIGNIFICANTLY CHANGED" in log and "n/a" not in log, log

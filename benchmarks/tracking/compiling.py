@@ -16,9 +16,8 @@ import numpy as np
 from algorithms import rules
 from harness.measuring.trial import import_requirements, warm_up
 from harness.sweeps.plan import expand_problems
-from harness.tracking.benchmarks import Skipping
+from harness.tracking.benchmarks import SelfTimed, Skipping
 from harness.tracking.case import has_defaults
-from harness.tracking.timing import SelfTimed
 
 from .process import python
 
@@ -28,7 +27,7 @@ _PROBLEMS = {"pca": ["brownian"], "network": ["parity", "sine"]}
 
 class _Compiling(SelfTimed):
     version = "1"
-    rounds = 3  # one fewer than usual, since each takes seconds
+    rounds = 3  # few, since each takes seconds
     rule: str
 
     def time_compiling(self) -> None:

@@ -5,13 +5,13 @@ import time
 import timeit
 
 import harness
-from harness.tracking.timing import SelfTimed, attributes
+from harness.tracking.benchmarks import SelfTimed, attributes
 
 from .process import python
 
 _TINY = {"algorithms": "sanger", "problems": "spiked[n=4,components=2,samples=10]", "epochs": 1}
 _RUNS = 300  # enough that the batches in which runs are stored average out
-_ROUNDS = 3  # one fewer than usual, since each takes seconds
+_ROUNDS = 3  # few, since each takes seconds
 _LOADS = 5  # the fastest counts, so the first may fill the file cache
 _STORE = "store"  # asv keeps the folder of `setup_cache` as the working folder
 _RESIDENT = """\

@@ -2,12 +2,10 @@
 
 import contextlib
 import gc
-import sys
 from collections.abc import Callable, Iterable
 from typing import Any
 
 from harness.tracking.case import Case
-from harness.tracking.timing import SelfTimed, attributes
 
 VERSION = 2
 """Raise it with any change to how the figures are taken. asv then starts a new history."""
@@ -15,52 +13,48 @@ COST_VERSION = 2
 """The same for the costs to target alone, which `harness.statistics` defines."""
 
 
+def attributes(**values: Any) -> Callable[[Any], Any]:
+    """Set asv's attributes on one benchmark."""
+
+    def decorate(function: Any) -> Any:
+        vars(function).update(values)
+        return function
+
+    return decorate
+
+
+class SelfTimed:
+    """A base whose `time_` benchmarks measure for themselves, and add the result to `seconds`.
+
+    Each round gives asv one sample. Samples from one moment are correlated, and asv's test, which takes
+    them as independent, would call a slow moment a regression.
+    """
+
+    rounds = 16  # asv's rank test needs seven, and with sixteen it sees a change through two spoilt rounds
+    repeat = number = min_run_count = 1
+    warmup_time = 0
+    seconds = 0.0
+
+    def timer(self) -> float:
+        return self.seconds
+
+
 class RuleBenchmarks(SelfTimed):
-    """A subclass gives the case, and adds each `error_benchmark` and `cost_benchmark`."""
+    """A subclass gives the case, and adds a `tracker` for each other figure."""
 
     case: Case
 
     def time_learning(self) -> None:
         self.seconds += self.case.seconds()
 
-    @attributes(unit="flops")
-    def track_flops(self) -> float:
-        return self.case.flops()
 
-    @attributes(unit="bytes")
-    def track_memory(self) -> int:
-        return self.case.peak_bytes()
-
-
-def error_benchmark(column: str, unit: str) -> Callable[..., float]:
-    """A method that tracks one final error."""
-
-    @attributes(unit=unit)
-    def track(self: RuleBenchmarks) -> float:
-        return self.case.error(column)
-
-    return track
-
-
-def cost_benchmark(cost: str, version: str) -> Callable[..., float]:
-    """A method that tracks one cost to target."""
-
-    @attributes(unit=cost, version=version)
-    def track(self: RuleBenchmarks) -> float:
-        return self.case.cost_to_target(cost)
-
-    return track
-
-
-def asv_mode() -> str:
-    """What asv started this process to do: discover, check, run, run_server or setup_cache."""
-    return "".join(sys.argv[1:2])
+def tracker(figure: Callable[..., float], *arguments: str, **values: str) -> Any:
+    """A benchmark that gives what this method of `Case` does. `values` are its attributes."""
+    return attributes(**values)(lambda self: figure(self.case, *arguments))
 
 
 def preload(cases: Iterable[Case]) -> None:
     """In asv's fork server, load every kernel and problem once, for all the benchmarks that it will fork."""
-    if asv_mode() != "run_server":
-        return
     for case in cases:
         with contextlib.suppress(Exception):  # the rule's own benchmarks will report it
             case.run(case.workload.seeds[0], min(case.workload.epochs, 1))

@@ -10,6 +10,7 @@ import hashlib
 import itertools
 import os
 import re
+import sys
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -25,16 +26,7 @@ from harness.measuring.errors import score
 from harness.measuring.measure import checked_epochs
 from harness.plugins import load_plugin, plugin_files
 from harness.sweeps.plan import checked_seeds
-from harness.tracking.benchmarks import (
-    COST_VERSION,
-    VERSION,
-    RuleBenchmarks,
-    Skipping,
-    asv_mode,
-    cost_benchmark,
-    error_benchmark,
-    preload,
-)
+from harness.tracking.benchmarks import COST_VERSION, VERSION, RuleBenchmarks, Skipping, preload, tracker
 from harness.tracking.case import SEEDS, Case, Workload, has_defaults, is_built_in
 from harness.tracking.checkout import Checkout
 
@@ -180,13 +172,15 @@ def _class_of(title: str, pairing: Pairing) -> type:
     workload = pairing.case.workload
     test = _hash(pairing.rule, pairing.problem, pairing.data_digest, workload.epochs, list(workload.seeds))
     members: dict[str, Any] = {"case": pairing.case, "version": f"{VERSION}-{test}"}
+    members["track_flops"] = tracker(Case.flops, unit="flops")
+    members["track_memory"] = tracker(Case.peak_bytes, unit="bytes")
     for cost in ("samples", "flops"):
-        members[f"track_{cost}_to_target"] = cost_benchmark(cost, version=f"{COST_VERSION}-{test}")
+        version = f"{COST_VERSION}-{test}"
+        members[f"track_{cost}_to_target"] = tracker(Case.cost_to_target, cost, unit=cost, version=version)
     for column in _errors(pairing.case):
         name = f"track_{_identifier(column)}"
-        if name in members or hasattr(RuleBenchmarks, name):
-            name += f"_{_hash(column)}"
-        members[name] = error_benchmark(column, _identifier(column).replace("_", " "))
+        name += f"_{_hash(column)}" if name in members else ""
+        members[name] = tracker(Case.error, column, unit=_identifier(column).replace("_", " "))
     return Skipping(title, (RuleBenchmarks,), members)
 
 
@@ -195,7 +189,8 @@ def add_benchmarks(module: dict[str, Any], root: Path, suite: str | None, plugin
     checkout = Checkout(root, os.environ.get("ASV_ENV_DIR"))
     checkout.import_first()
     tracked = TrackedSuite(checkout, suite, plugins)
-    if asv_mode() in ("discover", "check"):  # asv then asks another commit, and fails if none has it all
+    mode = "".join(sys.argv[1:2])  # what asv started this process to do
+    if mode in ("discover", "check"):  # asv then asks another commit, and fails if none has it all
         tracked.check()
     pairings = by_title(tracked.pairings)
 
@@ -207,7 +202,8 @@ def add_benchmarks(module: dict[str, Any], root: Path, suite: str | None, plugin
         return Skipping(title, (), {})
 
     module["__getattr__"] = find
-    if asv_mode() != "run":  # which wants one class, and need not wait for the others' data
+    if mode != "run":  # which wants one class, and need not wait for the others' data
         module.update({title: find(title) for title in pairings})
-    preload(each.case for each in tracked.pairings)
+    if mode == "run_server":
+        preload(each.case for each in tracked.pairings)
     checkout.check_imports(Path(module["__file__"]).resolve().parent)
