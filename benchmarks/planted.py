@@ -111,7 +111,7 @@ class Change:
 
 
 _TWO_PASSES = """
-def emit_pass(*arguments, emit=emit_pass, **named):
+def _emit_loss(*arguments, emit=_emit_loss, **named):
     emit(*arguments, **named)
     return emit(*arguments, **named)
 """

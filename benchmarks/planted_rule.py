@@ -39,6 +39,6 @@ def learn(W: np.ndarray, X: np.ndarray) -> None:
 class Planted(PCARule):
     """It leaves the wasted steps out of its flops, so that only its time can show them."""
 
-    def advance(self, W: np.ndarray, X: np.ndarray) -> int:  # type: ignore[override]
+    def advance(self, W: np.ndarray, X: np.ndarray) -> int:
         learn(W, X)
         return len(X) * (6 * W.size + 2 * sum(W.shape))

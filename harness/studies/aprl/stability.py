@@ -64,7 +64,7 @@ def _map(converged: Any, first: float, sigma: float) -> Plot:
     x, y = np.linspace(*axes.get_xlim(), 150), np.linspace(*axes.get_ylim(), 150)
     styles = dict(zip((AVERAGED, COMPOUND), PREDICTIONS, strict=True))
     for matrix, rate in growth(10**x, 10 ** y[:, None], first, sigma).items():
-        line = {f"{key}s": [value] for key, value in styles[matrix].items()}  # contour takes plurals
+        line: Any = {f"{key}s": [value] for key, value in styles[matrix].items()}  # contour takes plurals
         axes.contour(x, y, rate, [0], **line)
     add_legend(figure, styles)
     caption = (
