@@ -11,7 +11,7 @@ from numba.extending import overload
 
 from algorithms.contract import Array
 from algorithms.kernels.eigen import leading_eigenvectors
-from algorithms.kernels.jit import helper, kernel
+from algorithms.kernels.jit import helper, routine
 from algorithms.kernels.linking import linked_apart
 from algorithms.kernels.tally import tallied, tally
 from algorithms.kernels.unpadded import (
@@ -162,7 +162,7 @@ def orthonormal(W: Array) -> Array:
     return Q
 
 
-@kernel
+@routine
 def _resolve(A: Array, out: Array, floor: float) -> tuple[int, float]:
     """Write the leading rows of ΣVᵀ that A's smaller Gram matrix resolves. Give how many, and its trace."""
     (rows, n), size = A.shape, min(A.shape)

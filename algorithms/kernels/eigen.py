@@ -8,7 +8,7 @@ import math
 import numpy as np
 
 from algorithms.contract import Array
-from algorithms.kernels.jit import helper, kernel
+from algorithms.kernels.jit import helper, routine
 from algorithms.kernels.routines import blocks
 from algorithms.kernels.simd import LANES, Code, Memory, Variable, emitted
 from algorithms.kernels.tally import tally
@@ -18,7 +18,7 @@ _NEGLIGIBLE = 1e-20  # a share of the trace, below rounding, that stands in for 
 _HALVINGS = 54  # of the interval from 0 to the trace, after which only rounding is left
 
 
-@kernel(allocates=False)
+@helper
 def _tridiagonalise(A: Array, d: Array, e: Array, pair: Array, crossed: Array) -> None:
     """Write the diagonal and the one beside it. Row j of A is left holding the v of reflection I − v vᵀ."""
     size = len(A)
@@ -72,7 +72,7 @@ def _nonzero(pivot: float) -> float:
     return pivot if abs(pivot) > _NEGLIGIBLE**2 else _NEGLIGIBLE**2
 
 
-@kernel
+@routine
 def _twisted_vectors(d: Array, e: Array, values: Array) -> Array:
     """The tridiagonal matrix's eigenvectors, as columns. Each grows both ways from its largest entry."""
     size, count = len(d), len(values)
@@ -99,7 +99,7 @@ def _twisted_vectors(d: Array, e: Array, values: Array) -> Array:
     return Z[:size]
 
 
-@kernel(allocates=False)
+@helper
 def _normalise(Z: Array, squares: Array, largest: Array) -> None:
     """Give each column unit length, with its entry of largest magnitude positive. The rest start as zeros."""
     size, count = Z.shape
@@ -115,7 +115,7 @@ def _normalise(Z: Array, squares: Array, largest: Array) -> None:
     tally(count * (3 * size + 2))
 
 
-@kernel
+@routine
 def leading_eigenvectors(A: Array, trace: float, count: int) -> tuple[Array, Array]:
     """The largest eigenvalues as shares of the trace, and their vectors as columns. A is spoilt.
 

@@ -39,7 +39,7 @@ def kernel(function: Callable[..., Any] | None = None, *, allocates: bool = True
     if not is_own(function.__module__ or ""):
         return _user_kernel(function, allocates)
     function = _uniquely_named(function)
-    return numba_internals.njit(function, KernelCache(function), allocates, **_OPTIONS)
+    return numba_internals.quick_njit(function, KernelCache(function), allocates, **_OPTIONS)
 
 
 def _user_kernel(function: Any, allocates: bool) -> Any:
@@ -92,7 +92,12 @@ def variant(key: str) -> Callable[[Any], Any]:
 
 def helper(function: Callable[..., Any]) -> Any:
     """Compile a function that only kernels call and that makes no array. It is inlined into them."""
-    return numba_internals.inlined(function, **_OPTIONS)
+    return numba_internals.callee(function, False, forceinline=True, **_OPTIONS)
+
+
+def routine(function: Callable[..., Any]) -> Any:
+    """As `helper`, for a function that makes arrays or is too large to be copied to each call."""
+    return numba_internals.callee(function, True, **_OPTIONS)
 
 
 def c_function(function: Callable[..., Any], signature: Any, makes_views: bool = False) -> Any:

@@ -14,13 +14,14 @@ Python exception, a task returns minus its address.
 
 from typing import NamedTuple
 
+import numpy as np
 from numba import types
 
 from algorithms.contract import Array
 from algorithms.kernels.jit import helper, kernel
 from algorithms.kernels.numba_internals import raise_exception_at
 from algorithms.kernels.routines import as_memory, call_address
-from algorithms.kernels.simd import Code, Memory, Value, emitted
+from algorithms.kernels.simd import Code, Memory, Value, emitted, padded
 
 BLOCK_LENGTH, LOAD, LEARN, READ = range(4)
 SIGNATURE = types.float64(types.int64, *[types.CPointer(types.float64)] * 4, *[types.int64] * 5)
@@ -31,6 +32,18 @@ class Learner(NamedTuple):
 
     address: int
     table: Array
+
+    def block_length(self, m: int, n: int) -> int:
+        return int(perform(*self, BLOCK_LENGTH, self.table, self.table[None], self.table, 0, m, n))
+
+    def loaded(self, W: Array, powers: Array) -> Array:
+        """A new block, which starts from those rows and outputs of those mean squares."""
+        m, n = W.shape
+        block, rows = np.zeros(self.block_length(m, n) + 1), np.zeros((m, padded(n)))
+        extra = np.zeros(1 + padded(m))
+        rows[:, :n], extra[1 : 1 + m] = W, powers
+        perform(*self, LOAD, block, rows, extra, 0, m, n)
+        return block
 
 
 @emitted(returns=1)

@@ -10,7 +10,7 @@ import numba
 from llvmlite import binding, ir
 
 from algorithms.kernels.code_key import hash_at_import
-from algorithms.kernels.jit import c_function, helper, kernel, variant
+from algorithms.kernels.jit import c_function, helper, routine, variant
 from algorithms.kernels.numba_internals import raise_exception_at
 from algorithms.kernels.routines import INDEX, call_address
 from algorithms.kernels.simd import Code, Memory, Value, emitted
@@ -91,7 +91,7 @@ def _as_c_function(function: Any) -> Any:
             kinds |= {name: _POINTER, f"{name}_rows": numba.int64, f"{name}_columns": numba.int64}
             arguments.append(f"carray({name}, ({name}_rows, {name}_columns))")
     source = f"lambda {', '.join(kinds)}: (body({', '.join(arguments)}), 1.0)[1]"
-    scope = {"body": kernel(function), "carray": numba.carray, "__name__": __name__}
+    scope = {"body": routine(function), "carray": numba.carray, "__name__": __name__}
     key = f"{function.__name__} {hash_at_import(function.__code__.co_filename)}"
     entry = variant(key)(eval(compile(source, __file__, "eval"), scope))
     return c_function(entry, numba.float64(*kinds.values()), makes_views=True)

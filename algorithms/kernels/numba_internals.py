@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import gc
 import itertools
 import pickle
 from collections.abc import Callable, Iterator, Sequence
@@ -9,12 +10,12 @@ from typing import Any
 
 import numba
 import numba.extending
-from llvmlite import ir
+from llvmlite import binding, ir
 from numba.core import caching
 from numba.core.ccallback import CFunc
 from numba.core.cgutils import alloca_once, for_range_slice, get_or_insert_function, unpack_tuple
-from numba.core.codegen import CPUCodeLibrary
-from numba.core.compiler import CompileResult
+from numba.core.codegen import CPUCodeLibrary, JITCodeLibrary
+from numba.core.compiler import Compiler, CompileResult
 from numba.core.dispatcher import Dispatcher
 from numba.core.registry import cpu_target
 from numba.core.runtime import _nrt_python, rtsys
@@ -63,27 +64,88 @@ class DiskCache(caching.NullCache):
             self.write((signature, compiled.codegen.magic_tuple()), dumps((signature, compiled._reduce())))
 
 
+class _CalleeLibrary(JITCodeLibrary):
+    """Code that only compiled code can call. It is optimised and made into machine code in its callers alone.
+
+    Numba would do both for the function itself, and again for each caller, and each caller of those.
+    """
+
+    def _optimize_functions(self, module: binding.ModuleRef) -> None:
+        module.data_layout = self._codegen._data_layout
+        passes = binding.create_new_module_pass_manager()
+        passes.add_sroa_pass()
+        passes.add_simplify_cfg_pass()
+        passes.add_refprune_pass()
+        passes.run(module, self._codegen._pass_builder())
+
+    def _optimize_final_module(self) -> None:
+        defined = [each for each in self._final_module.functions if not each.is_declaration]
+        exported = [each for each in defined if each.linkage == binding.Linkage.external]
+        names = [each.name.removeprefix("cfunc.") for each in exported]
+        if all(name.startswith("_ZN") and not name.startswith("_ZN7cpython") for name in names):
+            for each in exported:
+                each.linkage = binding.Linkage.linkonce_odr  # so LLVM drops it here, where nothing calls it
+            self._shared_module = self._final_module.clone()
+        super()._optimize_final_module()
+
+
+class _PausingCompiler(Compiler):
+    """Numba's own, with the garbage collector paused, which would take an eighth of the time."""
+
+    def compile_extra(self, function: Callable[..., Any]) -> CompileResult:
+        resume = gc.enable if gc.isenabled() else gc.disable
+        gc.disable()
+        try:
+            return super().compile_extra(function)
+        finally:
+            resume()
+
+
+class _QuickCompiler(_PausingCompiler):
+    """With a `_CalleeLibrary` for each callee. It is not for users' code, which it can slow by a tenth."""
+
+    def compile_extra(self, function: Callable[..., Any]) -> CompileResult:
+        codegen = self.state.targetctx.codegen()
+        self.state.library = JITCodeLibrary(codegen, function.__qualname__)
+        self.state.library.enable_object_caching()
+        usual, codegen._library_class = codegen._library_class, _CalleeLibrary
+        try:
+            return super().compile_extra(function)
+        finally:
+            codegen._library_class = usual
+
+
 def njit(function: Callable[..., Any], cache: DiskCache | None, allocates: bool, **options: Any) -> Any:
     """`numba.njit` with our own cache, and without reference counting unless the function `allocates`."""
-    compiled = numba.njit(function, no_cfunc_wrapper=True, _nrt=allocates, **options)
+    options = {"pipeline_class": _PausingCompiler, "no_cfunc_wrapper": True, "_nrt": allocates} | options
+    compiled = numba.njit(function, **options)
     if cache:
         compiled._cache = cache
+    return compiled
+
+
+def quick_njit(function: Callable[..., Any], cache: DiskCache, allocates: bool, **options: Any) -> Any:
+    """The same for our own kernels. A caller's constant argument does not make them compile again."""
+    compiled = njit(function, cache, allocates, pipeline_class=_QuickCompiler, **options)
+    template, unliteral = compiled.get_call_template, numba.types.unliteral
+    compiled.get_call_template = lambda given, named: template(tuple(map(unliteral, given)), named)
     return compiled
 
 
 def cfunc(
     function: Callable[..., Any], signature: Any, cache: DiskCache, allocates: bool, **options: Any
 ) -> Any:
-    """`numba.cfunc`, with the settings of `njit` above."""
-    compiled = CFunc(function, (signature.args, signature.return_type), {}, {"_nrt": allocates, **options})
+    """`numba.cfunc`, compiled as by `quick_njit`."""
+    options |= {"_nrt": allocates}
+    compiled = CFunc(function, (signature.args, signature.return_type), {}, options, _QuickCompiler)
     compiled._cache = cache
     compiled.compile()
     return compiled
 
 
-def inlined(function: Callable[..., Any], **options: Any) -> Any:
-    """`register_jitable`, without reference counting and always inlined."""
-    return numba.extending.register_jitable(_nrt=False, forceinline=True, **options)(function)
+def callee(function: Callable[..., Any], allocates: bool, **options: Any) -> Any:
+    """`register_jitable`, with the settings of `njit` above."""
+    return numba.extending.register_jitable(no_cfunc_wrapper=True, _nrt=allocates, **options)(function)
 
 
 def is_known_to_numba(function: Callable[..., Any]) -> bool:

@@ -5,7 +5,7 @@ import itertools
 import numpy as np
 
 from algorithms.contract import Array
-from algorithms.kernels.jit import helper, kernel
+from algorithms.kernels.jit import helper, routine
 from algorithms.kernels.linking import linked_apart
 from algorithms.kernels.routines import blocks, minimum, store_first
 from algorithms.kernels.simd import CACHE_LINE, LANES, REGISTERS, Code, Memory, Value, Variable, emitted
@@ -105,7 +105,7 @@ def write_part(C: Array, A: Array, B: Array, corners: _Triple, sizes: _Triple, f
     _write(C, C, A, B, corners[0], corners[1], corners[2], sizes[0], sizes[1], sizes[2], form)
 
 
-@kernel
+@routine
 def aligned_empty(rows: int, columns: int) -> Array:
     """A matrix that starts on a cache line, unless it is too small to gain by that."""
     if rows * columns < _ALIGNED:

@@ -12,6 +12,7 @@ from numba import typeof
 from numba.extending import overload
 
 from algorithms.contract import Array
+from algorithms.general.compiling import reading_key
 from algorithms.general.counting import FlopCount
 from algorithms.general.loop import Diverged, Loop
 from algorithms.general.paths import TRIAL_STEPS, Guard, fastest
@@ -85,12 +86,16 @@ def _forms(values: Values) -> list[tuple[Any, ...]]:
     return [(typeof(each), np.shape(each)) for each in values]
 
 
+def _reads(rule: Any) -> str:
+    return reading_key(rule, "update", "initial", "block_size", "scored")
+
+
 class BlockFormula:
     """A rule of m units on n inputs, with its schedule. If NumPy cannot run it, making this raises why."""
 
     @np.errstate(all="ignore")
     def __init__(self, rule: Any, schedule: Schedule, m: int, n: int) -> None:
-        self._rule, self.size = copy.copy(rule), rule.block_size(m, n)
+        self._rule, self.size = rule, rule.block_size(m, n)
         self.steps = BlockSteps(rule, schedule, m, n)
         self._rows = min(self.size, max(_TRIAL_VALUES // n, 2))
         self._W, self._X = made_up(m, n, TRIAL_STEPS * self._rows)
@@ -106,15 +111,19 @@ class BlockFormula:
         count = self._count_in_trial(guard.scale)
         self._loop, path = fastest(lambda: self._loop, lambda: self._by_numba(guard))
         self.path = path._replace(uncounted=count.obstacle)
+        self._reads = _reads(rule) if path.name == "numba" and rule.steps != "published" else ""
+
+    def serves(self, rule: Any) -> bool:
+        """Whether another instance of the rule is known to read the same values, so needs no new trial."""
+        return bool(self._reads) and self._reads == _reads(rule)
 
     def first(self, W: Array, powers: Array, given: State) -> tuple[Values, Array]:
         """The state, with those entries `given`, and the schedule's counts."""
         power = powers.mean() if self._rule.steps == "adaptive" else 1.0
         named = {"W": W} | self._rule.initial(W.copy(), power) | given
         values = tuple(real_state(named, self._convert).values())
-        return settled(values, self._like, self._names) if self._like else values, self.steps.first_counts(
-            powers
-        )
+        values = settled(values, self._like, self._names) if self._like else values
+        return values, self.steps.first_counts(W, powers)
 
     def learn(self, values: Values, counts: Array, X: Array, more: Array) -> tuple[Values, float]:
         """The state after the block X and `more` whole ones, and the flops. `counts` moves on."""
@@ -155,9 +164,9 @@ class BlockFormula:
 
     def _after_trial(self, loop: Loop, scale: float) -> Values:
         values, counts = self._first_in_trial(scale)
-        return loop.run(values, _parts(scale * self._X), self._rows, self.steps.at(counts), changes=[counts])[
-            0
-        ][0]
+        arguments = _parts(scale * self._X), self._rows, self.steps.at(counts)
+        (values, _), _ = loop.run(values, *arguments, changes=[counts])
+        return values
 
     def _try_with(self, convert: Callable[[Values], Values]) -> None:
         self._convert = convert

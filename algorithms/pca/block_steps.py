@@ -4,7 +4,6 @@ A rate that a user or a paper gives is used as it is at the block's first sample
 are made for single samples, so a block gets what its samples would have had together.
 """
 
-import contextlib
 import math
 from typing import Any
 
@@ -12,20 +11,18 @@ import numpy as np
 
 from algorithms.contract import Array
 from algorithms.kernels.jit import helper, kernel
-from algorithms.kernels.learner import BLOCK_LENGTH, LEARN, LOAD, call, perform
+from algorithms.kernels.learner import LEARN, call
 from algorithms.kernels.simd import padded
 from algorithms.kernels.tally import tally
 from algorithms.linalg import dots, squared_lengths
 from algorithms.pca.formula import made_up
 from algorithms.pca.groups import padded_length
-from algorithms.pca.python_schedule import PythonSchedule
 from algorithms.pca.schedules import TINY, Schedule
 from algorithms.pca.traced import schedule_learner
 
 RATES = 4
 """Where the column of rates is in what `BlockSteps.at` gives."""
 _FIRST, _SUM, _DAMPED_SUM, _COMPOUNDED = range(4)
-_NOTHING = np.zeros((1, 1))
 
 
 @helper
@@ -47,7 +44,7 @@ def _damp(rates: Array, Y: Array, power: float, is_column: bool) -> None:
     tally(m * (2 * rows * (1 + is_column) + 11))
 
 
-@kernel(allocates=False)
+@helper
 def _step(steps: Any, X: Array, Y: Array) -> float:
     address, table, counts, extra, rates, kind, _, _ = steps
     (rows, n), m, side, flops = X.shape, len(rates), padded_length(len(rates)), 0.0
@@ -80,10 +77,7 @@ class BlockSteps:
     """A rule's schedule, for m units on n inputs. Its state is an array of `counts`."""
 
     def __init__(self, rule: Any, schedule: Schedule, m: int, n: int) -> None:
-        self._m, self._n, self._in_python = m, n, PythonSchedule(schedule, n)
-        self._learner = self._in_python.learner
-        with contextlib.suppress(Exception):
-            self._learner = schedule_learner(schedule, m, n)
+        self._m, self._learner = m, schedule_learner(schedule, m, n)
         W, (x,) = made_up(m, n, 1)
         self.is_column = np.ndim(schedule.step(schedule.initial(0.0, np.ones(m)), x, W @ x)[0]) > 0
         self.is_constant = type(schedule) is Schedule and not schedule.initial(0.0, np.ones(m))
@@ -92,18 +86,10 @@ class BlockSteps:
         if kind != _FIRST and rule.rate_is == "a share of the past":
             kind = _COMPOUNDED
         self._traits = kind, rule.steps in ("adaptive", "published"), self.is_column
-        self._length = int(perform(*self._learner, BLOCK_LENGTH, x, _NOTHING, x, 0, m, n))
 
-    def first_counts(self, powers: Array) -> Array:
+    def first_counts(self, W: Array, powers: Array) -> Array:
         """For outputs of about those mean squares."""
-        if self.is_constant:
-            return np.zeros(1)
-        counts, extra = np.zeros(self._length + 1), np.zeros(1 + padded(self._m))
-        extra[1 : 1 + self._m] = powers
-        perform(
-            *self._learner, LOAD, counts, np.zeros((self._m, padded(self._n))), extra, 0, self._m, self._n
-        )
-        return counts
+        return np.zeros(1) if self.is_constant else self._learner.loaded(W, powers)
 
     def at(self, counts: Array) -> tuple[Any, ...]:
         """What `step_through` takes."""

@@ -8,20 +8,14 @@ from typing import Any, ClassVar
 import numpy as np
 
 from algorithms.contract import Array, CodePath, Setup
-from algorithms.general.compiling import reading_key
 from algorithms.general.state import FormulaError, Values
-from algorithms.kernels.jit import tracing
 from algorithms.parameters import param
 from algorithms.pca.block_formula import BlockFormula
 from algorithms.pca.groups import FIRST_POWER
 from algorithms.pca.scheduled import ScheduledPCARule
 from algorithms.pca.schedules import Schedule, State
-from algorithms.sources import is_own
 
 _RATES = (1e-6, 100.0)  # where tuning looks. A block's mean bears far larger steps than a sample does
-_CACHE_SIZE = 256  # rules and sizes, so that a long search does not fill the memory
-
-_formulas: dict[tuple[Any, ...], tuple["Blockwise", str, BlockFormula]] = {}
 
 
 @dataclass
@@ -140,24 +134,10 @@ class Blockwise(ScheduledPCARule):
         return self._formula(state).path
 
     def _formula(self, state: BlockState) -> BlockFormula:
-        state.formula = state.formula or self._find_formula(state.schedule, *state.starting_weights.shape)
+        if not state.formula:
+            case = state.schedule, *state.starting_weights.shape
+            state.formula = self._prepared(case, lambda: BlockFormula(self, *case), BlockFormula.serves)
         return state.formula
-
-    def _find_formula(self, schedule: Schedule, m: int, n: int) -> BlockFormula:
-        """A user's formula is tried again if what it reads may have changed since another instance ran."""
-        key = type(self), self.spec, schedule, m, n
-        rule, reads, formula = _formulas.get(key, (None, "", None))
-        if formula and (rule is self or is_own(type(self).__module__)):
-            return formula
-        with tracing():
-            now = reading_key(self, "update", "initial", "block_size", "scored")
-            if not (formula and reads and reads == now):
-                formula = BlockFormula(self, schedule, m, n)
-        if len(_formulas) >= _CACHE_SIZE:
-            _formulas.clear()
-        is_known = formula.path.name == "numba" and self.steps != "published"
-        _formulas[key] = self, now if is_known else "", formula
-        return formula
 
 
 @functools.cache

@@ -16,7 +16,7 @@ from algorithms.kernels.jit import c_function, helper
 from algorithms.kernels.learner import BLOCK_LENGTH, LEARN, LOAD, SIGNATURE, Learner
 from algorithms.kernels.rows import blend_then_deflate, copy_row, dot, row_length, scale
 from algorithms.kernels.simd import CACHE_LINE, padded
-from algorithms.pca.guarded import Guarded
+from algorithms.pca.guarded import Core, Guarded
 from algorithms.pca.schedules import NEGLIGIBLE, TINY, Schedule, inverse_time_decay
 from algorithms.registry import register
 from algorithms.step_shapes import enveloped
@@ -119,8 +119,8 @@ class CCIPCA(Guarded):
     def published(self) -> Schedule:
         return Schedule(3.0, 2.0, highest=0.75)  # (1 + ℓ)/(t + 2), with the amnesia ℓ = 2
 
-    def learner(self, m: int, n: int) -> tuple[Learner, bool]:
+    def core(self, m: int, n: int) -> Core:
         rates = self.rate_schedule()  # its eigenvalues are all the covariance that the safeguards need
         table = [rates.numerator, rates.delay, rates.lowest, rates.highest]
         table += [self.steps == "published", self.steps == "adaptive", *rates.shape, rates.shape.flops]
-        return Learner(_compiled().address, np.array(table)), False
+        return Core(Learner(_compiled().address, np.array(table)))

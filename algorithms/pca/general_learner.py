@@ -4,12 +4,14 @@ A block holds the schedule's block, and then the formula's state.
 """
 
 import contextlib
+import ctypes
 import functools
+import threading
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from algorithms.contract import Array, CodePath
+from algorithms.contract import Array
 from algorithms.general.counting import FlopCount
 from algorithms.general.loop import Diverged, Loop
 from algorithms.general.state import (
@@ -24,18 +26,28 @@ from algorithms.general.state import (
 )
 from algorithms.kernels.jit import kernel, tracing
 from algorithms.kernels.learner import BLOCK_LENGTH, LEARN, LOAD, READ, Learner, call, perform
-from algorithms.kernels.python_learner import PythonLearner, UnitRange
 from algorithms.kernels.simd import padded
 from algorithms.pca.formula import HebbianFormula, made_up, names_scored, scheduled, taken_by_scored
 from algorithms.pca.groups import padded_length
 from algorithms.pca.schedules import RescaledSteps
+from algorithms.pca.traced import schedule_learner
 from algorithms.pca.trial import HebbianTrial
 
-_NOTHING = np.zeros((1, 1))
+_AS_C_FUNCTION = ctypes.CFUNCTYPE(
+    ctypes.c_double, ctypes.c_int64, *[ctypes.c_void_p] * 4, *[ctypes.c_int64] * 5
+)
+_raised = threading.local()  # keeps an exception alive until the kernel has raised it
 
 
-def _block_length(learner: Learner, m: int, n: int) -> int:
-    return int(perform(*learner, BLOCK_LENGTH, _NOTHING[0], _NOTHING, _NOTHING[0], 0, m, n))
+class UnitRange(NamedTuple):
+    """Which of a rule's units a task is for."""
+
+    first: int
+    m: int
+
+
+def _doubles_at(address: int, length: int) -> Array:
+    return np.frombuffer(memoryview((ctypes.c_double * length).from_address(address)))
 
 
 @kernel
@@ -70,9 +82,8 @@ def _learning(names: str, rate_ndim: int, rescales: bool, output: Any, update: A
             y = output(self, state, x)
             if rescales:
                 ones = shaped(np.ones(len(y)), 0)
-                term = conformed(update(self, cleared(self, state), x.copy(), y.copy(), ones), state, names)[
-                    0
-                ]
+                new = update(self, cleared(self, state), x.copy(), y.copy(), ones)
+                term = conformed(new, state, names)[0]
             rates, spent = _next_rates(steps, x, np.ascontiguousarray(y), np.ascontiguousarray(term))
             state = conformed(update(self, state, x, y, shaped(rates, steps[-1])), state, names)
             flops += spent
@@ -115,15 +126,15 @@ class _Form(NamedTuple):
     """For one sample, and one column of the filter or one call of `scored`."""
 
 
-class GeneralLearner(PythonLearner):
-    """It runs in NumPy, until `compile` succeeds."""
+class GeneralLearner:
+    """Its `learner` can be called for as long as it lives. It runs in NumPy, until `compile` succeeds."""
 
-    def __init__(self, formula: HebbianFormula, schedule: Learner | PythonLearner, is_product: bool) -> None:
+    def __init__(self, formula: HebbianFormula, is_product: bool) -> None:
         """The output `is_product` if it is just Wx."""
-        super().__init__()
-        self.path = CodePath()
-        self._formula, self._owner = formula, schedule
-        self._schedule = schedule if isinstance(schedule, Learner) else schedule.learner
+        self._c_function = _AS_C_FUNCTION(self._perform)
+        self.learner = Learner(ctypes.cast(self._c_function, ctypes.c_void_p).value or 0, np.zeros(1))
+        self._formula, self._schedule = formula, schedule_learner(formula.schedule, formula.m, formula.n)
+        self._start = functools.cache(lambda m: self._schedule.block_length(m, formula.n))
         rule, (W, (x,)) = formula.rule, made_up(formula.m, formula.n, 1)
         self._names = names = list(formula.real_first_state(W, np.ones(len(W))))
         counts = formula.schedule.initial(0.0, np.ones(len(W)))
@@ -139,7 +150,6 @@ class GeneralLearner(PythonLearner):
             self._read = Loop(rule, _scoring, scored)
         self._example = self._made_up(formula.m)
         self._forms = {formula.m: self._measured(formula.m, *self._example)}
-        self._starts: dict[int, int] = {}
 
     def compile(self) -> None:
         state, X = self._example
@@ -152,19 +162,33 @@ class GeneralLearner(PythonLearner):
         """Why its flops are not known, if they are not."""
         return self._forms[self._formula.m].learning.obstacle
 
-    def block_length(self, m: int) -> int:
-        return self._start(m) + self._forms[self._formula.m].packing.length
+    def _perform(self, task: int, block: int, _table: int, rows: int, extra: int, *sizes: int) -> float:
+        first, m, _, pitch, count = sizes
+        try:
+            length = self._start(m) + self._forms[self._formula.m].packing.length
+            if task == BLOCK_LENGTH:
+                return length
+            if not (height := count if task == LEARN else m):
+                return 0.0
+            arrays = _doubles_at(block, length), _doubles_at(rows, height * pitch).reshape(-1, pitch)
+            if task == LEARN:
+                return self._learn_from(UnitRange(first, m), *arrays)
+            if task == LOAD:
+                return self._load(UnitRange(first, m), *arrays, _doubles_at(extra, 1 + m))
+            return self._read_out(UnitRange(first, m), *arrays, _doubles_at(extra, m * padded(m)))
+        except BaseException as error:
+            _raised.error = error
+            return -id(error)
 
-    def load(self, units: UnitRange, block: Array, rows: Array, extra: Array) -> float:
+    def _load(self, units: UnitRange, block: Array, rows: Array, extra: Array) -> float:
         form, n = self._form(units.m), self._formula.n
         W, powers = np.zeros((form.size, n)), extra[1:]
         W[self._own(units)] = rows[:, :n]
-        form.packing.write(
-            self._packed(units, block), tuple(self._formula.real_first_state(W, powers).values())
-        )
+        state = tuple(self._formula.real_first_state(W, powers).values())
+        form.packing.write(self._packed(units, block), state)
         return perform(*self._schedule, LOAD, block, rows, extra, *units, n)
 
-    def learn(self, units: UnitRange, block: Array, X: Array, extra: int) -> float:
+    def _learn_from(self, units: UnitRange, block: Array, X: Array) -> float:
         form, packed = self._form(units.m), self._packed(units, block)
         flops, steps = len(X) * form.learning.for_any_data, self._steps(units, block, form.size)
         try:
@@ -176,7 +200,7 @@ class GeneralLearner(PythonLearner):
         form.packing.write(packed, state)
         return spent + (flops if counted is None else counted)
 
-    def read(self, units: UnitRange, block: Array, rows: Array, covariance: Array) -> float:
+    def _read_out(self, units: UnitRange, block: Array, rows: Array, covariance: Array) -> float:
         form, n = self._form(units.m), self._formula.n
         state = form.packing.read(self._packed(units, block))
         try:
@@ -186,12 +210,7 @@ class GeneralLearner(PythonLearner):
         calls = 1 if names_scored(self._formula.rule) else n
         flops = calls * form.reading.for_any_data if counted is None else counted
         rows[:, :n] = F[self._own(units)]
-        return flops + perform(*self._schedule, READ, block, rows, covariance.ravel(), *units, n)
-
-    def _start(self, m: int) -> int:
-        if m not in self._starts:
-            self._starts[m] = _block_length(self._schedule, m, self._formula.n)
-        return self._starts[m]
+        return flops + perform(*self._schedule, READ, block, rows, covariance, *units, n)
 
     def _packed(self, units: UnitRange, block: Array) -> Array:
         return block[self._start(units.m) :]
@@ -222,9 +241,7 @@ class GeneralLearner(PythonLearner):
         return settled(first, later, self._names), scale * trial.X[:1]
 
     def _measured(self, m: int, state: Values, X: Array) -> _Form:
-        n, units = self._formula.n, UnitRange(0, m)
-        block = np.zeros(_block_length(self._schedule, m, n) + 1)
-        perform(*self._schedule, LOAD, block, np.zeros((m, padded(n))), np.ones(1 + padded(m)), *units, n)
+        units, block = UnitRange(0, m), self._schedule.loaded(state[0], np.ones(m))
         learning = self._learn.count(copied(state), X, self._steps(units, block, m))[1]
         reading = self._read.count(state, 1)[1] if self._read else FlopCount()
         return _Form(m, Packing(state, self._names), learning, reading)

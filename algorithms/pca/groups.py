@@ -4,17 +4,14 @@ Each group runs the same rule, on what the rows before it left unexplained at th
 group unless the safeguards have split it.
 """
 
-from typing import NamedTuple
-
 import numpy as np
 from numpy.typing import NDArray
 
 from algorithms.contract import Array
-from algorithms.kernels import python_learner
-from algorithms.kernels.jit import helper, kernel
+from algorithms.kernels.jit import helper, kernel, routine
 from algorithms.kernels.learner import BLOCK_LENGTH, LEARN, LOAD, READ, Learner, call
 from algorithms.kernels.rows import add_scaled, copy_row, dot, scale
-from algorithms.kernels.simd import CACHE_LINE, LANES, padded
+from algorithms.kernels.simd import CACHE_LINE, LANES, aligned_zeros, padded
 
 MAX_GROUPS = 16  # each reserves a block, and takes a pass of its own over the samples
 _CHUNK = 32  # the samples that are deflated together
@@ -39,7 +36,7 @@ def head_and_length(
     """How `work` starts, and the length that leaves room for any groups."""
     head = np.concatenate([(learner.address, n, is_adaptive, is_guarded, 1, 0, 0), learner.table])
     spare = min(m, MAX_GROUPS) - 1 if is_guarded else 0
-    return head, len(head) + CACHE_LINE + block_length(head, m) + spare * block_length(head, 1)
+    return head, len(head) + CACHE_LINE + learner.block_length(m, n) + spare * learner.block_length(1, n)
 
 
 @helper
@@ -48,7 +45,7 @@ def _call(work: Array, group: Groups, task: int, rows: Array, extra: Array, coun
     return call(address, task, block, table, rows, extra, group[FIRST], group[SIZE], n, rows.shape[1], count)
 
 
-@kernel(allocates=False)
+@helper
 def block_length(work: Array, m: int) -> int:
     """The length of the block of a group of m units."""
     address, table, n = int(work[ADDRESS]), work[_TABLE:], int(work[INPUTS])
@@ -66,58 +63,42 @@ def load(work: Array, group: Groups, rows: Array, extra: Array) -> float:
 
 @kernel
 def start(head: Array, length: int, weights: Array) -> tuple[Array, Groups, Array]:
-    """`work`, `groups` and `basis`, for a run from those weights."""
-    (m, n), work, groups = weights.shape, np.empty(length), np.zeros((MAX_GROUPS, _FIELDS), np.int64)
+    """`work`, `groups` and `basis`, for a run from those weights. The first block starts on a cache line."""
+    (m, n), room, groups = (
+        weights.shape,
+        np.empty(length + CACHE_LINE),
+        np.zeros((MAX_GROUPS, _FIELDS), np.int64),
+    )
+    work = room[-(np.int64(room.ctypes.data) // 8) % CACHE_LINE :][:length]
     basis = np.zeros((m, padded_length(n)))
     for place in range(len(head)):
         work[place] = head[place]
     for i in range(m):
         copy_row(weights, i, n, basis[i])
     groups[0, SIZE], groups[0, IS_WAITING] = m, 1
-    groups[0, BLOCK] = len(head) + -(np.int64(work.ctypes.data) // 8 + len(head)) % CACHE_LINE
+    groups[0, BLOCK] = len(head) + -len(head) % CACHE_LINE
     return work, groups, basis
 
 
-class Saved(NamedTuple):
-    """What `work` has learned, without the learner's address and table, which hold in one process only."""
-
-    numbers: Array
-    """Those from INPUTS up to the table."""
-    blocks: dict[int, Array]
-    """By group, for those that have started."""
-    layout: tuple[bool, list[int]]
-
-
-def _layout(work: Array, groups: Groups) -> tuple[bool, list[int]]:
-    """Whether the learner is on the general path, and the length of each group's block."""
-    lengths = [block_length(work, size) for size in groups[: int(work[GROUPS]), SIZE].tolist()]
-    return bool(work[ADDRESS] == python_learner.ADDRESS), lengths
+def saved(work: Array, groups: Groups, learner: Learner) -> Array:
+    """A copy of `work`, without the learner's address and table or any memory that was never written."""
+    kept = np.zeros_like(work)
+    kept[INPUTS:_TABLE] = work[INPUTS:_TABLE]
+    for group in groups[: int(work[GROUPS])]:
+        length = 0 if group[IS_WAITING] else learner.block_length(group[SIZE], int(work[INPUTS]))
+        kept[group[BLOCK] :][:length] = work[group[BLOCK] :][:length]
+    return kept
 
 
-def save(work: Array, groups: Groups) -> Saved:
-    """What `restore` needs, beside `groups` and `basis`."""
-    layout = _layout(work, groups)
-    blocks = {
-        number: work[groups[number, BLOCK] :][:length].copy()
-        for number, length in enumerate(layout[1])
-        if not groups[number, IS_WAITING]
-    }
-    return Saved(work[INPUTS:_TABLE].copy(), blocks, layout)
-
-
-def restore(saved: Saved, head: Array, length: int, groups: Groups, basis: Array) -> Array:
-    """A new `work` for this process's learner. The blocks' places in `groups` move to its cache lines."""
-    work, fresh, fresh_basis = start(head, length, np.zeros((len(basis), int(head[INPUTS]))))
-    work[INPUTS:_TABLE] = saved.numbers
-    if _layout(work, groups) != saved.layout or fresh_basis.shape != basis.shape:
-        raise ValueError("The rule or the processor has changed since this state was saved. Start again.")
-    groups[:, BLOCK] += fresh[0, BLOCK] - groups[0, BLOCK]
-    for number, block in saved.blocks.items():
-        work[groups[number, BLOCK] :][: len(block)] = block
+def restored(kept: Array, head: Array) -> Array:
+    """The `work` that was `saved`, with the address and table of this process's learner."""
+    work = aligned_zeros(len(kept))
+    work[:] = kept
+    work[ADDRESS], work[_TABLE : len(head)] = head[ADDRESS], head[_TABLE:]
     return work
 
 
-@kernel
+@routine
 def _feed(work: Array, group: Groups, basis: Array, X: Array) -> float:
     n, flops, t = int(work[INPUTS]), 0.0, 0
     while group[IS_WAITING] and t < len(X):
@@ -166,7 +147,7 @@ def feed_all(work: Array, groups: Groups, basis: Array, X: Array) -> float:
     return flops
 
 
-@kernel(allocates=False)
+@routine
 def read_group(
     work: Array, group: Groups, basis: Array, rows: Array, covariance: Array
 ) -> tuple[float, bool]:

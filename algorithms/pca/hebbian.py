@@ -4,11 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from algorithms.contract import Array, CodePath, Setup
+from algorithms.contract import Array, Setup
 from algorithms.general.state import FormulaError
-from algorithms.kernels.learner import Learner
-from algorithms.pca.guarded import Guarded, GuardedState
-from algorithms.pca.paths import fastest_learner, general_formula, path_of
+from algorithms.pca.guarded import Core, Guarded
+from algorithms.pca.paths import fastest_core, general_formula
 from algorithms.pca.schedules import State
 
 
@@ -53,11 +52,8 @@ class Hebbian(Guarded):
         return np.transpose([formula.scored_output(state, x) for x in np.eye(n)])
 
     @np.errstate(all="ignore")
-    def learner(self, m: int, n: int) -> tuple[Learner, bool]:
-        learner = fastest_learner(self, m, n, is_product=type(self).output is Hebbian.output)
+    def core(self, m: int, n: int) -> Core:
+        core = fastest_core(self, m, n, is_product=type(self).output is Hebbian.output)
         W = np.linspace(1, 2, m * n).reshape(m, n)
         further = self.initial(W.copy(), 2.0)
-        return learner, further.keys() <= {"W"} and np.array_equal(further.get("W", W), W)
-
-    def code_path(self, state: GuardedState) -> CodePath:
-        return path_of(self.bound(state))
+        return core._replace(is_stateless=further.keys() <= {"W"} and np.array_equal(further.get("W", W), W))

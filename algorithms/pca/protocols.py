@@ -8,11 +8,12 @@ from typing import Any
 
 import numpy as np
 
-from algorithms.contract import Array, CodePath, PCARule, Rule, Setup
+from algorithms.contract import Array, PCARule, Rule, Setup
 from algorithms.kernels.jit import kernel
 from algorithms.kernels.tally import take_tally, tally
 from algorithms.linalg import dots, leading_rows, orthonormal, product, squared_lengths
 
+_METHODS_OF_STATE = ("flush", "weights", "variances", "finished", "diagnostics", "code_path")
 _SPANS = 8  # a basis serves for this fraction of the samples so far, or of the rule's memory
 
 
@@ -47,28 +48,11 @@ class _Wrapper:
     def __getattr__(self, name: str) -> Any:
         if name.startswith("_"):
             raise AttributeError(name)
-        return getattr(self._rule, name)
+        found = getattr(self._rule, name)
+        return (lambda state: found(state.inner)) if name in _METHODS_OF_STATE else found
 
     def advance(self, state: Any, *arrays: Array) -> float | None:
         return self._rule.advance(state.inner, *arrays)
-
-    def flush(self, state: Any) -> float | None:
-        return self._rule.flush(state.inner)
-
-    def weights(self, state: Any) -> Array:
-        return self._rule.weights(state.inner)
-
-    def variances(self, state: Any) -> Array | None:
-        return self._rule.variances(state.inner)
-
-    def finished(self, state: Any) -> bool:
-        return self._rule.finished(state.inner)
-
-    def diagnostics(self, state: Any) -> dict[str, float]:
-        return self._rule.diagnostics(state.inner)
-
-    def code_path(self, state: Any) -> CodePath:
-        return self._rule.code_path(state.inner)
 
 
 @dataclass

@@ -8,6 +8,7 @@ from algorithms.formulas.graph import Node
 from algorithms.formulas.linear import matrix_of
 from algorithms.formulas.lowering import Formulas, compile_learner
 from algorithms.formulas.tracing import shape_of
+from algorithms.general.state import FormulaError
 from algorithms.kernels.learner import Learner
 from algorithms.pca.formula import DISTINCT_SIZES, HebbianFormula, scheduled
 from algorithms.pca.schedules import Schedule, State
@@ -26,6 +27,14 @@ def vector_learner(formula: HebbianFormula) -> tuple[Learner, bool]:
 def schedule_learner(schedule: Schedule, m: int, n: int) -> Learner:
     """The kernel of a schedule alone, which takes and gives what `Formulas.learn` says."""
     trace = Trace(m, n)
+    try:
+        return compile_learner(_traced_schedule(schedule, trace), trace.arrays)
+    except Untraceable as error:
+        message = f"a schedule may use only what the vector path takes, but {error}"
+        raise FormulaError(message).with_traceback(error.__traceback__) from None
+
+
+def _traced_schedule(schedule: Schedule, trace: Trace) -> Formulas:
     firsts = _first_counts(schedule, trace)
     x, y, rates = trace.input("x", "n"), trace.input("y", "m"), trace.input("rate", "m")
     counts = _inputs("schedule", firsts)
@@ -33,8 +42,7 @@ def schedule_learner(schedule: Schedule, m: int, n: int) -> Learner:
     if (rate := trace.symbol(rate)).node.axes not in ("", "i"):
         raise Untraceable(f"its rate has shape {shape_of(rate)}")
     load, learn = _assignments("schedule", firsts, following)
-    formulas = Formulas(load, learn | {rates.node: rate.node}, _covariance(schedule, firsts))
-    return compile_learner(formulas, trace.arrays)
+    return Formulas(load, learn | {rates.node: rate.node}, _covariance(schedule, firsts))
 
 
 def _traced(formula: HebbianFormula, trace: Trace) -> Formulas:

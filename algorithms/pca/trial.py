@@ -5,8 +5,8 @@ import numpy as np
 from algorithms.contract import Array
 from algorithms.general.paths import TRIAL_STEPS, Guard
 from algorithms.general.state import FormulaError
-from algorithms.kernels.learner import BLOCK_LENGTH, LEARN, LOAD, READ, Learner, perform
-from algorithms.kernels.simd import aligned_zeros, padded
+from algorithms.kernels.learner import LEARN, READ, Learner, perform
+from algorithms.kernels.simd import padded
 from algorithms.pca.formula import HebbianFormula, made_up
 from algorithms.pca.schedules import State
 
@@ -17,11 +17,11 @@ class HebbianTrial:
     """What is learned is seen in the outputs for two further samples."""
 
     def __init__(self, formula: HebbianFormula, m: int, n: int) -> None:
-        self._formula, (self.W, X) = formula, made_up(m, n, TRIAL_STEPS + 2)
+        self.formula, (self.W, X) = formula, made_up(m, n, TRIAL_STEPS + 2)
         self.X, self._probes, self._powers = X[:-2], X[-2:], np.linspace(0.5, 1.0, m)
 
     def state(self, scale: float, steps: int = TRIAL_STEPS) -> State:
-        return self._formula.after(self.W, scale**2 * self._powers, scale * self.X[:steps])
+        return self.formula.after(self.W, scale**2 * self._powers, scale * self.X[:steps])
 
     def guard(self) -> Guard:
         first = self.state(1.0, 0)
@@ -36,15 +36,14 @@ class HebbianTrial:
 
     def through(self, learner: Learner, scale: float) -> Array:
         (m, n), X = self.W.shape, scale * self.X
-        block = aligned_zeros(int(perform(*learner, BLOCK_LENGTH, X[0], X, X[0], 0, m, n)))
-        rows, extra = aligned_zeros(m, padded(n)), aligned_zeros(1 + padded(m) ** 2)
-        rows[:, :n], extra[1 : 1 + m] = self.W, scale**2 * self._powers
-        for task, given in ((LOAD, rows), (LEARN, X[:-1]), (LEARN, X[-1:]), (READ, rows)):
+        block = learner.loaded(self.W, scale**2 * self._powers)
+        rows, extra = np.zeros((m, padded(n))), np.zeros(padded(m) ** 2)
+        for task, given in ((LEARN, X[:-1]), (LEARN, X[-1:]), (READ, rows)):
             perform(*learner, task, block, given, extra, 0, m, n)
         return self._probes @ rows[:, :n].T
 
     def _scored_outputs(self, state: State) -> Array:
-        return np.array([self._formula.scored_output(state, x.copy()) for x in self._probes])
+        return np.array([self.formula.scored_output(state, x.copy()) for x in self._probes])
 
     def _outputs(self, state: State, X: Array | list[Array]) -> Array:
-        return np.array([self._formula.output(state, x.copy()) for x in X])
+        return np.array([self.formula.output(state, x.copy()) for x in X])

@@ -1,5 +1,7 @@
 """How far learned components are from the true ones. Each function takes a stack of checkpoints."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from algorithms.contract import Array
@@ -76,25 +78,29 @@ _ZERO_EIGENVALUE = 1e-12
 """An eigenvalue under this share of the largest may be zero, so its error is measured against the largest."""
 _CHUNK_BYTES = 4 << 20
 """The weights that are scored at a time, so that their temporaries stay in cache."""
-_ERRORS = ("subspace_error", "weight_error", "eigenvalue_error", "variance_gap", "captured_variance")
 
 
 def score(W: Array, truth: Truth, ordered: bool) -> tuple[dict[str, Array], Array, Array]:
     """The errors at each checkpoint; and, for the last, the table of components and their vectors."""
-    Q = orthonormal(W)
-    covariance = np.ascontiguousarray(truth.covariance.between(Q))  # at once, as it may pass over the data
-    step, errors = max(_CHUNK_BYTES // W[0].nbytes, 1), np.empty((len(_ERRORS), len(W)))
-    table = np.empty((W.shape[1], 6))
-    for start in range(0, len(W), step):
+    Q, (count, m), values = orthonormal(W), W.shape[:2], truth.values
+    covariance = truth.covariance.between(Q)  # at once, as it may pass over the data
+    subspace, (learned, weight) = np.empty(count), np.empty((2, count, m))
+    step = max(_CHUNK_BYTES // W[0].nbytes, 1)
+    for start in range(0, count, step):
         chunk = slice(start, start + step)
-        learned, P = _estimates(W[chunk], Q[chunk], covariance[chunk], ordered)
-        errors[0, chunk] = subspace_error(Q[chunk], truth)
-        weight, total = weight_errors(P, truth), float(truth.total)
-        _summarise(
-            np.ascontiguousarray(learned), weight, covariance, truth.values, total, start, errors, table
-        )
-    table[:, 5] = _alignment(W[-1], truth)
-    return dict(zip(_ERRORS, errors, strict=True)), table, P[-1]
+        learned[chunk], P = _estimates(W[chunk], Q[chunk], covariance[chunk], ordered)
+        subspace[chunk], weight[chunk] = subspace_error(Q[chunk], truth), weight_errors(P, truth)
+    absolute, captured = abs(learned - values), covariance.trace(axis1=1, axis2=2)
+    relative = _share(absolute, np.where(values < _ZERO_EIGENVALUE * values[0], values[0], values))
+    errors = {
+        "subspace_error": subspace,
+        "weight_error": weight.sum(axis=1) / m,
+        "eigenvalue_error": relative.sum(axis=1) / m,
+        "variance_gap": np.maximum(1 - captured / values.sum(), 0) if truth.total else np.zeros(count),
+        "captured_variance": captured / truth.total if truth.total else np.ones(count),
+    }
+    table = values, learned[-1], relative[-1], absolute[-1], weight[-1], _alignment(W[-1], truth)
+    return errors, np.array(table).T.copy(), P[-1]
 
 
 def _estimates(W: Array, Q: Array, covariance: Array, ordered: bool) -> tuple[Array, Array]:
@@ -105,32 +111,19 @@ def _estimates(W: Array, Q: Array, covariance: Array, ordered: bool) -> tuple[Ar
     return _share(np.maximum(np.vecdot(mixtures @ covariance, mixtures), 0), squares(W)), W
 
 
-@kernel(allocates=False)
-def _summarise(
-    learned: Array,
-    weight: Array,
-    covariance: Array,
-    values: Array,
-    total: float,
-    start: int,
-    errors: Array,
-    table: Array,
-) -> None:
-    """Fill in all but the first of `_ERRORS` from checkpoint `start` on, and the table for the last."""
-    m = len(values)
-    for k in range(len(learned)):
-        weight_sum = relative_sum = captured = best = 0.0
-        for i in range(m):
-            scale = values[0] if values[i] < _ZERO_EIGENVALUE * values[0] else values[i]
-            absolute = abs(learned[k, i] - values[i])
-            relative = absolute / scale if scale > 0 else absolute
-            weight_sum, relative_sum = weight_sum + weight[k, i], relative_sum + relative
-            captured, best = captured + covariance[start + k, i, i], best + values[i]
-            table[i, 0], table[i, 1], table[i, 2] = values[i], learned[k, i], relative
-            table[i, 3], table[i, 4] = absolute, weight[k, i]
-        gap = 1 - captured / best if total else 0.0
-        errors[1, start + k], errors[2, start + k] = weight_sum / m, relative_sum / m
-        errors[3, start + k], errors[4, start + k] = (
-            0.0 if gap < 0 else gap,
-            captured / total if total else 1.0,
-        )
+@np.errstate(all="ignore")
+def components_of(W: Array, between: Callable[[Array], Array], ordered: bool) -> tuple[Array, Array]:
+    """The rows at unit length, or the Ritz vectors of their span, and the variance along each.
+
+    `between` gives the covariance QRQᵀ of rows Q.
+    """
+    if ordered:
+        vectors = _share(W, np.sqrt(squares(W))[:, None])
+        return vectors, between(vectors).diagonal().copy()
+    basis = orthonormal(W)
+    return ritz(basis, between(basis))[::-1]
+
+
+def with_positive_peaks(vectors: Array) -> Array:
+    """The rows, each signed so that its entry of largest magnitude is positive."""
+    return vectors * np.copysign(1.0, vectors[np.arange(len(vectors)), abs(vectors).argmax(axis=1)])[:, None]

@@ -24,12 +24,12 @@ from harness.families.fitting import (
 )
 from harness.families.inputs import Encoding, Missing, checked_missing, numeric_inputs
 from harness.families.named_columns import by_name
-from harness.families.pca import errors as pca_errors
 from harness.families.pca.convergence import Accuracy, Spectrum
 from harness.families.pca.covariance import OfRows
+from harness.families.pca.errors import components_of, with_positive_peaks
 from harness.families.pca.problem import PCAProblem
 from harness.families.pca.task import PCATask, is_ordered
-from harness.measuring.rows import LARGEST_VALUE, Rows, numeric
+from harness.measuring.rows import LARGEST_VALUE, numeric
 
 _ATTEMPTS = ((2, 1), (6, 1), (25, 1), (100, 1), (400, 3), (1600, 8), (6400, 16), (25_600, 32), (102_400, 32))
 """The epochs and gain of each attempt at a fit with no budget. Steps that fall as gain/t part two eigenvalues
@@ -159,9 +159,12 @@ def fit_pca(
     def attempt(learner: Rule, budget: float) -> PCAFit:
         basics, _ = learn(learner, task, budget, seed, initial)
         W = basics.weights[basics.weights.any(axis=1)] if is_open_ended else basics.weights
-        vectors, values = _eigenpairs(W, data, is_ordered(rule))
-        vectors *= np.copysign(1.0, vectors[np.arange(len(W)), abs(vectors).argmax(axis=1)])[:, None]
-        own: dict[str, Any] = {"components": vectors, "eigenvalues": values, "mean": data.mean}
+        vectors, values = components_of(W, data.covariance_along, is_ordered(rule))
+        own: dict[str, Any] = {
+            "components": with_positive_peaks(vectors),
+            "eigenvalues": values,
+            "mean": data.mean,
+        }
         own |= {"scale": 1 / data.gain, "_rule": rule, "_encoding": encoding}
         own["_options"] = {"center": center, "standardize": standardize, "missing": missing}
         return PCAFit(**vars(basics) | {"weights": W}, **own)
@@ -258,20 +261,8 @@ class _FitChecker:
         if share is None or len(fit.weights) == self._task.components:
             return ""
         total = OfRows(data).trace
-        explained = _eigenpairs(fit.weights, data, ordered=False)[1].sum()
+        explained = components_of(fit.weights, data.covariance_along, ordered=False)[1].sum()
         if explained >= (share - _SHARE_TOLERANCE) * total:
             return ""
         found = f"{len(fit.weights)} components, which explain {explained / total:.1%} of the variance"
         return f"{found} and not {share:.1%}."
-
-
-@np.errstate(all="ignore")
-def _eigenpairs(W: Array, data: Rows, ordered: bool) -> tuple[Array, Array]:
-    """The rows at unit length, or the Ritz vectors of their span, and the variance along each."""
-    lengths = np.sqrt(pca_errors.squares(W))[:, None]
-    basis = W / np.where(lengths > 0, lengths, 1) if ordered else pca_errors.orthonormal(W)
-    covariance = data.covariance_along(basis)
-    if ordered:
-        return basis, covariance.diagonal().copy()
-    values, vectors = pca_errors.ritz(basis, covariance)
-    return vectors, values

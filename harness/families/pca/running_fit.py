@@ -15,7 +15,7 @@ from algorithms.kernels.simd import LANES
 from algorithms.linalg import dots, orthonormal
 from algorithms.pca.protocols import RankedState, SpareOfSubspace, with_protocols
 from harness.families.fitting import DivergedError
-from harness.families.pca.errors import ritz
+from harness.families.pca.errors import ritz, with_positive_peaks
 from harness.families.pca.task import random_basis
 
 _EPOCH = 100  # rows, for a rule that works in sweeps. They are few, so that each unit soon has a turn
@@ -131,9 +131,7 @@ class RunningFit:
                 self._checked_weights(self._state)
 
     def _feed(self, X: Array) -> None:
-        if (
-            not self.seen
-        ):  # the first row shows no variance. Measuring from it keeps an offset out of the sums
+        if not self.seen:  # measuring from the first row, which shows no variance, keeps an offset out
             self._origin, self.seen, X = np.array(X[0], np.float64), 1, X[1:]
         if len(X):
             rows = np.subtract(X, self._origin, order="C")
@@ -162,8 +160,11 @@ class RunningFit:
         else:
             values, vectors = np.asarray(self._learner.variances(state), np.float64), orthonormal(W)
         order = np.argsort(-values, kind="stable")
-        values, vectors, total = values[order], vectors[order], self.column_variances.sum()
-        vectors *= np.copysign(1.0, vectors[np.arange(self.m), abs(vectors).argmax(axis=1)])[:, None]
+        values, vectors, total = (
+            values[order],
+            with_positive_peaks(vectors[order]),
+            self.column_variances.sum(),
+        )
         # An estimate that favours recent rows can exceed all the variance that there is.
         return values * (total / values.sum() if values.sum() > total else 1.0), vectors
 

@@ -8,15 +8,10 @@ import numpy as np
 from algorithms.contract import Array, Rule
 from algorithms.kernels.simd import aligned_zeros
 from harness.families.pca.covariance import Covariance, Matrix
+from harness.families.pca.errors import components_of
 from harness.families.pca.pieces import ENDLESS_EPOCH, Stream
 from harness.families.pca.reference import Reference
-from harness.families.pca.task import (
-    LearnedComponents,
-    check_components,
-    components_of,
-    random_basis,
-    scores_of,
-)
+from harness.families.pca.task import LearnedComponents, check_components, is_ordered, random_basis, scores_of
 from harness.families.pca.truth import Truth
 from harness.measuring.feed import Piece, Source, piece_rows
 from harness.measuring.task import Scores, Task
@@ -118,7 +113,9 @@ class StreamTask(Task):
         return last
 
     def learned(self, weights: Array, samples: float, rule: Rule) -> LearnedComponents:
-        vectors, values = components_of(weights, self._measured.after(samples), rule)
+        vectors, values = components_of(
+            weights, self._measured.after(samples).covariance.between, is_ordered(rule)
+        )
         mean = self._measured.piece.mean
         mean = np.zeros(self._stream.width) + (0 if mean is None else mean)
         return LearnedComponents(weights, vectors, values, mean)

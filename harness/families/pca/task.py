@@ -51,16 +51,6 @@ class LearnedComponents:
     mean: Array
 
 
-def components_of(weights: Array, truth: Truth, rule: Rule) -> tuple[Array, Array]:
-    """The rows at unit length, or the Ritz vectors of their span, and the true variance along each."""
-    if is_ordered(rule):
-        lengths = np.sqrt(pca_errors.squares(weights))[:, None]
-        vectors = weights / np.where(lengths > 0, lengths, 1)
-        return vectors, truth.covariance.between(vectors).diagonal().copy()
-    basis = pca_errors.orthonormal(weights)
-    return pca_errors.ritz(basis, truth.covariance.between(basis))[::-1]
-
-
 def scores_of(weights: Array, truth: Truth, rule: Rule, image: tuple[int, int] | None) -> Scores:
     """The scores of a stack of weights, with the last as pictures of that shape."""
     errors, components, learned = pca_errors.score(weights, truth, is_ordered(rule))
@@ -109,7 +99,8 @@ class PCATask(Task):
         return (self.data.read(),)
 
     def learned(self, weights: Array, samples: float, rule: Rule) -> LearnedComponents:
-        return LearnedComponents(weights, *components_of(weights, self.truth, rule), self.data.mean.copy())
+        found = pca_errors.components_of(weights, self.truth.covariance.between, is_ordered(rule))
+        return LearnedComponents(weights, *found, self.data.mean.copy())
 
     def score(self, weights: Array, samples: Array, rule: Rule, seed: int) -> Scores:
         return scores_of(weights, self.truth, rule, self.image if seed == 0 else None)
