@@ -25,6 +25,8 @@ from numba.np.arrayobj import populate_array
 
 __all__ = ["alloca_once", "dumps", "for_range_slice", "get_or_insert_function", "unpack_tuple"]
 """The names that are passed on unchanged."""
+_callees: dict[Callable[..., Any], Dispatcher] = {}
+"""The compiled form of each, to which its type refers only weakly."""
 
 
 def load_numba() -> None:
@@ -125,8 +127,12 @@ def njit(function: Callable[..., Any], cache: DiskCache | None, allocates: bool,
 
 
 def quick_njit(function: Callable[..., Any], cache: DiskCache, allocates: bool, **options: Any) -> Any:
-    """The same for our own kernels. A caller's constant argument does not make them compile again."""
-    compiled = njit(function, cache, allocates, pipeline_class=_QuickCompiler, **options)
+    """The same for our own kernels."""
+    return _without_literals(njit(function, cache, allocates, pipeline_class=_QuickCompiler, **options))
+
+
+def _without_literals(compiled: Any) -> Any:
+    """A caller's constant argument does not make it compile again."""
     template, unliteral = compiled.get_call_template, numba.types.unliteral
     compiled.get_call_template = lambda given, named: template(tuple(map(unliteral, given)), named)
     return compiled
@@ -144,8 +150,13 @@ def cfunc(
 
 
 def callee(function: Callable[..., Any], allocates: bool, **options: Any) -> Any:
-    """`register_jitable`, with the settings of `njit` above."""
-    return numba.extending.register_jitable(no_cfunc_wrapper=True, _nrt=allocates, **options)(function)
+    """Let compiled code call a plain function. `register_jitable` would compile it for each kind of caller."""
+    if function not in _callees and not numba.config.DISABLE_JIT:
+        _callees[function] = _without_literals(
+            njit(function, None, allocates, no_cpython_wrapper=True, **options)
+        )
+        builtin_registry.register_global(function, numba.types.Dispatcher(_callees[function]))
+    return function
 
 
 def is_known_to_numba(function: Callable[..., Any]) -> bool:

@@ -147,7 +147,7 @@ def feed_all(work: Array, groups: Groups, basis: Array, X: Array) -> float:
     return flops
 
 
-@routine
+@helper
 def read_group(
     work: Array, group: Groups, basis: Array, rows: Array, covariance: Array
 ) -> tuple[float, bool]:

@@ -15,7 +15,7 @@ import math
 import numpy as np
 
 from algorithms.contract import Array
-from algorithms.kernels.jit import kernel, routine
+from algorithms.kernels.jit import helper, kernel
 from algorithms.kernels.rows import add_scaled, copy_row, dot, scale
 from algorithms.kernels.simd import LANES
 from algorithms.pca.basis import orthonormalise
@@ -46,7 +46,7 @@ _BURN_IN = 100  # the samples for each unit during which rows may collapse merel
 _MIN_PIVOT = 1e-5  # a row with less length along its own basis vector has collapsed, and is not divided by it
 
 
-@routine
+@helper
 def _mix(out: Array, A: Array, W: Array, n: int) -> int:
     """out = AW, and the flops."""
     for i in range(len(W)):
@@ -56,7 +56,7 @@ def _mix(out: Array, A: Array, W: Array, n: int) -> int:
     return len(W) * (2 * len(W) - 1) * n
 
 
-@routine
+@helper
 def _principal_axes(C: Array, axes: Array, powers: Array, scratch: Array) -> int:
     """Rough axes of a covariance C, by one step of orthogonal iteration; the power along each; the flops.
 
@@ -73,7 +73,7 @@ def _principal_axes(C: Array, axes: Array, powers: Array, scratch: Array) -> int
     return flops + m * (3 * m + 1)
 
 
-@routine
+@helper
 def _in_basis(C: Array, rows: Array, basis: Array, n: int) -> int:
     """Turn the covariance of the rows' outputs into that of their Gram–Schmidt basis. Give the flops."""
     m = len(C)
@@ -92,7 +92,7 @@ def _in_basis(C: Array, rows: Array, basis: Array, n: int) -> int:
     return m * (m + 1) * n + 2 * m**3 + m
 
 
-@routine
+@helper
 def _largest_drop(powers: Array, m: int, unexplained: float, max_span: float) -> tuple[int, float]:
     """The units before the largest drop in power, and the span of the powers, until that passes `max_span`.
 
@@ -179,7 +179,7 @@ def check(
     return flops
 
 
-@routine
+@helper
 def _rebase(basis: Array, first: int, rows: Array, n: int, outside: Array) -> int:
     """Put a group's rows in the basis, orthonormal to those before them, and return the flops."""
     for i in range(len(rows)):
@@ -187,7 +187,7 @@ def _rebase(basis: Array, first: int, rows: Array, n: int, outside: Array) -> in
     return orthonormalise(basis[: first + len(rows)], n, first, outside, True)
 
 
-@routine
+@helper
 def _split(work: Array, groups: Groups, basis: Array, number: int, strong: int, outside: Array) -> int:
     """Part a group's first units from the rest, and return the flops. All from that group on start afresh."""
     end = groups[number, FIRST] + groups[number, SIZE]

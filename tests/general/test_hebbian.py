@@ -134,10 +134,10 @@ def test_numba_takes_methods_helpers_and_parameters_and_sees_a_changed_global(mo
         assert_allclose(found, expected, rtol=0, atol=1e-12)
 
 
-def test_a_state_may_be_n_by_n_and_a_schedule_any_python(at_best):
+def test_a_state_may_be_n_by_n_and_a_schedule_its_own(at_best):
     class Root(Schedule):
         def at(self, t):
-            return self.numerator / math.sqrt(max(t, self.delay))
+            return self.numerator / np.sqrt(np.maximum(t, self.delay))
 
     class Power(Hebbian):
         def published(self):
@@ -157,6 +157,17 @@ def test_a_state_may_be_n_by_n_and_a_schedule_any_python(at_best):
         W = W + 0.1 / max(t, 4) ** 0.5 * W @ X[: t + 1].T @ X[: t + 1]
     assert_allclose(found, W, rtol=1e-12)
     assert flops / len(X) == 4 * m * n + 2 * n**2 + 2 * m * n**2 + 3
+
+
+def test_a_schedule_that_cannot_be_compiled_is_refused_with_its_line():
+    class Root(Schedule):
+        def at(self, t):
+            return 1 / math.sqrt(t + 4)
+
+    rule = type("Mine", (Signed,), {"published": lambda self: Root(0.1, 4.0)})(schedule="published")
+    with pytest.raises(ValueError, match=r"a schedule may use only.*write np\.sqrt") as raised:
+        run(rule, *case(13, 4))
+    assert any("math.sqrt(t + 4)" in each.line for each in traceback.extract_tb(raised.tb))
 
 
 def test_a_miscompiled_kernel_is_not_used(monkeypatch):
