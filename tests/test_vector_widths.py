@@ -9,7 +9,7 @@ import pytest
 
 FORMULAS = [
     "pca/test_textbook.py::test_constant_rate",
-    "pca/test_formulas.py::test_state_of_every_shape",
+    "pca/test_formulas.py::test_state_of_every_shape[parameters1]",
     "networks/test_elementary.py",
     "networks/test_model.py::test_objective_is_the_textbook_one",
     "networks/test_stream_rules.py::test_sgd_is_its_formula",

@@ -18,7 +18,7 @@ from numba.extending import overload_method
 
 from algorithms.general.copies import blank_copy, fill
 from algorithms.kernels.code_key import CodeKey, is_followed, names_in
-from algorithms.kernels.jit import formula_kernel
+from algorithms.kernels.jit import formula_callee, formula_kernel
 from algorithms.kernels.numba_internals import is_known_to_numba
 
 _entries: dict[str, tuple[Any, CodeKey]] = {}
@@ -118,7 +118,7 @@ class _Port:
             return value
         if value not in self._made:
             copy = blank_copy(value)
-            self._made[value] = formula_kernel(copy, f"{self._name}_{len(self._made)}", is_kept=False)
+            self._made[value] = formula_callee(copy, f"{self._name}_{len(self._made)}")
             fill(copy, value, functools.partial(self._stand_in, names=names_in(value.__code__)))
         return self._made[value]
 

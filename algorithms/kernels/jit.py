@@ -58,6 +58,12 @@ def formula_kernel(function: Any, key: str, is_kept: bool) -> Any:
     return numba_internals.njit(function, cache, True, boundscheck=True, **_OPTIONS)
 
 
+def formula_callee(function: Any, key: str) -> Any:
+    """The same for code that only a `formula_kernel` calls, and so needs no entry for Python."""
+    function = variant(key)(function)
+    return numba_internals.njit(function, None, True, for_python=False, boundscheck=True, **_OPTIONS)
+
+
 def _copy(function: Any) -> Any:
     copy = types.FunctionType(
         function.__code__, function.__globals__, None, function.__defaults__, function.__closure__

@@ -117,10 +117,12 @@ class _QuickCompiler(_PausingCompiler):
             codegen._library_class = usual
 
 
-def njit(function: Callable[..., Any], cache: DiskCache | None, allocates: bool, **options: Any) -> Any:
+def njit(
+    function: Any, cache: DiskCache | None, allocates: bool, for_python: bool = True, **options: Any
+) -> Any:
     """`numba.njit` with our own cache, and without reference counting unless the function `allocates`."""
     options = {"pipeline_class": _PausingCompiler, "no_cfunc_wrapper": True, "_nrt": allocates} | options
-    compiled = numba.njit(function, **options)
+    compiled = numba.njit(function, no_cpython_wrapper=not for_python, **options)
     if cache:
         compiled._cache = cache
     return compiled
@@ -150,11 +152,9 @@ def cfunc(
 
 
 def callee(function: Callable[..., Any], allocates: bool, **options: Any) -> Any:
-    """Let compiled code call a plain function. `register_jitable` would compile it for each kind of caller."""
+    """Let compiled code call a plain function. `register_jitable` compiles it for each kind of caller."""
     if function not in _callees and not numba.config.DISABLE_JIT:
-        _callees[function] = _without_literals(
-            njit(function, None, allocates, no_cpython_wrapper=True, **options)
-        )
+        _callees[function] = _without_literals(njit(function, None, allocates, for_python=False, **options))
         builtin_registry.register_global(function, numba.types.Dispatcher(_callees[function]))
     return function
 

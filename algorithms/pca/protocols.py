@@ -13,7 +13,7 @@ from algorithms.kernels.jit import kernel
 from algorithms.kernels.tally import take_tally, tally
 from algorithms.linalg import dots, leading_rows, orthonormal, product, squared_lengths
 
-_METHODS_OF_STATE = ("flush", "weights", "variances", "finished", "diagnostics", "code_path")
+_METHODS_OF_STATE = ("weights", "variances", "finished", "diagnostics", "code_path")
 _SPANS = 8  # a basis serves for this fraction of the samples so far, or of the rule's memory
 
 
@@ -53,6 +53,9 @@ class _Wrapper:
 
     def advance(self, state: Any, *arrays: Array) -> float | None:
         return self._rule.advance(state.inner, *arrays)
+
+    def flush(self, state: Any) -> float | None:
+        return self._rule.flush(state.inner)
 
 
 @dataclass

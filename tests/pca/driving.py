@@ -1,5 +1,7 @@
 """Data, a driver and an error measure for the PCA tests, independent of the harness."""
 
+import functools
+
 import numpy as np
 
 from algorithms import Setup, rules
@@ -22,9 +24,15 @@ def geometric(n=16, rows=600, ratio=0.6):
     return gaussian(ratio ** np.arange(n), rows)
 
 
+@functools.cache
+def _instance(kind, **parameters):
+    """One for all runs, since each new instance of a user's formula is traced again."""
+    return kind(**parameters)
+
+
 def train(name, X, W, epochs, *, seed=None, frozen=0, **parameters):
     """The rule and its state. The rows are shuffled if there is a seed."""
-    rule = rules[name](**parameters)
+    rule = _instance(rules[name], **parameters)
     state = rule.start(Setup(W.copy(), len(X), seed or 0, frozen=frozen))
     order = np.tile(np.arange(len(X)), (epochs, 1))
     if seed is not None:
