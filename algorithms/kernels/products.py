@@ -4,13 +4,20 @@ Each element is summed in one fixed order, whatever block it falls in. So a row'
 its neighbours, and a sum that is stopped and taken up again has the same bits as one that is not.
 """
 
-from algorithms.kernels.routines import blocks, minimum, pinned, prefetch, subroutine
-from algorithms.kernels.simd import LANES, Code, Memory, Value, Variable
+import functools
+from typing import Any
 
-# For each height of block, in rows, its widths in vectors. Twelve sums and their operands fill 16 registers.
-_BLOCKS = {6: (2, 1), 4: (3, 2, 1), 2: (4, 2, 1), 1: (4, 3, 2, 1)}
-_LARGEST = 6, 2
-_DEPTH = 128  # rows of B at a time, which then stay in the cache
+from numba import types
+
+from algorithms.kernels.jit import c_function, variant
+from algorithms.kernels.routines import blocks, call_address, minimum, pinned, prefetch, subroutine
+from algorithms.kernels.simd import LANES, REGISTERS, Code, Memory, Value, Variable, emitted
+
+# For each height of block, in rows, its widths in vectors. Sums and operands fill the registers.
+_BLOCKS = ({8: (3, 2, 1)} if REGISTERS == 32 else {6: (2, 1)}) | {4: (2, 1), 2: (4, 2, 1), 1: (4, 2, 1)}
+BLOCK_HEIGHT = max(_BLOCKS)
+_LARGEST = BLOCK_HEIGHT, max(_BLOCKS[BLOCK_HEIGHT])
+_PART = 65536  # about so many entries of B at a time, which then stay in the second-level cache
 
 
 @subroutine
@@ -19,14 +26,14 @@ def _short_product(
     B: Memory, rows: Value, depth: Value, width: Value,
 ) -> None:  # fmt: skip
     for row, height in blocks(code, rows, tuple(_BLOCKS)):
-        for column, vectors in blocks(code, width, _BLOCKS[height], LANES):
-            cells = [(r, v * LANES) for r in range(height) for v in range(vectors)]
+        for column, vectors in blocks(code, width, _BLOCKS[height], code.lanes):
+            cells = [(r, v * code.lanes) for r in range(height) for v in range(vectors)]
             sums = {
                 (r, v): Variable(code, first.at((row + r) * first_step + column).load(v)) for r, v in cells
             }
             a = [pinned(code, A, (row + r) * row_step) for r in range(height)]
             # Each block of columns in turn fetches one row of A for the next block of rows.
-            ahead = pinned(code, A, (row + height + column // (vectors * LANES) % height) * row_step)
+            ahead = pinned(code, A, (row + height + column // (vectors * code.lanes) % height) * row_step)
             with code.loop(0, depth) as k:
                 if (height, vectors) == _LARGEST:
                     prefetch(code, ahead, k * depth_step)
@@ -37,34 +44,59 @@ def _short_product(
                 C.at((row + r) * width + column).store(v, sums[r, v].value)
 
 
+@emitted()
+def _product(
+    code: Code, C: Memory, first: Memory, first_step: Value, A: Memory, row_step: Value, depth_step: Value,
+    B: Memory, rows: Value, depth: Value, width: Value,
+) -> None:  # fmt: skip
+    _short_product(code, C, first, first_step, A, row_step, depth_step, B, rows, depth, width)
+
+
+@functools.cache
+def compiled_product(precision: str) -> Any:
+    """The C function at whose `address` the products below are found. All networks and rules share it."""
+
+    @variant(precision)
+    def product(
+        C: Any, first: Any, first_step: int, A: Any, row_step: int, depth_step: int, B: Any, rows: int,
+        depth: int, width: int,
+    ) -> float:  # fmt: skip
+        _product(C, first, first_step, A, row_step, depth_step, B, rows, depth, width)
+        return 0.0
+
+    reals, size = types.CPointer(getattr(types, precision)), types.int64
+    return c_function(product, types.float64(reals, reals, size, reals, size, size, reals, size, size, size))
+
+
 def multiply(
-    code: Code, C: Memory, first: Memory, A: Memory, B: Memory, rows: Value, depth: Value, width: Value,
-    steps: tuple[Value | int, Value | int],
+    code: Code, address: Value, C: Memory, first: Memory, A: Memory, B: Memory, rows: Value, depth: Value,
+    width: Value, steps: tuple[Value | int, Value | int],
 ) -> None:  # fmt: skip
     """C = AB + `first`, a row added to every row. B is depth×width, and `steps` are A's strides."""
-    _short_product(code, C, first, 0, A, *steps, B, rows, minimum(code, depth, _DEPTH), width)
-    with code.loop(_DEPTH, depth, _DEPTH) as k:
-        rest = minimum(code, depth - k, _DEPTH)
-        _short_product(code, C, C, width, A.at(k * steps[1]), *steps, B.at(k * width), rows, rest, width)
+    part = (width + _PART) // width
+    call_address(code, address, C, first, 0, A, *steps, B, rows, minimum(code, depth, part), width)
+    with code.loop(part, depth, part) as k:
+        rest = minimum(code, depth - k, part)
+        add_product(code, address, C, A.at(k * steps[1]), B.at(k * width), rows, rest, width, steps)
 
 
 def add_product(
-    code: Code, C: Memory, A: Memory, B: Memory, rows: Value, depth: Value, width: Value,
+    code: Code, address: Value, C: Memory, A: Memory, B: Memory, rows: Value, depth: Value, width: Value,
     steps: tuple[Value | int, Value | int],
 ) -> None:  # fmt: skip
     """C += AB, for a B that fits the cache. Otherwise as `multiply`."""
-    _short_product(code, C, C, width, A, *steps, B, rows, depth, width)
+    call_address(code, address, C, C, width, A, *steps, B, rows, depth, width)
 
 
-def row_dots(code: Code, outs: list[Memory], A: Memory, B: Memory, width: Value) -> None:
-    """Write to `outs[r]` the dot products of row r of A with the first LANES rows of B."""
-    sums = [[Variable(code, code.splat(0.0)) for _ in range(LANES)] for _ in outs]
-    with code.loop(0, width, LANES) as j:
-        for lane in range(LANES):
+def row_dots(code: Code, outs: list[Memory], A: Memory, B: Memory, width: Value, count: int) -> None:
+    """Write to `outs[r]` the dot products of row r of A with the first `count` rows of B."""
+    sums = [[Variable(code, code.splat(0.0)) for _ in range(count)] for _ in outs]
+    with code.loop(0, width, code.lanes) as j:
+        for lane in range(count):
             for r in range(len(outs)):
                 sums[r][lane].value += A.at(width * r).load(j) * B.at(width * lane).load(j)
     for out, row in zip(outs, sums, strict=True):
-        code.store_totals(out, [each.value for each in row], LANES)
+        code.store_totals(out, [each.value for each in row], count)
 
 
 @subroutine
@@ -73,6 +105,6 @@ def multiply_transposed(
 ) -> None:
     """C = ABᵀ, with `step` between rows of C. Columns are done in whole vectors, so B needs spare rows."""
     for row, height in blocks(code, rows, (3, 1)):
-        with code.loop(0, columns, LANES) as column:
+        with code.loop(0, columns, LANES) as column:  # in float32, a whole vector would need too many sums
             outs = [C.at((row + r) * step + column) for r in range(height)]
-            row_dots(code, outs, A.at(row * width), B.at(column * width), width)
+            row_dots(code, outs, A.at(row * width), B.at(column * width), width, LANES)

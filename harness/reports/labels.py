@@ -4,12 +4,8 @@ import dataclasses
 import re
 from collections.abc import Mapping
 
-import pandas as pd
-
 from harness.names import Names, beside_siblings, matched, merged, shown, specs_of
 from harness.results import Results
-
-_SPEC_COLUMNS = ("algorithm", "other", "leader", "winner")
 
 
 def rule_labels(results: Results, names: Names | None = None) -> dict[str, str]:
@@ -43,12 +39,6 @@ def problem_labels(results: Results) -> dict[str, str]:
     return _distinct(labels | _named(results, None, labels))
 
 
-def schedules(results: Results) -> dict[str, str]:
-    """The steps that each rule ran with, by its spec; empty if it has no schedule."""
-    runs = results.runs.drop_duplicates("algorithm")
-    return dict(zip(runs.algorithm, runs.schedule, strict=True))
-
-
 def with_steps(name: str, steps: str) -> str:
     """A name, with the steps that the rule ran with unless it says them."""
     is_said = re.search(rf"\b{re.escape(steps)}\b(?![=\[])", name, re.IGNORECASE) and name != steps
@@ -66,17 +56,3 @@ def relabelled(results: Results, column: str, labels: Mapping[str, str]) -> Resu
         if len(table)
     }
     return dataclasses.replace(results, names={}, **changed)
-
-
-def with_specs(table: pd.DataFrame, labels: Mapping[str, str], problems: Mapping[str, str]) -> pd.DataFrame:
-    """A table of labelled results, for programs: specs are back in their columns, and labels beside them."""
-    specs, table = {label: spec for spec, label in labels.items()}, table.copy()
-    for column in table.columns.intersection(_SPEC_COLUMNS):
-        table["label" if column == "algorithm" else f"{column}_label"] = table[column]
-        table[column] = table[column].map(specs)
-    if "tied" in table:
-        table["tied"] = [tuple(specs[label] for label in tied) for tied in table.tied]
-    if "problem" in table:
-        table["problem_label"] = table.problem
-        table["problem"] = table.problem.map({label: spec for spec, label in problems.items()})
-    return table
