@@ -39,7 +39,7 @@ def kernel(function: Callable[..., Any] | None = None, *, allocates: bool = True
     if not is_own(function.__module__ or ""):
         return _user_kernel(function, allocates)
     function = _uniquely_named(function)
-    return numba_internals.njit(function, KernelCache(function), allocates, **_OPTIONS)
+    return numba_internals.quick_njit(function, KernelCache(function), allocates, **_OPTIONS)
 
 
 def _user_kernel(function: Any, allocates: bool) -> Any:
@@ -56,6 +56,12 @@ def formula_kernel(function: Any, key: str, is_kept: bool) -> Any:
     function = variant(key)(function)
     cache = KernelCache(function, is_quiet=True) if is_kept else None
     return numba_internals.njit(function, cache, True, boundscheck=True, **_OPTIONS)
+
+
+def formula_callee(function: Any, key: str) -> Any:
+    """The same for code that only a `formula_kernel` calls, and so needs no entry for Python."""
+    function = variant(key)(function)
+    return numba_internals.njit(function, None, True, for_python=False, boundscheck=True, **_OPTIONS)
 
 
 def _copy(function: Any) -> Any:
@@ -92,7 +98,12 @@ def variant(key: str) -> Callable[[Any], Any]:
 
 def helper(function: Callable[..., Any]) -> Any:
     """Compile a function that only kernels call and that makes no array. It is inlined into them."""
-    return numba_internals.inlined(function, **_OPTIONS)
+    return numba_internals.callee(function, False, forceinline=True, **_OPTIONS)
+
+
+def routine(function: Callable[..., Any]) -> Any:
+    """As `helper`, for a function that makes arrays or is too large to be copied to each call."""
+    return numba_internals.callee(function, True, **_OPTIONS)
 
 
 def c_function(function: Callable[..., Any], signature: Any, makes_views: bool = False) -> Any:

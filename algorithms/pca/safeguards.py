@@ -46,7 +46,7 @@ _BURN_IN = 100  # the samples for each unit during which rows may collapse merel
 _MIN_PIVOT = 1e-5  # a row with less length along its own basis vector has collapsed, and is not divided by it
 
 
-@kernel(allocates=False)
+@helper
 def _mix(out: Array, A: Array, W: Array, n: int) -> int:
     """out = AW, and the flops."""
     for i in range(len(W)):
@@ -56,7 +56,7 @@ def _mix(out: Array, A: Array, W: Array, n: int) -> int:
     return len(W) * (2 * len(W) - 1) * n
 
 
-@kernel(allocates=False)
+@helper
 def _principal_axes(C: Array, axes: Array, powers: Array, scratch: Array) -> int:
     """Rough axes of a covariance C, by one step of orthogonal iteration; the power along each; the flops.
 
@@ -73,7 +73,7 @@ def _principal_axes(C: Array, axes: Array, powers: Array, scratch: Array) -> int
     return flops + m * (3 * m + 1)
 
 
-@kernel(allocates=False)
+@helper
 def _in_basis(C: Array, rows: Array, basis: Array, n: int) -> int:
     """Turn the covariance of the rows' outputs into that of their Gram–Schmidt basis. Give the flops."""
     m = len(C)
@@ -179,7 +179,7 @@ def check(
     return flops
 
 
-@kernel(allocates=False)
+@helper
 def _rebase(basis: Array, first: int, rows: Array, n: int, outside: Array) -> int:
     """Put a group's rows in the basis, orthonormal to those before them, and return the flops."""
     for i in range(len(rows)):
