@@ -55,8 +55,8 @@ _REALS = _DOUBLE, _SINGLE
 
 
 def lanes_of(dtype: DTypeLike) -> int:
-    """The numbers of that type in one vector register."""
-    return LANES * 8 // np.dtype(dtype).itemsize
+    """The numbers of that type in one vector register. One lane stays one, so that no padding is counted."""
+    return LANES * 8 // np.dtype(dtype).itemsize if LANES > 1 else 1
 
 
 def padded(count: int, lanes: int = LANES) -> int:
