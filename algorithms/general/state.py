@@ -28,16 +28,17 @@ def with_state(method: Any, arguments: int, names: Sequence[str], only: Sequence
     keywords = ", ".join(f"{k}={v}" if is_spelt else f"**{{{k!r}: {v}}}" for k, v in by_name.items())
     owner = "" if isinstance(method, staticmethod) else "self, "
     source = f"lambda self, state, {middle}: method({owner}state[0], {middle}{keywords})"
-    return _written_out(source, method=getattr(method, "__func__", method))
+    return written_out(source, method=getattr(method, "__func__", method))
 
 
 def with_zeros(is_cleared: Sequence[bool]) -> Any:
     """`f(self, state)`, which gives a copy of the state with zeros in those of its arrays."""
     parts = (f"zeros(state[{k}].shape)" if each else f"state[{k}] * 1" for k, each in enumerate(is_cleared))
-    return _written_out(f"lambda self, state: ({', '.join(parts)},)", zeros=np.zeros)
+    return written_out(f"lambda self, state: ({', '.join(parts)},)", zeros=np.zeros)
 
 
-def _written_out(source: str, **scope: Any) -> Any:
+def written_out(source: str, **scope: Any) -> Any:
+    """The function of a lambda's source, which reads the names in `scope`."""
     return eval(compile(source, __file__, "eval"), scope | {"__name__": __name__})
 
 

@@ -19,7 +19,7 @@ from algorithms.kernels.activations import Activation
 from algorithms.kernels.elementary import exp, of_each
 from algorithms.kernels.jit import c_function, variant
 from algorithms.kernels.layout import Layer, NetworkPlan, copy_padded, layer_inputs, read_layer, read_plan
-from algorithms.kernels.products import add_product, multiply, multiply_transposed
+from algorithms.kernels.products import Product, multiply_transposed
 from algorithms.kernels.routines import blocks, call_address, gather, minimum, subroutine
 from algorithms.kernels.simd import Code, Memory, Value, Variable, emitted
 
@@ -163,25 +163,14 @@ def _errors(code: Code, work: Memory, T: Memory, rows: Value, task: Value, loss:
 
 
 def _forward(
-    code: Code, work: Memory, plan: NetworkPlan, top: Layer, X: Memory, rows: Value, f: Activation | None
+    work: Memory, plan: NetworkPlan, top: Layer, X: Memory, rows: Value, f: Activation | None
 ) -> None:
-    features = work.at(plan.features)
+    code, features = work.code, work.at(plan.features)
     if f:
         with code.loop(0, plan.hidden) as index:
             layer, A = read_layer(code, work, index), layer_inputs(code, work, X, index)
-            Z, W = work.at(layer.z), work.at(layer.W)
-            multiply(
-                code,
-                plan.product,
-                Z,
-                work.at(layer.b),
-                A,
-                W,
-                rows,
-                layer.inputs,
-                layer.width,
-                (layer.pitch, 1),
-            )
+            Z, W, b = map(work.at, (layer.z, layer.W, layer.b))
+            Product(code, plan.product).write(Z, b, A, W, (rows, layer.inputs, layer.width), (layer.pitch, 1))
             _activate(code, Z, rows * layer.width, f=f)
     else:
         with code.loop(0, rows) as row:
@@ -189,10 +178,8 @@ def _forward(
     multiply_transposed(code, work.at(top.d), plan.tile, work.at(top.W), features, top.units, rows, top.pitch)
 
 
-def _output_gradient(
-    code: Code, work: Memory, plan: NetworkPlan, top: Layer, rows: Value, of_W: Value
-) -> None:
-    gradient, errors = work.at(plan.span), work.at(top.d)
+def _output_gradient(work: Memory, plan: NetworkPlan, top: Layer, rows: Value, of_W: Value) -> None:
+    code, gradient, errors = work.code, work.at(plan.span), work.at(top.d)
     for first, count in blocks(code, top.units, (4, 1)):  # several sums, since each waits on itself
         totals = [(k, Variable(code, gradient[top.b + k])) for k in (first + i for i in range(count))]
         with code.loop(0, rows) as row:
@@ -201,44 +188,26 @@ def _output_gradient(
         for k, total in totals:
             gradient[top.b + k] = total.value
     with code.when(of_W):
-        features = work.at(plan.features)
-        add_product(
-            code,
-            plan.product,
-            gradient.at(top.W),
-            errors,
-            features,
-            top.units,
-            rows,
-            top.pitch,
-            (plan.tile, 1),
-        )
+        G, Z = gradient.at(top.W), work.at(plan.features)
+        Product(code, plan.product).add(G, errors, Z, (top.units, rows, top.pitch), (plan.tile, 1))
 
 
 def _backward(
-    code: Code,
-    work: Memory,
-    plan: NetworkPlan,
-    top: Layer,
-    X: Memory,
-    rows: Value,
-    task: Value,
-    f: Activation,
+    work: Memory, plan: NetworkPlan, top: Layer, X: Memory, rows: Value, task: Value, f: Activation
 ) -> None:
-    gradient, errors = work.at(plan.span), work.at(top.d)
+    code, gradient, errors = work.code, work.at(plan.span), work.at(top.d)
+    product = Product(code, plan.product)
     with code.when(top.units.equals(1)):
         _deltas_from_single_output(code, work, plan.hidden - 1, rows, f=f)
     with code.when(top.units > 1):
         D, W, zeros = map(work.at, (read_layer(code, work, plan.hidden - 1).d, top.W, plan.zeros))
-        multiply(code, plan.product, D, zeros, errors, W, rows, top.units, top.pitch, (1, plan.tile))
+        product.write(D, zeros, errors, W, (rows, top.units, top.pitch), (1, plan.tile))
         _deltas(code, work, plan.hidden - 1, rows, f=f)
     with code.loop(0, plan.hidden - code.select(task.equals(GRADIENT_BUT_FIRST), 1, 0)) as done:
         index = plan.hidden - 1 - done
         layer, A = read_layer(code, work, index), layer_inputs(code, work, X, index)
         D = work.at(layer.d)
-        add_product(
-            code, plan.product, gradient.at(layer.W), A, D, layer.inputs, rows, layer.width, (1, layer.pitch)
-        )
+        product.add(gradient.at(layer.W), A, D, (layer.inputs, rows, layer.width), (1, layer.pitch))
         with code.when(index > 0):
             below = work.at(read_layer(code, work, index - 1).d)
             multiply_transposed(code, below, layer.pitch, D, work.at(layer.W), rows, layer.pitch, layer.width)
@@ -248,41 +217,7 @@ def _backward(
 def add_first_gradient(code: Code, work: Memory, G: Memory, X: Memory, rows: Value, inputs: Value) -> None:
     """Add to G the gradient of the first layer's weights from so many inputs, which start at X."""
     plan, layer = read_plan(code, work), read_layer(code, work, 0)
-    add_product(code, plan.product, G, X, work.at(layer.d), inputs, rows, layer.width, (1, layer.pitch))
-
-
-def _pass(
-    code: Code,
-    work: Memory,
-    X: Memory,
-    T: Memory,
-    count: Value,
-    task: Value,
-    misfit: Value,
-    f: Activation | None,
-) -> Value:
-    total = Variable(code, misfit)
-    plan = read_plan(code, work)
-    top = read_layer(code, work, plan.hidden)
-    loss, goes_back = work.at(top.z), code.select(plan.hidden > 0, task, LOSS) >= LOSS_AND_GRADIENT
-    loss.store(0, 0.0)
-    with code.loop(0, count, plan.tile) as first:
-        rows, inputs = minimum(code, count - first, plan.tile), X.at(first * plan.inputs)
-        _forward(code, work, plan, top, inputs, rows, f)
-        _errors(code, work, T.at(first * plan.outputs), rows, task, loss)
-        with (
-            code.when(task.equals(GRADIENT_AND_MISFIT)),
-            code.loop(0, rows) as row,
-            code.loop(0, top.units) as k,
-        ):
-            error = work[top.d + k * plan.tile + row]
-            total.value += misfit_of(code, plan, error)
-        with code.when(task > LOSS):  # a single output's weights are left to the pass below it, if any
-            _output_gradient(code, work, plan, top, rows, top.units > code.select(goes_back, 1, 0))
-        if f:
-            with code.when(goes_back):
-                _backward(code, work, plan, top, inputs, rows, task, f)
-    return code.select(task <= LOSS_AND_GRADIENT, code.total(loss.load(0)), total.value)
+    Product(code, plan.product).add(G, X, work.at(layer.d), (inputs, rows, layer.width), (1, layer.pitch))
 
 
 @functools.cache
@@ -291,7 +226,26 @@ def compiled_pass(f: Activation | None, precision: str) -> Any:
 
     @emitted(returns=1)
     def run(code: Code, work: Memory, X: Memory, T: Memory, rows: Value, task: Value, misfit: Value) -> Value:
-        return _pass(code, work, X, T, rows, task, misfit, f)
+        total, plan = Variable(code, misfit), read_plan(code, work)
+        top = read_layer(code, work, plan.hidden)
+        loss, goes_back = work.at(top.z), code.select(plan.hidden > 0, task, LOSS) >= LOSS_AND_GRADIENT
+        loss.store(0, 0.0)
+        with code.loop(0, rows, plan.tile) as first:
+            count, inputs = minimum(code, rows - first, plan.tile), X.at(first * plan.inputs)
+            _forward(work, plan, top, inputs, count, f)
+            _errors(code, work, T.at(first * plan.outputs), count, task, loss)
+            with (
+                code.when(task.equals(GRADIENT_AND_MISFIT)),
+                code.loop(0, count) as row,
+                code.loop(0, top.units) as k,
+            ):
+                total.value += misfit_of(code, plan, work[top.d + k * plan.tile + row])
+            with code.when(task > LOSS):  # a single output's weights are left to the pass below it, if any
+                _output_gradient(work, plan, top, count, top.units > code.select(goes_back, 1, 0))
+            if f:
+                with code.when(goes_back):
+                    _backward(work, plan, top, inputs, count, task, f)
+        return code.select(task <= LOSS_AND_GRADIENT, code.total(loss.load(0)), total.value)
 
     @variant(f"{f and f.name} {precision}")
     def propagate(work: Any, X: Any, T: Any, rows: int, task: int, misfit: float) -> float:
@@ -302,15 +256,9 @@ def compiled_pass(f: Activation | None, precision: str) -> Any:
 
 
 def emit_pass(
-    code: Code,
-    work: Memory,
-    X: Memory,
-    T: Memory,
-    rows: Value,
-    task: Value | int,
-    misfit: Value | float = 0.0,
+    work: Memory, X: Memory, T: Memory, rows: Value, task: Value | int, misfit: Value | float = 0.0
 ) -> Value:
     """Run the pass. It gives the loss if the task has one, and otherwise `misfit` plus any new misfit."""
     if not work.pointer.type == X.pointer.type == T.pointer.type:
         raise TypeError("X and T must have the precision of the network")
-    return call_address(code, read_plan(code, work).propagate, work, X, T, rows, task, misfit)
+    return call_address(work.code, read_plan(work.code, work).propagate, work, X, T, rows, task, misfit)

@@ -19,7 +19,7 @@ from numpy.typing import NDArray
 from algorithms.arrays import Array
 from algorithms.kernels.jit import helper, kernel
 from algorithms.kernels.routines import DOUBLE, as_double, integer_at, steps
-from algorithms.kernels.rows import along_unpadded
+from algorithms.kernels.rows import Load, along_unpadded
 from algorithms.kernels.simd import CACHE_LINE, Code, Memory, Value, Variable, emitted, lanes_of, padded
 
 _TILE = 96  # a whole number of every block of rows, and of vectors
@@ -83,19 +83,10 @@ def lay_out(
     span = reserve(0) - weights
     reserve(span)
     zeros = reserve(max(pitches[1:]))
-    layers = [
-        Layer(
-            sizes[i],
-            pitches[i],
-            sizes[i + 1],
-            width,
-            W,
-            b,
-            reserve(tile * width, line),
-            reserve(tile * width, line),
-        )
-        for i, (width, (W, b)) in enumerate(zip(pitches[1:], places, strict=True))
-    ]
+    layers = []
+    for i, (width, (W, b)) in enumerate(zip(pitches[1:], places, strict=True)):
+        z, d = reserve(tile * width, line), reserve(tile * width, line)
+        layers.append(Layer(sizes[i], pitches[i], sizes[i + 1], width, W, b, z, d))
     features = layers[-2].z if hidden else reserve(tile * pitches[0], line)
     decay = np.float64(weight_decay).view(np.int64)
     plan = NetworkPlan(
@@ -178,15 +169,11 @@ def emit_load(code: Code, work: Memory, w: Memory) -> None:
     span = read_plan(code, work).span
 
     def copy(offset: Value, source: Memory, length: Value) -> None:
-        def put(j: Value, vector: Value) -> None:
-            work.store(offset + j, vector)
+        def put(j: Value, load: Load) -> None:
+            work.store(offset + j, load(source, j))
             work.store(offset + span + j, 0.0)
 
-        at = Variable(code, 0)
-        for j in steps(code, at, length, code.lanes):
-            put(j, source.load(j))
-        with code.when(at.value < length):
-            put(at.value, source.load_first(at.value, length - at.value))
+        along_unpadded(code, length, put)
 
     _each_row(code, work, w, copy)
 

@@ -21,7 +21,8 @@ from algorithms.kernels.layout import (
     weight_decay_of,
 )
 from algorithms.kernels.products import row_dots
-from algorithms.kernels.routines import blocks, gather, steps
+from algorithms.kernels.routines import blocks, gather
+from algorithms.kernels.rows import Load, along_unpadded
 from algorithms.kernels.simd import Code, Memory, Value, Variable
 
 RateOf = Callable[[Value, Callable[[], tuple[Value, Value]]], Value]
@@ -68,10 +69,11 @@ def hidden_blocks(code: Code, layer: Layer, often: bool) -> Iterator[list[Value]
 
 
 def hidden_block(
-    code: Code, work: Memory, layer: Layer, f: Activation, places: list[Value], step: PendingStep,
+    work: Memory, layer: Layer, f: Activation, places: list[Value], step: PendingStep,
     changes: list[Value], old: Memory | None, new: Memory | None,
 ) -> list[Value]:  # fmt: skip
     """b += changes and W += changes·oldᵀ, and then f(W·new + b), for one block of units."""
+    code = work.code
     sums = [Variable(code, work.load(layer.b + j)) for j in places]
     for j, total, change in zip(places, sums, changes, strict=False):
         total.value += change
@@ -93,19 +95,13 @@ def hidden_block(
 
 
 def _hidden_layer(
-    code: Code,
-    work: Memory,
-    layer: Layer,
-    f: Activation,
-    old: _Sample | None,
-    step: PendingStep,
-    new: _Sample | None,
+    work: Memory, layer: Layer, f: Activation, step: PendingStep, old: _Sample | None, new: _Sample | None
 ) -> None:
     """W −= η·d·xᵀ for the old sample, and then z ← f(Wx + b) for the new one."""
-    for places in hidden_blocks(code, layer, bool(old and new)):
+    for places in hidden_blocks(work.code, layer, bool(old and new)):
         changes = [step.factor * work.load(layer.d + j) for j in places] if old else []
         found = hidden_block(
-            code, work, layer, f, places, step, changes, old.x if old else None, new.x if new else None
+            work, layer, f, places, step, changes, old.x if old else None, new.x if new else None
         )
         if new:
             for j, z in zip(places, found, strict=True):
@@ -113,15 +109,10 @@ def _hidden_layer(
 
 
 def _output_layer(
-    code: Code,
-    work: Memory,
-    top: Layer,
-    old: _Sample | None,
-    step: PendingStep,
-    new: _Sample | None,
-    t: Memory | None,
+    work: Memory, top: Layer, step: PendingStep, old: _Sample | None, new: _Sample | None, t: Memory | None
 ) -> None:
     """As `_hidden_layer`, without f. It leaves Wx + b − t, or with no t the outputs, in place of d."""
+    code = work.code
     with code.loop(0, top.units) as k:
         b, row, total = work[top.b + k], work.at(top.W + k * top.pitch), Variable(code, code.splat(0.0))
         if old:
@@ -145,50 +136,14 @@ def _softmax_errors(code: Code, y: Memory, t: Memory, count: Value) -> None:
         top.value = code.select(y[k] > top.value, y[k], top.value)
     powers, lanes = Variable(code, code.splat(0.0)), code.lane_numbers()
     with code.loop(0, count, code.lanes) as k:
-        outputs = gather(
-            code, [y[k + lane] for lane in range(code.lanes)]
-        )  # one load would wait for the stores
+        # One load of the vector would wait for the stores.
+        outputs = gather(code, [y[k + lane] for lane in range(code.lanes)])
         power = code.select(lanes < count - k, exp(code, outputs - top.value), 0.0)
         y.store(k, power)
         powers.value += power
     scale = 1.0 / code.total(powers.value)
     with code.loop(0, count, code.lanes) as k:
         y.store(k, y.load(k) * scale - t.load_first(k, count - k))
-
-
-def _sweep(
-    code: Code,
-    work: Memory,
-    plan: NetworkPlan,
-    f: Activation | None,
-    old: _Sample | None,
-    step: PendingStep,
-    new: _Sample | None,
-    t: Memory,
-) -> None:
-    """Update every layer for the old sample, and find the output errors of the new one."""
-
-    def fed_to(index: Value, sample: _Sample | None) -> _Sample | None:
-        if sample is None:
-            return None
-        return _Sample(layer_inputs(code, work, sample.x, index, sample.turn), sample.turn)
-
-    top = read_layer(code, work, plan.hidden)
-    before, now = (
-        each and each._replace(x=work.at(plan.features + each.turn * top.pitch)) for each in (old, new)
-    )
-    if f:
-        with code.loop(0, plan.hidden) as index:
-            layer = read_layer(code, work, index)
-            _hidden_layer(code, work, layer, f, fed_to(index, old), step, fed_to(index, new))
-    elif new and now:
-        copy_padded(code, now.x, new.x, plan.inputs)
-    with code.when(plan.classify.equals(0)):
-        _output_layer(code, work, top, before, step, now, t)
-    with code.when(plan.classify.equals(1)):
-        _output_layer(code, work, top, before, step, now, None)
-        if new:
-            _softmax_errors(code, work.at(top.d), t, top.units)
 
 
 def _backward(code: Code, work: Memory, plan: NetworkPlan, f: Activation, turn: Value) -> None:
@@ -216,12 +171,12 @@ def _backward(code: Code, work: Memory, plan: NetworkPlan, f: Activation, turn: 
 
 def square_of(code: Code, x: Memory, count: Value) -> Value:
     """‖x‖², for an x that need not be padded."""
-    total, at = Variable(code, code.splat(0.0)), Variable(code, 0)
-    for j in steps(code, at, count, code.lanes):
-        total.value += x.load(j) * x.load(j)
-    with code.when(at.value < count):
-        rest = x.load_first(at.value, count - at.value)
-        total.value += rest * rest
+    total = Variable(code, code.splat(0.0))
+
+    def add(j: Value, load: Load) -> None:
+        total.value += load(x, j) * load(x, j)
+
+    along_unpadded(code, count, add)
     return code.total(total.value)
 
 
@@ -250,17 +205,39 @@ def emit_descent(
     def sample(row: Value) -> _Sample:
         return _Sample(X.row(row), Value(code, code.builder.and_(row.raw, code.raw(1))))
 
+    def fed_to(index: Value, sample: _Sample | None) -> _Sample | None:
+        return sample and sample._replace(x=layer_inputs(code, work, sample.x, index, sample.turn))
+
+    def sweep(old: _Sample | None, new: _Sample | None, t: Memory) -> None:
+        """Update every layer for the old sample, and find the output errors of the new one."""
+        top = read_layer(code, work, plan.hidden)
+        before, now = (
+            each and each._replace(x=work.at(plan.features + each.turn * top.pitch)) for each in (old, new)
+        )
+        if f:
+            with code.loop(0, plan.hidden) as index:
+                layer = read_layer(code, work, index)
+                _hidden_layer(work, layer, f, step, fed_to(index, old), fed_to(index, new))
+        elif new and now:
+            copy_padded(code, now.x, new.x, plan.inputs)
+        with code.when(plan.classify.equals(0)):
+            _output_layer(work, top, step, before, now, t)
+        with code.when(plan.classify.equals(1)):
+            _output_layer(work, top, step, before, now, None)
+            if new:
+                _softmax_errors(code, work.at(top.d), t, top.units)
+
     with code.loop(0, rows) as row:
         new = sample(row)
         with code.when(row.equals(0)):
-            _sweep(code, work, plan, f, None, step, new, T.row(row))
+            sweep(None, new, T.row(row))
         with code.when(row > 0):
-            _sweep(code, work, plan, f, sample(row - 1), step, new, T.row(row))
+            sweep(sample(row - 1), new, T.row(row))
         if f:
             _backward(code, work, plan, f, new.turn)
         step.set_rate(rate_of(row, lambda: _squares(code, work, *new)))
     with code.when(rows > 0):
-        _sweep(code, work, plan, f, sample(rows - 1), step, None, T)
+        sweep(sample(rows - 1), None, T)
 
 
 def descent_flops(sizes: tuple[int, ...], classify: bool, f: Activation | None, adapts: bool) -> int:

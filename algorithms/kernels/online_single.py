@@ -34,9 +34,7 @@ def emit_single_descent(
     layer = read_layer(code, work, 0)
     with code.when(layer.width > code.lanes):
         _descend(code, work, layer, work.at(layer.z), X, T, f, step, rate_of)
-    with code.when(
-        layer.width.equals(code.lanes)
-    ):  # the layer is one vector, so z too can stay in a register
+    with code.when(layer.width.equals(code.lanes)):  # one vector, so z too can stay in a register
         z = Memory(code, alloca_once(code.builder, code.real, size=code.lanes))
         _descend(code, work, layer._replace(width=code.lanes), z, X, T, f, step, rate_of)
 
@@ -61,7 +59,7 @@ def _descend(
                 v, z = work.load(top.W + j), Z.load(j)
                 changes.append(f.times_slope(code, z, step.factor * v) * error.value)
                 work.store(top.W + j, step.updated(v, change, z))
-            found = hidden_block(code, work, layer, f, places, step, changes, old, new)
+            found = hidden_block(work, layer, f, places, step, changes, old, new)
             for j, z in zip(places, found, strict=False):
                 Z.store(j, z)
                 y.value += work.load(top.W + j) * z

@@ -18,6 +18,9 @@ _BLOCKS = ({8: (3, 2, 1)} if REGISTERS == 32 else {6: (2, 1)}) | {4: (2, 1), 2: 
 BLOCK_HEIGHT = max(_BLOCKS)
 _LARGEST = BLOCK_HEIGHT, max(_BLOCKS[BLOCK_HEIGHT])
 _PART = 65536  # about so many entries of B at a time, which then stay in the second-level cache
+Shape = tuple[Value, Value, Value]
+"""Rows, depth and width."""
+Steps = tuple[Value | int, Value | int]
 
 
 @subroutine
@@ -54,7 +57,7 @@ def _product(
 
 @functools.cache
 def compiled_product(precision: str) -> Any:
-    """The C function at whose `address` the products below are found. All networks and rules share it."""
+    """The C function at whose `address` a `Product` is found. All networks and rules share it."""
 
     @variant(precision)
     def product(
@@ -68,24 +71,24 @@ def compiled_product(precision: str) -> Any:
     return c_function(product, types.float64(reals, reals, size, reals, size, size, reals, size, size, size))
 
 
-def multiply(
-    code: Code, address: Value, C: Memory, first: Memory, A: Memory, B: Memory, rows: Value, depth: Value,
-    width: Value, steps: tuple[Value | int, Value | int],
-) -> None:  # fmt: skip
-    """C = AB + `first`, a row added to every row. B is depth×width, and `steps` are A's strides."""
-    part = (width + _PART) // width
-    call_address(code, address, C, first, 0, A, *steps, B, rows, minimum(code, depth, part), width)
-    with code.loop(part, depth, part) as k:
-        rest = minimum(code, depth - k, part)
-        add_product(code, address, C, A.at(k * steps[1]), B.at(k * width), rows, rest, width, steps)
+class Product:
+    """Calls `compiled_product`. A is rows×depth, with the strides `steps`, and B is depth×width."""
 
+    def __init__(self, code: Code, address: Value) -> None:
+        self._code, self._call = code, functools.partial(call_address, code, address)
 
-def add_product(
-    code: Code, address: Value, C: Memory, A: Memory, B: Memory, rows: Value, depth: Value, width: Value,
-    steps: tuple[Value | int, Value | int],
-) -> None:  # fmt: skip
-    """C += AB, for a B that fits the cache. Otherwise as `multiply`."""
-    call_address(code, address, C, C, width, A, *steps, B, rows, depth, width)
+    def write(self, C: Memory, first: Memory, A: Memory, B: Memory, shape: Shape, steps: Steps) -> None:
+        """C = AB + `first`, a row added to every row."""
+        code, (rows, depth, width) = self._code, shape
+        part = (width + _PART) // width
+        self._call(C, first, 0, A, *steps, B, rows, minimum(code, depth, part), width)
+        with code.loop(part, depth, part) as k:
+            rest = minimum(code, depth - k, part)
+            self.add(C, A.at(k * steps[1]), B.at(k * width), (rows, rest, width), steps)
+
+    def add(self, C: Memory, A: Memory, B: Memory, shape: Shape, steps: Steps) -> None:
+        """C += AB, for a B that fits the cache."""
+        self._call(C, C, shape[2], A, *steps, B, *shape)
 
 
 def row_dots(code: Code, outs: list[Memory], A: Memory, B: Memory, width: Value, count: int) -> None:

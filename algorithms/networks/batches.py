@@ -16,7 +16,7 @@ from algorithms.kernels.backprop import (
     emit_pass,
     pass_flops,
 )
-from algorithms.kernels.jit import helper, kernel, keyed_kernel
+from algorithms.kernels.jit import helper, kernel
 from algorithms.kernels.layout import check_rows, copy_weights, emit_read, read_layer, read_plan
 from algorithms.kernels.penalty import add_penalty_gradient, penalty_flops
 from algorithms.kernels.products import BLOCK_HEIGHT
@@ -43,8 +43,6 @@ _PROGRESS = np.dtype(
 _NO_PASS = -1  # the task where the rule takes its own gradients
 _STRIP = 2048  # weights, whose gradient and state fit the first-level cache together
 _CACHE_SIZE = 64  # templates, each of which holds an array in proportion to its network
-_kernels: dict[str, Any] = {}
-_templates: dict[tuple[Any, ...], "_RunTemplate"] = {}
 
 
 def network_of(setup: Setup) -> Network:
@@ -89,34 +87,28 @@ class Batching:
             self.batch_flops += penalty_flops(network.sizes, with_loss=False) if network.weight_decay else 0
 
 
+@functools.lru_cache(maxsize=_CACHE_SIZE)
 class _RunTemplate(Batching):
     """With a formula's vector kernel."""
 
-    def __init__(self, rule: ScheduledNetworkRule, formula: Formula, setup: Setup) -> None:
-        super().__init__(rule, setup)
-        network = network_of(setup)
+    def __init__(self, formula: Formula, network: Network, samples: int, epochs: float | None) -> None:
+        rule = formula.rule
+        super().__init__(rule, Setup(np.empty(network.size), samples, network=network, epochs=epochs))
         self.vectors = np.array(formula.vectors, np.float64).reshape(-1, 1)
         self.shape = len(self.vectors), network.layout()[1].span
         needs_whole_gradient = formula.has_sums or rule.has_adaptive_rate or network.weight_decay
         if network.units and network.sizes[0] * network.sizes[1] > 2 * _STRIP and not needs_whole_gradient:
             self.progress["fused"] = network.layout()[1].tile
-        if formula.key not in _kernels:
-            _kernels[formula.key] = _kernel(formula)
-        self.kernel = _kernels[formula.key]
+        self.kernel = formula.kernel(_loop)
         self.update_flops = formula.weight_flops * network.size + formula.shared_flops + self.batch_flops
 
 
 class Batches(Workspace):
     """The state of a rule on mini-batches."""
 
-    def __init__(self, rule: Any, formula: Formula, setup: Setup) -> None:
+    def __init__(self, formula: Formula, setup: Setup) -> None:
         super().__init__(setup)
-        self._rule, self._formula = rule, formula
-        if (key := (formula, self.network, setup.samples, setup.epochs)) not in _templates:
-            if len(_templates) >= _CACHE_SIZE:
-                _templates.clear()
-            _templates[key] = _RunTemplate(rule, formula, setup)
-        start = _templates[key]
+        self._formula, start = formula, _RunTemplate(formula, self.network, setup.samples, setup.epochs)
         vectors = aligned_zeros(*start.shape, dtype=self.work.dtype)
         vectors[:] = start.vectors
         changing = start.progress.copy(), start.schedule.copy(), formula.scalars.copy(), vectors
@@ -129,10 +121,10 @@ class Batches(Workspace):
 
     def weights(self) -> Array:
         w, (_, lanes, progress, _, scalars, vectors) = super().weights(), self._arrays
-        if not (self._rule.scored and progress[0]["learned"]):
+        if not (self._formula.rule.scored and progress[0]["learned"]):
             return w
         is_real = (np.arange(lanes_of(w.dtype)) < lanes.view(np.int64)[:, None]).ravel()
-        return self._rule._score(w, self._formula.state(scalars, vectors[:, is_real]))
+        return self._formula.scored(w, scalars, vectors[:, is_real])
 
 
 @functools.lru_cache(maxsize=_CACHE_SIZE)
@@ -148,7 +140,7 @@ def _real_lanes(network: Network) -> Array:
 def _add_rows(
     code: Code, work: Memory, X: Memory, T: Memory, first: Value, rows: Value, task: Value, misfit: Value
 ) -> Value:
-    return emit_pass(code, work, X.row(first), T.row(first), rows, task, misfit)
+    return emit_pass(work, X.row(first), T.row(first), rows, task, misfit)
 
 
 @helper
@@ -263,7 +255,7 @@ def _strips(code: Code, work: Memory, X: Memory, rows: Value) -> Iterator[Strip]
         done.value = stop.value
 
 
-def _kernel(formula: Formula) -> Any:
+def _loop(formula: Formula) -> Any:
     """The loop round a formula. It gives the number of updates."""
 
     @emitted()
@@ -298,4 +290,4 @@ def _kernel(formula: Formula) -> Any:
                 updates += 1
         return updates
 
-    return keyed_kernel(learn, formula.key)
+    return learn

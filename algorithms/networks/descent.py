@@ -8,7 +8,7 @@ import numpy as np
 from algorithms.contract import Array, Setup
 from algorithms.general.paths import TRIAL_STEPS, VECTOR
 from algorithms.general.state import Values, conformed
-from algorithms.kernels.jit import kernel, keyed_kernel
+from algorithms.kernels.jit import kernel
 from algorithms.kernels.routines import as_double
 from algorithms.kernels.rows import sum_over_unpadded
 from algorithms.kernels.simd import Code, Memory, Value, aligned_zeros, emitted, padded
@@ -18,83 +18,24 @@ from algorithms.networks.general_update import GeneralRun, GeneralUpdate, Update
 from algorithms.networks.schedule import EmittedSchedule, ScheduledNetworkRule
 from algorithms.optimisers.objective import Handle, Objective, evaluate
 
-_kernels: dict[str, Any] = {}
 
-
-def _schedule(rule: ScheduledNetworkRule, setup: Setup) -> tuple[Array, int]:
-    """The schedule at its start, and the flops of each rate."""
+def _schedule(rule: ScheduledNetworkRule, setup: Setup) -> tuple[tuple[Array, Any], int]:
+    """The schedule at its start with a count of evaluations, and the flops of each rate."""
     rule = rule.in_run(setup)
-    return rule.first_schedule(0.0), rule.schedule_flops + rule.has_adaptive_rate * (
-        2 * len(setup.weights) + 1
-    )
+    flops = rule.schedule_flops + rule.has_adaptive_rate * (2 * len(setup.weights) + 1)
+    return (rule.first_schedule(0.0), np.zeros(1, np.int64)), flops
 
 
-def _emit_rate(code: Code, steps: Memory, t: Value, g: Memory, size: Value) -> Value:
+@emitted(returns=1)
+def _rate(code: Code, steps: Memory, t: Value, g: Memory) -> Value:
     def squares() -> tuple[Value, Value]:
-        square = sum_over_unpadded(code, size, lambda j, load: load(g, j) * load(g, j))
+        square = sum_over_unpadded(code, g.shape[0], lambda j, load: load(g, j) * load(g, j))
         return square, code.math("sqrt", square)
 
     schedule = EmittedSchedule(code, steps)
     rate = schedule.rate(t, squares)
     schedule.save()
     return rate
-
-
-class Descent:
-    """The state of a formula's vector kernel."""
-
-    path = VECTOR
-
-    def __init__(self, rule: Any, formula: Formula, setup: Setup) -> None:
-        self._rule, self._formula, self._size, self._t = rule, formula, len(setup.weights), 0
-        self._rows = aligned_zeros(2 + len(formula.vectors), padded(self._size))  # w, g and the state
-        self._rows[0, : self._size], self._rows[2:] = setup.weights, np.reshape(formula.vectors, (-1, 1))
-        (self._steps, flops), self._scalars = _schedule(rule, setup), formula.scalars.copy()
-        self._flops = flops + formula.weight_flops * self._size + formula.shared_flops
-        if formula.key not in _kernels:
-            _kernels[formula.key] = _kernel(formula)
-        self._kernel = _kernels[formula.key]
-
-    def learn(self, objective: Objective, evaluations: int) -> int:
-        """Make so many updates, and give their own flops."""
-        self._kernel(
-            objective.handle, self._steps, self._scalars, self._rows, self._size, self._t, evaluations
-        )
-        self._t += evaluations
-        return evaluations * self._flops
-
-    def weights(self) -> Array:
-        rows = self._rows[:, : self._size]
-        if self._rule.scored and self._t:
-            return self._rule._score(rows[0], self._formula.state(self._scalars, rows[2:]))
-        return rows[0]
-
-
-def _kernel(formula: Formula) -> Any:
-    @emitted()
-    def step(
-        code: Code, steps: Memory, scalars: Memory, rows: Memory, vectors: Memory, size: Value, t: Value
-    ) -> None:
-        def unpadded(j: Value, vector: Value) -> Value:
-            return code.select(code.lane_numbers() < size - j, vector, 0.0)
-
-        given = {"rate": _emit_rate(code, steps, t, rows.row(1), size), "n": as_double(code, size)}
-        w, g, span = rows.row(0), rows.row(1), rows.shape[1]
-        formula.emit(code, given, w, g, span, scalars, vectors, unpadded, [(0, span, g)])
-
-    def learn(
-        handle: Handle, steps: Array, scalars: Array, rows: Array, size: int, first: int, count: int
-    ) -> None:
-        for t in range(first, first + count):
-            evaluate(handle, rows[0], rows[1])
-            step(steps, scalars, rows, rows[2:], size, t)
-
-    return keyed_kernel(learn, formula.key)
-
-
-@emitted(returns=1)
-def _rate(code: Code, steps: Memory, t: Value, g: Memory) -> Value:
-    return _emit_rate(code, steps, t, g, g.shape[0])
 
 
 @kernel(allocates=False)
@@ -105,12 +46,57 @@ def _next_gradient(handle: Handle, steps: Array, count: Any, w: Array, g: Array)
     return _rate(steps, count[0] - 1, g)
 
 
+class Descent:
+    """The state of a formula's vector kernel."""
+
+    path = VECTOR
+
+    def __init__(self, formula: Formula, setup: Setup) -> None:
+        self._formula, self._kernel, self._size = formula, formula.kernel(_loop), len(setup.weights)
+        self._rows = aligned_zeros(2 + len(formula.vectors), padded(self._size))  # w, g and the state
+        self._rows[0, : self._size], self._rows[2:] = setup.weights, np.reshape(formula.vectors, (-1, 1))
+        (self._steps, self._count), flops = _schedule(formula.rule, setup)
+        self._scalars = formula.scalars.copy()
+        self._flops = flops + formula.weight_flops * self._size + formula.shared_flops
+
+    def learn(self, objective: Objective, evaluations: int) -> int:
+        """Make so many updates, and give their own flops."""
+        arrays = self._steps, self._count, self._scalars, self._rows
+        self._kernel(objective.handle, *arrays, self._size, evaluations)
+        return evaluations * self._flops
+
+    def weights(self) -> Array:
+        rows = self._rows[:, : self._size]
+        if self._formula.rule.scored and self._count[0]:
+            return self._formula.scored(rows[0], self._scalars, rows[2:])
+        return rows[0]
+
+
+def _loop(formula: Formula) -> Any:
+    @emitted()
+    def step(code: Code, scalars: Memory, rows: Memory, vectors: Memory, size: Value, rate: Value) -> None:
+        def unpadded(j: Value, vector: Value) -> Value:
+            return code.select(code.lane_numbers() < size - j, vector, 0.0)
+
+        given = {"rate": rate, "n": as_double(code, size)}
+        w, g, span = rows.row(0), rows.row(1), rows.shape[1]
+        formula.emit(code, given, w, g, span, scalars, vectors, unpadded, [(0, span, g)])
+
+    def learn(
+        handle: Handle, steps: Array, count: Any, scalars: Array, rows: Array, n: int, todo: int
+    ) -> None:
+        for _ in range(todo):
+            step(scalars, rows, rows[2:], n, _next_gradient(handle, steps, count, rows[0], rows[1, :n]))
+
+    return learn
+
+
 class GeneralDescent(GeneralRun):
     """The same on the general path."""
 
     def __init__(self, update: GeneralUpdate, setup: Setup) -> None:
         super().__init__(update, setup)
-        (self._steps, self._rate_flops), self._count = _schedule(update.rule, setup), np.zeros(1, np.int64)
+        (self._steps, self._count), self._rate_flops = _schedule(update.rule, setup)
 
     @classmethod
     def looping(cls, names: list[str], setup: Setup, update: Any) -> Any:

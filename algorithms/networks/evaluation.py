@@ -17,7 +17,7 @@ from algorithms.optimisers.objective import C_SIGNATURE, CONTEXT
 def _emit_loss(code: Code, work: Memory, w: Memory, X: Memory, T: Memory, rows: Value, g: Memory) -> Value:
     wanted = Value(code, code.builder.ptrtoint(g.pointer, INDEX)) > 0
     emit_load(code, work, w)
-    loss = emit_pass(code, work, X, T, rows, code.select(wanted, LOSS_AND_GRADIENT, LOSS))
+    loss = emit_pass(work, X, T, rows, code.select(wanted, LOSS_AND_GRADIENT, LOSS))
     with code.when(wanted):
         add_penalty_gradient(code, work, rows)
         emit_read(code, work, read_plan(code, work).span, g)
@@ -54,7 +54,7 @@ def _add_output_gradient(code: Code, work: Memory, X: Memory, T: Memory, sums: M
     pitch = read_layer(code, work, plan.hidden).pitch
     with code.loop(0, X.shape[0], plan.tile) as first:
         rows = minimum(code, X.shape[0] - first, plan.tile)
-        sums[0] += emit_pass(code, work, X.row(first), T.row(first), rows, LOSS_AND_OUTPUT_GRADIENT)
+        sums[0] += emit_pass(work, X.row(first), T.row(first), rows, LOSS_AND_OUTPUT_GRADIENT)
         Z = work.at(plan.features)
         sums[1] += sum_over(code, rows * pitch, lambda j: Z.load(j) * Z.load(j)) + as_double(code, rows)
 

@@ -5,7 +5,7 @@ last pass updates the weights and the state.
 """
 
 import numbers
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import numpy as np
@@ -14,12 +14,14 @@ from algorithms.arrays import Array
 from algorithms.formulas import Trace, Untraceable
 from algorithms.formulas.elementwise import emit_elementwise
 from algorithms.formulas.graph import ARITHMETIC, ELEMENTWISE, Node, constants_of, postorder, structure_key
+from algorithms.kernels.jit import keyed_kernel
 from algorithms.kernels.rows import sum_over
 from algorithms.kernels.simd import Code, Memory, Value
 
 _OPERATIONS = ELEMENTWISE | {"input", "constant", "sum", "size"}
 Strip = tuple[Value | int, Value, Memory]
 """Where some weights start and stop, and what holds their gradient at those offsets."""
+_kernels: dict[tuple[Any, str], Any] = {}
 
 
 def _traced(
@@ -56,20 +58,14 @@ def _pass_flops(results: list[Node]) -> int:
 
 
 class Formula:
-    """The trace of `update(w, g, rate, **state)` at some number of weights."""
+    """The trace of a rule's `update(w, g, rate, **state)` at some number of weights."""
 
-    def __init__(
-        self,
-        update: Callable[..., Any],
-        first: dict[str, Any],
-        size: int,
-        read: Sequence[str],
-        is_summed: bool,
-    ) -> None:
-        """The states named in `read` are for `state`. A gradient that `is_summed` is made a mean."""
+    def __init__(self, rule: Any, size: int, is_summed: bool) -> None:
+        """A gradient that `is_summed` is made a mean."""
+        self.rule, first, read = rule, rule._defaults(), rule._scored_names()
         if not all(isinstance(each, numbers.Real) for each in first.values()):
             raise Untraceable("its state does not start from numbers")
-        w, new = _traced(update, list(first), size, is_summed)
+        w, new = _traced(rule.update, list(first), size, is_summed)
         starts = dict(zip(new, map(float, first.values()), strict=True))
         self._read = {name: node for name, node in zip(first, new, strict=True) if name in read}
         kept = list(self._read.values())  # any other state that never reaches the weights is dropped
@@ -98,10 +94,16 @@ class Formula:
         """If it has none, each weight can be updated as soon as its own gradient is known."""
         self.weight_flops = sum(map(_pass_flops, [self._results, *sums])) + len(sums)
 
-    def state(self, scalars: Array, vectors: Array) -> dict[str, Any]:
-        """The states that are read, by name, from a run's scalars and its vectors without their padding."""
+    def scored(self, w: Array, scalars: Array, vectors: Array) -> Array:
+        """What the rule's `scored` gives, from a run's scalars and its vectors without their padding."""
         found = dict(zip([*self._scalars, *self._vectors], [*scalars, *vectors], strict=True))
-        return {name: found[node] for name, node in self._read.items()}
+        return self.rule._score(w, {name: found[node] for name, node in self._read.items()})
+
+    def kernel(self, loop: Callable[["Formula"], Any]) -> Any:
+        """The compiled `loop(self)`, which all formulas with its key share."""
+        if (loop, self.key) not in _kernels:
+            _kernels[loop, self.key] = keyed_kernel(loop(self), self.key)
+        return _kernels[loop, self.key]
 
     def emit(
         self, code: Code, given: dict[str, Value], w: Memory, G: Memory, span: Value, scalars: Memory,

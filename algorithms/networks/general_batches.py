@@ -33,11 +33,8 @@ class GeneralBatches(GeneralRun):
     def __init__(self, update: GeneralUpdate, setup: Setup) -> None:
         super().__init__(update, setup)
         space, self._batching = Workspace(setup), Batching(update.rule, setup, self.takes_rows)
-        self._network, self._progress, plan = (
-            space.network,
-            self._batching.progress,
-            space.network.layout()[1],
-        )
+        self._network, self._progress = space.network, self._batching.progress
+        plan = self._network.layout()[1]
         room = self._batching.batch_size if self.takes_rows else 0
         self._rows = tuple(np.empty((room, width), space.work.dtype) for width in (plan.inputs, plan.outputs))
         self._arrays = space.work, self._batching.real_lanes, self._progress, self._batching.schedule

@@ -69,22 +69,21 @@ class GeneralUpdate:
     def first_state(self, w: Array, further: list[tuple[str, Any]]) -> tuple[Values, list[str]]:
         """In the types that the loop takes, and the names of its parts."""
         names = ["w", *(name for name, _ in further)]
-        state = (
-            w.astype(self.trial.setup.weights.dtype),
-            *self._convert(tuple(copy.deepcopy(each) for _, each in further)),
-        )
+        values = self._convert(tuple(copy.deepcopy(each) for _, each in further))
+        state = w.astype(self.trial.setup.weights.dtype), *values
         state = conformed(state, state, "w")
         return settled(state, self._compiled_for, names) if self._compiled_for else state, names
 
     def guard(self) -> Guard:
         return Guard(self.trial.through(self.start), self.trial.setup.weights)
 
-    def count(self) -> None:
-        """Find its flops in its trial, or else why they cannot be known."""
+    def count(self) -> Guard:
+        """Find its flops in its trial, or else why they cannot be known. Give the trial's guard."""
         guard = self.guard()
         self._scale, self.loop.is_repeatable = guard.scale, guard.is_repeatable
         self.cost = self.cost_in(self.trial)
         self.path = CodePath(uncounted=self.cost.obstacle)
+        return guard
 
     def cost_in(self, trial: UpdateTrial) -> UpdateCost:
         run, counts, forms = self.start(trial.setup), [], []

@@ -125,9 +125,12 @@ class Network:
         work.view(np.uint8)[: head.nbytes] = head.view(np.uint8)
         return work
 
+    @functools.lru_cache(maxsize=256)  # noqa: B019  # a network is a small value
     def layout(self) -> tuple[NDArray[np.int64], NetworkPlan, int]:
         """The integers that head a workspace, its plan, and its length."""
-        return _layout(self)
+        product = compiled_product(self.precision).address
+        addresses = compiled_pass(self.units, self.precision).address, product
+        return lay_out(self.sizes, self.classify, self.weight_decay, self.precision, addresses)
 
     def flops(self, rows: int) -> int:
         """The flops of the loss and its gradient on so many rows."""
@@ -145,15 +148,6 @@ def layer_views(w: Array, sizes: Any) -> list[tuple[Array, Array]]:
         start += block.size
     layers.append((w[start:-outputs].reshape(outputs, sizes[-2]), w[-outputs:]))
     return layers
-
-
-@functools.lru_cache(maxsize=256)
-def _layout(network: Network) -> Any:
-    addresses = (
-        compiled_pass(network.units, network.precision).address,
-        compiled_product(network.precision).address,
-    )
-    return lay_out(network.sizes, network.classify, network.weight_decay, network.precision, addresses)
 
 
 @functools.lru_cache(maxsize=8)

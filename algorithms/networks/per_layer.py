@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from algorithms.contract import Array, Setup
-from algorithms.general.state import Values, conformed
+from algorithms.general.state import Values, conformed, written_out
 from algorithms.kernels.jit import kernel
 from algorithms.networks.batches import network_of
 from algorithms.networks.general_batches import GeneralBatches
@@ -44,17 +44,10 @@ def _put(flat: Array, places: Places, M: Array) -> None:
             flat[places[i, j]] = M[i, j]
 
 
-def _from_layer(layer: int, count: int, listed: str, update: Any, later: Any) -> Any:
-    """Update that layer, whose state is the first `count` of `layers`, and then the `later` ones, and w."""
-
-    def step(self: Any, w: Array, g: Array, rate: float, places: Any, layers: Values) -> Values:
-        state = conformed(
-            update(self, layers[:count], _matrix(g, places[layer]), rate), layers[:count], listed
-        )
-        _put(w, places[layer], np.ascontiguousarray(state[0]))
-        return state + later(self, w, g, rate, places, layers[count:])
-
-    return step
+def _kept(w: Array, places: Places, layer: Values) -> Values:
+    """A layer's state, once its matrix is written to w."""
+    _put(w, places, np.ascontiguousarray(layer[0]))
+    return layer
 
 
 class _LayerBatches(GeneralBatches):
@@ -70,16 +63,14 @@ class _LayerBatches(GeneralBatches):
 
     @classmethod
     def stepping(cls, names: list[str], network: Any, update: Any) -> Any:
-        def rest(self: Any, w: Array, g: Array, rate: float, places: Any, layers: Values) -> Values:
-            return ()
-
-        for layer in reversed(range(len(network.sizes) - 1)):  # a loop could not give each its own types
-            rest = _from_layer(layer, len(names), ", ".join(["W", *names[1:]]), update, rest)
-
-        def step(self: Any, state: Values, g: Array, rate: float, length: int, places: Any) -> Values:
-            return state[:1] + rest(self, state[0], g, rate, places, state[1:])
-
-        return step
+        """It is written out, since Numba slices a tuple only at constants."""
+        parts, listed = ["state[:1]"], ", ".join(["W", *names[1:]])
+        for k in range(len(network.sizes) - 1):
+            own = f"state[{1 + k * len(names)}:{1 + (k + 1) * len(names)}]"
+            new = f"conformed(update(self, {own}, matrix(g, places[{k}]), rate), {own}, {listed!r})"
+            parts.append(f"kept(state[0], places[{k}], {new})")
+        source = f"lambda self, state, g, rate, length, places: {' + '.join(parts)}"
+        return written_out(source, conformed=conformed, update=update, matrix=_matrix, kept=_kept)
 
     def _scored(self) -> Array:
         w, layers, update = np.empty_like(self.state[0]), iter(self.state[1:]), self._update

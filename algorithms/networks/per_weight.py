@@ -33,19 +33,17 @@ class PerWeight(Updating):
         return functools.partial(self._vector_starter, trial)
 
     def _vector_starter(self, trial: UpdateTrial) -> Starter:
-        is_built_in, first = is_own(type(self).__module__), self._defaults()
+        is_built_in = is_own(type(self).__module__)
         size, on_network = len(trial.setup.weights), trial.setup.network is not None
-        formula = Formula(self.update, first, size, self._scored_names(list(first)), is_summed=on_network)
-        start: Any = functools.partial(Batches if on_network else Descent, self, formula)
+        formula = Formula(self, size, is_summed=on_network)
+        start: Any = functools.partial(Batches if on_network else Descent, formula)
         if formula.is_descent and self.batch_size == 1 and not self.scored:
             start = functools.partial(Samples, self)
         if (key := (type(self), formula.key, start.func, size)) not in _tried:
             guard = GeneralUpdate(self, trial).guard()
             if not is_built_in:
                 guard.check_repeatable()
-                again = Formula(
-                    self.update, first, size, self._scored_names(list(first)), is_summed=on_network
-                )
+                again = Formula(self, size, is_summed=on_network)
                 check_same_trace((formula.key, formula.scalars), (again.key, again.scalars))
             guard.check(trial.through(start))
             if is_built_in:

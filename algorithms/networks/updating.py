@@ -13,6 +13,7 @@ from algorithms.contract import Array, CodePath, Setup
 from algorithms.general.paths import fastest
 from algorithms.general.state import FormulaError, Values, with_floats_or_as_given
 from algorithms.kernels.jit import tracing
+from algorithms.networks import mixed_precision  # noqa: F401  # which extends Numba
 from algorithms.networks.batches import network_of
 from algorithms.networks.general_batches import GeneralBatches, NetworkTrial
 from algorithms.networks.general_update import GeneralUpdate, UpdateTrial
@@ -40,7 +41,7 @@ class Updating(ScheduledNetworkRule):
     def __post_init__(self) -> None:
         super().__post_init__()
         if not is_own(type(self).__module__):
-            self._scored_names(list(self._defaults()))
+            self._scored_names()
 
     def start(self, setup: Setup) -> Any:
         key = type(self), self.spec, setup.network, len(setup.weights)
@@ -76,8 +77,7 @@ class Updating(ScheduledNetworkRule):
             raise ValueError(f"{self.name} has no method update(self, {self._arguments}, rate). Define one.")
         arguments = list(inspect.signature(self.update).parameters.values())
         if len(arguments) < 3:
-            listed = self._arguments
-            raise ValueError(f"{self.name}.update must take {listed} and rate, and then its state.")
+            raise ValueError(f"{self.name}.update must take {self._arguments} and rate, and then its state.")
         for each in arguments[3:]:
             if each.default is each.empty:
                 raise ValueError(
@@ -85,8 +85,9 @@ class Updating(ScheduledNetworkRule):
                 )
         return {each.name: each.default for each in arguments[3:]}
 
-    def _scored_names(self, state: list[str]) -> list[str]:
+    def _scored_names(self) -> list[str]:
         """Those of the state that `scored` takes."""
+        state = list(self._defaults())
         arguments = list(inspect.signature(self.scored).parameters.values())[1:] if self.scored else []
         for each in arguments:
             if each.kind == each.VAR_KEYWORD:
@@ -101,7 +102,7 @@ class Updating(ScheduledNetworkRule):
     def _score(self, w: Array, state: dict[str, Any]) -> Array:
         """What `scored` gives. It works on copies, so that it cannot change the course of learning."""
         assert self.scored
-        found = self.scored(w.copy(), **copy.deepcopy({k: state[k] for k in self._scored_names(list(state))}))
+        found = self.scored(w.copy(), **copy.deepcopy({k: state[k] for k in self._scored_names()}))
         if np.shape(found) != w.shape:
             raise FormulaError(f"scored must return weights of shape {w.shape}, not {np.shape(found)}")
         return np.asarray(found, w.dtype)
@@ -131,10 +132,7 @@ class _UpdatePaths:
         return with_floats_or_as_given(lambda each: GeneralUpdate(self._rule, self._trial, each).guard())
 
     def _by_numba(self) -> GeneralUpdate:
-        guard, update = (
-            GeneralUpdate(self._rule, self._trial, self._convert).guard(),
-            self._counted(self._trial),
-        )
+        guard = (update := GeneralUpdate(self._rule, self._trial, self._convert)).count()
         guard.check_repeatable()
         update.compile()
         guard.check(self._trial.through(update.start))
@@ -143,9 +141,6 @@ class _UpdatePaths:
         return update
 
     def _in_numpy(self) -> GeneralUpdate:
-        return self._counted(self._rule._trial(self._setup))
-
-    def _counted(self, trial: UpdateTrial) -> GeneralUpdate:
-        update = GeneralUpdate(self._rule, trial, self._convert)
+        update = GeneralUpdate(self._rule, self._rule._trial(self._setup), self._convert)
         update.count()
         return update

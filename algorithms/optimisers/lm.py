@@ -9,7 +9,6 @@ The equations are solved by Cholesky where they are well conditioned, and otherw
 """
 
 import math
-from dataclasses import dataclass
 from typing import Any
 
 from algorithms.contract import Array, Setup
@@ -243,12 +242,6 @@ def _iterate(handle: Handle, V: Array, M: Array, table: Array, scalars: Any, n: 
     return flops
 
 
-@dataclass(slots=True)
-class _LMState(OptimiserState):
-    table: Array | None = None
-    """J and r at the last point that was tried."""
-
-
 @register("lm")
 class LevenbergMarquardt(CompiledOptimiser, LeastSquares):
     """Levenberg–Marquardt with Moré's scaling, for sums of squares of up to 2,000 variables."""
@@ -265,9 +258,9 @@ class LevenbergMarquardt(CompiledOptimiser, LeastSquares):
         on_network = setup.network is not None
         radius = self.radius or (_FIRST_NETWORK_RADIUS if on_network else _FIRST_RADIUS)
         first = {"on_network": on_network, "radius": radius, "lam": _FIRST_LAMBDA}
-        return _LMState.of(setup.weights, _ROWS, _SCALARS, self.iterations, **first)
+        return OptimiserState.of(setup.weights, _ROWS, _SCALARS, self.iterations, **first)
 
-    def advance(self, state: _LMState, objective: Objective, evaluations: int) -> int:
+    def advance(self, state: OptimiserState, objective: Objective, evaluations: int) -> int:
         residuals = objective.residuals
         if state.table is None:
             width = state.vectors.shape[1]

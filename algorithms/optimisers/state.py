@@ -35,6 +35,8 @@ class OptimiserState:
     size: int
     factors: Array | None = None
     """Any further numbers of the optimiser's own."""
+    table: Array | None = None
+    """For a least-squares rule, J and r at the last point that was tried."""
 
     @classmethod
     def of(
