@@ -64,6 +64,8 @@ class Rows:
     """Some rows and columns of a matrix. They come out as (x − mean) × gain, at first unchanged."""
 
     is_sparse = False
+    largest = LARGEST_VALUE
+    """`normalise` refuses values beyond this, and rows that vary by less than its inverse."""
 
     def __init__(
         self, X: Any, label: str = "X", rows: Indices | None = None, columns: Indices | None = None
@@ -89,10 +91,10 @@ class Rows:
         """Refuse values that are not finite, and set the mean and the gain. Constant columns become 0."""
         origin = self._raw(slice(1))[0].astype(np.float64)  # which keeps a large offset out of the sums
         sums, squares = self._moments(origin)
-        if not squares.sum() + np.vdot(origin, origin) < LARGEST_VALUE:
+        if not 2 * (squares.sum() + np.vdot(origin, origin)) < self.largest**2:
             self._refuse_bad_values(names)
-        if squares.sum() < LARGEST_VALUE**-2 and self._varies(origin):
-            raise ValueError(f"{self.label} varies by less than {1 / LARGEST_VALUE:g}. Rescale it.")
+        if squares.sum() < self.largest**-2 and self._varies(origin):
+            raise ValueError(f"{self.label} varies by less than {1 / self.largest:g}. Rescale it.")
         if center:
             self.mean = origin + sums / self.count
         if scale:
@@ -214,7 +216,7 @@ class Rows:
     def _refuse_bad_values(self, names: Sequence[Any] | None) -> None:
         for span in self.spans():
             block = frozen(self._raw(span), np.float64)
-            for i, j in np.argwhere(~(np.abs(block) <= LARGEST_VALUE))[:1].tolist():
+            for i, j in np.argwhere(~(np.abs(block) <= self.largest))[:1].tolist():
                 self._refuse(span.start + i, j, block[i, j], names)
 
     def _refuse(self, i: int, j: int, value: float, names: Sequence[Any] | None) -> None:
@@ -223,5 +225,5 @@ class Rows:
         column = repr(names[j]) if names is not None else j if columns is None else columns[j]
         raise ValueError(
             f"{self.label} has {'NaN' if np.isnan(value) else value} in row {row} (from 0), column {column}. "
-            f"Every value must be finite and within ±{LARGEST_VALUE:g}: remove, fill or rescale it."
+            f"Every value must be finite and within ±{self.largest:g}: remove, fill or rescale it."
         )

@@ -10,7 +10,7 @@ from algorithms.contract import Array
 from algorithms.kernels.simd import aligned_zeros
 from harness.measuring import copying
 from harness.measuring.copying import SPARSE_OUTPUTS, Indices
-from harness.measuring.rows import IN_MEMORY_BYTES, LARGEST_VALUE, Rows, is_sparse, numeric
+from harness.measuring.rows import IN_MEMORY_BYTES, Rows, is_sparse, numeric
 from harness.memory import available_memory
 
 ENTRY_BYTES = 12
@@ -124,5 +124,5 @@ class SparseRows(Rows):
 
     def _refuse_bad_values(self, names: Sequence[Any] | None) -> None:
         X = self._X
-        for at in np.flatnonzero(~(np.abs(X.data) <= LARGEST_VALUE))[:1]:
+        for at in np.flatnonzero(~(np.abs(X.data) <= self.largest))[:1]:
             self._refuse(int(np.searchsorted(X.indptr, at, "right")) - 1, X.indices[at], X.data[at], names)

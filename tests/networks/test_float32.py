@@ -1,5 +1,7 @@
 """In float32, rules learn what their formulas do in float64, to the rounding of the shorter type."""
 
+import functools
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
@@ -67,12 +69,14 @@ class Clipped(PerWeight):
         return w - rate * v, v
 
 
-class Lars(PerLayer):
+class Layered(PerLayer):
+    """Under Numba, its products mix the two precisions."""
+
     def update(self, W, G, rate, V=0):
         if W.itemsize != G.itemsize:
             raise TypeError("W and G differ in precision.")
-        V = 0.9 * V + np.linalg.norm(W) / np.linalg.norm(G) * G
-        return W - rate * V, V
+        V = 0.9 * V + np.sqrt(np.sum(W * W) / np.sum(G * G)) * G
+        return W - rate * V @ W.T @ W, V
 
 
 class Sam(PerBatch):
@@ -85,8 +89,8 @@ class Sam(PerBatch):
 @pytest.mark.parametrize(
     ("rule", "path"),
     [
-        *((rule(rate=0.001), "numpy") for rule in (Clipped, Lars, Sam)),
-        (Lars(rate=0.001), "numba"),
+        *((rule(rate=0.001), "numpy") for rule in (Clipped, Layered, Sam)),
+        (Layered(rate=0.001), "numba"),
         ("adam[warmup=1]", "vector"),
         ("sgd", "vector"),
     ],
@@ -117,6 +121,17 @@ def test_precision_belongs_to_the_problem_and_errors_are_scored_in_float64():
         harness.run(["lbfgs"], ["sine[precision=float32]"])
     with pytest.raises(ValueError, match="float32"):
         harness.fit("adam", X, T, precision="float16")
+
+
+def test_values_that_float32_cannot_square_are_refused_unless_standardised():
+    _, _, X, T = problem((3, 1, 1), False, 50)
+    fit = functools.partial(harness.fit, "adam", epochs=1, precision="float32")
+    for data in ((1e20 * X, T), (X, 1e20 * T), (1e-50 * X, T)):
+        assert fit(*data).loss == pytest.approx(fit(X, T).loss, rel=1e-5)
+        with pytest.raises(ValueError, match="In float32, unstandardised"):
+            fit(*data, standardize=False)
+    with pytest.raises(ValueError, match="too large for float32"):
+        fit(X, T, init_scale=1e50)
 
 
 @pytest.mark.parametrize("classify", [False, True])

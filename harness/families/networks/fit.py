@@ -113,7 +113,10 @@ def fit_network(
         raise ValueError(
             f"A network of {network.size:,} weights needs {needed / 1e9:,.0f} GB, which is not free."
         )
-    initial = training.initial(checked_seed(seed)) if init is None else _flat_weights(init, network)
+    with np.errstate(over="ignore"):
+        initial = training.initial(checked_seed(seed)) if init is None else _flat_weights(init, network)
+    if not np.isfinite(initial).all():
+        raise ValueError(f"The starting weights are too large for {precision}.")
     validating, testing = training.held_out(0)
     stopping = None
     if splits.validation and early_stopping is not False:
@@ -132,10 +135,8 @@ def fit_network(
         basics = judged(basics, diagnosis, epochs - basics.samples / training.rows, "epochs", advice)
     if stopping:
         message = f"{basics.message} The weights are from epoch {stopping.epoch:.4g}, the best on validation."
-        basics, loss = (
-            replace(basics, weights=stopping.weights, message=message),
-            last.loss(stopping.weights),
-        )
+        basics = replace(basics, weights=stopping.weights, message=message)
+        loss = last.loss(stopping.weights)
     kept = basics.weights[None]
     return NetworkFit(
         **vars(basics) | vars(training.learned(basics.weights, basics.samples, rule)),

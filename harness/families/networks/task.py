@@ -17,7 +17,7 @@ from algorithms.optimisers.residuals import too_large
 from harness.families.inputs import Encoding
 from harness.families.networks.held_out import HeldOut, objective_on
 from harness.families.networks.splits import Splits
-from harness.families.networks.trained import Scaling, TrainedNetwork
+from harness.families.networks.trained import TrainedNetwork
 from harness.measuring.feed import Piece, Source, epochs_of
 from harness.measuring.rows import Rows
 from harness.measuring.task import Scores, Task, key, random
@@ -25,6 +25,8 @@ from harness.measuring.task import Scores, Task, key, random
 Hidden = int | tuple[int, ...]
 _CURVE_POINTS, _MOST_DRAWN_POINTS = 121, 200
 """Enough for a fitted curve and its data to look whole in a figure. Every run stores them."""
+_LARGEST_FLOAT32 = 1e12
+"""As `LARGEST_VALUE` is for float64, it is about the cube root of the largest number."""
 
 
 def precision_refusal(rule: Rule, precision: Precision) -> str:
@@ -56,6 +58,9 @@ class NetworkTask(Task):
     ) -> None:
         train, classify = splits.train, splits.train.y.labels is not None
         self.inputs, self.outputs = train.tables()
+        if precision == "float32" and not standardize:
+            for table in (self.inputs, self.outputs):
+                table.largest, table.label = _LARGEST_FLOAT32, f"In float32, unstandardised {table.label}"
         if classify:  # zeros and ones lose nothing by it, and then need no converting in each epoch
             self.outputs = Rows(train.y.values.astype(precision, copy=False), "y")
         if units:
@@ -63,8 +68,8 @@ class NetworkTask(Task):
             self.outputs.like(units.outputs)
         else:
             self.inputs.normalise(standardize, standardize, train.names)
-            if standardize and not classify:
-                self.outputs.normalise(True, True)
+            if not classify:
+                self.outputs.normalise(standardize, standardize)
         for rows in filter(None, (splits.validation, splits.test, splits.pooled)):
             rows.tables()[0].normalise(False, False, train.names)  # which refuses what is not finite
         self.network = Network(
@@ -137,8 +142,8 @@ class NetworkTask(Task):
             network=self.network,
             labels=train.y.labels,
             _encoding=self._splits.encoding or Encoding.fitted(train),
-            _inputs=Scaling(self.inputs.mean, self.inputs.gain),
-            _outputs=Scaling(self.outputs.mean, self.outputs.gain),
+            _inputs=(self.inputs.mean, self.inputs.gain),
+            _outputs=(self.outputs.mean, self.outputs.gain),
             _is_flat=train.y.is_flat,
         )
 

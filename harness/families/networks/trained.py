@@ -11,13 +11,8 @@ from algorithms.contract import Array
 from algorithms.networks.model import Network
 from harness.families.inputs import Encoding
 
-
-@dataclass(frozen=True)
-class Scaling:
-    """How the data were standardised."""
-
-    mean: Array
-    gain: Array
+Scaling = tuple[Array, Array]
+"""The mean and the gain by which the data were standardised."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,7 +38,8 @@ class TrainedNetwork:
         outputs = self._outputs_for(X)
         if self.labels is not None:
             return self.labels[outputs.argmax(axis=1)]
-        outputs = outputs / self._outputs.gain + self._outputs.mean
+        mean, gain = self._outputs
+        outputs = outputs / gain + mean
         return outputs[:, 0] if self._is_flat else outputs
 
     def predict_proba(self, X: Any) -> Array:
@@ -54,6 +50,6 @@ class TrainedNetwork:
 
     def _outputs_for(self, X: Any) -> Array:
         rows = self._encoding.rows(X)
-        rows.mean, rows.gain = self._inputs.mean, self._inputs.gain
+        rows.mean, rows.gain = self._inputs
         w = self.network.flatten(self.weights)
         return np.concatenate([self.network.outputs(w, rows.read(span)) for span in rows.spans()])
