@@ -14,7 +14,10 @@ from algorithms.kernels.simd import Code, Memory, Value, emitted
 from algorithms.optimisers.objective import C_SIGNATURE, CONTEXT
 
 
-def _emit_loss(code: Code, work: Memory, w: Memory, X: Memory, T: Memory, rows: Value, g: Memory) -> Value:
+@emitted(returns=1)
+def _loss(code: Code, work: Any, w: Any, X: Any, T: Any, rows: Value, g: Any) -> Value:
+    """Each array may be given by its address, if it is of float64. A g at zero is not wanted."""
+    work, w, X, T, g = (as_memory(code, each) for each in (work, w, X, T, g))
     wanted = Value(code, code.builder.ptrtoint(g.pointer, INDEX)) > 0
     emit_load(code, work, w)
     loss = emit_pass(work, X, T, rows, code.select(wanted, LOSS_AND_GRADIENT, LOSS))
@@ -22,17 +25,6 @@ def _emit_loss(code: Code, work: Memory, w: Memory, X: Memory, T: Memory, rows: 
         add_penalty_gradient(code, work, rows)
         emit_read(code, work, read_plan(code, work).span, g)
     return with_penalty(code, work, rows, loss)
-
-
-@emitted(returns=1)
-def _on_arrays(code: Code, work: Memory, w: Memory, X: Memory, T: Memory, g: Memory) -> Value:
-    return _emit_loss(code, work, w, X, T, X.shape[0], g)
-
-
-@emitted(returns=1)
-def _on_addresses(code: Code, w: Value, g: Value, work: Value, X: Value, T: Value, rows: Value) -> Value:
-    space, weights, inputs, targets, out = (as_memory(code, each) for each in (work, w, X, T, g))
-    return _emit_loss(code, space, weights, inputs, targets, rows, out)
 
 
 @kernel(allocates=False)
@@ -45,7 +37,7 @@ def gradient(work: Array, w: Array, X: Array, T: Array, g: Array) -> float:
     check_rows(work, X, T)
     if len(w) != weight_count(work) or len(g) != len(w):
         raise ValueError("w and g must each have the network's size.")
-    return _on_arrays(work, w, X, T, g)
+    return _loss(work, w, X, T, len(X), g)
 
 
 @emitted()
@@ -70,7 +62,7 @@ def add_output_gradient(work: Array, X: Array, T: Array, sums: Array) -> None:
 
 
 def _objective(handle: Any, w: Any, g: Any) -> float:
-    return _on_addresses(w, g, handle[CONTEXT], handle[CONTEXT + 1], handle[CONTEXT + 2], handle[CONTEXT + 3])
+    return _loss(handle[CONTEXT], w, handle[CONTEXT + 1], handle[CONTEXT + 2], handle[CONTEXT + 3], g)
 
 
 @functools.cache

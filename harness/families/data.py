@@ -20,22 +20,16 @@ from harness.families.networks.splits import Splits, examples, split
 from harness.families.networks.task import Hidden
 from harness.families.pca.problem import PCAProblem
 from harness.families.pca.task import PCATask
-from harness.measuring.rows import IN_MEMORY_BYTES, Indices, Rows, is_sparse
-from harness.measuring.sparse import ENTRY_BYTES, has_sparse_columns, rows_of
+from harness.measuring.rows import IN_MEMORY_BYTES, is_sparse
+from harness.measuring.sparse import ENTRY_BYTES, has_sparse_columns
 from harness.measuring.task import Task
 
 Columns = str | int | Sequence[str | int]
 
 
 @dataclass(frozen=True)
-class _Contents:
-    X: Any
-    rows: Indices | None = None
-    columns: Indices | None = None
+class _Contents(Inputs):
     splits: Splits | None = None
-
-    def inputs(self) -> Rows:
-        return rows_of(self.X, "X", self.rows, self.columns)
 
 
 class _UserData(Problem):
@@ -53,10 +47,7 @@ class _UserData(Problem):
     missing: Missing = param(None, "what becomes of rows with missing values")
 
     def shape(self) -> tuple[int, int] | None:
-        if not hasattr(self, "contents"):
-            return None
-        X, rows, columns = self.contents.X, self.contents.rows, self.contents.columns
-        return X.shape[0] if rows is None else len(rows), X.shape[1] if columns is None else len(columns)
+        return (len(self.contents), self.contents.width) if hasattr(self, "contents") else None
 
     def nonzeros(self) -> int | None:
         return self.contents.X.nnz if is_sparse(self.contents.X) else None
@@ -80,7 +71,7 @@ class _UserPCA(_UserData, PCAProblem):
     standardize: bool = param(False, "divide each column by its standard deviation")
 
     def build(self, rng: np.random.Generator) -> Task:
-        data = self.contents.inputs().normalise(self.center, self.standardize)
+        data = self.contents.numbers().normalise(self.center, self.standardize)
         return PCATask(data, self.components, self.shuffle)
 
 
@@ -124,12 +115,6 @@ def _left_out(inputs: Inputs) -> list[str]:
     return [f"Left out {lost:,} of {given:,} rows, for missing values."] if lost else []
 
 
-def _for_pca(inputs: Inputs, missing: Missing) -> _Contents:
-    inputs = Encoding.fitted(inputs, missing == "mean").encoded(inputs)
-    inputs.numbers().normalise(False, False, inputs.names)  # which refuses what is not finite
-    return _Contents(inputs.X, inputs.rows, inputs.columns)
-
-
 def _for_network(
     data: Any, y: Any, tables: dict[str, Any], held_out: dict[str, Any], task: Any, missing: Missing
 ) -> tuple[_Contents, list[str]]:
@@ -149,7 +134,7 @@ def _for_network(
     splits = dataclasses.replace(split(rows, **held_out, missing=missing), encoding=None)
     train = splits.train
     train.numbers().normalise(False, False, train.names)  # which refuses what is not finite
-    return _Contents(train.X, rows.rows if train.X is rows.X else None, train.columns, splits), notes
+    return _Contents(train.X, rows.rows if train.X is rows.X else None, train.columns, splits=splits), notes
 
 
 def Data(
@@ -228,7 +213,9 @@ def Data(
     if is_pca:
         inputs = of_table(table) if table else numeric_inputs(data)
         inputs = inputs.complete() if missing == "drop" else inputs
-        contents, notes = _for_pca(inputs, missing), notes or _left_out(inputs)
+        notes, inputs = notes or _left_out(inputs), Encoding.fitted(inputs, missing == "mean").encoded(inputs)
+        inputs.numbers().normalise(False, False, inputs.names)  # which refuses what is not finite
+        contents = _Contents(inputs.X, inputs.rows, inputs.columns)
         values.setdefault("components", min(PCAProblem.components, inputs.width))
     else:
         contents, remarks = _for_network(data, y, tables, held_out, task, missing)

@@ -21,7 +21,7 @@ def test_options_are_part_of_a_problem(tmp_path):
         "x.npy[components=2,drop=('0',),transpose=True]",
     )
     assert turned.call.endswith("components=2, transpose=True, drop=('0',))")
-    assert turned.contents.inputs().normalise(False, False).read().tolist() == X.T[:, 1:].tolist()
+    assert turned.contents.numbers().normalise(False, False).read().tolist() == X.T[:, 1:].tolist()
     with pytest.raises(ValueError, match="transpose is for a file"):
         harness.Data(X, transpose=True)
 

@@ -118,9 +118,9 @@ def test_gaps_stop_the_reading_past_a_tenth_of_the_rows():
     with pytest.raises(ValueError, match=r"lose 5 rows.*--missing drop.*--missing mean"):
         harness.Data(frame)
     for data in (frame, frame.to_numpy()):
-        assert_array_equal(harness.Data(data, missing="drop").contents.inputs().read(), X[5:])
+        assert_array_equal(harness.Data(data, missing="drop").contents.numbers().read(), X[5:])
         assert_allclose(
-            harness.Data(data, missing="mean").contents.inputs().read(), frame.fillna(frame.mean())
+            harness.Data(data, missing="mean").contents.numbers().read(), frame.fillna(frame.mean())
         )
 
 

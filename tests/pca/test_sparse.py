@@ -60,7 +60,7 @@ def test_any_sparse_form_is_taken_and_left_unchanged(never_small):
     twice = scipy.sparse.csr_matrix(([1, 2, 3], [1, 0, 1], [0, 3, 3]), (2, 2))
     frame = pd.DataFrame([[2, 4], [0, 0]]).astype(pd.SparseDtype(int, 0))
     for X in (twice, twice.tocoo(), frame):
-        assert harness.Data(X).contents.inputs().read().tolist() == [[2, 4], [0, 0]]
+        assert harness.Data(X).contents.numbers().read().tolist() == [[2, 4], [0, 0]]
     assert twice.data.tolist() == [1, 2, 3]
     with pytest.raises(ValueError, match=r"NaN in row 1 \(from 0\), column 0"):
         harness.Data(scipy.sparse.csr_array([[0, 1], [np.nan, 0]]))
@@ -160,7 +160,7 @@ def test_only_rows_with_nan_are_dropped(never_small):
     X[0, 2] = X[2, 0] = np.nan
     for form in (np.array, scipy.sparse.csr_array):
         problem = harness.Data(form(X), missing="drop")
-        assert_array_equal(problem.contents.inputs().read(), X[[1, 3]])
+        assert_array_equal(problem.contents.numbers().read(), X[[1, 3]])
         assert problem.notes == ["Left out 2 of 4 rows, for missing values."]
         with pytest.raises(ValueError, match="inf in row 4"):
             harness.Data(form(np.vstack([X, [np.inf, -np.inf, 0]])), missing="drop")
