@@ -12,6 +12,13 @@ def is_several(value: Any) -> TypeGuard[Iterable[Any]]:
     return isinstance(value, Iterable) and not is_one
 
 
+def checked_at(at: object) -> str:
+    """Where held-out measures are to be read, or a ValueError."""
+    if not isinstance(at, str) or at not in ("best", "end"):
+        raise ValueError(f"at must be 'best', for the best validation checkpoint, or 'end', not {at!r}.")
+    return at
+
+
 def checked_path(label: str, value: Any, kind: str) -> Path:
     """A path, with ~ expanded, or a ValueError that starts with `label`."""
     text = os.fspath(value) if isinstance(value, os.PathLike) else value

@@ -6,17 +6,11 @@ from dataclasses import dataclass, field
 import pandas as pd
 
 from harness import notebook
+from harness.arguments import checked_at as checked_at
 from harness.columns import COSTS as COSTS
 from harness.columns import KEYS as KEYS
 from harness.columns import ORIGIN_COLUMNS, RESERVED, conformed, with_columns
 from harness.description import Description
-
-
-def checked_at(at: object) -> str:
-    """Where held-out measures are to be read, or a ValueError."""
-    if not isinstance(at, str) or at not in ("best", "end"):
-        raise ValueError(f"at must be 'best', for the best validation checkpoint, or 'end', not {at!r}.")
-    return at
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -25,6 +25,7 @@ def main() -> None:
 
 
 def _run() -> None:
+    import atexit
     import gc
     import importlib
     import pkgutil
@@ -35,6 +36,7 @@ def _run() -> None:
     from harness.console import allow_any_character
 
     gc.set_threshold(_GC_THRESHOLD)
+    atexit.register(gc.freeze)  # or the exit spends half a second collecting what the system will free
     allow_any_character()
     app = typer.Typer(
         name="learnbench",

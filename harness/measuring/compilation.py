@@ -41,6 +41,10 @@ class _Compiler(threading.local):
             if self.on_change:
                 self.on_change(True)
 
+    def enter_numba(self) -> None:
+        self.totals.kernels += 1
+        self.enter()
+
     def leave(self) -> None:
         self.depth -= 1
         if self.depth == 0:
@@ -49,20 +53,21 @@ class _Compiler(threading.local):
                 self.on_change(False)
 
 
-class _TracingListener(event.Listener):
-    """A formula is traced for each new instance of its rule, so a run may do that every time."""
+@dataclass(eq=False)
+class _Listener(event.Listener):
+    started: Callable[[], Any]
+    ended: Callable[[], Any] = lambda: None
 
     def on_start(self, _: Any) -> None:
-        compiler.enter()
+        self.started()
 
     def on_end(self, _: Any) -> None:
-        compiler.leave()
+        self.ended()
 
 
-class _NumbaListener(_TracingListener):
-    def on_start(self, _: Any) -> None:
-        compiler.totals.kernels += 1
-        compiler.enter()
+def on_cache_miss(action: Callable[[], None]) -> Any:
+    """A context in which `action` is called whenever Numba begins to compile a function."""
+    return event.install_listener("numba:compile", _Listener(action))
 
 
 def watch_libraries() -> None:
@@ -84,5 +89,6 @@ def _watch_jax() -> None:
 
 
 compiler = _Compiler()
-event.register("numba:compiler_lock", _NumbaListener())
-event.register(TRACING_EVENT, _TracingListener())
+event.register("numba:compiler_lock", _Listener(compiler.enter_numba, compiler.leave))
+# A formula is traced for each new instance of its rule, so a run may do that every time.
+event.register(TRACING_EVENT, _Listener(compiler.enter, compiler.leave))

@@ -43,6 +43,8 @@ def declared(rule: Rule) -> dict[str, Any]:
 
 def checked_flops(rule: Rule, flops: Any) -> float:
     """What `advance` returned, as a count of flops, which is NaN if uncounted."""
+    if type(flops) is float and 0 <= flops < math.inf:  # the usual case, met at every call
+        return flops
     if flops is None:
         return math.nan
     count = _number(flops)

@@ -5,7 +5,6 @@ from __future__ import annotations
 import contextlib
 import dataclasses
 import functools
-import importlib
 import logging
 import os
 import sys
@@ -13,7 +12,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
-from harness.arguments import checked_path
+from harness.arguments import checked_at, checked_path
 from harness.origin import describe_repositories
 from harness.sweeps.workers import pool
 
@@ -65,11 +64,9 @@ def run(
     """
     if scheduler is None:  # it does its imports while this process does the rest of its own
         pool.start_early()
-    importlib.import_module("harness.sweeps.store.tables")  # now, and not once the runs are over
     from algorithms.parameters import Parameter, checked, format_values
     from harness.names import matched, merged, remember
     from harness.plugins import load_plugin, plugin_files
-    from harness.results import checked_at
     from harness.sweeps.auto_seeds import SEED_FLOPS, add_seeds
     from harness.sweeps.identity import Entries
     from harness.sweeps.plan import MAX_JOBS, make_plan, whole_number

@@ -2,6 +2,8 @@
 
 import contextlib
 import dataclasses
+import importlib
+import itertools
 import logging
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -21,6 +23,8 @@ if TYPE_CHECKING:
 Progress = Callable[[int, int], None]
 _NOT_MADE = "not made"
 """In place of the hash of data that could not be made."""
+_QUICKLY_MADE_BYTES = 20e6
+"""A problem under this size may be made once more, for a warm-up."""
 
 
 class Sweep:
@@ -41,6 +45,8 @@ class Sweep:
         self._cells: dict[Pair, int] = {}
         self._observed: dict[tuple[int, int], str] = {}
         """By user's problem and seed, the hash of its data."""
+        self._compile_seconds: dict[int, float] = {}
+        """By rule, what its warm-up took, until its first run records that."""
         self._done = self._total = 0
 
     def measure(self, wanted: Mapping[Pair, Sequence[int]]) -> None:
@@ -54,15 +60,37 @@ class Sweep:
             for seed in self._writer.request(self._cells[pair], new, self._entries.origin(pair[0])):
                 lacking[seed].append(pair)
         self._writer.commit()
+        if not self._total:
+            self._warm_up(lacking)
         self._total += (count := sum(map(len, lacking.values())))
         self._progress(self._done, self._total)
         # Seed by seed, so that an unfinished sweep is balanced and the time left can be foreseen.
         jobs = (self._job("measure", *pair, seed) for seed in sorted(lacking) for pair in lacking[seed])
         for outcome in self._outcomes(jobs, count):
+            if "compile_seconds" in outcome.answer.row:
+                outcome.answer.row["compile_seconds"] += self._compile_seconds.pop(outcome.job.rule, 0.0)
             self._writer.add(self._cells[outcome.job.problem, outcome.job.rule], outcome)
             self._done += 1
             self._progress(self._done, self._total)
         self._writer.commit()
+
+    def _warm_up(self, lacking: Mapping[int, list[Pair]]) -> None:
+        """Have the built-in rules loaded or compiled before any clock runs, while a second core can help."""
+        entries, jobs = self._entries, {}  # type: ignore[var-annotated]
+        for seed in sorted(lacking)[:1]:
+            for pair in itertools.filterfalse(entries.runs_users_code, lacking[seed]):
+                if entries.problems[pair[0]].memory() < _QUICKLY_MADE_BYTES:
+                    jobs.setdefault(type(entries.rules[pair[1]]), self._job("warm", *pair, seed))
+        if isinstance(self._workers, LocalWorkers) and len(jobs) > 1:
+            for job, answer in self._workers.warm_up(list(jobs.values()), self._import_ahead):
+                self._compile_seconds[job.rule] = answer.row.get("compile_seconds", 0.0)
+        self._import_ahead()
+
+    def _import_ahead(self) -> None:
+        """What reads the results is imported while a worker gets ready, and not once the runs are over."""
+        importlib.import_module("harness.sweeps.store.tables")
+        if self._plan.auto_seeds:
+            importlib.import_module("harness.statistics.contention")
 
     def _data_hash(self, problem: int, seed: int) -> str:
         return self._observed.get((problem, seed), "")

@@ -46,7 +46,6 @@ def command(
     from rich.console import Console
 
     from harness.sweeps.running import run
-    from harness.sweeps.store.tables import load
 
     settings = {
         "seeds": seeds,
@@ -77,6 +76,7 @@ def command(
         )
 
     from harness import reports
+    from harness.sweeps.store.tables import load
 
     specs = specs_of(results.runs)
     named = merged(matched(chosen.names, specs), matched(options.display_names(names), specs))

@@ -1,12 +1,16 @@
 """Workers on this machine."""
 
+import contextlib
+import functools
 import itertools
 import queue
 import threading
-from collections.abc import Generator, Iterator
+from collections.abc import Callable, Generator, Iterator
+from concurrent import futures
 from typing import Any, NamedTuple
 
 from harness.origin import describe_machine
+from harness.sweeps.workers import pool
 from harness.sweeps.workers.protocol import Job, Settings
 from harness.sweeps.workers.runner import Runner
 
@@ -31,7 +35,26 @@ class LocalWorkers:
     """They last for all the rounds of a sweep, and so keep what they have compiled."""
 
     def __init__(self, settings: Settings, count: int) -> None:
-        self._runners = [Runner(settings) for _ in range(count)]
+        self._settings, self._runners = settings, [Runner(settings) for _ in range(count)]
+
+    def warm_up(self, jobs: list[Job], meanwhile: Callable[[], None]) -> list[tuple[Job, Any]]:
+        """Do jobs that are on no run's clock, and so may share the machine.
+
+        If they have to compile, a spare worker fills the kernel cache from the other end of the list.
+        """
+        first, spare = self._runners[0], Runner(self._settings)
+        with contextlib.closing(spare), futures.ThreadPoolExecutor(2) as threads:
+            if len(pool.cores()) > 1:
+                first.on_compiling = functools.cache(lambda: threads.submit(list, spare.run(jobs[:0:-1])))
+            answers = threads.submit(lambda: list(first.run(jobs)))
+            try:
+                meanwhile()
+                while not answers.done():  # an endless wait would not hear Ctrl-C on Windows
+                    futures.wait([answers], PULSE)
+                return answers.result()
+            finally:
+                for runner in [spare] if answers.done() else [spare, first]:
+                    runner.stop()
 
     def run(self, jobs: Iterator[Job], count: int) -> Generator[Outcome | None, None, None]:
         """Each of so many jobs as it ends, and None while there is nothing new. Closing early kills them."""

@@ -114,17 +114,22 @@ def _take() -> Process | None:
     return None
 
 
+def cores() -> list[int]:
+    """Those that this process may use."""
+    process = psutil.Process()
+    return process.cpu_affinity() if hasattr(process, "cpu_affinity") else list(range(os.cpu_count() or 1))
+
+
 def connect(settings: Settings, counts_flops: bool = False, is_child: bool = False) -> Process:
     """A worker that has begun the sweep in this process's environment and folder, and on its cores."""
     from harness.measuring.flops import process as counting
 
     variables, preamble = (counting.environment(), counting.PREAMBLE) if counts_flops else ({}, "")
-    cores = psutil.Process().cpu_affinity() if sys.platform in ("linux", "win32") else None
     while True:
         kept = None if counts_flops else _take()
         process = kept or _spawn(variables, preamble)
         try:
-            process.send((_environment() | variables, Path.cwd(), cores, settings, counts_flops, is_child))
+            process.send((_environment() | variables, Path.cwd(), cores(), settings, counts_flops, is_child))
             if process.receive() == settings.version:
                 return process
             reason = "it has another version of learnbench. Install the same one on every machine."

@@ -35,7 +35,7 @@ class Settings(NamedTuple):
 class Job(NamedTuple):
     """Something to do with a problem and a rule, which are known by their indices in the payload."""
 
-    action: Literal["measure", "replay", "observe", "probe", "recover", "count", "call"]
+    action: Literal["measure", "replay", "warm", "observe", "probe", "recover", "count", "call"]
     """The method of `Worker` that does it."""
     problem: int = NOTHING
     rule: int = NOTHING
@@ -57,6 +57,10 @@ class TaskReady(NamedTuple):
     """Sent ahead of an answer: the problem has been made, and gives the runs these columns."""
 
     columns: dict[str, Any]
+
+
+class Compiling:
+    """Sent ahead of the answer to a warm-up: a kernel was not in the cache."""
 
 
 class Died(Exception):

@@ -5,14 +5,14 @@ import re
 import signal
 import tempfile
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 from algorithms.sources import is_users
 from harness.measuring.measurement import Measurement
 from harness.sweeps.workers import pool
-from harness.sweeps.workers.protocol import Died, Job, Settings, TaskReady
+from harness.sweeps.workers.protocol import Compiling, Died, Job, Settings, TaskReady
 
 _WINDOWS_CRASHES = 0xC0000000
 """Exit statuses from here up are Windows' codes for a crash."""
@@ -25,6 +25,7 @@ class Runner:
 
     def __init__(self, settings: Settings) -> None:
         self._settings, self.is_stopped = settings, False
+        self.on_compiling: Callable[[], Any] = lambda: None
         self._workers: dict[bool, pool.Process] = {}
         """By whether it counts flops."""
         self._scratch = tempfile.TemporaryDirectory(prefix="learnbench-") if settings.timeout else None
@@ -59,6 +60,9 @@ class Runner:
                     was_interrupted = True
                     continue
                 answer = self._failure(job, report, status, (job.problem, job.seed) in task_columns)
+            if isinstance(answer, Compiling):
+                self.on_compiling()
+                continue
             if isinstance(answer, TaskReady):
                 task_columns[job.problem, job.seed] = answer.columns
                 continue

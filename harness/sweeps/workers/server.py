@@ -73,7 +73,7 @@ def _serve_sweep(requests: IO[bytes], answers: IO[bytes], own_version: tuple[int
     os.environ.clear()
     os.environ.update(environment)
     os.chdir(folder)
-    if cores:
+    if hasattr(psutil.Process, "cpu_affinity"):
         psutil.Process().cpu_affinity(cores)
     send(answers, own_version)
     server = _Server(settings, counts_flops, requests, answers)

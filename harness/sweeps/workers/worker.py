@@ -12,13 +12,13 @@ from typing import IO, Any
 from algorithms.contract import Rule
 from algorithms.sources import explain
 from harness.measuring import observation
-from harness.measuring.compilation import compiler
+from harness.measuring.compilation import compiler, on_cache_miss
 from harness.measuring.measure import MEASUREMENT_VERSION, Watch, describe, measure, recover
 from harness.measuring.measurement import Measurement
 from harness.measuring.task import Task
 from harness.measuring.trial import import_requirements, warm_up
 from harness.sweeps.workers.hashing import rules_hash
-from harness.sweeps.workers.protocol import NOTHING, Job, Settings, TaskReady, send
+from harness.sweeps.workers.protocol import NOTHING, Compiling, Job, Settings, TaskReady, send
 
 _DISK_FULL = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 _TASKS_KEPT = 16
@@ -144,6 +144,11 @@ class Worker:
         return run
 
     replay = measure
+
+    def warm(self, rule: Rule, task: Task, job: Job) -> Measurement:
+        """Load or compile what a run needs, by doing it up to its first checkpoint."""
+        with on_cache_miss(lambda: send(self._pipe, Compiling())):
+            return self.measure(rule, task, job._replace(until=1))
 
     def recover(self, rule: Rule, task: Task, job: Job) -> Measurement:
         """The curve so far of a run that timed out."""
