@@ -35,35 +35,7 @@ if TYPE_CHECKING:
 
 shadowing.refuse_name_clash()
 
-_HOMES = {
-    "check": "conformance",
-    "fit": "families.fit",
-    "minimize": "families.objectives.fit",
-    "least_squares": "families.objectives.fit",
-    "DivergedError": "families.fitting",
-    "NotConvergedError": "families.fitting",
-    "load_plugin": "plugins",
-    "NetworkProblem": "families.networks.problem",
-    "ObjectiveProblem": "families.objectives.problem",
-    "OnlinePCA": "families.pca.estimator",
-    "PCAProblem": "families.pca.problem",
-    "PCAStream": "families.pca.stream",
-    "Covariance": "families.pca.covariance",
-    "register": "families.contract",
-    "Family": "families.family",
-    "Checks": "families.family",
-    "Picture": "description",
-    "Size": "description",
-    "Problem": "families.contract",
-    "Task": "measuring.task",
-    "Scores": "measuring.task",
-    "DataTask": "families.data_task",
-    "Data": "families.data",
-    "Results": "results",
-    "load": "sweeps.store.tables",
-    "run": "sweeps.running",
-    "tune": "sweeps.tuning",
-}
+_HOMES = lazy.homes(__name__)
 __all__ = list(_HOMES)
 __getattr__ = lazy.exports(__name__, _HOMES)
 

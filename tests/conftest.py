@@ -1,3 +1,5 @@
+import io
+import logging
 import signal
 import subprocess
 import sys
@@ -6,6 +8,7 @@ import textwrap
 import pytest
 
 from algorithms import rules
+from harness.cli import main
 from harness.families.contract import problems
 from harness.sweeps.store.writer import Writer
 
@@ -50,7 +53,29 @@ def machine_never_busy():
 
 @pytest.fixture
 def learnbench(tmp_path):
-    """Run the command line in the test's folder, and check its exit status."""
+    """Run the command line in the test's folder and in this process, and check its exit status."""
+
+    def run(*arguments, status=0):
+        output, errors = io.StringIO(), io.StringIO()
+        with pytest.MonkeyPatch.context() as patch, pytest.raises(SystemExit) as ended:
+            patch.chdir(tmp_path)
+            patch.setattr(sys, "argv", ["learnbench", *map(str, arguments)])
+            patch.setattr(sys, "stdout", output)
+            patch.setattr(sys, "stderr", errors)
+            patch.setattr(logging.getLogger("learnbench"), "propagate", False)  # so it writes to stderr
+            for registry in (rules, problems):
+                patch.setattr(registry, "_classes", dict(registry))
+            main()
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+        assert (ended.value.code or 0) == status, output.getvalue() + errors.getvalue()
+        return output.getvalue() + errors.getvalue()
+
+    return run
+
+
+@pytest.fixture
+def learnbench_process(tmp_path):
+    """As `learnbench`, in a new process."""
 
     def run(*arguments, status=0):
         command = [sys.executable, "-m", "harness", *map(str, arguments)]

@@ -1,8 +1,6 @@
 """`learnbench new` writes short rules that conform and learn."""
 
 import shlex
-import subprocess
-import sys
 
 import pytest
 
@@ -18,12 +16,6 @@ NAMES = {
     "PerLayer": "fresh_layers",
     "per_batch": "fresh_batch",
 }
-
-
-def learnbench(*arguments, cwd):
-    return subprocess.run(
-        [sys.executable, "-m", "harness", *arguments], cwd=cwd, capture_output=True, text=True
-    )
 
 
 @pytest.fixture(scope="module")
@@ -67,21 +59,16 @@ def test_the_rules_learn_unscaled_and_ill_conditioned_problems(files):
 
 
 @pytest.mark.slow
-def test_the_command_prints_what_to_run_next(tmp_path):
-    done = learnbench("new", "network", "my rules/mine.py", cwd=tmp_path)
-    checking, running = (shlex.split(line) for line in done.stdout.splitlines()[1:])
+def test_the_command_prints_what_to_run_next(learnbench):
+    checking, running = map(shlex.split, learnbench("new", "network", "my rules/mine.py").splitlines()[1:])
     assert checking == ["learnbench", "check", "--plugin", "my rules/mine.py"]
-    done = learnbench(*running[1:], "--seeds=1", "--epochs=1", "--no-report", cwd=tmp_path)
-    assert done.returncode == 0, done.stderr
-    assert "mine" in done.stdout
+    assert "mine" in learnbench(*running[1:], "--seeds=1", "--epochs=1", "--no-report")
 
 
-@pytest.mark.slow
-def test_a_file_is_never_overwritten(tmp_path):
-    (tmp_path / "mine.py").write_text("precious")
-    done = learnbench("new", "pca", "mine.py", cwd=tmp_path)
-    assert (done.returncode, (tmp_path / "mine.py").read_text()) == (2, "precious")
-    assert "already exists" in done.stderr
+def test_a_file_is_never_overwritten(learnbench, write):
+    file = write("mine.py", "precious")
+    assert "already exists" in learnbench("new", "pca", "mine.py", status=2)
+    assert file.read_text() == "precious"
 
 
 @pytest.mark.parametrize(

@@ -21,9 +21,9 @@ def test_a_script_is_told_what_to_rename(write, tmp_path, file, imports):
 
 
 @pytest.mark.parametrize("file", FORMS)
-def test_the_command_says_what_to_rename(write, learnbench, file):
+def test_the_command_says_what_to_rename(write, learnbench_process, file):
     write(file, "")
-    assert f"{FORMS[file]}' has the same name" in learnbench("list", status=2)
+    assert f"{FORMS[file]}' has the same name" in learnbench_process("list", status=2)
 
 
 @pytest.mark.parametrize("file", FORMS)

@@ -68,6 +68,13 @@ Names = Annotated[
     list[str] | None,
     typer.Option("--name", metavar="SPEC=NAME", help="A rule's or a problem's display name. Repeatable."),
 ]
+Folder = Annotated[Path, typer.Argument(metavar="DIR", help="A folder of results.")]
+Figures = Annotated[
+    list[str] | None, typer.Option(metavar="FORMAT", help="Also write the figures as pdf, svg or png.")
+]
+Tables = Annotated[
+    list[str] | None, typer.Option(metavar="FORMAT", help="Also write the tables as latex, markdown or csv.")
+]
 Fresh = Annotated[bool, typer.Option("--fresh", help="Do every run again, and reuse none from the folder.")]
 NoReport = Annotated[bool, typer.Option("--no-report", help="Do not write report.html.")]
 Scheduler = Annotated[str | None, typer.Option(metavar="ADDRESS", help="Run on this Dask scheduler.")]

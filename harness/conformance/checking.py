@@ -4,7 +4,7 @@ import contextlib
 import dataclasses
 import functools
 import os
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
 from algorithms.contract import Rule
@@ -26,6 +26,7 @@ from harness.sweeps.workers.worker import version
 
 TIMEOUT = 30.0
 Plugins = Iterable[str | os.PathLike[str]]
+Check = Callable[[Rule], Any]
 
 _CHECKS = (
     checks.running,
@@ -71,48 +72,38 @@ def findings(algorithms: Any = None, *, plugins: Plugins = (), timeout: float = 
     )
     with contextlib.closing(timer), contextlib.closing(counter):
         for rule, index, family in zip(rules, indices, families, strict=True):
-            yield from _Examination(rule, index, family, {False: timer, True: counter})
+            yield from _examine(rule, functools.partial(_ask, (timer, counter), index, family))
 
 
 class _Broke(Exception):
     """The rule raised, crashed or hung."""
 
 
-class _Examination:
-    def __init__(self, rule: Rule, index: int, family: bytes, runners: dict[bool, Runner]) -> None:
-        self._rule, self._index, self._family, self._runners = rule, index, family, runners
+def _ask(runners: Sequence[Runner], index: int, family: bytes, check: Check, counting: bool) -> Any:
+    job = Job("call", rule=index, function=functools.partial(with_family, family, check))
+    [(_, answer)] = runners[counting].answers([job], counting)
+    if isinstance(answer, Measurement):
+        hint = " If it is only slow, raise the time-out." if answer.row["status"] == "timeout" else ""
+        raise _Broke(answer.row["message"] + hint)
+    return answer
 
-    def __iter__(self) -> Iterator[Finding]:
-        failed, can_run = set(), True
-        for each in _CHECKS:
-            verdict: Verdict
-            if runs_whole(self._rule) and each in _ONLY_IF_STEPPED:
-                verdict = "skipped", "It is one-shot." if self._rule.one_shot else "It owns its loop."
-            elif not can_run or _NEEDS.get(each) in failed:
-                verdict = "skipped", "Fix the failure above first."
-            else:
-                try:
-                    verdict = self._verdict(each)
-                    can_run = each not in _NEEDED_BY_ALL or verdict == PASSED
-                except _Broke as error:
-                    verdict, can_run = ("failed", f"The rule did not run to the end. {error}"), False
-            if verdict[0] == "failed":
-                failed.add(each)
-            yield Finding(self._rule.spec, each.__name__, *verdict)
 
-    def _verdict(self, function: Callable[[Rule], Verdict]) -> Verdict:
-        verdict = self._ask(function, counting=function is checks.flops)
-        if function is checks.repeatability and verdict == PASSED:
-            runs = (self._ask(checks.briefest_run, counting) for counting in (False, True))
-            return checks.across_processes(*runs)
-        return verdict
-
-    def _ask(self, function: Callable[[Rule], Any], counting: bool) -> Any:
-        call = functools.partial(with_family, self._family, function)
-        [(_, answer)] = self._runners[counting].answers(
-            [Job("call", rule=self._index, function=call)], counting
-        )
-        if isinstance(answer, Measurement):
-            hint = " If it is only slow, raise the time-out." if answer.row["status"] == "timeout" else ""
-            raise _Broke(answer.row["message"] + hint)
-        return answer
+def _examine(rule: Rule, ask: Callable[[Check, bool], Any]) -> Iterator[Finding]:
+    failed, can_run = set(), True
+    for each in _CHECKS:
+        verdict: Verdict
+        if runs_whole(rule) and each in _ONLY_IF_STEPPED:
+            verdict = "skipped", "It is one-shot." if rule.one_shot else "It owns its loop."
+        elif not can_run or _NEEDS.get(each) in failed:
+            verdict = "skipped", "Fix the failure above first."
+        else:
+            try:
+                verdict = ask(each, each is checks.flops)
+                if each is checks.repeatability and verdict == PASSED:
+                    verdict = checks.across_processes(*(ask(checks.briefest_run, on) for on in (False, True)))
+                can_run = each not in _NEEDED_BY_ALL or verdict == PASSED
+            except _Broke as error:
+                verdict, can_run = ("failed", f"The rule did not run to the end. {error}"), False
+        if verdict[0] == "failed":
+            failed.add(each)
+        yield Finding(rule.spec, each.__name__, *verdict)

@@ -1,15 +1,16 @@
 """Short runs of a rule, fed in ways that a sound rule cannot tell apart."""
 
 import copy
+import functools
 import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 
 from algorithms.contract import Array, CodePath, Optimiser, Rule
-from algorithms.pca.protocols import with_protocols
-from harness.measuring.feed import Piece
+from harness.measuring.feed import Piece, Source
 from harness.measuring.task import Task
 from harness.measuring.trial import begin, import_requirements, owns_loop, step_of
 
@@ -76,19 +77,15 @@ def short_run(
         lent.append((piece, tuple(array.copy() for array in piece)))
         return lent[-1][1]
 
-    source = (
-        task.numbered_source if getattr(with_protocols(rule), "takes_row_numbers", False) else task.source
-    )
-
-    def pieces(samples: int) -> Iterator[Piece]:
+    def pieces(source: Callable[[int], Source], samples: int) -> Iterator[Piece]:
         drawn = [[array.copy() for array in piece] for piece in source(seed)(samples)]
         stream = [np.split(np.concatenate(arrays), marks[:-1]) for arrays in zip(*drawn, strict=True)]
         return map(lend, zip(*stream, strict=True))
 
-    lender = copy.copy(task)
-    vars(lender).update(
-        source=lambda _: pieces, numbered_source=lambda _: pieces, whole=lambda _: lend(task.whole(seed))
-    )
+    lender: Any = copy.copy(task)
+    lender.source = lambda _: functools.partial(pieces, task.source)
+    lender.numbered_source = lambda _: functools.partial(pieces, task.numbered_source)
+    lender.whole = lambda _: lend(task.whole(seed))
     import_requirements(rule)
     written = set()
     with np.errstate(all="ignore"):

@@ -29,8 +29,8 @@ _BLAS = re.compile(r"@numba_xx(dot|gemv|gemm|nrm2)\b")
 
 def speed(rule: Rule) -> Verdict:
     """It never fails, and a slow rule's numbers are still true. But its seconds then judge its code."""
-    problem = checks_of(rule).sized[len(checks_of(rule).sized) // 2]
-    paths = (code_path(rule, each.task(0)) for each in checks_of(rule).sized)
+    sized = checks_of(rule).sized
+    problem, paths = sized[len(sized) // 2], (code_path(rule, each.task(0)) for each in sized)
     if path := next((each for each in paths if each.reason), None):
         how = "by Numba" if path.name == "numba" else "in NumPy"
         return (
@@ -46,14 +46,14 @@ def speed(rule: Rule) -> Verdict:
         if own[which] * FAR_BELOW >= built_in[which]:
             return PASSED
         reasons = likely_reasons(rule, task)
-    return "passed", " ".join(
-        [
-            f"But it is slow: {own[which]:.2g} {unit} a second on {problem.spec},",
-            f"where {reference.name} does {built_in[which]:.2g}. Its seconds say more of its code than of",
-            "its rule, so compare samples or flops.",
-            *reasons,
-            *_formula_hint(rule),
-        ]
+    if not isinstance(rule, Optimiser):
+        reasons.append(
+            "As a formula, which `learnbench new` starts, it would get the built-in rules' kernel."
+        )
+    return "passed", (
+        f"But it is slow: {own[which]:.2g} {unit} a second on {problem.spec}, where {reference.name} does "
+        f"{built_in[which]:.2g}. Its seconds say more of its code than of its rule, so compare samples or "
+        f"flops. {' '.join(reasons)}"
     )
 
 
@@ -62,32 +62,11 @@ def _is_low_level(rule: Rule) -> bool:
     return not (rule.one_shot or owns_loop(rule) or is_own(rule.advance.__module__))  # type: ignore[attr-defined]
 
 
-def _built_in_peers(rule: Rule) -> list[type[Rule]]:
-    return [
-        cls
-        for _, cls in sorted(rules.items())
-        if is_own(cls.__module__) and not cls.baseline and cls.family == rule.family
-        if issubclass(cls, Optimiser) == isinstance(rule, Optimiser)
-    ]
-
-
 def _reference(rule: Rule, problem: Problem) -> Rule | None:
-    return next(filter(problem.accepts, (cls() for cls in _built_in_peers(rule))), None)
-
-
-def _formula_hint(rule: Rule) -> list[str]:
-    """Names the public bases, beyond the contract's, on which built-in rules of its kind are formulas."""
-    if isinstance(rule, Optimiser):
-        return []
-    public = vars(sys.modules["algorithms"]).values()
-    bases = {
-        base
-        for cls in _built_in_peers(rule)
-        for base in cls.__mro__[1:]
-        if base.__module__ != Rule.__module__
-    }
-    names = sorted(base.__name__ for base in bases if any(base is each for each in public))
-    return [f"As a formula on {' or '.join(names)}, it would get the built-in rules' kernel."] * bool(names)
+    """The first built-in rule of its kind that suits the problem."""
+    built_in = (cls for _, cls in sorted(rules.items()) if is_own(cls.__module__) and not cls.baseline)
+    peers = (cls() for cls in built_in if issubclass(cls, Optimiser) == isinstance(rule, Optimiser))
+    return next(filter(problem.accepts, peers), None)
 
 
 def _pace(rule: Rule, task: Task) -> tuple[float, float]:

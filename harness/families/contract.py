@@ -91,6 +91,10 @@ class Problem(Configurable):
         """Why a rule of the right family cannot be run here, if it cannot."""
         return ""
 
+    def idle_parameters(self, rule: Rule) -> set[str]:
+        """The rule's parameters that do nothing on this problem, and so are not tuned."""
+        return set()
+
     def task(self, seed: int) -> Task:
         """The problem, ready to be learned."""
         task = self.build(random(seed if self.seeded else 0, "data"))

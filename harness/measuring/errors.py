@@ -1,12 +1,13 @@
 """A run's error columns: its family's, and the measures of the problem's own."""
 
-import numbers
+import math
 from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
 from algorithms.contract import Array, Rule
+from harness.measuring.returned import as_number
 from harness.measuring.task import Scores, Task
 
 
@@ -44,10 +45,8 @@ def _checked(measures: Any, taken: frozenset[str]) -> dict[str, float]:
             raise ValueError(f"A measure's name must be a line of text, not {name!r}.")
         if name in taken:
             raise ValueError(f"'{name}' is already a column of the results. Give the measure another name.")
-        is_array = isinstance(value, np.ndarray | np.generic)
-        if not (
-            isinstance(value, numbers.Real) or (is_array and value.size == 1 and value.dtype.kind in "biuf")
-        ):
-            found = f"an array of shape {value.shape}" if is_array and value.size != 1 else repr(value)[:60]
+        if as_number(value) is None:
+            shape = getattr(value, "shape", ())
+            found = f"an array of shape {shape}" if math.prod(shape) != 1 else repr(value)[:60]
             raise ValueError(f"The measure '{name}' must be one real number, not {found}.")
     return {name: float(np.ravel(value)[0]) for name, value in measures.items()}

@@ -15,7 +15,7 @@ MOST_DIAGNOSTICS, _LONGEST_NAME = 1000, 200
 """More or longer names are a mistake, such as one for each step, and would fill the store."""
 
 
-def _number(value: Any) -> float | None:
+def as_number(value: Any) -> float | None:
     """`value` as a float, if it is one real number."""
     if isinstance(value, float | int) or isinstance(value, numbers.Real):  # noqa: SIM101  (the first is quick)
         return float(value)
@@ -47,7 +47,7 @@ def checked_flops(rule: Rule, flops: Any) -> float:
         return flops
     if flops is None:
         return math.nan
-    count = _number(flops)
+    count = as_number(flops)
     if count is None or getattr(flops, "shape", ()) != ():
         raise TypeError(
             f"{rule.name}.advance must change its state in place and return a count of flops "
@@ -60,7 +60,7 @@ def checked_flops(rule: Rule, flops: Any) -> float:
 
 def checked_passes(rule: Rule, passes: Any) -> float:
     """What `passes` returned, as a number of epochs."""
-    count = _number(passes)
+    count = as_number(passes)
     if count is None or not 0 <= count < math.inf:
         raise ValueError(f"{rule.name}.passes must return the epochs spent, not {reprlib.repr(passes)}.")
     return count
@@ -78,7 +78,7 @@ def checked_diagnostics(rule: Rule, diagnostics: Any) -> dict[str, float]:
                 f"The names in {rule.name}.diagnostics must be lines of text of up to {_LONGEST_NAME} "
                 f"characters, not {reprlib.repr(name)}."
             )
-        number = value if type(value) is float else math.nan if value is None else _number(value)
+        number = value if type(value) is float else math.nan if value is None else as_number(value)
         if number is None:
             found = reprlib.repr(value)
             raise TypeError(f"The diagnostic '{name}' of {rule.name} must be one real number, not {found}.")

@@ -11,8 +11,6 @@ from algorithms.parameters import suggest
 from harness.names import matched
 
 _HERE = Path(__file__).parent
-_DEEPEST = 10
-"""No suite nests deeper, and far deeper values would overflow the stack when an error quotes them."""
 
 
 @dataclass(frozen=True)
@@ -76,13 +74,6 @@ def moved(entry: dict[str, Any], path: Callable[[str], str]) -> dict[str, Any]:
     return entry | {key: path(file) for key, file in files.items() if not file.startswith("openml:")}
 
 
-def _depth(values: Any) -> int:
-    depth, level = 0, [values]
-    while level := [x for x in level if isinstance(x, dict | list)]:
-        depth, level = depth + 1, [y for x in level for y in (x.values() if isinstance(x, dict) else x)]
-    return depth
-
-
 def built_in() -> dict[str, Path]:
     """The built-in suites' files, by name."""
     return {path.stem: path for path in sorted(_HERE.glob("*.toml"))}
@@ -95,12 +86,11 @@ def read_suite(name: str) -> Suite:
         raise ValueError(f"There is no suite or file '{name}'. {suggest(name, built_in())}")
     try:
         values: Any = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        repr(values)  # as an error may have to
     except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
         raise ValueError(f"'{name}' is not a TOML file in UTF-8: {error}.") from None
     except RecursionError:
-        values = None
-    if values is None or _depth(values) > _DEEPEST:
-        raise ValueError(f"'{name}' nests lists or tables more than {_DEEPEST} deep, which no suite does.")
+        raise ValueError(f"'{name}' nests lists or tables more deeply than any suite does.") from None
     known = [each.name for each in fields(Suite)]
     for key in values.keys() - set(known):
         raise ValueError(f"'{name}' has an unknown key '{key}'. {suggest(key, known)}")

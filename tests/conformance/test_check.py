@@ -1,7 +1,5 @@
 """Each planted fault is caught by its own check and no other, and the built-in rules have none."""
 
-import subprocess
-import sys
 from pathlib import Path
 
 import pytest
@@ -56,10 +54,6 @@ def place_of(marker):
     return f"planted.py, line {next(i for i, line in enumerate(lines, 1) if line.endswith(f'# {marker}'))}"
 
 
-def learnbench(*arguments):
-    return subprocess.run([sys.executable, "-m", "harness", *arguments], capture_output=True, text=True)
-
-
 @pytest.mark.parametrize("spec", FAULTS)
 @pytest.mark.slow
 def test_a_fault_fails_its_own_check_alone(found, spec):
@@ -87,19 +81,15 @@ def test_sound_rules_pass_and_are_told_what_could_not_be_checked(found):
 
 
 @pytest.mark.slow
-def test_the_command_ends_a_hang_and_exits_1():
-    done = learnbench("check", "--plugin", PLUGIN, "-a", "hangs", "--timeout", "1")
-    assert (done.returncode, done.stderr) == (1, "")
-    text = " ".join(done.stdout.split())
+def test_the_command_ends_a_hang_and_exits_1(learnbench_process):
+    shown = learnbench_process("check", "--plugin", PLUGIN, "-a", "hangs", "--timeout", "1", status=1)
+    text = " ".join(shown.split())
     assert "time-out of 1 s" in text
     assert place_of("hangs") in text
 
 
-@pytest.mark.slow
-def test_bad_input_is_refused(tmp_path):
-    done = learnbench("check", "-a", "snager")
-    assert done.returncode == 2
-    assert "Did you mean 'sanger'" in done.stderr
+def test_bad_input_is_refused(learnbench, tmp_path):
+    assert "Did you mean 'sanger'" in learnbench("check", "-a", "snager", status=2)
     (tmp_path / "empty.py").touch()
     with pytest.raises(ValueError, match="register no rule"):
         check(plugins=tmp_path / "empty.py")
@@ -110,8 +100,9 @@ def test_bad_input_is_refused(tmp_path):
 @pytest.mark.slow
 def test_all_built_in_rules_pass():
     names = [name for name, cls in rules.items() if is_own(cls.__module__)]
+    names.append("oja[spare=2,warm_start=20]")
     findings = check(names)
     assert [each for each in findings if each.status == "failed"] == []
     counted = {each.algorithm for each in findings if (each.check, each.status) == ("flops", "passed")}
-    assert counted == {name for name in names if not rules[name].baseline}
+    assert counted == {name for name in names if not rules[name.partition("[")[0]].baseline}
     assert set(messages(findings, "exact_pca", "skipped")) == {"checkpoints", "flops", "speed"}

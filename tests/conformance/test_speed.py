@@ -84,9 +84,9 @@ def test_nothing_is_said_of_a_quick_rule_or_a_built_in_one(monkeypatch):
     assert speed.speed(rules["sanger"]())[0] == "skipped"
 
 
-def test_a_slow_rule_is_pointed_to_the_formula_base_of_its_kind(monkeypatch):
+def test_a_slow_rule_is_pointed_to_formulas(monkeypatch):
     class Idle(NetworkRule):
         def advance(self, w, X, T):
             pass
 
-    assert "As a formula on PerLayer or PerWeight," in verdict(monkeypatch, Idle(), slowdown=10)[1]
+    assert "As a formula" in verdict(monkeypatch, Idle(), slowdown=10)[1]

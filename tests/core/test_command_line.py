@@ -13,8 +13,8 @@ SHARED_DATA = Path(__file__).parents[3] / "shared" / "data"
 
 
 @pytest.mark.slow
-def test_run_with_no_arguments_ranks_six_rules_and_writes_a_report(learnbench, tmp_path):
-    shown = learnbench("run")
+def test_run_with_no_arguments_ranks_six_rules_and_writes_a_report(learnbench_process, tmp_path):
+    shown = learnbench_process("run")
     runs = harness.load(tmp_path / "results/quick").runs
     pca = {"oja", "sanger", "foldiak", "aprl"}
     assert set(runs.algorithm) == {*pca, "aprl[schedule=published]", "sgd", "scg"}
@@ -33,7 +33,6 @@ def test_divergence_is_a_result_that_the_ranking_and_report_show(learnbench, tmp
     assert "diverged" in (tmp_path / "out/report.html").read_text()
 
 
-@pytest.mark.slow
 def test_list_shows_everything_registered(learnbench):
     words = learnbench("list").split()
     assert {*rules, *problems, "quick", "full"} <= set(words)
@@ -85,7 +84,6 @@ def test_a_suite_survives_being_written_and_read(tmp_path):
         (["report", "absent"], "no results"),
     ],
 )
-@pytest.mark.slow
 def test_bad_input_exits_with_2(learnbench, write, tmp_path, arguments, message):
     write("typo.toml", "seed = 3")
     write("broken.toml", "seeds = = 3")

@@ -45,7 +45,8 @@ MEDDLER = """
 import ctypes, gc, os, pathlib, subprocess, sys, threading, time, tracemalloc, warnings
 import numba, numpy as np, psutil, threadpoolctl
 from algorithms import PCARule, register
-from harness.c_library import C_LIBRARY
+
+C_LIBRARY = ctypes.CDLL("ucrtbase" if sys.platform == "win32" else None)
 
 os.environ["NUMBA_MEDDLED_AT_IMPORT"] = "1"
 HERE = pathlib.Path(__file__).parent

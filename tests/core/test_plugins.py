@@ -83,7 +83,7 @@ def test_a_script_needs_no_guard_and_its_rule_is_known_by_the_values_it_uses(wri
 
 
 @pytest.mark.slow
-def test_an_installed_package_is_found_by_its_entry_point(write, tmp_path, learnbench, monkeypatch):
+def test_an_installed_package_is_found_by_its_entry_point(write, tmp_path, learnbench_process, monkeypatch):
     write("site-packages/theirs/__init__.py", RULE.replace("from steps", "from .steps"))
     write("site-packages/theirs-1.dist-info/METADATA", "Metadata-Version: 2.1\nName: theirs\nVersion: 1\n")
     write("site-packages/theirs-1.dist-info/entry_points.txt", "[learnbench.algorithms]\nmine = theirs\n")
@@ -91,7 +91,7 @@ def test_an_installed_package_is_found_by_its_entry_point(write, tmp_path, learn
     errors = []
     for rate in ("0.01", "0.002"):
         write("site-packages/theirs/steps.py", STEPS.format(rate))
-        learnbench("run", "-a", "mine", "-p", SMALL, "--seeds", 1, "--out", "out", "--no-report")
+        learnbench_process("run", "-a", "mine", "-p", SMALL, "--seeds", 1, "--out", "out", "--no-report")
         errors += list(harness.load(tmp_path / "out").runs.error)
     assert errors[0] != errors[1]
 

@@ -3,6 +3,7 @@ import pytest
 import harness
 from algorithms import Hebbian, Optimiser, param, rules
 from harness import specs
+from harness.families.contract import problems
 from harness.sweeps.tuning import space
 
 PLUGIN = """
@@ -63,6 +64,13 @@ def test_a_key_is_kept_even_at_its_default_and_a_range_goes_to_the_rules_that_it
     for wrong, message in (({"batch_size": [1]}, "leaves open"), ({"rate": (0, 1)}, "greater than 0")):
         with pytest.raises(ValueError, match=message):
             space.search_spaces(typed[0], [rules["adam"]()], wrong)
+
+
+def test_the_batch_size_is_searched_only_if_some_problem_has_batches():
+    def searched(*named):
+        return set(space.search_spaces("adam", [rules["adam"]()], {}, specs.expand(named, problems))["adam"])
+
+    assert searched("rosenbrock", "diabetes") - searched("rosenbrock", "wine") == {"batch_size"}
 
 
 @pytest.mark.slow

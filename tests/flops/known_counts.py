@@ -2,6 +2,7 @@
 
 import ctypes
 import math
+import sys
 import threading
 
 import numba
@@ -11,7 +12,8 @@ import scipy.linalg.blas
 from algorithms import Hebbian, PCARule, kernel, register
 from algorithms.kernels.elementary import tanh
 from algorithms.kernels.simd import emitted
-from harness.c_library import C_LIBRARY
+
+C_LIBRARY = ctypes.CDLL("ucrtbase" if sys.platform == "win32" else None)
 
 
 def rule(name):

@@ -154,7 +154,7 @@ def test_counting_code_has_a_cache_of_its_own(monkeypatch, tmp_path):
 def test_preparing_a_counting_process_imports_no_hook():
     program = "import sys, harness.measuring.flops.process as p; p.environment(); print(*sys.modules)"
     modules = subprocess.check_output([sys.executable, "-c", program], text=True).split()
-    assert {"numba", "harness.measuring.flops.hook"}.isdisjoint(modules)
+    assert {"numba", "harness.measuring.flops.instrument"}.isdisjoint(modules)
 
 
 @pytest.mark.slow

@@ -10,14 +10,9 @@ from harness.names import matched, merged, remember, specs_of
 
 
 def command(
-    folder: Annotated[Path, typer.Argument(metavar="DIR", help="A folder of results.")],
-    figures: Annotated[
-        list[str] | None, typer.Option(metavar="FORMAT", help="Also write the figures as pdf, svg or png.")
-    ] = None,
-    tables: Annotated[
-        list[str] | None,
-        typer.Option(metavar="FORMAT", help="Also write the tables as latex, markdown or csv."),
-    ] = None,
+    folder: options.Folder,
+    figures: options.Figures = None,
+    tables: options.Tables = None,
     out: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Where to write, if not beside the results.")
     ] = None,

@@ -18,12 +18,8 @@ def command(
     name: Annotated[str, typer.Argument(metavar="STUDY", help=f"{' or '.join(studies.NAMES)}.")],
     out: options.Out = None,
     seeds: Annotated[int, typer.Option(metavar="N", help="Runs of each case.")] = studies.SEEDS,
-    figures: Annotated[
-        list[str] | None, typer.Option(metavar="FORMAT", help="Export the figures as pdf, svg or png.")
-    ] = None,
-    tables: Annotated[
-        list[str] | None, typer.Option(metavar="FORMAT", help="Export the tables as latex, markdown or csv.")
-    ] = None,
+    figures: options.Figures = None,
+    tables: options.Tables = None,
     fresh: options.Fresh = False,
 ) -> None:
     """Rerun a published study, with a verdict on each of its claims.
@@ -33,11 +29,8 @@ def command(
     from harness import reports
 
     figures, tables = reports.check_formats(figures or [], tables or [])
-    study, out, typed = (
-        studies.find(name),
-        (out or Path("results", name)).expanduser(),
-        options.command_line(),
-    )
+    study, typed = studies.find(name), options.command_line()
+    out = (out or Path("results", name)).expanduser()
     with options.sweeping(out) as progress:
         measured = study.measure(out, seeds, fresh=fresh, progress=progress, command=typed)
     for results in measured.values():

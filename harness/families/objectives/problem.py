@@ -66,6 +66,9 @@ class ObjectiveProblem(Problem):
             return "The problem defines no residuals, which a least-squares rule needs."
         return too_large(len(self._start_from(random(0, "data"))))
 
+    def idle_parameters(self, rule: Rule) -> set[str]:
+        return {"batch_size"} if isinstance(rule, PerWeight) else set()
+
     def task(self, seed: int) -> Task:
         task: Any = super().task(seed)
         if self.minimum is None:

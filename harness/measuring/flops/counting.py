@@ -3,7 +3,7 @@
 import functools
 import sys
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -11,6 +11,7 @@ from algorithms.contract import Array, Rule
 from algorithms.general.loop import counting_as_it_runs
 from harness.measuring.flops.meter import Meter
 from harness.measuring.measure import Checkpoints, checkpoint_samples
+from harness.measuring.stepping import Trial
 from harness.measuring.task import Task
 from harness.measuring.trial import begin, import_requirements, until_compiled, warm_up
 
@@ -30,15 +31,8 @@ class Counts(NamedTuple):
     declared: Array
 
 
-def count_run(
-    rule: Rule, task: Task, seed: int, epochs: float, checkpoints: Checkpoints
-) -> tuple[Array, Array]:
-    """The samples spent and the flops executed by each checkpoint, or `Unseen`."""
-    return counts_of(rule, task, seed, epochs, checkpoints)[:2]
-
-
 def counts_of(rule: Rule, task: Task, seed: int, epochs: float, checkpoints: Checkpoints) -> Counts:
-    """As `count_run`, with what the rule declared in the same run."""
+    """The samples spent and the flops executed and declared by each checkpoint, or `Unseen`."""
     marks = checkpoint_samples(epochs, task.rows, checkpoints)
     import_requirements(rule)
     warm_up(rule, task, seed)
@@ -75,37 +69,30 @@ def _refuse_much_python(flops: float, allowance: int) -> None:
 
 
 def _count(rule: Rule, task: Task, seed: int, marks: Sequence[int]) -> Counts:
-    meter = _meter()
-    costs: list[tuple[float, float, float]] = []
-
-    def record() -> bool:
-        if meter.unseen:
-            raise Unseen(f"{meter.unseen}.")
-        _refuse_much_python(trial.seconds, allowance=10_000)  # to end a slow, hopeless run early
-        costs.append((trial.samples, trial.seconds, trial.flops))
-        return not trial.read_out(weights)
-
-    with meter.afresh():
+    with (meter := _meter()).afresh():
         trial = begin(rule, task, seed, marks[-1], clock=meter)
-        weights = np.empty(trial.initial.shape)
         if jax := sys.modules.get("jax"):
             jax.clear_caches()  # or a function that it has compiled would run without entering Python
-        trial.run(marks, record)
-    return Counts(*np.array(costs, np.float64).T)
+        return _run(trial, marks, meter)
 
 
 def _count_formula(rule: Rule, task: Task, seed: int, marks: Sequence[int]) -> Counts:
     """A formula on the general path counts its own flops, even where they depend on the data."""
-    costs: list[tuple[float, float, float]] = []
+    trial = begin(rule, task, seed, marks[-1])
+    with counting_as_it_runs() as count:
+        return _run(trial, marks, count)
+
+
+def _run(trial: Trial, marks: Sequence[int], counter: Any) -> Counts:
+    costs, weights, is_metered = [], np.empty(trial.initial.shape), isinstance(counter, Meter)
 
     def record() -> bool:
-        if count.unseen:
-            raise Unseen(f"{count.unseen}.")
-        costs.append((trial.samples, trial.flops, trial.flops))
+        if counter.unseen:
+            raise Unseen(f"{counter.unseen}.")
+        if is_metered:
+            _refuse_much_python(trial.seconds, allowance=10_000)  # to end a slow, hopeless run early
+        costs.append((trial.samples, trial.seconds if is_metered else trial.flops, trial.flops))
         return not trial.read_out(weights)
 
-    trial = begin(rule, task, seed, marks[-1])
-    weights = np.empty(trial.initial.shape)
-    with counting_as_it_runs() as count:
-        trial.run(marks, record)
+    trial.run(marks, record)
     return Counts(*np.array(costs, np.float64).T)

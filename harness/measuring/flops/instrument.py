@@ -5,10 +5,10 @@ import functools
 import re
 from collections.abc import Callable
 
-from llvmlite import ir
+from llvmlite import binding, ir
 
 from algorithms.general import factorisations as lapack
-from algorithms.kernels.numba_internals import get_or_insert_function
+from algorithms.kernels.numba_internals import add_ir_pass, get_or_insert_function
 
 
 class Tally(ctypes.Structure):
@@ -22,7 +22,7 @@ class Tally(ctypes.Structure):
 
 
 tally = Tally()
-SYMBOL = "learnbench_tally"
+SYMBOL = "learnbench_flop_counters"
 _FLOPS, _ENTRIES, _UNSEEN = range(3)
 _WORD = ir.IntType(64)
 
@@ -71,6 +71,13 @@ LAPACK_SYMBOL = "learnbench_lapack_flops"
 def lapack_flops(routine: int, kind: int, *arguments: int) -> int:
     """What instrumented code calls, with a routine's place in the table."""
     return list(_LAPACK.values())[routine](*arguments) * (4 if chr(kind) in "cz" else 1)
+
+
+def install() -> None:
+    """Make all that Numba compiles from now on count its work in `tally`. It cannot be undone."""
+    binding.add_symbol(SYMBOL, ctypes.addressof(tally))  # by name, so that the code can be cached
+    binding.add_symbol(LAPACK_SYMBOL, ctypes.cast(lapack_flops, ctypes.c_void_p).value)
+    add_ir_pass(instrument)
 
 
 def instrument(module: ir.Module) -> None:
@@ -153,7 +160,7 @@ class _Editor:
         elif name.startswith(_OBJECT_MODE):
             self.builder.store(self._text("it runs in Numba's object mode"), self._field(_UNSEEN))
         elif not _NO_ARITHMETIC.fullmatch(name):
-            called = f" ({name})" if name else ""
+            called = f" ({name})" if name and not name.startswith("_Z") else ""  # a mangled name helps nobody
             self._report_if_foreign(call, f"it calls code that Numba did not compile{called}")
         return 0
 

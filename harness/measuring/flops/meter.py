@@ -5,6 +5,7 @@ processor's "inexact" flag. The flag is read after each bytecode, so the one tha
 """
 
 import contextlib
+import ctypes
 import dis
 import functools
 import math
@@ -16,7 +17,6 @@ from typing import Any
 
 from algorithms.general import factorisations
 from algorithms.sources import is_users
-from harness.c_library import C_LIBRARY
 from harness.measuring.compilation import compiler
 from harness.measuring.flops import instrument, ufuncs
 from harness.measuring.flops.instrument import tally
@@ -39,7 +39,8 @@ class Meter:
         self._is_on = False
         self._entries = 0
         self._last: tuple[FrameType, int] | None = None
-        self._test_flags, self._clear_flags = C_LIBRARY.fetestexcept, C_LIBRARY.feclearexcept
+        c_library = ctypes.CDLL("ucrtbase" if sys.platform == "win32" else None)
+        self._test_flags, self._clear_flags = c_library.fetestexcept, c_library.feclearexcept
         self._clear_flags(_ALL_FLAGS)
         math.sqrt(2)
         self._inexact = self._test_flags(_ALL_FLAGS)  # its bit differs between processors

@@ -94,30 +94,25 @@ class _Tables:
             self._add(first, batch)
 
     def _add(self, first: int, batch: Iterable[sqlite3.Row]) -> None:
-        rows, layouts = [], defaultdict(list)
+        rows = []
         for index, run in enumerate(batch, first):
             row = self._selection.rows[run["cell"]] | json.loads(run["row"])
             row |= self._other_attempts(run, row)
             rows.append(row | {name: run[name] for name in ("seed", "data_hash", "sweep", "machine")})
-            if run["checkpoints"]:
-                curves = np.frombuffer(run["curves"], "<f8").reshape(-1, run["checkpoints"])
-                layouts[run["curve_columns"]].append((index, curves))
+            if count := run["checkpoints"]:
+                start, curves = (
+                    int(self._starts[index]),
+                    np.frombuffer(run["curves"], "<f8").reshape(-1, count),
+                )
+                for name, values in zip(json.loads(run["curve_columns"]), curves, strict=True):
+                    self._curves[name][start : start + count] = values
             self._components.append(run["components"] or b"")
             if run["pictures"]:
-                values = np.frombuffer(run["pictures"], "<f8")
+                values, keys = np.frombuffer(run["pictures"], "<f8"), [rows[-1][key] for key in columns.KEYS]
                 for name, shape in json.loads(run["picture_shapes"]).items():
-                    picture, values = values[: math.prod(shape)], values[math.prod(shape) :]
-                    self.pictures.append(
-                        (row["algorithm"], row["problem"], run["seed"], name, picture.reshape(shape))
-                    )
+                    picture, values = np.split(values, [math.prod(shape)])
+                    self.pictures.append((*keys, name, picture.reshape(shape)))
         self._runs.append(pd.DataFrame(rows))
-        for names, pairs in layouts.items():
-            indices, blocks = map(list, zip(*pairs, strict=True))
-            where = np.repeat(self._starts[indices], self._lengths[indices]) + _counting_up(
-                self._lengths[indices]
-            )
-            for name, values in zip(json.loads(names), np.hstack(blocks), strict=True):
-                self._curves[name][where] = values
 
     def _other_attempts(self, run: sqlite3.Row, row: dict[str, Any]) -> dict[str, Any]:
         """The columns that keep a run's crashes on record after it has been tried again."""
@@ -149,14 +144,8 @@ class _Tables:
         counts = np.array([len(blob) // (8 * width) for blob in self._components], np.int64)
         table = np.frombuffer(b"".join(self._components), "<f8").reshape(-1, width).T.copy()
         values = dict(zip(columns.COMPONENT_COLUMNS, table, strict=True))
-        return pd.DataFrame(
-            _repeated_keys(runs, counts) | {"component": _counting_up(counts) + 1} | values, copy=False
-        )
-
-
-def _counting_up(counts: np.ndarray) -> np.ndarray:
-    """0, 1, … up to each count in turn."""
-    return np.arange(counts.sum()) - np.repeat(np.cumsum(counts) - counts, counts)
+        numbers = np.arange(1, counts.sum() + 1) - np.repeat(np.cumsum(counts) - counts, counts)
+        return pd.DataFrame(_repeated_keys(runs, counts) | {"component": numbers} | values, copy=False)
 
 
 def _repeated_keys(runs: pd.DataFrame, counts: np.ndarray) -> dict[str, Any]:

@@ -104,9 +104,8 @@ def tune(
     problems = expand_problems(problems)
     algorithms = list(algorithms) if is_several(algorithms) else algorithms
     rules = make_plan(algorithms, problems, seeds, None, 1).rules
-    spaces = search_spaces(
-        algorithms, rules, checked("ranges", ranges, Mapping | None, Parameter(None)) or {}
-    )
+    ranges = checked("ranges", ranges, Mapping | None, Parameter(None)) or {}
+    spaces = search_spaces(algorithms, rules, ranges, problems)
     tried = {rule.spec: trials_of(rule, spaces[rule.spec], trials) for rule in rules}
     candidates = list({trial.spec: trial for each in tried.values() for trial in each}.values())
     results = run(candidates, problems, seeds=range(FIRST_SEED, FIRST_SEED + seeds), by=by, **options)

@@ -14,6 +14,7 @@ from algorithms.parameters import checked
 from algorithms.registry import rules as registry
 from harness import specs
 from harness.arguments import is_several
+from harness.families.contract import Problem
 
 TRIALS = 16
 MAX_TRIALS = 1000
@@ -30,7 +31,9 @@ def search_space(rule: Rule, kept: Collection[str] = ()) -> Space:
     return {name: where for name, where in rule.search_space().items() if name not in fixed}
 
 
-def search_spaces(algorithms: Any, rules: list[Rule], ranges: Mapping[str, Any]) -> dict[str, Space]:
+def search_spaces(
+    algorithms: Any, rules: list[Rule], ranges: Mapping[str, Any], problems: Collection[Problem] = ()
+) -> dict[str, Space]:
     """Where to look for each of the rules that `algorithms` names, by its spec.
 
     A key of `ranges` is a parameter, or a rule's name and a parameter, as in adam.rate.
@@ -44,7 +47,8 @@ def search_spaces(algorithms: Any, rules: list[Rule], ranges: Mapping[str, Any])
                 unused.discard(key)
         # What else is worth searching may depend on these: a rate replaces the adaptive schedule.
         example = dataclasses.replace(rule, **{name: where[0] for name, where in own.items()})
-        spaces[rule.spec] = search_space(example, kept) | own
+        idle = [problem.idle_parameters(rule) for problem in problems if problem.accepts(rule)]
+        spaces[rule.spec] = search_space(example, kept | set.intersection(*idle or [set()])) | own
     for key in sorted(unused, key=str):
         raise ValueError(
             f"No rule has a parameter '{key}' that its spec leaves open, so it can take no range."

@@ -18,56 +18,37 @@ from harness.sweeps.workers.protocol import Job, Settings
 from harness.sweeps.workers.runner import Runner
 
 CONNECT_SECONDS = 10
-_IDLE_SECONDS = 60
-"""A runner with nothing to do for this long is closed, in case its client has been killed."""
 _TASKS_AHEAD = 4
 """For each worker, so that none waits for the next."""
 
 _lock = threading.Lock()
-_idle: dict[tuple[str, int], tuple[Runner, threading.Timer]] = {}
-_busy: dict[tuple[str, int], Runner] = {}
+_runners: dict[int, tuple[str, Runner]] = {}
+"""By thread, its latest sweep and that sweep's runner."""
 _ended: set[str] = set()
 
 
 def _run_jobs(sweep: str, settings: bytes, jobs: list[Job]) -> list[Outcome]:
     """On a Dask worker: do the jobs with this thread's runner."""
-    key = sweep, threading.get_ident()
     with _lock:
         if sweep in _ended:
             return []
-        runner, timer = _idle.pop(key, None) or (Runner(pickle.loads(settings)), None)
-        _busy[key] = runner
-    if timer:
-        timer.cancel()
-    try:
-        return [Outcome(*run, describe_machine()) for run in runner.run(jobs)]
-    finally:
-        timer = threading.Timer(0 if runner.is_stopped else _IDLE_SECONDS, _close_idle, [key])
-        timer.daemon = True
-        with _lock:
-            _idle[key] = _busy.pop(key), timer
-        timer.start()
-
-
-def _close_idle(key: tuple[str, int]) -> None:
-    with _lock:
-        runner, timer = _idle.pop(key, (None, None))
-    if runner and timer:
-        timer.cancel()
-        runner.close()
+        latest, runner = _runners.get(thread := threading.get_ident(), ("", None))
+        if latest != sweep:
+            if runner:  # its client has been killed, or shares the cluster
+                runner.close(keep=True)
+            _runners[thread] = sweep, Runner(pickle.loads(settings))
+        runner = _runners[thread][1]
+    return [Outcome(*run, describe_machine()) for run in runner.run(jobs)]
 
 
 def _end_sweep(sweep: str) -> None:
     """On a Dask worker: kill the sweep's processes, even in mid-run."""
     with _lock:
         _ended.add(sweep)
-        busy, idle = dict(_busy), list(_idle)
-    for key, runner in busy.items():
-        if key[0] == sweep:
-            runner.stop()
-    for key in idle:
-        if key[0] == sweep:
-            _close_idle(key)
+        ended = [_runners.pop(thread)[1] for thread in list(_runners) if _runners[thread][0] == sweep]
+    for runner in ended:
+        runner.stop()
+        runner.close()
 
 
 @contextlib.contextmanager

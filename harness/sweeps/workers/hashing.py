@@ -1,12 +1,11 @@
 """Hashes of values and of code, which are the same in every process.
 
 Code in a file is known by its source, code from a script or a notebook by its bytecode, and a library by its
-version. What the code reads as it runs is not guessed at: `sweeps.reuse` observes its effects.
+version. What the code reads as it runs is not guessed at: `sweeps.replay` observes its effects.
 """
 
 import contextlib
 import ctypes
-import dis
 import functools
 import hashlib
 import itertools
@@ -14,7 +13,6 @@ import pickle
 import re
 import sys
 import types
-from collections.abc import Iterator
 from importlib import metadata
 from pathlib import Path
 from typing import Any
@@ -22,6 +20,7 @@ from typing import Any
 import numpy as np
 
 from algorithms import sources
+from algorithms.kernels.code_key import instructions, names_in, variables
 from algorithms.sources import Files, is_own, is_users
 
 _STRING_OR_COMMENT = re.compile(rb'''(?s)""".*?"""|("(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])*')|#[^\n]*''')
@@ -38,17 +37,10 @@ def is_importable(value: Any) -> bool:
     return found is value
 
 
-def _nested(code: types.CodeType) -> Iterator[types.CodeType]:
-    """The code of all the functions, classes and comprehensions within."""
-    for constant in code.co_consts:
-        if isinstance(constant, types.CodeType):
-            yield constant
-            yield from _nested(constant)
-
-
 def _names(code: types.CodeType) -> set[str]:
-    """All by which the code itself may refer to a variable or an attribute."""
-    return {*code.co_names, *(constant for constant in code.co_consts if isinstance(constant, str))}
+    """All by which the code, or any within it, may refer to a variable or an attribute."""
+    texts = (step.argval for step in instructions(code) if step.opname == "LOAD_CONST")
+    return {*names_in(code), *(text for text in texts if isinstance(text, str))}
 
 
 class _HashingPickler(pickle.Pickler):
@@ -112,19 +104,10 @@ class Hasher:
         if isinstance(value, type):
             parts = {name: each for name, each in vars(value).items() if callable(each) or name[:2] != "__"}
             return value.__name__, value.__bases__, [(name, self.hash(parts[name])) for name in sorted(parts)]
-        code, scope = value.__code__, value.__globals__
-        steps = [step for each in (code, *_nested(code)) for step in dis.get_instructions(each)]
-        self.modules |= {step.argval for step in steps if step.opname == "IMPORT_NAME" and step.argval}
-        names = {step.argval for step in steps if step.opname in ("LOAD_GLOBAL", "LOAD_NAME")}
-        used = [scope.get(name) for name in sorted(names)]
-        for cell in value.__closure__ or ():
-            with contextlib.suppress(ValueError):  # a variable that has not been set
-                used.append(cell.cell_contents)
-        return (
-            code,
-            list(map(self.hash, used)),
-            self.hash((value.__defaults__, value.__kwdefaults__, vars(value))),
-        )
+        code, (read, closure) = value.__code__, variables(value)
+        self.modules |= {step.argval for step in instructions(code) if step.opname == "IMPORT_NAME"} - {""}
+        used = [*read.values(), *closure.values(), (value.__defaults__, value.__kwdefaults__, vars(value))]
+        return code, [*read, *closure], list(map(self.hash, used))
 
 
 def value_hash(*values: Any) -> str:
@@ -209,7 +192,8 @@ class CodeHash:
 def _module_values(files: Files, names: set[str]) -> dict[tuple[str, str], tuple[str, Any]]:
     """The variables that any function names, and the attributes of the modules' classes."""
     for path, source in files.values():
-        names = names.union(*map(_names, _nested(compile(source, path, "exec", dont_inherit=True))))
+        constants = compile(source, path, "exec", dont_inherit=True).co_consts
+        names = names.union(*(_names(each) for each in constants if isinstance(each, types.CodeType)))
     found: dict[tuple[str, str], Any] = {}
     for module in files.keys() & sys.modules.keys():
         for name, value in vars(sys.modules[module]).items():

@@ -123,14 +123,14 @@ class Runner:
             worker.kill()
 
     def close(self, keep: bool = False) -> None:
-        """End the workers, or `keep` the idle one for a later sweep. No job may be under way."""
+        """End the workers, or `keep` the idle one for a later sweep. Any job must have been stopped."""
         worker = self._workers.get(False)
         if keep and worker and worker.status is None and not self.is_stopped:
             with contextlib.suppress(Died):
                 worker.send(None)
                 if worker.receive():
                     pool.keep(self._workers.pop(False))
-        for worker in self._workers.values():
+        for worker in list(self._workers.values()):
             worker.end()
         if self._scratch:
             self._scratch.cleanup()

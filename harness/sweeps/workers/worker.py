@@ -158,10 +158,10 @@ class Worker:
 
     def count(self, rule: Rule, task: Task, job: Job) -> Any:
         """The samples and measured flops at each checkpoint, or a failure that says why there are none."""
-        from harness.measuring.flops.counting import Unseen, count_run
+        from harness.measuring.flops.counting import Unseen, counts_of
 
         try:
-            return count_run(rule, task, job.seed, job.epochs, job.checkpoints)
+            return counts_of(rule, task, job.seed, job.epochs, job.checkpoints)[:2]
         except Unseen as reason:
             return Measurement.failure(str(reason))
 
