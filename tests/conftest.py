@@ -12,6 +12,18 @@ from harness.cli import main
 from harness.families.contract import problems
 from harness.sweeps.store.writer import Writer
 
+LONGEST = [  # neighbours need different kernels, so that two cores do not compile the same ones
+    "conformance/test_check",
+    "flops/test_counting",
+    "test_vector_widths",
+    "networks/test_bases",
+    "test_track",
+    "general/test_hebbian",
+    "test_new",
+    "core/test_faults",
+    "conformance/test_writing_a_rule",
+]
+
 # A shell's background job ignores Ctrl-C, and so would the commands that the tests interrupt.
 signal.signal(signal.SIGINT, signal.default_int_handler)
 
@@ -25,7 +37,14 @@ def pytest_cmdline_main(config):
     )
     if is_whole and getattr(options, "numprocesses", 0) is None:
         options.numprocesses, options.maxprocesses, options.dist = "logical", 4, "loadfile"
+        options.loadscopereorder = False
     return (yield)
+
+
+def pytest_collection_modifyitems(items):
+    """The longest files go first, so that no core is left alone with one at the end."""
+    places = {f"tests/{name}.py": place for place, name in enumerate(LONGEST)}
+    items.sort(key=lambda item: places.get(item.nodeid.partition("::")[0], len(places)))
 
 
 @pytest.fixture(autouse=True)

@@ -28,7 +28,9 @@ def all_words(page):
 
 
 @pytest.mark.slow
-def test_a_family_from_a_plugin_is_run_checked_ranked_and_reported(write, learnbench, tmp_path):
+def test_a_family_from_a_plugin_is_run_checked_ranked_and_reported(
+    write, learnbench, learnbench_process, tmp_path
+):
     write("ica.py", FILES["ica.py"])
     assert "1 of 1 passed" in learnbench("check", "--plugin", "ica.py")
     chosen = ["-a", "infomax[rate=[0.0002,0.002]]", "-p", "mixture[n=[2,3]]", "--epochs", 12]
@@ -36,7 +38,7 @@ def test_a_family_from_a_plugin_is_run_checked_ranked_and_reported(write, learnb
     assert re.search(r"By samples to target, infomax\S* wins", printed)
 
     (tmp_path / "ica.py").unlink()
-    learnbench("report", "ica", "--name", "infomax[rate=0.0002]=Timid")
+    learnbench_process("report", "ica", "--name", "infomax[rate=0.0002]=Timid")
     words = all_words(tmp_path / "ica/report.html")
     expected = ("Amari error", "Independent components", "undo the mixing", "mixture[n=*]", "Timid")
     assert [phrase for phrase in expected if phrase not in words] == []

@@ -4,7 +4,7 @@ import contextlib
 import dataclasses
 import functools
 import os
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 from algorithms.contract import Rule
@@ -65,30 +65,39 @@ def findings(algorithms: Any = None, *, plugins: Plugins = (), timeout: float = 
     payload = Payload(is_local=True)
     indices = [payload.add(rule, CodeHash(rule, type(rule).__module__)) for rule in rules]
     families = [packed_family(rule, payload) for rule in rules]
-    # The counting process keeps the values of its own import, which shows random numbers drawn there.
-    timer, counter = (
+    # The second process keeps the values of its own import, which shows random numbers drawn there.
+    first, second = (
         Runner(Settings(each, timeout, True, version()))
         for each in (payload, dataclasses.replace(payload, values={}))
     )
-    with contextlib.closing(timer), contextlib.closing(counter):
+    with contextlib.closing(first), contextlib.closing(second):
         for rule, index, family in zip(rules, indices, families, strict=True):
-            yield from _examine(rule, functools.partial(_ask, (timer, counter), index, family))
+            yield from _examine(rule, *(functools.partial(_ask, on, index, family) for on in (first, second)))
 
 
 class _Broke(Exception):
     """The rule raised, crashed or hung."""
 
 
-def _ask(runners: Sequence[Runner], index: int, family: bytes, check: Check, counting: bool) -> Any:
+def _ask(runner: Runner, index: int, family: bytes, check: Check, counting: bool = False) -> Any:
     job = Job("call", rule=index, function=functools.partial(with_family, family, check))
-    [(_, answer)] = runners[counting].answers([job], counting)
+    [(_, answer)] = runner.answers([job], counting)
     if isinstance(answer, Measurement):
         hint = " If it is only slow, raise the time-out." if answer.row["status"] == "timeout" else ""
         raise _Broke(answer.row["message"] + hint)
     return answer
 
 
-def _examine(rule: Rule, ask: Callable[[Check, bool], Any]) -> Iterator[Finding]:
+def _examine(rule: Rule, ask: Callable[..., Any], ask_second: Callable[..., Any]) -> Iterator[Finding]:
+    def verdict_of(check: Check) -> Verdict:
+        if check is checks.flops:
+            return ask(checks.flops_by_path) or ask_second(check, counting=True)
+        if (verdict := ask(check)) != PASSED or check is not checks.repeatability:
+            return verdict
+        # A counting process compiles everything again, so it serves here only if it is needed later.
+        counting = not (runs_whole(rule) or ask(checks.flops_by_path))
+        return checks.across_processes(ask(checks.briefest_run), ask_second(checks.briefest_run, counting))
+
     failed, can_run = set(), True
     for each in _CHECKS:
         verdict: Verdict
@@ -98,9 +107,7 @@ def _examine(rule: Rule, ask: Callable[[Check, bool], Any]) -> Iterator[Finding]
             verdict = "skipped", "Fix the failure above first."
         else:
             try:
-                verdict = ask(each, each is checks.flops)
-                if each is checks.repeatability and verdict == PASSED:
-                    verdict = checks.across_processes(*(ask(checks.briefest_run, on) for on in (False, True)))
+                verdict = verdict_of(each)
                 can_run = each not in _NEEDED_BY_ALL or verdict == PASSED
             except _Broke as error:
                 verdict, can_run = ("failed", f"The rule did not run to the end. {error}"), False

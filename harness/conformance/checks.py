@@ -17,6 +17,7 @@ from harness.measuring.task import Task
 from harness.measuring.trial import owns_loop, warm_up
 
 FLOP_TOLERANCE = 0.02
+_GENERAL_PATHS = ("numba", "numpy")
 _LONGER, _ATTEMPTS = 10, 3  # steps meant for large networks can be a hundredth of what suits an easy problem
 _LEAST_FALL = 0.01  # of the error, over the last nine tenths of a run; less is a plateau
 _LONGEST_SECONDS = 5.0  # of a lengthened run, which keeps the check well within its time-out
@@ -85,7 +86,7 @@ def briefest_run(rule: Rule) -> Run:
 
 
 def across_processes(first: Run, second: Run) -> Verdict:
-    """Two processes agree. Their rounding differs, since one has a single lane."""
+    """Two processes agree. Their rounding may differ, since one that counts flops has a single lane."""
     if (gap := first.gap(second)) > 1e-5:
         return "failed", (
             f"Two processes gave weights that differ by {gap:.2g} of their size, with one seed. Draw no "
@@ -177,6 +178,16 @@ def _advice(rule: Rule) -> str:
     return f"Check {', '.join(suspects[:-1])}, and {suspects[-1]}."
 
 
+def flops_by_path(rule: Rule) -> Verdict | None:
+    """The verdict on flops, if the rule's code path decides it and so nothing need be measured."""
+    paths = [code_path(rule, problem.task(0)) for problem in checks_of(rule).sized]
+    for path in (each for each in paths if each.uncounted):
+        remedy = "--count-flops counts a run as it goes, if the cost of all that it calls is known."
+        return "note", f"It has no count of flops, as {path.uncounted}. {remedy}"
+    # The general path's count is made by running it, and is not declared.
+    return PASSED if all(path.name in _GENERAL_PATHS for path in paths) else None
+
+
 def flops(rule: Rule) -> Verdict:
     """The declared count is what the compiled code executes. This needs a counting process."""
     from harness.measuring.flops.counting import Unseen, counts_of
@@ -184,10 +195,7 @@ def flops(rule: Rule) -> Verdict:
     is_batch, lines, is_wrong, is_declared = isinstance(rule, Optimiser), [], False, True
     for problem in checks_of(rule).sized:
         task = problem.task(0)
-        if (path := code_path(rule, task)).uncounted:
-            remedy = "--count-flops counts a run as it goes, if the cost of all that it calls is known."
-            return "note", f"It has no count of flops, as {path.uncounted}. {remedy}"
-        if path.name in ("numba", "numpy"):  # its count is made by running it, not declared
+        if code_path(rule, task).name in _GENERAL_PATHS:
             continue
         try:
             samples, measured, declared = (

@@ -18,8 +18,11 @@ RULE = """
     @numba.njit(cache=True)
     def learn(W, X):
         for x in X:
-            y = (W[0] * x).sum()
-            W[0] += step() * y * (x - y * W[0])
+            y = 0.0
+            for j in range(len(x)):
+                y += W[0, j] * x[j]
+            for j in range(len(x)):
+                W[0, j] += step() * y * (x[j] - y * W[0, j])
 
     @register("mine")
     class Mine(PCARule):
@@ -57,17 +60,16 @@ def test_a_script_needs_no_guard_and_its_rule_is_known_by_the_values_it_uses(wri
         RATE = np.array([float(sys.argv[1])])
 
         @numba.njit
-        def learn(w, X):
-            for x in X:
-                y = (w * x).sum()
-                w += RATE[0] * y * (x - y * w)
+        def rate():
+            return RATE[0]
 
         @algorithms.register("mine")
         class Mine(algorithms.PCARule):
             unused: int = 1
             def advance(self, W, X):
                 print("a rule may print")
-                learn(W[0], X)
+                for x in X:
+                    W += rate() * (W @ x) * (x - W @ x * W)
 
         disturbed = harness.load("out").runs.busy.sum() if sys.argv[2:] else 0
         found = harness.run(["mine[unused=[1,2]]", f"oja[rate={{RATE[0]}}]"], "{SMALL}", seeds=1, out="out",

@@ -16,15 +16,30 @@ from algorithms.kernels.simd import emitted
 C_LIBRARY = ctypes.CDLL("ucrtbase" if sys.platform == "win32" else None)
 
 
+WORK = {}
+
+
+@register("known")
+class Known(PCARule):
+    """One class for all the functions, so that they share a process and what Numba compiles in it."""
+
+    work: str = ""
+
+    def start(self, setup):
+        if self.work != "qr_in_start":
+            return setup.weights
+        W = np.ascontiguousarray(np.linalg.qr(2.0 * setup.weights.T)[0].T)
+        lapack(W, np.ones((1, 8)))
+        arrays(W, np.ones((9, 8)))
+        return W
+
+    def advance(self, W, X):
+        WORK[self.work](W, X)
+
+
 def rule(name):
-    """Register a rule that calls the function on W and X."""
-
-    def add(function):
-        members = {"advance": lambda self, W, X: function(W, X), "__module__": __name__}
-        globals()[name.title()] = register(name)(type(name.title(), (PCARule,), members))
-        return function
-
-    return add
+    """Have known[work=name] call the function on W and X."""
+    return lambda function: WORK.setdefault(name, function)
 
 
 @rule("operators")
@@ -205,13 +220,4 @@ def idle(W, X):
     pass
 
 
-@register("qr_in_start")
-class QRInStart(PCARule):
-    def start(self, setup):
-        W = np.ascontiguousarray(np.linalg.qr(2.0 * super().start(setup).T)[0].T)
-        lapack(W, np.ones((1, 8)))
-        arrays(W, np.ones((9, 8)))
-        return W
-
-    def advance(self, W, X):
-        arrays(W, X)
+WORK["qr_in_start"] = arrays

@@ -64,12 +64,13 @@ WITH_JAX = """
 def results():
     names = harness.load_plugin(PLUGIN)
     problem = f"spiked[n=8,components=3,samples={SAMPLES}]"
-    yield harness.run(names, problem, seeds=1, epochs=1, checkpoints=4, count_flops=True)
+    specs = [f"known[work={name}]" for name in (*PER_SAMPLE, *UNSEEN, "lapack", "few_scalars")]
+    yield harness.run([*specs, "sometimes"], problem, seeds=1, epochs=1, checkpoints=4, count_flops=True)
     rules.forget(rules[names[0]].__module__)
 
 
 def of(table, name):
-    return table[table.algorithm == name]
+    return table[table.algorithm.isin([name, f"known[work={name}]"])]
 
 
 @pytest.mark.parametrize("name", PER_SAMPLE)
