@@ -1,9 +1,9 @@
 """Where each run of a table reaches its target, read from its curve."""
 
 import dataclasses
+import itertools
 
 import numpy as np
-import pandas as pd
 
 from harness.columns import COSTS, KEYS, SOUND
 from harness.results import Results
@@ -14,13 +14,14 @@ def curve_rows(results: Results) -> tuple[np.ndarray, np.ndarray]:
     """For each run, the first row of its curve and the row after its last. They are equal if it has none."""
     if results.curves.empty:
         return np.zeros(len(results.runs), int), np.zeros(len(results.runs), int)
-    keys = results.curves[KEYS]
-    starts = np.flatnonzero(keys.ne(keys.shift()).any(axis=1))
-    place = pd.MultiIndex.from_frame(keys.iloc[starts]).get_indexer(
-        pd.MultiIndex.from_frame(results.runs[KEYS])
-    )
-    stops = np.append(starts[1:], len(keys))
-    return np.where(place < 0, 0, starts[place]), np.where(place < 0, 0, stops[place])
+    keys = [results.curves[key].array for key in KEYS]
+    changes = np.any([np.asarray(each[1:] != each[:-1]) for each in keys], axis=0)
+    starts = np.flatnonzero(np.append(True, changes))
+    spans = itertools.pairwise([*starts.tolist(), len(results.curves)])
+    by_run = dict(zip(zip(*(each[starts].tolist() for each in keys), strict=True), spans, strict=True))
+    runs = zip(*(results.runs[key].tolist() for key in KEYS), strict=True)
+    start, stop = np.array([by_run.get(run, (0, 0)) for run in runs], int).reshape(-1, 2).T
+    return start, stop
 
 
 def rows_at_target(results: Results, rows: tuple[np.ndarray, np.ndarray], target: np.ndarray) -> np.ndarray:

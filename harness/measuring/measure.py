@@ -3,7 +3,6 @@
 import functools
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from typing import IO, Any
 
 import numpy as np
@@ -16,6 +15,7 @@ from harness.measuring.call_cost import net_seconds, warm_caches
 from harness.measuring.curve import Curve
 from harness.measuring.measurement import Measurement
 from harness.measuring.returned import declared
+from harness.measuring.stepping import Trial
 from harness.measuring.task import Task
 from harness.measuring.trial import begin, until_compiled, warm_up
 
@@ -83,16 +83,6 @@ def describe(task: Task, epochs: float) -> dict[str, Any]:
     return columns | ({"caveat": task.caveat} if task.caveat else {})
 
 
-@dataclass(frozen=True)
-class Watch:
-    """How a run under a time-out keeps in touch with the process that enforces it."""
-
-    journal: IO[bytes] | None = None
-    """Where to write each checkpoint, for `recover`."""
-    restart: Callable[[], None] = lambda: None
-    """Called when the harness starts the run again, which is no fault of the rule's."""
-
-
 def measure(
     rule: Rule,
     task: Task,
@@ -100,22 +90,33 @@ def measure(
     epochs: float,
     checkpoints: Checkpoints,
     seconds: float | None = None,
-    watch: Watch | None = None,
     until: int | None = None,
+    journal: IO[bytes] | None = None,
+    on_restart: Callable[[], None] = lambda: None,
 ) -> Measurement:
     """Run a rule in this process, until the epochs or the seconds are spent. What it raises is passed on.
 
     With `until`, do only the start of that run: to the checkpoint at so many samples, however slow.
+    A time-out needs a `journal` of the checkpoints, for `recover`, and to hear when the harness starts again.
     """
     check_seconds(rule, seconds)
-    asked, watch = checkpoint_samples(epochs, task.rows, checkpoints), watch or Watch()
+    asked = checkpoint_samples(epochs, task.rows, checkpoints)
     probes = task.probes(asked[-1])
     marks = sorted({*asked, *probes}) if probes else asked
     if until and seconds:  # the clock may have placed that checkpoint
         marks, seconds = sorted({*marks, until}), None
 
     def attempt() -> _Attempt:
-        return _Attempt(rule, task, seed, marks, seconds or math.inf, until or math.inf, watch)
+        on_restart()
+        waits = busy.waits()
+        warm_caches(rule, task, seed)
+        trial = begin(rule, task, seed, marks[-1])
+        trial.on_rerun = on_restart
+        curve = Curve(rule, task, seed, trial.initial, len(marks), journal)
+        run = _Attempt(trial, curve, seconds or math.inf, until or math.inf)
+        trial.run(marks, run.record, seconds or math.inf)
+        run.is_busy = busy.was_disturbed(trial.wall_seconds, trial.lost_seconds, waits)
+        return run
 
     declared(rule)
     warm_up(rule, task, seed, each_shape=not rule.one_shot)
@@ -143,31 +144,16 @@ def recover(rule: Rule, task: Task, seed: int, journal: IO[bytes]) -> Measuremen
 
 
 class _Attempt:
-    """One attempt at a run, done by the time that it is made."""
+    """What is recorded of one attempt at a run."""
 
-    def __init__(
-        self,
-        rule: Rule,
-        task: Task,
-        seed: int,
-        marks: Sequence[int],
-        seconds: float,
-        until: float,
-        watch: Watch,
-    ) -> None:
-        self._seconds, self._until, self._divergence, self._has_moved = seconds, until, "", False
+    def __init__(self, trial: Trial, curve: Curve, seconds: float, until: float) -> None:
+        self.trial, self._curve, self._seconds, self._until = trial, curve, seconds, until
+        self._divergence, self._cpu_seconds = "", 0.0
+        self.is_busy = self._has_moved = False
         self._calls: list[int] = []
-        self._cpu_seconds = 0.0
-        watch.restart()
-        waits = busy.waits()
-        warm_caches(rule, task, seed)
-        self.trial = trial = begin(rule, task, seed, marks[-1])
-        trial.on_rerun = watch.restart
-        self._curve = Curve(rule, task, seed, trial.initial, len(marks), watch.journal)
-        trial.run(marks, self._record, seconds)
-        self.is_busy = busy.was_disturbed(trial.wall_seconds, trial.lost_seconds, waits)
 
-    def _record(self) -> bool:
+    def record(self) -> bool:
+        """Keep a checkpoint, and say whether to go on."""
         trial, weights = self.trial, self._curve.next_weights
         if divergence := trial.read_out(weights):
             self._divergence = divergence

@@ -76,7 +76,8 @@ class Sweep:
 
     def _warm_up(self, lacking: Mapping[int, list[Pair]]) -> None:
         """Have the built-in rules loaded or compiled before any clock runs, while a second core can help."""
-        entries, jobs = self._entries, {}  # type: ignore[var-annotated]
+        entries = self._entries
+        jobs: dict[type, Job] = {}
         for seed in sorted(lacking)[:1]:
             for pair in itertools.filterfalse(entries.runs_users_code, lacking[seed]):
                 if entries.problems[pair[0]].memory() < _QUICKLY_MADE_BYTES:

@@ -1,5 +1,6 @@
 """A worker that is kept between sweeps gives what a new one would, and does not outstay its parent."""
 
+import contextlib
 import json
 import subprocess
 import sys
@@ -15,7 +16,13 @@ from sklearn import datasets
 import harness
 from algorithms import PCARule, sources
 from harness.families import bundled
+from harness.sweeps.identity import Entries
+from harness.sweeps.plan import make_plan
 from harness.sweeps.workers import pool
+from harness.sweeps.workers.local import LocalWorkers
+from harness.sweeps.workers.payload import Payload
+from harness.sweeps.workers.protocol import Job, Settings
+from harness.sweeps.workers.worker import version
 from tests.processes import wait_until_gone
 
 SMALL = "spiked[n=6,samples=40]"
@@ -184,6 +191,47 @@ def test_a_kept_worker_with_other_rules_is_replaced_and_a_new_one_refused(monkey
     with pytest.raises(OSError, match="another version of learnbench"):
         errors()
     wait_until_gone(*kept)
+
+
+WARMING = """
+    import os, pathlib, time
+    import numba
+    from algorithms import PCARule, register
+
+    SPARE, new = pathlib.Path(__file__).with_name("spare"), numba.njit(lambda: 0)
+
+    @register("warming")
+    class Warming(PCARule):
+        is_first: bool = False
+        def advance(self, W, X):
+            if self.is_first:
+                new()
+                while not SPARE.exists():
+                    time.sleep(0.01)
+            elif not SPARE.exists():
+                SPARE.write_text(str(os.getppid()))
+                time.sleep(600)
+"""
+
+
+@linux_only
+@pytest.mark.skipif(len(pool.cores()) < 2, reason="a spare worker needs a core")
+@pytest.mark.slow
+def test_a_spare_worker_helps_to_compile_and_has_gone_before_any_run(write, tmp_path):
+    harness.load_plugin(write("warming.py", WARMING))
+    settings = Settings(Payload(is_local=True), 60, False, version())
+    entries = Entries(make_plan("warming[is_first=[true,false]]", SMALL, 1, 1, 1), settings.payload)
+    with contextlib.closing(LocalWorkers(settings, 1)) as workers:
+        answers = workers.warm_up([Job("warm", *pair) for pair in entries.pairs], lambda: None)
+        assert [answer.row["status"] for _, answer in answers] == ["unconverged"] * 2
+        assert not psutil.pid_exists(int((tmp_path / "spare").read_text()))
+
+
+@pytest.mark.slow
+def test_a_rules_first_run_records_what_its_warm_up_loaded():
+    pool.end_idle()
+    runs = harness.run(["oja", "aprl"], SMALL, seeds=2, epochs=2).runs
+    assert list(runs.compile_seconds > 0) == [True, False] * 2
 
 
 def test_the_quick_reading_of_imports_misses_none():

@@ -71,7 +71,7 @@ def test_the_journal_holds_what_has_been_scored_and_what_waits(tmp_path, monkeyp
     monkeypatch.setattr(harness.Task, "snapshot_bytes", 1000)
     rule, task = rules["sanger"](), Spiked(n=8, components=2, samples=100).task(0)
     with (tmp_path / "journal").open("w+b") as journal:
-        whole = measure.measure(rule, task, 0, 3, None, watch=measure.Watch(journal))
+        whole = measure.measure(rule, task, 0, 3, None, journal=journal)
         journal.write(pickle.dumps(bytes(500))[:100])  # cut short by the time-out
         journal.seek(0)
         found = measure.recover(rule, task, 0, journal)

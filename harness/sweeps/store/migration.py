@@ -79,8 +79,8 @@ def _cell(row: dict[str, Any]) -> Cell:
 def _run(row: dict[str, Any], cell: Cell) -> dict[str, Any]:
     values = json.loads(row["row"])
     values.setdefault("truth_moves", cell.problem.partition("[")[0] == "drifting")
-    values["safeguards"] = "restarts" in values and json.loads(cell.details).get("schedule") == "adaptive"
     details = json.loads(cell.details)
+    values["safeguards"] = "restarts" in values and details.get("schedule") == "adaptive"
     values["whole_table"] = details.get("one_shot", False) and "ritz" in details  # as only PCA rules have
     if "stopped_early" not in values and row["status"] in ("converged", "unconverged"):
         # Unless it finishes, a rule spends all its budget, or all the whole steps.

@@ -24,7 +24,7 @@ from harness.measuring import busy
 from harness.measuring.call_cost import forget_call_costs
 from harness.measuring.trial import forget_warm_ups
 from harness.sweeps.workers import pool
-from harness.sweeps.workers.protocol import NOTHING, Died, Job, Settings, TaskReady, receive, send
+from harness.sweeps.workers.protocol import NOTHING, Compiling, Died, Job, Settings, TaskReady, receive, send
 from harness.sweeps.workers.worker import Worker, version
 
 _PR_SET_PDEATHSIG = 1
@@ -131,7 +131,7 @@ class _Server:
             else:
                 child = self._children[key] = pool.connect(self._settings, self._counts_flops, is_child=True)
         child.send([job])
-        while isinstance(answer := child.receive(), TaskReady):
+        while isinstance(answer := child.receive(), TaskReady | Compiling):
             send(self._answers, answer)
         send(self._answers, answer)
 

@@ -13,7 +13,7 @@ from algorithms.contract import Rule
 from algorithms.sources import explain
 from harness.measuring import observation
 from harness.measuring.compilation import compiler, on_cache_miss
-from harness.measuring.measure import MEASUREMENT_VERSION, Watch, describe, measure, recover
+from harness.measuring.measure import MEASUREMENT_VERSION, describe, measure, recover
 from harness.measuring.measurement import Measurement
 from harness.measuring.task import Task
 from harness.measuring.trial import import_requirements, warm_up
@@ -138,8 +138,8 @@ class Worker:
         with opened as journal, self._watchdog.watching():
             if warm_up(rule, task, job.seed):
                 gc.freeze()  # so that no collection on the clock has all of Numba to go through
-            watch = Watch(journal, self._watchdog.restart)
-            run = measure(rule, task, job.seed, job.epochs, job.checkpoints, job.seconds, watch, job.until)
+            budget = job.epochs, job.checkpoints, job.seconds, job.until
+            run = measure(rule, task, job.seed, *budget, journal, self._watchdog.restart)
         run.row["compile_seconds"] = compiler.totals.seconds - self._compiled_before
         return run
 
