@@ -21,7 +21,7 @@ MARKERS = ["o", "s", "^", "D", "v"]
 PANEL = (3.6, 2.7)
 """Inches. One panel fills the width of a phone with its text at full size."""
 
-_SETTINGS = {
+SETTINGS: dict[str, Any] = {
     "font.size": 9,
     "axes.titlesize": 9,
     "axes.spines.top": False,
@@ -48,7 +48,7 @@ def house_style(extra: Mapping[str, Any] | None = None) -> AbstractContextManage
     """A context with the report's Matplotlib settings in place of the user's."""
     import matplotlib.style
 
-    return matplotlib.style.context(["default", _SETTINGS, dict(extra or {})])
+    return matplotlib.style.context(["default", SETTINGS, dict(extra or {})])
 
 
 def rule_styles(rules: Iterable[str]) -> dict[str, Style]:
@@ -101,9 +101,9 @@ def add_legend(
         for axes in figure.axes if styles is None else ():
             handles, labels = axes.get_legend_handles_labels()
             entries.update(zip(labels, handles, strict=True))
-        if not entries:
+        if not entries and not note:
             return
-        entry_inches = 0.65 + 0.07 * max(map(len, entries))
+        entry_inches = 0.65 + 0.07 * max(map(len, entries), default=0)
         legend = figure.legend(
             list(entries.values()),
             ["?"] * len(entries),  # a label that starts with an underscore would be dropped

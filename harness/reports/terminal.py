@@ -36,9 +36,9 @@ def say_rest(console: Console, count: int, most: int, noun: str) -> None:
 def _wrapped(text: str, width: int) -> str:
     lines = [""]
     for piece in pieces(text):
-        lines += (
-            [piece] if lines[-1] and cell_len(lines[-1] + piece.rstrip()) > width else [lines.pop() + piece]
-        )
+        if lines[-1] and cell_len(lines[-1] + piece.rstrip()) > width:
+            lines.append("")
+        lines[-1] += piece
     return "\n".join(line.rstrip() for line in lines)
 
 
@@ -97,7 +97,7 @@ def print_ranking(
     if not results.runs.empty:
         _print_contests(overview := Overview(results, by, names, at), console)
         results = overview.results
-        broken = tables.breakdowns(results.runs).frame
+        broken = tables.breakdowns(overview).frame
         for run in broken.head(MAX_BROKEN).itertuples():
             seeds = f"seed {run.seeds}" if run.seeds.isdigit() else f"seeds {run.seeds}"
             colour = "yellow" if run.status == "diverged" else "red"
