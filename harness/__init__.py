@@ -1,8 +1,11 @@
 """Run learning rules on problems, measure them fairly, and report what is found."""
 
-from typing import TYPE_CHECKING
+import ast
+import importlib
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
-from harness import lazy, notebook, shadowing
+from harness import notebook, shadowing
 
 if TYPE_CHECKING:
     from harness.conformance import check as check
@@ -35,9 +38,16 @@ if TYPE_CHECKING:
 
 shadowing.refuse_name_clash()
 
-_HOMES = lazy.homes(__name__)
+# Those names are imported on first use, so that the command line and the workers start quickly.
+_imports: Any = next(each for each in ast.parse(Path(__file__).read_bytes()).body if isinstance(each, ast.If))
+_HOMES = {name.name: each.module for each in _imports.body for name in each.names}
 __all__ = list(_HOMES)
-__getattr__ = lazy.exports(__name__, _HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'harness' has no attribute '{name}'")
+    return globals().setdefault(name, getattr(importlib.import_module(_HOMES[name]), name))
 
 
 def _notebook_view(results: "Results") -> str:
