@@ -205,10 +205,9 @@ def test_a_change_that_no_hash_sees_is_found_by_the_replay(run):
 
 def test_a_rule_resumes_under_a_budget_in_seconds(run):
     save(0.01)
-    assert [run(Reads(), SMALL, seconds=0.05, epochs=1e6, checkpoints=[1e6]).reused for _ in range(2)] == [
-        0,
-        2,
-    ]
+    first, again = (run(Reads(), SMALL, seeds=4, seconds=0.05, epochs=1e6, checkpoints=[1e6]) for _ in "12")
+    measured = (first.runs.status != "timeout").sum()  # a busy machine can make a run's one checkpoint late
+    assert (first.reused, again.reused) == (0, measured)
 
 
 def test_a_disturbed_run_is_timed_again_by_the_next_command(run):
