@@ -95,6 +95,10 @@ class Problem(Configurable):
         """The rule's parameters that do nothing on this problem, and so are not tuned."""
         return set()
 
+    def for_tuning(self, by: str | None) -> "Problem":
+        """The problem on which to tune by that measure, without seeing what will be tested on."""
+        return self
+
     def task(self, seed: int) -> Task:
         """The problem, ready to be learned."""
         task = self.build(random(seed if self.seeded else 0, "data"))

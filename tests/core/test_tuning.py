@@ -1,3 +1,4 @@
+import numpy as np
 import pytest
 
 import harness
@@ -165,3 +166,22 @@ def test_a_stream_is_tuned_by_its_own_measure_beside_other_problems():
     errors = errors.groupby(on_stream.algorithm).prod() ** 0.5
     trials = found.trials[found.trials.problem.str.startswith("drifting")].set_index("algorithm")
     assert trials.value.to_dict() == pytest.approx(errors.to_dict())
+
+
+@pytest.mark.slow
+def test_tuning_by_a_held_out_error_never_sees_a_test_row():
+    X, y = np.arange(200.0)[:, None], np.sin(np.arange(200.0))
+    problem = harness.Data(X, y, standardize=False)
+
+    def rows_held_out(each):
+        splits = each.task(0)._splits
+        return {int(row) for seed in range(5) for part in splits.held_out(seed) for row in part.rows}
+
+    assert len(tuned_on := rows_held_out(problem.for_tuning("validation_loss"))) == 32
+    assert not tuned_on & rows_held_out(problem)
+    own_splits = harness.Data(X, y, validation=0.2, test=0.2)
+    assert (problem.for_tuning(None), own_splits.for_tuning("validation_loss")) == (problem, own_splits)
+    found = harness.tune(["adam"], [problem, "diabetes"], by="validation_loss", trials=2, seeds=1, epochs=2)
+    assert set(found.trials.problem) == {problem.spec, "diabetes"}
+    assert found.results.runs.problem.str.contains("nested=True").all()
+    assert set(found.results.runs.test_rows) == {16, 35}

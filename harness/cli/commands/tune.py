@@ -9,7 +9,7 @@ from typing import Annotated, Any
 import typer
 
 from harness.cli import data_options, options
-from harness.names import matched, specs_of
+from harness.names import matched
 
 
 @data_options.expanded
@@ -77,7 +77,7 @@ def command(
     tuned = dataclasses.replace(
         chosen,
         algorithms=list(found.winners.best.unique()),
-        names=_names_of_winners(chosen.names, found),
+        names=_names_of_winners(chosen.names, found, where),
         plugins=[_path_from(out, plugin) for plugin in chosen.plugins],
         data=[moved(entry, lambda file: _path_from(out, file)) for entry in chosen.data],
     )
@@ -115,12 +115,14 @@ def _range(text: str) -> tuple[str, Any]:
     raise ValueError(f"--range takes KEY=LOW:HIGH or KEY=A,B,C, as in rate=1e-4:1, not '{text}'.")
 
 
-def _names_of_winners(names: dict[str, str], found: Any) -> dict[str, str]:
+def _names_of_winners(names: dict[str, str], found: Any, where: Any) -> dict[str, str]:
     """Each rule's display name passes to its best trial, and each problem keeps its own."""
-    best, runs = dict(zip(found.winners.rule, found.winners.best, strict=True)), found.results.runs
-    problems = {
-        spec: name for spec, name in matched(names, specs_of(runs)).items() if spec in set(runs.problem)
-    }
+    from algorithms.parameters import format_values
+    from harness.sweeps.plan import expand_problems
+
+    best = dict(zip(found.winners.rule, found.winners.best, strict=True))
+    defaults = {each.spec: format_values(each.parameters_at_default()) for each in expand_problems(where)}
+    problems = matched(names, defaults)
     return {best[rule]: name for rule, name in matched(names, best).items()} | problems
 
 

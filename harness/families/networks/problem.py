@@ -1,7 +1,9 @@
 """A data set for a network to learn."""
 
+import copy
 import itertools
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any, ClassVar
 
 import numpy as np
@@ -14,7 +16,7 @@ from algorithms.optimisers.residuals import too_large
 from algorithms.parameters import param, suggest
 from harness.families.contract import Problem
 from harness.families.networks import targets
-from harness.families.networks.splits import Splits, examples, split
+from harness.families.networks.splits import Splits, examples, pooling, split
 from harness.families.networks.task import Hidden, NetworkTask, precision_refusal
 from harness.measuring.rows import IN_MEMORY_BYTES
 from harness.measuring.task import Task
@@ -43,6 +45,7 @@ class NetworkProblem(Problem):
     standardize: bool = param(True, "give inputs and numeric targets zero mean and unit variance")
     init_scale: float | None = param(None, "draw all starting weights from N(0, this²)", least=0)
     shuffle: bool = param(True, "a new order in each epoch")
+    nested: bool = param(False, "for tuning: hold out a fifth of the training rows instead", gives_way=True)
 
     def data(self, rng: np.random.Generator) -> Any:
         """(X, y): inputs with a sample in each row, and their targets.
@@ -96,6 +99,18 @@ class NetworkProblem(Problem):
         advice = f"Each step takes {step_flops:.0e} flops, so limit them, as in {rule.name}[iterations=20]."
         return task.refusal(rule) or (advice if is_costly else "")
 
+    def for_tuning(self, by: str | None) -> Problem:
+        """Where seeds share their rows and deal them anew, one's validation rows are another's test rows."""
+        family = self.declared_family()
+        is_held_out = (by or self.ranked_by) in (family.validation_error, *family.test_errors)
+        task: Any = is_held_out and not self.seeded and self._shared("nested") is False and self.task(0)
+        if not getattr(task, "deals_held_out_rows", False):
+            return self
+        problem = copy.copy(self)
+        vars(problem)["nested"] = True
+        vars(problem)["spec"] = Problem.spec.func(problem)  # type: ignore[attr-defined]
+        return problem
+
     def build(self, rng: np.random.Generator) -> Task:
         given = self.data(rng)
         parts: dict[str, Any] = dict(given) if isinstance(given, Mapping) else {"train": given}
@@ -113,6 +128,8 @@ class NetworkProblem(Problem):
 
     def network_task(self, splits: Splits, cls: type = NetworkTask, **extra: Any) -> Any:
         """The task for those data under this problem's parameters."""
+        if self._shared("nested"):
+            splits = replace(pooling(splits.train, len(splits.train) // 5), encoding=splits.encoding)
         names = "activation", "weight_decay", "standardize", "init_scale", "shuffle"
         settings = {name: getattr(self, name) for name in names} | {"precision": self._precision}
         return cls(splits, self.layers, **settings | extra)

@@ -71,7 +71,7 @@ class NetworkTask(Task):
             (self.inputs.width, *layers, self.outputs.width), classify, activation, weight_decay, precision
         )
         self.rows, self.init_scale, self.shuffle = self.inputs.count, init_scale, shuffle
-        self._splits = splits
+        self._splits, self.deals_held_out_rows = splits, splits.pooled is not None
         self._held_out: dict[int, tuple[HeldOut, HeldOut]] = {}
         self.sizes = {
             "n": self.inputs.width,

@@ -108,13 +108,16 @@ def tune(
     spaces = search_spaces(algorithms, rules, ranges, problems)
     tried = {rule.spec: trials_of(rule, spaces[rule.spec], trials) for rule in rules}
     candidates = list({trial.spec: trial for each in tried.values() for trial in each}.values())
-    results = run(candidates, problems, seeds=range(FIRST_SEED, FIRST_SEED + seeds), by=by, **options)
+    tuned_on = [problem.for_tuning(by) for problem in problems]
+    results = run(candidates, tuned_on, seeds=range(FIRST_SEED, FIRST_SEED + seeds), by=by, **options)
     tables = [_rank(rule, spaces[rule.spec], tried[rule.spec], results, cost) for rule in rules]
     winners = [
         _winner(rule, spaces[rule.spec], tried[rule.spec], table, results)
         for rule, table in zip(rules, tables, strict=True)
     ]
-    found = Tuning(pd.DataFrame(winners), pd.concat(tables, ignore_index=True), results, cost)
+    specs = {inner.spec: problem.spec for inner, problem in zip(tuned_on, problems, strict=True)}
+    ranked = pd.concat(tables, ignore_index=True).replace({"problem": specs})
+    found = Tuning(pd.DataFrame(winners), ranked, results, cost)
     if not fresh_seeds:
         return found
     best = [trial for trial in candidates if trial.spec in set(found.winners.best)]
