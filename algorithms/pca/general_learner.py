@@ -153,9 +153,9 @@ class GeneralLearner:
 
     def compile(self) -> None:
         state, X = self._example
-        self._learn.compile(state, X, self._steps(UnitRange(0, len(state[0])), X[0], len(state[0])))
-        if self._read:
+        if self._read:  # the quicker to compile, so less is wasted if either fails
             self._read.compile(state, 1)
+        self._learn.compile(state, X, self._steps(UnitRange(0, len(state[0])), X[0], len(state[0])))
 
     @property
     def uncounted(self) -> str:
