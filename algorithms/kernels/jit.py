@@ -59,9 +59,8 @@ def formula_kernel(function: Any, key: str, is_kept: bool) -> Any:
 
 
 def formula_callee(function: Any, key: str) -> Any:
-    """The same for code that only a `formula_kernel` calls, and so needs no entry for Python."""
-    function = variant(key)(function)
-    return numba_internals.njit(function, None, True, for_python=False, boundscheck=True, **_OPTIONS)
+    """The same for code that only a `formula_kernel` calls."""
+    return numba_internals.inner_njit(variant(key)(function), True, boundscheck=True, **_OPTIONS)
 
 
 def _copy(function: Any) -> Any:

@@ -23,6 +23,8 @@ from numba.core.serialize import dumps
 from numba.core.typing.templates import builtin_registry
 from numba.np.arrayobj import populate_array
 
+from algorithms.sources import is_own
+
 __all__ = ["alloca_once", "dumps", "for_range_slice", "get_or_insert_function", "unpack_tuple"]
 """The names that are passed on unchanged."""
 _callees: dict[Callable[..., Any], Dispatcher] = {}
@@ -92,9 +94,15 @@ class _CalleeLibrary(JITCodeLibrary):
 
 
 class _PausingCompiler(Compiler):
-    """Numba's own, with the garbage collector paused, which would take an eighth of the time."""
+    """It pauses the garbage collector, which would take an eighth of the time.
+
+    A user's function is optimised as by `numba.njit`, since a `_CalleeLibrary` can slow it by a tenth.
+    """
 
     def compile_extra(self, function: Callable[..., Any]) -> CompileResult:
+        is_callee = self.state.flags.no_cpython_wrapper and not self.state.library
+        if is_callee and is_own(function.__module__ or ""):
+            self.state.library = _CalleeLibrary(self.state.targetctx.codegen(), function.__qualname__)
         resume = gc.enable if gc.isenabled() else gc.disable
         gc.disable()
         try:
@@ -104,7 +112,7 @@ class _PausingCompiler(Compiler):
 
 
 class _QuickCompiler(_PausingCompiler):
-    """With a `_CalleeLibrary` for each callee. It is not for users' code, which it can slow by a tenth."""
+    """For our own kernels: what they call of Numba's, such as `np.zeros`, gets a `_CalleeLibrary` too."""
 
     def compile_extra(self, function: Callable[..., Any]) -> CompileResult:
         codegen = self.state.targetctx.codegen()
@@ -117,15 +125,18 @@ class _QuickCompiler(_PausingCompiler):
             codegen._library_class = usual
 
 
-def njit(
-    function: Any, cache: DiskCache | None, allocates: bool, for_python: bool = True, **options: Any
-) -> Any:
+def njit(function: Callable[..., Any], cache: DiskCache | None, allocates: bool, **options: Any) -> Any:
     """`numba.njit` with our own cache, and without reference counting unless the function `allocates`."""
     options = {"pipeline_class": _PausingCompiler, "no_cfunc_wrapper": True, "_nrt": allocates} | options
-    compiled = numba.njit(function, no_cpython_wrapper=not for_python, **options)
+    compiled = numba.njit(function, **options)
     if cache:
         compiled._cache = cache
     return compiled
+
+
+def inner_njit(function: Callable[..., Any], allocates: bool, **options: Any) -> Any:
+    """The same with no entry for Python, which must not call it."""
+    return njit(function, None, allocates, no_cpython_wrapper=True, **options)
 
 
 def quick_njit(function: Callable[..., Any], cache: DiskCache, allocates: bool, **options: Any) -> Any:
@@ -154,7 +165,7 @@ def cfunc(
 def callee(function: Callable[..., Any], allocates: bool, **options: Any) -> Any:
     """Let compiled code call a plain function. `register_jitable` compiles it for each kind of caller."""
     if function not in _callees and not numba.config.DISABLE_JIT:
-        _callees[function] = _without_literals(njit(function, None, allocates, for_python=False, **options))
+        _callees[function] = _without_literals(inner_njit(function, allocates, **options))
         builtin_registry.register_global(function, numba.types.Dispatcher(_callees[function]))
     return function
 

@@ -135,7 +135,8 @@ class Blockwise(ScheduledPCARule):
 
     def _formula(self, state: BlockState) -> BlockFormula:
         if not state.formula:
-            case = state.schedule, *state.starting_weights.shape
+            m, n = state.starting_weights.shape
+            case = state.schedule, m, n
             state.formula = self._prepared(case, lambda: BlockFormula(self, *case), BlockFormula.serves)
         return state.formula
 

@@ -33,7 +33,7 @@ _SEARCH_SPACES: dict[str, dict[str, Any]] = {
 _CACHE_SIZE = 1024  # rules and sizes, so that a long search does not fill the memory
 
 Prepared = TypeVar("Prepared")
-_cache: dict[Hashable, tuple[Any, Any]] = {}
+_cache: dict[tuple[Any, ...], tuple[Any, Any]] = {}
 
 
 class ScheduledPCARule(Scheduled, PCARule):
