@@ -14,6 +14,7 @@ from algorithms.general.state import Values, copied
 
 UNREPEATABLE = "it draws random numbers, or changes something that is not its state"
 _BLOWN_UP = 1e30  # beyond the scale of any data, and the products in one update may overflow from here
+_BLOWN_UP_FLOAT32 = 1e12
 _running_count: contextvars.ContextVar[FlopCount | None] = contextvars.ContextVar("running", default=None)
 
 
@@ -96,7 +97,8 @@ def _noticing_divergence(method: Any) -> Callable[..., Any]:
         except (ArithmeticError, ValueError) as error:
             arrays = [each for each in (state[0], *arguments) if isinstance(each, np.ndarray)]
             further = [each for each in state[1:] if isinstance(each, np.ndarray | float)]
-            if all((abs(each) < _BLOWN_UP).all() for each in arrays) and not any(
+            limit = _BLOWN_UP_FLOAT32 if any(each.dtype == np.float32 for each in arrays[:1]) else _BLOWN_UP
+            if all((abs(each) < limit).all() for each in arrays) and not any(
                 np.isnan(each).any() for each in further
             ):
                 raise

@@ -134,6 +134,17 @@ def test_values_that_float32_cannot_square_are_refused_unless_standardised():
         fit(X, T, init_scale=1e50)
 
 
+def test_a_routine_that_overflows_as_the_weights_blow_up_is_divergence(monkeypatch):
+    class Spectral(PerLayer):
+        def update(self, W, G, rate):
+            return W - rate * G * (np.linalg.eigvals(G.T @ G).real.max() > 0)
+
+    monkeypatch.setattr(Loop, "compile", None)
+    _, _, X, T = problem((3, 1), False, 200)
+    with pytest.raises(harness.DivergedError):
+        harness.fit(Spectral(rate=3), X, T, hidden=0, precision="float32")
+
+
 @pytest.mark.parametrize("classify", [False, True])
 @pytest.mark.parametrize("sizes", [(3, 2), (3, 5, 1), (3, 5, 4, 2)])
 def test_the_last_pass_finds_the_loss_and_claims_only_falls_that_exist(sizes, classify):
