@@ -19,7 +19,7 @@ from numpy.typing import NDArray
 from algorithms.arrays import Array
 from algorithms.kernels.jit import helper, kernel
 from algorithms.kernels.routines import DOUBLE, as_double, integer_at, steps
-from algorithms.kernels.rows import Load, along_unpadded
+from algorithms.kernels.rows import along_unpadded
 from algorithms.kernels.simd import CACHE_LINE, Code, Memory, Value, Variable, emitted, lanes_of, padded
 
 _TILE = 96  # a whole number of every block of rows, and of vectors
@@ -169,11 +169,15 @@ def emit_load(code: Code, work: Memory, w: Memory) -> None:
     span = read_plan(code, work).span
 
     def copy(offset: Value, source: Memory, length: Value) -> None:
-        def put(j: Value, load: Load) -> None:
-            work.store(offset + j, load(source, j))
+        def put(j: Value, vector: Value) -> None:
+            work.store(offset + j, vector)
             work.store(offset + span + j, 0.0)
 
-        along_unpadded(code, length, put)
+        at = Variable(code, 0)
+        for j in steps(code, at, length, code.lanes):
+            put(j, source.load(j))
+        with code.when(at.value < length):
+            put(at.value, source.load_first(at.value, length - at.value))
 
     _each_row(code, work, w, copy)
 
