@@ -1,3 +1,5 @@
+import io
+import logging
 import signal
 import subprocess
 import sys
@@ -6,8 +8,21 @@ import textwrap
 import pytest
 
 from algorithms import rules
+from harness.cli import main
 from harness.families.contract import problems
 from harness.sweeps.store.writer import Writer
+
+LONGEST = [  # neighbours need different kernels, so that two cores do not compile the same ones
+    "conformance/test_check",
+    "flops/test_counting",
+    "test_vector_widths",
+    "networks/test_bases",
+    "test_track",
+    "general/test_hebbian",
+    "test_new",
+    "core/test_faults",
+    "conformance/test_writing_a_rule",
+]
 
 # A shell's background job ignores Ctrl-C, and so would the commands that the tests interrupt.
 signal.signal(signal.SIGINT, signal.default_int_handler)
@@ -22,7 +37,14 @@ def pytest_cmdline_main(config):
     )
     if is_whole and getattr(options, "numprocesses", 0) is None:
         options.numprocesses, options.maxprocesses, options.dist = "logical", 4, "loadfile"
+        options.loadscopereorder = False
     return (yield)
+
+
+def pytest_collection_modifyitems(items):
+    """The longest files go first, so that no core is left alone with one at the end."""
+    places = {f"tests/{name}.py": place for place, name in enumerate(LONGEST)}
+    items.sort(key=lambda item: places.get(item.nodeid.partition("::")[0], len(places)))
 
 
 @pytest.fixture(autouse=True)
@@ -50,7 +72,29 @@ def machine_never_busy():
 
 @pytest.fixture
 def learnbench(tmp_path):
-    """Run the command line in the test's folder, and check its exit status."""
+    """Run the command line in the test's folder and in this process, and check its exit status."""
+
+    def run(*arguments, status=0):
+        output, errors = io.StringIO(), io.StringIO()
+        with pytest.MonkeyPatch.context() as patch, pytest.raises(SystemExit) as ended:
+            patch.chdir(tmp_path)
+            patch.setattr(sys, "argv", ["learnbench", *map(str, arguments)])
+            patch.setattr(sys, "stdout", output)
+            patch.setattr(sys, "stderr", errors)
+            patch.setattr(logging.getLogger("learnbench"), "propagate", False)  # so it writes to stderr
+            for registry in (rules, problems):
+                patch.setattr(registry, "_classes", dict(registry))
+            main()
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+        assert (ended.value.code or 0) == status, output.getvalue() + errors.getvalue()
+        return output.getvalue() + errors.getvalue()
+
+    return run
+
+
+@pytest.fixture
+def learnbench_process(tmp_path):
+    """As `learnbench`, in a new process."""
 
     def run(*arguments, status=0):
         command = [sys.executable, "-m", "harness", *map(str, arguments)]

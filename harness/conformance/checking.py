@@ -26,6 +26,7 @@ from harness.sweeps.workers.worker import version
 
 TIMEOUT = 30.0
 Plugins = Iterable[str | os.PathLike[str]]
+Check = Callable[[Rule], Any]
 
 _CHECKS = (
     checks.running,
@@ -64,55 +65,52 @@ def findings(algorithms: Any = None, *, plugins: Plugins = (), timeout: float = 
     payload = Payload(is_local=True)
     indices = [payload.add(rule, CodeHash(rule, type(rule).__module__)) for rule in rules]
     families = [packed_family(rule, payload) for rule in rules]
-    # The counting process keeps the values of its own import, which shows random numbers drawn there.
-    timer, counter = (
+    # The second process keeps the values of its own import, which shows random numbers drawn there.
+    first, second = (
         Runner(Settings(each, timeout, True, version()))
         for each in (payload, dataclasses.replace(payload, values={}))
     )
-    with contextlib.closing(timer), contextlib.closing(counter):
+    with contextlib.closing(first), contextlib.closing(second):
         for rule, index, family in zip(rules, indices, families, strict=True):
-            yield from _Examination(rule, index, family, {False: timer, True: counter})
+            yield from _examine(rule, *(functools.partial(_ask, on, index, family) for on in (first, second)))
 
 
 class _Broke(Exception):
     """The rule raised, crashed or hung."""
 
 
-class _Examination:
-    def __init__(self, rule: Rule, index: int, family: bytes, runners: dict[bool, Runner]) -> None:
-        self._rule, self._index, self._family, self._runners = rule, index, family, runners
+def _ask(runner: Runner, index: int, family: bytes, check: Check, counting: bool = False) -> Any:
+    job = Job("call", rule=index, function=functools.partial(with_family, family, check))
+    [(_, answer)] = runner.answers([job], counting)
+    if isinstance(answer, Measurement):
+        hint = " If it is only slow, raise the time-out." if answer.row["status"] == "timeout" else ""
+        raise _Broke(answer.row["message"] + hint)
+    return answer
 
-    def __iter__(self) -> Iterator[Finding]:
-        failed, can_run = set(), True
-        for each in _CHECKS:
-            verdict: Verdict
-            if runs_whole(self._rule) and each in _ONLY_IF_STEPPED:
-                verdict = "skipped", "It is one-shot." if self._rule.one_shot else "It owns its loop."
-            elif not can_run or _NEEDS.get(each) in failed:
-                verdict = "skipped", "Fix the failure above first."
-            else:
-                try:
-                    verdict = self._verdict(each)
-                    can_run = each not in _NEEDED_BY_ALL or verdict == PASSED
-                except _Broke as error:
-                    verdict, can_run = ("failed", f"The rule did not run to the end. {error}"), False
-            if verdict[0] == "failed":
-                failed.add(each)
-            yield Finding(self._rule.spec, each.__name__, *verdict)
 
-    def _verdict(self, function: Callable[[Rule], Verdict]) -> Verdict:
-        verdict = self._ask(function, counting=function is checks.flops)
-        if function is checks.repeatability and verdict == PASSED:
-            runs = (self._ask(checks.briefest_run, counting) for counting in (False, True))
-            return checks.across_processes(*runs)
-        return verdict
+def _examine(rule: Rule, ask: Callable[..., Any], ask_second: Callable[..., Any]) -> Iterator[Finding]:
+    def verdict_of(check: Check) -> Verdict:
+        if check is checks.flops:
+            return ask(checks.flops_by_path) or ask_second(check, counting=True)
+        if (verdict := ask(check)) != PASSED or check is not checks.repeatability:
+            return verdict
+        # A counting process compiles everything again, so it serves here only if it is needed later.
+        counting = not (runs_whole(rule) or ask(checks.flops_by_path))
+        return checks.across_processes(ask(checks.briefest_run), ask_second(checks.briefest_run, counting))
 
-    def _ask(self, function: Callable[[Rule], Any], counting: bool) -> Any:
-        call = functools.partial(with_family, self._family, function)
-        [(_, answer)] = self._runners[counting].answers(
-            [Job("call", rule=self._index, function=call)], counting
-        )
-        if isinstance(answer, Measurement):
-            hint = " If it is only slow, raise the time-out." if answer.row["status"] == "timeout" else ""
-            raise _Broke(answer.row["message"] + hint)
-        return answer
+    failed, can_run = set(), True
+    for each in _CHECKS:
+        verdict: Verdict
+        if runs_whole(rule) and each in _ONLY_IF_STEPPED:
+            verdict = "skipped", "It is one-shot." if rule.one_shot else "It owns its loop."
+        elif not can_run or _NEEDS.get(each) in failed:
+            verdict = "skipped", "Fix the failure above first."
+        else:
+            try:
+                verdict = verdict_of(each)
+                can_run = each not in _NEEDED_BY_ALL or verdict == PASSED
+            except _Broke as error:
+                verdict, can_run = ("failed", f"The rule did not run to the end. {error}"), False
+        if verdict[0] == "failed":
+            failed.add(each)
+        yield Finding(rule.spec, each.__name__, *verdict)

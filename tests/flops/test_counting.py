@@ -64,12 +64,13 @@ WITH_JAX = """
 def results():
     names = harness.load_plugin(PLUGIN)
     problem = f"spiked[n=8,components=3,samples={SAMPLES}]"
-    yield harness.run(names, problem, seeds=1, epochs=1, checkpoints=4, count_flops=True)
+    specs = [f"known[work={name}]" for name in (*PER_SAMPLE, *UNSEEN, "lapack", "few_scalars")]
+    yield harness.run([*specs, "sometimes"], problem, seeds=1, epochs=1, checkpoints=4, count_flops=True)
     rules.forget(rules[names[0]].__module__)
 
 
 def of(table, name):
-    return table[table.algorithm == name]
+    return table[table.algorithm.isin([name, f"known[work={name}]"])]
 
 
 @pytest.mark.parametrize("name", PER_SAMPLE)
@@ -154,7 +155,7 @@ def test_counting_code_has_a_cache_of_its_own(monkeypatch, tmp_path):
 def test_preparing_a_counting_process_imports_no_hook():
     program = "import sys, harness.measuring.flops.process as p; p.environment(); print(*sys.modules)"
     modules = subprocess.check_output([sys.executable, "-c", program], text=True).split()
-    assert {"numba", "harness.measuring.flops.hook"}.isdisjoint(modules)
+    assert {"numba", "harness.measuring.flops.instrument"}.isdisjoint(modules)
 
 
 @pytest.mark.slow

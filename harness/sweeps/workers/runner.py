@@ -5,14 +5,14 @@ import re
 import signal
 import tempfile
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 from algorithms.sources import is_users
 from harness.measuring.measurement import Measurement
 from harness.sweeps.workers import pool
-from harness.sweeps.workers.protocol import Died, Job, Settings, TaskReady
+from harness.sweeps.workers.protocol import Compiling, Died, Job, Settings, TaskReady
 
 _WINDOWS_CRASHES = 0xC0000000
 """Exit statuses from here up are Windows' codes for a crash."""
@@ -25,6 +25,7 @@ class Runner:
 
     def __init__(self, settings: Settings) -> None:
         self._settings, self.is_stopped = settings, False
+        self.on_compiling: Callable[[], Any] = lambda: None
         self._workers: dict[bool, pool.Process] = {}
         """By whether it counts flops."""
         self._scratch = tempfile.TemporaryDirectory(prefix="learnbench-") if settings.timeout else None
@@ -59,6 +60,9 @@ class Runner:
                     was_interrupted = True
                     continue
                 answer = self._failure(job, report, status, (job.problem, job.seed) in task_columns)
+            if isinstance(answer, Compiling):
+                self.on_compiling()
+                continue
             if isinstance(answer, TaskReady):
                 task_columns[job.problem, job.seed] = answer.columns
                 continue
@@ -119,14 +123,14 @@ class Runner:
             worker.kill()
 
     def close(self, keep: bool = False) -> None:
-        """End the workers, or `keep` the idle one for a later sweep. No job may be under way."""
+        """End the workers, or `keep` the idle one for a later sweep. Any job must have been stopped."""
         worker = self._workers.get(False)
         if keep and worker and worker.status is None and not self.is_stopped:
             with contextlib.suppress(Died):
                 worker.send(None)
                 if worker.receive():
                     pool.keep(self._workers.pop(False))
-        for worker in self._workers.values():
+        for worker in list(self._workers.values()):
             worker.end()
         if self._scratch:
             self._scratch.cleanup()

@@ -12,13 +12,13 @@ from typing import IO, Any
 from algorithms.contract import Rule
 from algorithms.sources import explain
 from harness.measuring import observation
-from harness.measuring.compilation import compiler
-from harness.measuring.measure import MEASUREMENT_VERSION, Watch, describe, measure, recover
+from harness.measuring.compilation import compiler, on_cache_miss
+from harness.measuring.measure import MEASUREMENT_VERSION, describe, measure, recover
 from harness.measuring.measurement import Measurement
 from harness.measuring.task import Task
 from harness.measuring.trial import import_requirements, warm_up
 from harness.sweeps.workers.hashing import rules_hash
-from harness.sweeps.workers.protocol import NOTHING, Job, Settings, TaskReady, send
+from harness.sweeps.workers.protocol import NOTHING, Compiling, Job, Settings, TaskReady, send
 
 _DISK_FULL = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 _TASKS_KEPT = 16
@@ -138,12 +138,17 @@ class Worker:
         with opened as journal, self._watchdog.watching():
             if warm_up(rule, task, job.seed):
                 gc.freeze()  # so that no collection on the clock has all of Numba to go through
-            watch = Watch(journal, self._watchdog.restart)
-            run = measure(rule, task, job.seed, job.epochs, job.checkpoints, job.seconds, watch, job.until)
+            budget = job.epochs, job.checkpoints, job.seconds, job.until
+            run = measure(rule, task, job.seed, *budget, journal, self._watchdog.restart)
         run.row["compile_seconds"] = compiler.totals.seconds - self._compiled_before
         return run
 
     replay = measure
+
+    def warm(self, rule: Rule, task: Task, job: Job) -> Measurement:
+        """Load or compile what a run needs, by doing it up to its first checkpoint."""
+        with on_cache_miss(lambda: send(self._pipe, Compiling())):
+            return self.measure(rule, task, job._replace(until=1))
 
     def recover(self, rule: Rule, task: Task, job: Job) -> Measurement:
         """The curve so far of a run that timed out."""
@@ -153,10 +158,10 @@ class Worker:
 
     def count(self, rule: Rule, task: Task, job: Job) -> Any:
         """The samples and measured flops at each checkpoint, or a failure that says why there are none."""
-        from harness.measuring.flops.counting import Unseen, count_run
+        from harness.measuring.flops.counting import Unseen, counts_of
 
         try:
-            return count_run(rule, task, job.seed, job.epochs, job.checkpoints)
+            return counts_of(rule, task, job.seed, job.epochs, job.checkpoints)[:2]
         except Unseen as reason:
             return Measurement.failure(str(reason))
 
