@@ -7,6 +7,8 @@ from pathlib import Path
 
 import pytest
 
+from algorithms.kernels.simd import LANES
+
 FORMULAS = [
     "pca/test_textbook.py::test_constant_rate",
     "pca/test_formulas.py::test_state_of_every_shape[parameters1]",
@@ -19,7 +21,7 @@ FORMULAS = [
 ]
 
 
-@pytest.mark.parametrize("lanes", [1, 2, 8])
+@pytest.mark.parametrize("lanes", sorted({1, 2, 4, 8} - {LANES}))
 @pytest.mark.slow
 def test_other_vector_widths(lanes):
     command = [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", *FORMULAS]

@@ -248,8 +248,8 @@ def test_results_and_checks_say_what_ran():
     assert harness.fit("oja", geometric(), components=2, epochs=1).path == "vector"
     status, message = speed.speed(Summed())
     assert (status, message.count("einsum"), message.count("test_hebbian.py, line")) == ("passed", 2, 2)
-    assert checks.flops(Summed()) == ("passed", "")
-    assert "cost of rfft is not known" in checks.flops(rule_of(WAYS["fft"]))[1]
+    assert checks.flops_by_path(Summed()) == ("passed", "")
+    assert "cost of rfft is not known" in checks.flops_by_path(rule_of(WAYS["fft"]))[1]
 
 
 class LateNoise(Hebbian):
