@@ -181,7 +181,15 @@ def test_tuning_by_a_held_out_error_never_sees_a_test_row():
     assert not tuned_on & rows_held_out(problem)
     own_splits = harness.Data(X, y, validation=0.2, test=0.2)
     assert (problem.for_tuning(None), own_splits.for_tuning("validation_loss")) == (problem, own_splits)
-    found = harness.tune(["adam"], [problem, "diabetes"], by="validation_loss", trials=2, seeds=1, epochs=2)
+
+    class Fixed(harness.NetworkProblem):  # it does not say that its rows are the same for every seed
+        def data(self, rng):
+            return X, y
+
+    assert rows_held_out(Fixed().for_tuning("validation_loss")) == tuned_on
+    options = {"trials": 2, "seeds": 1, "epochs": 2, "names": {"diabetes": "Diabetes"}}
+    found = harness.tune(["adam"], [problem, "diabetes"], by="validation_loss", **options)
+    assert found.results.names == {"diabetes[nested=True]": "Diabetes"}
     assert set(found.trials.problem) == {problem.spec, "diabetes"}
     assert found.results.runs.problem.str.contains("nested=True").all()
     assert set(found.results.runs.test_rows) == {16, 35}

@@ -1,5 +1,6 @@
 """A data set for a network to learn."""
 
+import contextlib
 import copy
 import itertools
 from collections.abc import Mapping
@@ -14,6 +15,7 @@ from algorithms.networks.model import Network, Precision
 from algorithms.optimisers.least_squares import LeastSquares
 from algorithms.optimisers.residuals import too_large
 from algorithms.parameters import param, suggest
+from algorithms.sources import is_own
 from harness.families.contract import Problem
 from harness.families.networks import targets
 from harness.families.networks.splits import Splits, examples, pooling, split
@@ -100,10 +102,16 @@ class NetworkProblem(Problem):
         return task.refusal(rule) or (advice if is_costly else "")
 
     def for_tuning(self, by: str | None) -> Problem:
-        """Where seeds share their rows and deal them anew, one's validation rows are another's test rows."""
+        """Where seeds share their rows and deal them anew, one's validation rows are another's test rows.
+
+        A user's problem may share them without saying so, as when it reads a file.
+        """
         family = self.declared_family()
         is_held_out = (by or self.ranked_by) in (family.validation_error, *family.test_errors)
-        task: Any = is_held_out and not self.seeded and self._shared("nested") is False and self.task(0)
+        draws_rows, task = self.seeded and is_own(type(self).__module__), None
+        if is_held_out and not draws_rows and self._shared("nested") is False:
+            with contextlib.suppress(Exception):  # its runs will say why
+                task = self.task(0)
         if not getattr(task, "deals_held_out_rows", False):
             return self
         problem = copy.copy(self)

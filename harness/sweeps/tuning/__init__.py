@@ -2,7 +2,7 @@
 
 import dataclasses
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,10 +10,12 @@ import numpy as np
 import pandas as pd
 
 from algorithms.contract import Rule
-from algorithms.parameters import Parameter, checked, format_value, suggest
+from algorithms.parameters import Parameter, checked, format_value, format_values, suggest
 from harness import statistics
 from harness.arguments import is_several
 from harness.columns import COSTS, UNMEASURED
+from harness.families.contract import Problem
+from harness.names import matched
 from harness.plugins import load_plugin, plugin_files
 from harness.results import Results
 from harness.sweeps.plan import expand_problems, make_plan, whole_number
@@ -109,13 +111,14 @@ def tune(
     tried = {rule.spec: trials_of(rule, spaces[rule.spec], trials) for rule in rules}
     candidates = list({trial.spec: trial for each in tried.values() for trial in each}.values())
     tuned_on = [problem.for_tuning(by) for problem in problems]
-    results = run(candidates, tuned_on, seeds=range(FIRST_SEED, FIRST_SEED + seeds), by=by, **options)
+    specs = {inner.spec: problem.spec for inner, problem in zip(tuned_on, problems, strict=True)}
+    renamed = options | {"names": _names_in_trials(options.get("names"), problems, tuned_on)}
+    results = run(candidates, tuned_on, seeds=range(FIRST_SEED, FIRST_SEED + seeds), by=by, **renamed)
     tables = [_rank(rule, spaces[rule.spec], tried[rule.spec], results, cost) for rule in rules]
     winners = [
         _winner(rule, spaces[rule.spec], tried[rule.spec], table, results)
         for rule, table in zip(rules, tables, strict=True)
     ]
-    specs = {inner.spec: problem.spec for inner, problem in zip(tuned_on, problems, strict=True)}
     ranked = pd.concat(tables, ignore_index=True).replace({"problem": specs})
     found = Tuning(pd.DataFrame(winners), ranked, results, cost)
     if not fresh_seeds:
@@ -124,6 +127,15 @@ def tune(
     others = range(FIRST_SEED + seeds, FIRST_SEED + seeds + fresh_seeds)
     options.pop("fresh", None)  # these runs join the trials' cells
     return found.checked_against(run(best, problems, seeds=others, by=by, **options))
+
+
+def _names_in_trials(names: Any, problems: Sequence[Problem], tuned_on: Sequence[Problem]) -> Any:
+    """Each problem's display name passes to the problem that stands in for it."""
+    if not isinstance(names, Mapping):
+        return names
+    defaults = {each.spec: format_values(each.parameters_at_default()) for each in problems}
+    inner = {problem.spec: each.spec for problem, each in zip(problems, tuned_on, strict=True)}
+    return {next(map(inner.get, matched({spec: name}, defaults)), spec): name for spec, name in names.items()}
 
 
 def _ranking(specs: list[str], results: Results, cost: str) -> pd.DataFrame:
