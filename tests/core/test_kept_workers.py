@@ -228,6 +228,15 @@ def test_a_spare_worker_helps_to_compile_and_has_gone_before_any_run(write, tmp_
 
 
 @pytest.mark.slow
+def test_a_warm_up_is_short_however_late_the_first_checkpoint():
+    settings = Settings(Payload(is_local=True), None, False, version())
+    (pair,) = Entries(make_plan("oja", SMALL, 1, 50, [50]), settings.payload).pairs
+    with contextlib.closing(LocalWorkers(settings, 1)) as workers:
+        ((_, answer),) = workers.warm_up([Job("warm", *pair, epochs=50, checkpoints=(50,))], lambda: None)
+    assert 0 < answer.row["samples"] <= 40
+
+
+@pytest.mark.slow
 def test_a_rules_first_run_records_what_its_warm_up_loaded():
     pool.end_idle()
     runs = harness.run(["oja", "aprl"], SMALL, seeds=2, epochs=2).runs

@@ -146,9 +146,12 @@ class Worker:
     replay = measure
 
     def warm(self, rule: Rule, task: Task, job: Job) -> Measurement:
-        """Load or compile what a run needs, by doing it up to its first checkpoint."""
+        """Load or compile what a run needs, by doing its very start.
+
+        A sweep's own first checkpoint may be its last, or late enough to have the cost of a call measured.
+        """
         with on_cache_miss(lambda: send(self._pipe, Compiling())):
-            return self.measure(rule, task, job._replace(until=1))
+            return self.measure(rule, task, job._replace(checkpoints=None, until=1))
 
     def recover(self, rule: Rule, task: Task, job: Job) -> Measurement:
         """The curve so far of a run that timed out."""
