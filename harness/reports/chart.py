@@ -73,7 +73,7 @@ class Axis:
             low, high = np.log(np.maximum(ends, 1 / _EXTREME))
             room = min(max(_MARGIN * (high - low), (math.log(LEAST_LOG_RANGE) - high + low) / 2), 10)
             return math.exp(low - room), math.exp(high + room)
-        low, high = ends
+        low, high = (end if abs(end) > 1 / _EXTREME else 0.0 for end in ends)
         room = _MARGIN * ((abs(high) or 1) if math.isclose(low, high) else high - low)
         return low - room, high + room
 

@@ -15,7 +15,7 @@ UNITS = {
     "flops": [(1000.0**power, f"{prefix}flop") for power, prefix in enumerate(["", *"kMGTP"])],
     "seconds": [(1e-6, "μs"), (1e-3, "ms"), (1.0, "s")],
 }
-_CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+_CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
 
 
 def printable(text: str) -> str:

@@ -164,6 +164,16 @@ def test_ticks_on_an_even_scale_say_where_they_are(middle, share):
     np.testing.assert_allclose(values, list(ticks), rtol=0, atol=(high - low) / 1000)
 
 
+@pytest.mark.parametrize("is_log", [False, True])
+@pytest.mark.parametrize("values", [[], [0, 0], [-5, 3], [np.nan, 1], [np.inf, -np.inf], [0, 5e-324]])
+def test_any_values_and_words_make_a_sound_chart(values, is_log):
+    chart = Chart(Axis("<b>&\x00\ufffe", is_log), Axis("y", is_log))
+    chart.plot(values, values, {"color": "#000000", "marker": "o"})
+    chart.fill(values, values, values, "#000000")
+    assert r"<b>&\x00\ufffe" in ElementTree.fromstring(drawn := svg(chart)).itertext()
+    assert not re.search("nan|inf", drawn)
+
+
 @pytest.mark.parametrize("width", [0.5, 0.9, 1.7, 2.4, 5.9, 6.1, 13, 40])
 def test_ticks_say_where_they_are(width):
     plain = str.maketrans("⁻⁰¹²³⁴⁵⁶⁷⁸⁹", "-0123456789", ",")
