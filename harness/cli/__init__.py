@@ -24,6 +24,14 @@ def main() -> None:
         sys.exit(2)
 
 
+def _skip_last_collection() -> None:
+    """It takes half a second to free what the system will. Only a plug-in's open files need it."""
+    import gc
+
+    if not any("__plugin__" in getattr(module, "__dict__", ()) for module in list(sys.modules.values())):
+        gc.freeze()
+
+
 def _run() -> None:
     import atexit
     import gc
@@ -36,7 +44,7 @@ def _run() -> None:
     from harness.console import allow_any_character
 
     gc.set_threshold(_GC_THRESHOLD)
-    atexit.register(gc.freeze)  # or the exit spends half a second collecting what the system will free
+    atexit.register(_skip_last_collection)
     allow_any_character()
     app = typer.Typer(
         name="learnbench",

@@ -238,3 +238,11 @@ def test_an_objective_that_falls_below_its_stated_minimum_has_not_converged():
 
     with pytest.raises(ValueError, match="Set the problem's `minimum`"):
         measure(algorithms.rules["scg"](), Pit().task(0), 0, 20, None)
+
+
+@pytest.mark.slow
+def test_a_file_that_a_plugin_leaves_open_is_written_at_exit(write, tmp_path):
+    source = f"log = open({str(tmp_path / 'log')!r}, 'w')\nlog.write('kept')\ndef cycle(): pass\n"
+    command = [sys.executable, "-m", "harness", "list", "oja", "--plugin", write("logs.py", source)]
+    subprocess.run(command, check=True, capture_output=True)
+    assert (tmp_path / "log").read_text() == "kept"

@@ -5,9 +5,11 @@ from typing import Annotated
 
 import typer
 
+from harness.cli import options
+
 
 def command(
-    folder: Annotated[Path, typer.Argument(metavar="DIR", help="A folder of results.")],
+    folder: options.Folder,
     format: Annotated[str, typer.Option(metavar="csv|parquet", help="The kind of file to write.")] = "csv",
     out: Annotated[Path | None, typer.Option(metavar="DIR", help="Where to write; by default, DIR.")] = None,
 ) -> None:
