@@ -50,7 +50,7 @@ def summary_row(target: Target, ratios: list[float]) -> str:
         ", ".join(aims),
         f"{mean:.2f}×",
         f"{least:.2f}×",
-        "yes" if met else "no",
+        ("yes" if met else "no") if aims else "",
     )
     return f"| {' | '.join(cells)} |"
 

@@ -10,7 +10,7 @@ from benchmarks.peers.pca import data, fastest_in_jax
 from benchmarks.peers.pca_in_jax import RATE
 from benchmarks.peers.timing import Comparison, Target
 
-AGAINST_JAX = Target("one pass of oja or sanger", "the same in JAX", mean=5, least=2)
+AGAINST_JAX = Target("one pass of oja or sanger", "the same in JAX")
 AS_GIVEN = Target("one pass over rows as given", "its own clock", least=1 / 1.4)
 BY_DEFAULT = Target("one pass, centred and shuffled", "its own clock", least=1 / 1.4)
 

@@ -11,7 +11,7 @@ ROUNDS = 5
 
 @dataclass(frozen=True)
 class Target:
-    """A row of the summary: how many times as fast as a peer we mean to be."""
+    """A row of the summary, with how many times as fast as the peer we mean to be, if we have an aim."""
 
     what: str
     peer: str
