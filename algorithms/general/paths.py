@@ -47,6 +47,8 @@ class Guard:
         if not results:
             raise errors[0]
         self.scale, self._expected = results[-1]
+        # Not left to `check`, by when `in_numpy` may run the very kernel that is checked.
+        self._nudged = _outcome(in_numpy, self.scale * (1 + _NUDGE))
 
     @functools.cached_property
     def is_repeatable(self) -> bool:
@@ -66,7 +68,7 @@ class Guard:
         gap = _size(found - expected)
         if gap <= _SHARE_OF_CHANGE * _size(expected - self._start) + _SHARE_OF_SIZE * _size(expected):
             return
-        if not gap <= _SENSITIVITY * _size(_outcome(self._in_numpy, self.scale * (1 + _NUDGE)) - expected):
+        if not gap <= _SENSITIVITY * _size(self._nudged - expected):
             raise Mismatch(f"its values differed from NumPy's by {gap:.2g} in a trial")
 
 

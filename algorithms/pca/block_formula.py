@@ -15,7 +15,7 @@ from algorithms.contract import Array
 from algorithms.general.compiling import reading_key
 from algorithms.general.counting import FlopCount
 from algorithms.general.loop import Diverged, Loop
-from algorithms.general.paths import TRIAL_STEPS, Guard, fastest
+from algorithms.general.paths import TRIAL_STEPS, Guard, Mismatch, fastest
 from algorithms.general.state import (
     FormulaError,
     Values,
@@ -108,7 +108,7 @@ class BlockFormula:
         self._convert: Callable[[Values], Values] = tuple
         self._convert = with_floats_or_as_given(self._try_with)
         guard = Guard(functools.partial(self._outcome, self._loop), self._W)
-        count = self._count_in_trial(guard.scale)
+        count = self._count_in_trial(guard)
         self._loop, path = fastest(lambda: self._loop, lambda: self._by_numba(guard))
         self.path = path._replace(uncounted=count.obstacle)
         self._reads = _reads(rule) if path.name == "numba" and rule.steps != "published" else ""
@@ -182,13 +182,14 @@ class BlockFormula:
         )
         return values, count
 
-    def _count_in_trial(self, scale: float) -> FlopCount:
-        """Settle the state's shapes if they last, and see whether every block costs the same."""
-        first, counts = self._first_in_trial(scale)
+    def _count_in_trial(self, guard: Guard) -> FlopCount:
+        """Settle the state's shapes if that changes no value, and see whether every block costs the same."""
+        first, counts = self._first_in_trial(scale := guard.scale)
         values, found = first, []
         try:
             values = settled(first, self._after_trial(self._loop, scale), self._names)
-            self._like = None if _forms(values) == _forms(first) else values
+            if _forms(values) != _forms(first):
+                self._settle(values, guard)
             for block in np.split(scale * self._X, TRIAL_STEPS):
                 values, count = self._count(values, counts, block)
                 found.append(count)
@@ -197,6 +198,15 @@ class BlockFormula:
         except Diverged:
             return FlopCount(unseen="it blew up in a trial")
         return next((each for each in found if each.obstacle), found[0])
+
+    def _settle(self, like: Values, guard: Guard) -> None:
+        is_repeatable, self._like = guard.is_repeatable, like
+        try:
+            if is_repeatable:
+                guard.check(functools.partial(self._outcome, self._loop))
+        except Mismatch:
+            self._like = None
+            raise FormulaError("its state changes shape") from None
 
     def _by_numba(self, guard: Guard) -> Loop:
         guard.check_repeatable()

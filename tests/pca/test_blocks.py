@@ -152,6 +152,27 @@ def test_state_and_scored_weights_in_numpy():
     assert_allclose(found.weights, state[1], atol=1e-12)
 
 
+class SummedStart(Blockwise):
+    """The first sum is of one number, and later ones are of a number for each weight."""
+
+    def initial(self, W, power):
+        return {"V": 1.0}
+
+    def update(self, W, X, rate, V):
+        G = (W @ X.T) @ X / len(X)
+        return W + rate * G / np.sum(V), V + G * G
+
+
+@pytest.mark.slow
+def test_a_state_is_not_widened_where_that_would_change_its_values():
+    rule, state = SummedStart(rate=0.1), (W0, 1.0)
+    for _, B in blocks():
+        state = rule.update(state[0], B, 0.1, *state[1:])
+    found = fit(rule)
+    assert_allclose(found.weights, state[0], atol=1e-12)
+    assert found.path == "numpy" and np.isnan(found.flops)
+
+
 @pytest.mark.parametrize(
     "rule",
     ["block_oja", "adaoja", "isvd", Averaged(batch_size=100)],
