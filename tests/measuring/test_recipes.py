@@ -10,6 +10,7 @@ from numpy.testing import assert_allclose
 
 import harness
 from harness.conformance import check
+from harness.measuring import compilation, trial
 
 PAGE = (Path(__file__).parents[2] / "docs" / "outside-solvers.md").read_text(encoding="utf-8")
 FILES = {name: text for text, name in re.findall(r"```python\n(# (\w+\.py)\n.*?)```", PAGE, re.DOTALL)}
@@ -51,7 +52,10 @@ def test_the_optax_recipe_is_adam(write):
 
 @needs_jax
 @pytest.mark.slow
-def test_jax_compiles_off_the_clock_for_each_shape_and_in_every_run(write):
+def test_jax_compiles_off_the_clock_for_each_shape_and_in_every_run(write, monkeypatch):
+    # The plug-in is loaded in this process too, whose clocks must be put back.
+    monkeypatch.setattr(compilation, "time", compilation.time)
+    monkeypatch.setattr(trial.begin, "__defaults__", trial.begin.__defaults__)
     plugin = write(
         "retraced.py",
         """
