@@ -19,6 +19,8 @@ def curve_rows(results: Results) -> tuple[np.ndarray, np.ndarray]:
     starts = np.flatnonzero(np.append(True, changes))
     spans = itertools.pairwise([*starts.tolist(), len(results.curves)])
     by_run = dict(zip(zip(*(each[starts].tolist() for each in keys), strict=True), spans, strict=True))
+    if len(by_run) < len(starts):
+        raise ValueError("Each run's rows of curves must lie together, in the order that they were loaded.")
     runs = zip(*(results.runs[key].tolist() for key in KEYS), strict=True)
     start, stop = np.array([by_run.get(run, (0, 0)) for run in runs], int).reshape(-1, 2).T
     return start, stop

@@ -6,7 +6,6 @@ from dataclasses import dataclass, field
 import pandas as pd
 
 from harness import notebook
-from harness.arguments import checked_at as checked_at
 from harness.columns import COSTS as COSTS
 from harness.columns import KEYS as KEYS
 from harness.columns import ORIGIN_COLUMNS, RESERVED, conformed, with_columns

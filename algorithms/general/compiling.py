@@ -16,6 +16,7 @@ from typing import Any
 import numba
 from numba.extending import overload_method
 
+from algorithms.general import mixed_precision  # noqa: F401  # which extends Numba
 from algorithms.general.copies import blank_copy, fill
 from algorithms.kernels.code_key import CodeKey, is_followed, names_in
 from algorithms.kernels.jit import formula_callee, formula_kernel

@@ -20,7 +20,7 @@ from numba import types
 from algorithms.contract import Array
 from algorithms.kernels.jit import helper, kernel
 from algorithms.kernels.numba_internals import raise_exception_at
-from algorithms.kernels.routines import as_memory, call_address
+from algorithms.kernels.routines import as_doubles, call_address
 from algorithms.kernels.simd import Code, Memory, Value, emitted, padded
 
 BLOCK_LENGTH, LOAD, LEARN, READ = range(4)
@@ -51,7 +51,7 @@ def _call(
     code: Code, address: Value, task: Value, block: Memory, table: Memory, rows: Memory, extra: Memory,
     first: Value, m: Value, n: Value, pitch: Value, count: Value,
 ) -> Value:  # fmt: skip
-    pointers = (as_memory(code, each) for each in (block, table, rows, extra))
+    pointers = (as_doubles(code, each) for each in (block, table, rows, extra))
     return call_address(code, address, task, *pointers, first, m, n, pitch, count)
 
 

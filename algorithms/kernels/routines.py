@@ -65,11 +65,19 @@ def call_address(code: Code, address: Value, *symbols: Symbol) -> Value:
 
 
 def as_memory(code: Code, symbol: Memory | Value) -> Memory:
-    """The doubles of an array, or at a C pointer or an integer address."""
+    """The reals of an array, or the doubles at a C pointer or an integer address."""
     if isinstance(symbol, Memory):
         return symbol
     cast = code.builder.inttoptr if symbol.raw.type == INDEX else code.builder.bitcast
     return Memory(code, cast(symbol.raw, DOUBLE.as_pointer()))
+
+
+def as_doubles(code: Code, symbol: Memory | Value) -> Memory:
+    """The same, for a C function that would take any memory for doubles."""
+    memory = as_memory(code, symbol)
+    if memory.pointer.type != DOUBLE.as_pointer():
+        raise TypeError("the arrays must be float64")
+    return memory
 
 
 def as_double(code: Code, integer: Value) -> Value:

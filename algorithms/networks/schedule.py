@@ -16,7 +16,7 @@ from numba import types
 
 from algorithms.contract import Array, NetworkRule
 from algorithms.kernels.jit import c_function
-from algorithms.kernels.routines import as_double, as_memory, call_address, integer_at
+from algorithms.kernels.routines import as_double, call_address, integer_at
 from algorithms.kernels.simd import Code, Memory, Value, Variable
 from algorithms.parameters import param
 from algorithms.scheduling import Scheduled
@@ -124,7 +124,7 @@ class EmittedSchedule:
                 b.value += _GROWTH * square * rate.value
         if self._may_be_shaped:
             with code.when((shaper := integer_at(code, self._memory, _SHAPER)) > 0):
-                rate.value = call_address(code, shaper, as_memory(code, self._memory), rate.value, t)
+                rate.value = call_address(code, shaper, self._memory, rate.value, t)
         return rate.value
 
     def save(self) -> None:

@@ -13,7 +13,6 @@ from algorithms.contract import Array, CodePath, Setup
 from algorithms.general.paths import fastest
 from algorithms.general.state import FormulaError, Values, with_floats_or_as_given
 from algorithms.kernels.jit import tracing
-from algorithms.networks import mixed_precision  # noqa: F401  # which extends Numba
 from algorithms.networks.batches import network_of
 from algorithms.networks.general_batches import GeneralBatches, NetworkTrial
 from algorithms.networks.general_update import GeneralUpdate, UpdateTrial

@@ -21,7 +21,7 @@ from numpy.typing import ArrayLike, NDArray
 from algorithms.arrays import Array
 from algorithms.kernels.jit import helper
 from algorithms.kernels.numba_internals import array_at, raise_exception_at, unpack_tuple
-from algorithms.kernels.routines import INDEX, as_memory, call_address
+from algorithms.kernels.routines import INDEX, as_doubles, call_address
 from algorithms.kernels.simd import Code, Memory, Value, emitted
 
 Handle = NDArray[np.int64]
@@ -52,7 +52,7 @@ def checked_points(weights: ArrayLike, size: int, dimensions: int = 1) -> Array:
 @emitted(returns=1)
 def _call(code: Code, address: Value, handle: Value, w: Memory | Value, out: Memory | Value) -> Value:
     """Call a C function of `C_SIGNATURE`, with arrays, pointers or addresses."""
-    return call_address(code, address, *(as_memory(code, each) for each in (handle, w, out)))
+    return call_address(code, address, *(as_doubles(code, each) for each in (handle, w, out)))
 
 
 @helper

@@ -200,10 +200,10 @@ class BlockFormula:
         return next((each for each in found if each.obstacle), found[0])
 
     def _settle(self, like: Values, guard: Guard) -> None:
-        is_repeatable, self._like = guard.is_repeatable, like
         try:
-            if is_repeatable:
-                guard.check(functools.partial(self._outcome, self._loop))
+            guard.check_repeatable()
+            self._like = like
+            guard.check(functools.partial(self._outcome, self._loop))
         except Mismatch:
             self._like = None
             raise FormulaError("its state changes shape") from None

@@ -8,10 +8,12 @@ from algorithms.formulas.graph import Node
 from algorithms.formulas.linear import matrix_of
 from algorithms.formulas.lowering import Formulas, compile_learner
 from algorithms.formulas.tracing import shape_of
+from algorithms.general.paths import Mismatch, check_same_trace
 from algorithms.general.state import FormulaError
 from algorithms.kernels.learner import Learner
 from algorithms.pca.formula import DISTINCT_SIZES, HebbianFormula, scheduled
 from algorithms.pca.schedules import Schedule, State
+from algorithms.sources import is_own
 
 
 def vector_learner(formula: HebbianFormula) -> tuple[Learner, bool]:
@@ -26,10 +28,16 @@ def vector_learner(formula: HebbianFormula) -> tuple[Learner, bool]:
 
 def schedule_learner(schedule: Schedule, m: int, n: int) -> Learner:
     """The kernel of a schedule alone, which takes and gives what `Formulas.learn` says."""
-    trace = Trace(m, n)
+
+    def traced() -> Learner:
+        return compile_learner(_traced_schedule(schedule, trace := Trace(m, n)), trace.arrays)
+
     try:
-        return compile_learner(_traced_schedule(schedule, trace), trace.arrays)
-    except Untraceable as error:
+        learner = traced()
+        if not is_own(type(getattr(schedule, "steps", schedule)).__module__):
+            check_same_trace(learner, traced())
+        return learner
+    except (Untraceable, Mismatch) as error:
         message = f"a schedule may use only what the vector path takes, but {error}"
         raise FormulaError(message).with_traceback(error.__traceback__) from None
 

@@ -6,9 +6,10 @@ from collections.abc import Mapping
 import numpy as np
 import pandas as pd
 
+from harness.arguments import checked_at
 from harness.columns import COSTS, RESERVED
 from harness.description import Description
-from harness.results import Results, checked_at
+from harness.results import Results
 from harness.statistics.attainment import SOUND, families_of, is_sound, outcomes, rounding_floors
 from harness.statistics.grouping import groups, within
 from harness.statistics.held_out import as_read

@@ -33,5 +33,6 @@ def moments(group: np.ndarray, values: Any) -> tuple[np.ndarray, np.ndarray]:
     has_value = ~np.isnan(values)
     count = np.bincount(group, has_value)
     mean = np.bincount(group, np.where(has_value, values, 0)) / count
+    mean = np.clip(mean, extreme(np.fmin, group, values), extreme(np.fmax, group, values))  # against rounding
     squares = np.bincount(group, np.where(has_value, values - mean[group], 0) ** 2)
     return mean, np.sqrt(squares / np.maximum(count - 1, 0))

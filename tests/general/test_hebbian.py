@@ -170,6 +170,16 @@ def test_a_schedule_that_cannot_be_compiled_is_refused_with_its_line():
     assert any("math.sqrt(t + 4)" in each.line for each in traceback.extract_tb(raised.tb))
 
 
+def test_a_schedules_random_number_is_not_frozen():
+    class Jitter(Schedule):
+        def at(self, t):
+            return 0.1 * np.random.rand() / (t + 4)
+
+    rule = type("Mine", (Signed,), {"published": lambda self: Jitter(0.1, 4.0)})(schedule="published")
+    with pytest.raises(ValueError, match=r"a schedule may use only.*random numbers"):
+        run(rule, *case(13, 4))
+
+
 def test_a_miscompiled_kernel_is_not_used(monkeypatch):
     monkeypatch.setitem(elementwise._INTRINSICS, "cos", "sin")
     monkeypatch.setattr(lowering, "_compiled", {})

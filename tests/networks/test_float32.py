@@ -7,9 +7,10 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import harness
-from algorithms import PerBatch, PerLayer, PerWeight
+from algorithms import PerBatch, PerLayer, PerWeight, Setup, rules
 from algorithms.general.loop import Loop
 from algorithms.networks.model import gradient
+from algorithms.optimisers.objective import Objective, evaluate
 from harness.families.networks.last_pass import LastPass
 from harness.families.networks.splits import Splits, examples
 from harness.families.networks.task import NetworkTask
@@ -163,3 +164,12 @@ def test_the_last_pass_finds_the_loss_and_claims_only_falls_that_exist(sizes, cl
     assert last.loss(w) == pytest.approx(loss, rel=1e-12)
     assert last.falls_by(0.01 * (loss - least))
     assert not last.falls_by(1.001 * (loss - least))
+
+
+def test_code_that_has_only_float64_refuses_float32():
+    narrow_rows, square = np.ones((2, 4), np.float32), Objective.of(lambda w: (w @ w, 2 * w), 4)
+    with pytest.raises(TypeError, match="must be float64"):
+        evaluate(square.handle, *narrow_rows)
+    rule = rules["sanger"](rate=0.01)
+    with pytest.raises(TypeError, match="must be float64"):
+        rule.advance(rule.start(Setup(np.eye(2, 4), 2)), narrow_rows)

@@ -155,17 +155,20 @@ def test_state_and_scored_weights_in_numpy():
 class SummedStart(Blockwise):
     """The first sum is of one number, and later ones are of a number for each weight."""
 
+    noise: float = 0.0
+
     def initial(self, W, power):
         return {"V": 1.0}
 
     def update(self, W, X, rate, V):
         G = (W @ X.T) @ X / len(X)
-        return W + rate * G / np.sum(V), V + G * G
+        return W + rate * G / np.sum(V) + self.noise * np.random.rand(), V + G * G
 
 
 @pytest.mark.slow
-def test_a_state_is_not_widened_where_that_would_change_its_values():
-    rule, state = SummedStart(rate=0.1), (W0, 1.0)
+@pytest.mark.parametrize("noise", [0.0, 1e-14])
+def test_a_state_is_not_widened_where_that_would_change_its_values(noise):
+    rule, state = SummedStart(rate=0.1, noise=noise), (W0, 1.0)
     for _, B in blocks():
         state = rule.update(state[0], B, 0.1, *state[1:])
     found = fit(rule)

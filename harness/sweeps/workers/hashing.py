@@ -6,6 +6,7 @@ version. What the code reads as it runs is not guessed at: `sweeps.replay` obser
 
 import contextlib
 import ctypes
+import dis
 import functools
 import hashlib
 import itertools
@@ -39,7 +40,7 @@ def is_importable(value: Any) -> bool:
 
 def _names(code: types.CodeType) -> set[str]:
     """All by which the code, or any within it, may refer to a variable or an attribute."""
-    texts = (step.argval for step in instructions(code) if step.opname == "LOAD_CONST")
+    texts = (step.argval for step in instructions(code) if step.opcode in dis.hasconst)
     return {*names_in(code), *(text for text in texts if isinstance(text, str))}
 
 
