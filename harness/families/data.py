@@ -95,7 +95,7 @@ def _names(columns: Any) -> tuple[str, ...] | None:
     """One column or several, in the one form that a spec shows."""
     if columns is None:
         return None
-    several = columns if is_several(columns) else [columns]
+    several = columns if is_several(columns) and not isinstance(columns, dict) else [columns]
     return tuple(sorted(set(map(str, several)))) or None
 
 

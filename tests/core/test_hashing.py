@@ -79,6 +79,10 @@ def test_an_edit_to_an_ordinary_value_is_seen_and_no_edit_is_none(source):
     assert first.hash == again.hash != edited.hash
 
 
+def test_a_returned_text_may_name_a_variable():
+    assert "GAIN" in hashing._names((lambda: "GAIN").__code__)
+
+
 def test_a_scripts_variable_that_only_shares_an_attributes_name_does_not_count():
     first, other = (CodeHash(rule_with("T = EDIT\ndef value(W): return W.T", edit)) for edit in (1, 2))
     assert first.hash == other.hash

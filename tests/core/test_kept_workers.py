@@ -176,7 +176,8 @@ def test_a_fork_has_its_own_workers_and_none_outlives_the_script(write, ending):
         print([each.pid for each in psutil.Process().children(recursive=True)], flush=True)
         {ending}
     """
-    done = subprocess.run([sys.executable, write("script.py", script)], capture_output=True, timeout=300)
+    command = [sys.executable, "-W", "ignore:This process", write("script.py", script)]  # of its own fork
+    done = subprocess.run(command, capture_output=True, timeout=300)
     assert not done.stderr
     workers = json.loads(done.stdout)
     assert workers

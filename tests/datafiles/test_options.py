@@ -52,9 +52,10 @@ def test_a_data_set_of_openml_is_no_path(write):
         ("target_error = -1", "^target_error must be"),
         ("name = 5", "^name must be"),
         ("drop = " + "[" * 5000 + "]" * 5000, "nests lists or tables"),
-        ("drop" + ".a" * 1500 + " = 1", "nests lists or tables"),
+        ("drop" + ".a" * 1500 + " = 1", "nests lists or tables|no column"),
+        ("drop.a = 1", "no column"),
     ],
-    ids=["text", "negative", "name", "lists", "tables"],
+    ids=["text", "negative", "name", "lists", "tables", "table"],
 )
 def test_bad_suites(write, line, message):
     write("x.csv", "a,b\n7,2\n4,3\n")

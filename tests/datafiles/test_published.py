@@ -257,9 +257,9 @@ def test_the_expanded_size_is_estimated_from_the_start(read_text, monkeypatch, c
     checks = []
     monkeypatch.setattr(harness.datafiles, "_SAMPLE", 1 << 20)
     monkeypatch.setattr(table, "available_memory", lambda: checks.append(1) or 3 * 10**8)
-    rows = "".join(f"{i},{i % 7}\n" for i in range(2000)).encode()
+    rows = "".join(f"{i},{i % 7}\n" for i in range(20_000)).encode()  # packs to many of gzip's buffers
     with pytest.raises(ValueError, match="GB of memory"):
-        read_text(compress(rows * 3000))
+        read_text(compress(rows * 260))
     assert len(checks) <= 2
 
 
