@@ -11,6 +11,7 @@ from algorithms import Rule, rules
 from harness import specs
 from harness.families.contract import Problem, problems
 from harness.measuring.measure import measure
+from harness.targets import checkpoint_at_target
 
 PCA = ("oja", "sanger", "foldiak", "apex", "ccipca", "fsm", "past", "krasulina", "aprl")
 NETWORKS = ("sgd", "adam", "rmsprop", "rprop", "scg", "lbfgs", "lm")
@@ -28,12 +29,14 @@ def ratio(rule: Rule, problem: Problem, seed: int) -> float | None:
     """None where the run misses its target."""
     task = problem.task(seed)
     task.prepare()
-    rows = [measure(rule, task, seed, problem.epochs, None).row for _ in range(REPEATS)]
-    if rows[0]["status"] != "converged":
+    runs = [measure(rule, task, seed, problem.epochs, None) for _ in range(REPEATS)]
+    samples, errors = map(runs[0].curve, ("samples", "error"))
+    at = checkpoint_at_target(samples, errors, task.target, runs[0].row["stopped_early"])
+    if at == len(samples):
         return None
     whole = [measure(rule, task, seed, problem.epochs, 1).row for _ in range(REPEATS)]
     pace = min(row["seconds"] / row["samples"] for row in whole)
-    return statistics.median(row["seconds_to_target"] for row in rows) / (pace * rows[0]["samples_to_target"])
+    return statistics.median(run.curve("seconds")[at] for run in runs) / (pace * samples[at])
 
 
 def main() -> None:

@@ -279,6 +279,7 @@ def stopping(folder: Path) -> Iterator[Row]:
     """How soon Ctrl-C and a time-out take effect in the middle of a run."""
     endless = ["run", "-a", "sanger", "-p", "spiked", "--epochs", "1e8", "--seeds", "1", "--no-report"]
     line = [sys.executable, "-m", "harness", *endless, "--out", str(folder)]
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # which a background job would have it ignore
     with subprocess.Popen(line, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as sweep:
         time.sleep(4)
         sweep.send_signal(signal.SIGINT)
