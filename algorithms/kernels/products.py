@@ -18,6 +18,7 @@ _BLOCKS = ({8: (3, 2, 1)} if REGISTERS == 32 else {6: (2, 1)}) | {4: (2, 1), 2: 
 BLOCK_HEIGHT = max(_BLOCKS)
 _LARGEST = BLOCK_HEIGHT, max(_BLOCKS[BLOCK_HEIGHT])
 _PART = 65536  # about so many entries of B at a time, which then stay in the second-level cache
+_ROWS_AHEAD = 8  # enough to hide the latency of that cache
 Shape = tuple[Value, Value, Value]
 """Rows, depth and width."""
 Steps = tuple[Value | int, Value | int]
@@ -38,9 +39,11 @@ def _short_product(
             # Each block of columns in turn fetches one row of A for the next block of rows.
             ahead = pinned(code, A, (row + height + column // (vectors * code.lanes) % height) * row_step)
             with code.loop(0, depth) as k:
+                b = B.at(k * width + column)
                 if (height, vectors) == _LARGEST:
                     prefetch(code, ahead, k * depth_step)
-                b = B.at(k * width + column)
+                    if REGISTERS == 16:  # the block takes only one cache line from each row of B
+                        prefetch(code, b, _ROWS_AHEAD * width)
                 for r, v in cells:
                     sums[r, v].value += a[r][k * depth_step] * b.load(v)
             for r, v in cells:
