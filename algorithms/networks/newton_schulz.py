@@ -12,7 +12,7 @@ import numpy as np
 
 from algorithms.contract import Array
 from algorithms.kernels.jit import helper, kernel
-from algorithms.kernels.routines import blocks, subroutine
+from algorithms.kernels.routines import blocks, shuffle, subroutine
 from algorithms.kernels.simd import LANES, REGISTERS, Code, Memory, Value, Variable, emitted, padded
 from algorithms.kernels.tally import tallied, tally
 from algorithms.kernels.unpadded import PLAIN, SYMMETRIC, TRANSPOSED, write_dots, write_part
@@ -32,10 +32,7 @@ def _transposed(code: Code, vectors: list[Value]) -> list[Value]:
     half = LANES // 2
     for _ in range(LANES.bit_length() - 1):
         vectors = [
-            Value(
-                code,
-                code._shuffle(first.raw, second.raw, [start + k // 2 + k % 2 * LANES for k in range(LANES)]),
-            )
+            shuffle(code, first, second, [start + k // 2 + k % 2 * LANES for k in range(LANES)])
             for first, second in zip(vectors[:half], vectors[half:], strict=True)
             for start in (0, half)
         ]

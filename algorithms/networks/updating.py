@@ -12,17 +12,16 @@ import numpy as np
 from algorithms.contract import Array, CodePath, Setup
 from algorithms.general.paths import fastest
 from algorithms.general.state import FormulaError, Values, with_floats_or_as_given
-from algorithms.kernels.jit import tracing
 from algorithms.networks.batches import network_of
 from algorithms.networks.general_batches import GeneralBatches, NetworkTrial
 from algorithms.networks.general_update import GeneralUpdate, UpdateTrial
 from algorithms.networks.schedule import ScheduledNetworkRule
+from algorithms.prepared import PreparedCache
 from algorithms.sources import is_own
 
 Starter = Callable[[Setup], Any]
 
-_CACHE_SIZE = 4096  # rules and sizes, so that a long search does not fill the memory
-_starters: dict[tuple[Any, ...], tuple["Updating", Starter]] = {}
+_starters = PreparedCache(4096)
 
 
 class Updating(ScheduledNetworkRule):
@@ -43,16 +42,12 @@ class Updating(ScheduledNetworkRule):
             self._scored_names()
 
     def start(self, setup: Setup) -> Any:
-        key = type(self), self.spec, setup.network, len(setup.weights)
-        found = _starters.get(key)
-        # A user's formula may read values that have changed since another instance of it was tried.
-        if found is None or not (found[0] is self or is_own(type(self).__module__)):
-            with tracing(), np.errstate(all="ignore"):
-                found = self, _UpdatePaths(self, setup).fastest()
-            if len(_starters) >= _CACHE_SIZE:
-                _starters.clear()
-            _starters[key] = found
-        return found[1](setup)
+        case = setup.network, len(setup.weights)
+        return _starters.get(self, case, lambda: self._starter(setup))(setup)
+
+    @np.errstate(all="ignore")
+    def _starter(self, setup: Setup) -> Starter:
+        return _UpdatePaths(self, setup).fastest()
 
     def advance(self, state: Any, X: Array, T: Array) -> float:
         return state.learn(X, T)

@@ -18,7 +18,7 @@ from numba.core.errors import NumbaError
 from numba.extending import intrinsic, is_jitted
 from numpy.typing import ArrayLike, NDArray
 
-from algorithms.arrays import Array
+from algorithms.arrays import Array, doubles_at
 from algorithms.kernels.jit import helper
 from algorithms.kernels.numba_internals import array_at, raise_exception_at, unpack_tuple
 from algorithms.kernels.routines import INDEX, as_doubles, call_address
@@ -79,10 +79,6 @@ def entry_of(function: Callable[[Array], Any], check: Callable[[Any], tuple[Any,
     return compiled.address if compiled else address, [address], (callback, compiled)
 
 
-def _doubles_at(address: int, count: int) -> Array:
-    return np.asarray(memoryview((ctypes.c_double * count).from_address(address)))
-
-
 def _call_python(
     function: Any, check: Any, store: Any, errors: list[BaseException], handle: int, w: int, out: int | None
 ) -> float:
@@ -90,8 +86,8 @@ def _call_python(
     fields = (ctypes.c_int64 * CONTEXT).from_address(handle)
     try:
         size, rows, width = fields[SIZE], fields[ROWS], fields[WIDTH]
-        pair = check(function(_doubles_at(w, size).copy()))
-        room = _doubles_at(out, rows * width).reshape(rows, width) if out else np.empty((0, width))
+        pair = check(function(doubles_at(w, size).copy()))
+        room = doubles_at(out, rows * width).reshape(rows, width) if out else np.empty((0, width))
         return store(*pair, size, room)[1]
     except BaseException as error:
         errors[:] = [error]

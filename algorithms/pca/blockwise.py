@@ -12,7 +12,7 @@ from algorithms.general.state import FormulaError, Values
 from algorithms.parameters import param
 from algorithms.pca.block_formula import BlockFormula
 from algorithms.pca.groups import FIRST_POWER
-from algorithms.pca.scheduled import ScheduledPCARule
+from algorithms.pca.scheduled import ScheduledPCARule, prepared
 from algorithms.pca.schedules import Schedule, State
 
 _RATES = (1e-6, 100.0)  # where tuning looks. A block's mean bears far larger steps than a sample does
@@ -137,7 +137,7 @@ class Blockwise(ScheduledPCARule):
         if not state.formula:
             m, n = state.starting_weights.shape
             case = state.schedule, m, n
-            state.formula = self._prepared(case, lambda: BlockFormula(self, *case), BlockFormula.serves)
+            state.formula = prepared.get(self, case, lambda: BlockFormula(self, *case), BlockFormula.serves)
         return state.formula
 
 

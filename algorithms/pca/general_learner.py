@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from algorithms.contract import Array
+from algorithms.arrays import Array, doubles_at
 from algorithms.general.counting import FlopCount
 from algorithms.general.loop import Diverged, Loop
 from algorithms.general.state import (
@@ -44,10 +44,6 @@ class UnitRange(NamedTuple):
 
     first: int
     m: int
-
-
-def _doubles_at(address: int, length: int) -> Array:
-    return np.frombuffer(memoryview((ctypes.c_double * length).from_address(address)))
 
 
 @kernel
@@ -170,12 +166,12 @@ class GeneralLearner:
                 return length
             if not (height := count if task == LEARN else m):
                 return 0.0
-            arrays = _doubles_at(block, length), _doubles_at(rows, height * pitch).reshape(-1, pitch)
+            arrays = doubles_at(block, length), doubles_at(rows, height * pitch).reshape(-1, pitch)
             if task == LEARN:
                 return self._learn_from(UnitRange(first, m), *arrays)
             if task == LOAD:
-                return self._load(UnitRange(first, m), *arrays, _doubles_at(extra, 1 + m))
-            return self._read_out(UnitRange(first, m), *arrays, _doubles_at(extra, m * padded(m)))
+                return self._load(UnitRange(first, m), *arrays, doubles_at(extra, 1 + m))
+            return self._read_out(UnitRange(first, m), *arrays, doubles_at(extra, m * padded(m)))
         except BaseException as error:
             _raised.error = error
             return -id(error)

@@ -10,7 +10,7 @@ from algorithms.contract import Array, CodePath, Setup
 from algorithms.kernels.learner import Learner
 from algorithms.kernels.simd import LANES
 from algorithms.pca import groups, safeguards
-from algorithms.pca.scheduled import ScheduledPCARule
+from algorithms.pca.scheduled import ScheduledPCARule, prepared
 
 # The shortest wait between checks, in samples. A check costs about as much as a sample for each unit.
 _MIN_WAIT, _MIN_WAIT_PER_UNIT = 64, 4
@@ -99,7 +99,7 @@ class Guarded(ScheduledPCARule):
 
     def _find(self, setup: Setup) -> _Compiled:
         rule = self.in_run(setup)
-        return self._prepared((setup.weights.shape, rule._run_shape), lambda: rule._compile(setup))
+        return prepared.get(self, (setup.weights.shape, rule._run_shape), lambda: rule._compile(setup))
 
     def _compile(self, setup: Setup) -> _Compiled:
         m, n = setup.weights.shape

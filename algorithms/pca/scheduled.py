@@ -1,17 +1,15 @@
 """The parameters that choose a PCA rule's schedule, and where tuning looks for them."""
 
 import math
-from collections.abc import Callable, Hashable
 from dataclasses import replace
-from typing import Any, ClassVar, Literal, TypeVar, get_args
+from typing import Any, ClassVar, Literal, get_args
 
 from algorithms.contract import PCARule
-from algorithms.kernels.jit import tracing
 from algorithms.parameters import param
 from algorithms.pca import schedules
 from algorithms.pca.schedules import Schedule
+from algorithms.prepared import PreparedCache
 from algorithms.scheduling import Scheduled
-from algorithms.sources import is_own
 from algorithms.step_shapes import UNSHAPED
 
 _RateIs = Literal["a step for each unit", "one step", "a share of the past"]
@@ -30,10 +28,8 @@ _SEARCH_SPACES: dict[str, dict[str, Any]] = {
     "cosine": {"rate": (1e-7, 0.3)},
     "decaying": {"rate": (1e-7, 0.3), "decay": (10.0, 100_000.0)},
 }
-_CACHE_SIZE = 1024  # rules and sizes, so that a long search does not fill the memory
 
-Prepared = TypeVar("Prepared")
-_cache: dict[tuple[Any, ...], tuple[Any, Any]] = {}
+prepared = PreparedCache(1024)
 
 
 class ScheduledPCARule(Scheduled, PCARule):
@@ -160,27 +156,6 @@ class ScheduledPCARule(Scheduled, PCARule):
         if not self.has_safeguards:
             return rates
         return schedules.Monitored(_ADAPTIVE_NUMERATOR, _ADAPTIVE_DELAY, 0.0, _MAX_FORGETTING, steps=rates)
-
-    def _prepared(
-        self,
-        case: Hashable,
-        make: Callable[[], Prepared],
-        serves: Callable[[Prepared, Any], bool] | None = None,
-    ) -> Prepared:
-        """What is the same in every run of that case, such as a size. It is made off the clock.
-
-        A user's formula may read values that have since changed, so what another instance made is used only
-        if it `serves` this one.
-        """
-        key = type(self), self.spec, case
-        maker, found = _cache.get(key, (None, None))
-        if found is None or not (maker is self or is_own(type(self).__module__)):
-            with tracing():
-                found = found if found and serves and serves(found, self) else make()
-            if len(_cache) >= _CACHE_SIZE:
-                _cache.clear()
-            _cache[key] = self, found
-        return found
 
 
 class WithLaterals(ScheduledPCARule):
