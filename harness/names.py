@@ -14,6 +14,8 @@ from harness.export import replacing
 if TYPE_CHECKING:
     import pandas as pd
 
+    from algorithms.parameters import Configurable
+
 Names = Mapping[str, str]
 """Display names by spec."""
 MATH = "math:"
@@ -49,6 +51,13 @@ def specs_of(runs: "pd.DataFrame") -> dict[str, str]:
     """The runs' rules and problems, as `matched` takes them."""
     rules, problems = (runs.groupby(key)[f"{key}_defaults"].max() for key in ("algorithm", "problem"))
     return {**rules.to_dict(), **problems.to_dict()}
+
+
+def defaults_of(entries: Iterable["Configurable"]) -> dict[str, str]:
+    """The same for rules and problems that have not yet run."""
+    from algorithms.parameters import format_values
+
+    return {entry.spec: format_values(entry.parameters_at_default()) for entry in entries}
 
 
 def shown(name: str) -> str:

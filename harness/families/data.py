@@ -133,7 +133,7 @@ def _for_network(
     # Workers need only the numbers, and so no scikit-learn.
     splits = dataclasses.replace(split(rows, **held_out, missing=missing), encoding=None)
     train = splits.train
-    train.numbers().normalise(False, False, train.names)  # which refuses what is not finite
+    train.finite_numbers()
     return _Contents(train.X, rows.rows if train.X is rows.X else None, train.columns, splits=splits), notes
 
 
@@ -214,7 +214,7 @@ def Data(
         inputs = of_table(table) if table else numeric_inputs(data)
         inputs = inputs.complete() if missing == "drop" else inputs
         notes, inputs = notes or _left_out(inputs), Encoding.fitted(inputs, missing == "mean").encoded(inputs)
-        inputs.numbers().normalise(False, False, inputs.names)  # which refuses what is not finite
+        inputs.finite_numbers()
         contents = _Contents(inputs.X, inputs.rows, inputs.columns)
         values.setdefault("components", min(PCAProblem.components, inputs.width))
     else:

@@ -49,6 +49,10 @@ class Inputs:
         """The numeric columns, as they were given."""
         return rows_of(self.X, self.label, self.rows, self.columns)
 
+    def finite_numbers(self) -> Rows:
+        """The same, or a ValueError that says where a value is not finite."""
+        return self.numbers().normalise(False, False, self.names)
+
     def matrix(self) -> Any:
         """The chosen rows and columns as a matrix of their own, which is sparse if X is."""
         X = self.X if self.rows is None else self.X[self.rows]
@@ -193,5 +197,4 @@ class Encoding:
 
     def rows(self, X: Any) -> Rows:
         """New rows as numbers, which are checked to be finite."""
-        inputs = self.encoded(self.read(X))
-        return inputs.numbers().normalise(False, False, inputs.names)
+        return self.encoded(self.read(X)).finite_numbers()

@@ -64,8 +64,8 @@ def run(
     """
     if scheduler is None:  # it does its imports while this process does the rest of its own
         pool.start_early()
-    from algorithms.parameters import Parameter, checked, format_values
-    from harness.names import matched, merged, remember
+    from algorithms.parameters import Parameter, checked
+    from harness.names import defaults_of, matched, merged, remember
     from harness.plugins import load_plugin, plugin_files
     from harness.sweeps.auto_seeds import SEED_FLOPS, add_seeds
     from harness.sweeps.identity import Entries
@@ -94,8 +94,7 @@ def run(
     plan = make_plan(algorithms, problems, seeds, epochs, checkpoints, seconds)
     plan.check_memory(min(jobs, plan.runs) if scheduler is None else 0)
     named = [*plan.rules, *(problem for problem, _ in plan.pairings)] if names is not None else []
-    specs = {entry.spec: format_values(entry.parameters_at_default()) for entry in named}
-    names = matched({} if names is None else names, specs, strict=True)
+    names = matched({} if names is None else names, defaults_of(named), strict=True)
     if by is not None:
         from harness.sweeps.measures import check_measure
 

@@ -9,7 +9,7 @@ from typing import Annotated, Any
 import typer
 
 from harness.cli import data_options, options
-from harness.names import matched
+from harness.names import defaults_of, matched
 
 
 @data_options.expanded
@@ -117,12 +117,10 @@ def _range(text: str) -> tuple[str, Any]:
 
 def _names_of_winners(names: dict[str, str], found: Any, where: Any) -> dict[str, str]:
     """Each rule's display name passes to its best trial, and each problem keeps its own."""
-    from algorithms.parameters import format_values
     from harness.sweeps.plan import expand_problems
 
     best = dict(zip(found.winners.rule, found.winners.best, strict=True))
-    defaults = {each.spec: format_values(each.parameters_at_default()) for each in expand_problems(where)}
-    problems = matched(names, defaults)
+    problems = matched(names, defaults_of(expand_problems(where)))
     return {best[rule]: name for rule, name in matched(names, best).items()} | problems
 
 

@@ -132,5 +132,5 @@ def _matching(given: Any, y: targets.Targets, encoding: Encoding, name: str, mis
         raise ValueError(f"{name} must be a pair (X, y) or a share of the rows, not {type(given).__name__}.")
     given = dataclasses.replace(given, y=targets.like(given.y, y, name), label=f"The {name} X")
     given = encoding.encoded(given.complete() if missing == "drop" else given)
-    given.numbers().normalise(False, False, given.names)  # which refuses what is not finite
+    given.finite_numbers()
     return given

@@ -10,12 +10,12 @@ import numpy as np
 import pandas as pd
 
 from algorithms.contract import Rule
-from algorithms.parameters import Parameter, checked, format_value, format_values, suggest
+from algorithms.parameters import Parameter, checked, format_value, suggest
 from harness import statistics
 from harness.arguments import is_several
 from harness.columns import COSTS, UNMEASURED
 from harness.families.contract import Problem
-from harness.names import matched
+from harness.names import defaults_of, matched
 from harness.plugins import load_plugin, plugin_files
 from harness.results import Results
 from harness.sweeps.plan import expand_problems, make_plan, whole_number
@@ -133,7 +133,7 @@ def _names_in_trials(names: Any, problems: Sequence[Problem], tuned_on: Sequence
     """Each problem's display name passes to the problem that stands in for it."""
     if not isinstance(names, Mapping):
         return names
-    defaults = {each.spec: format_values(each.parameters_at_default()) for each in problems}
+    defaults = defaults_of(problems)
     inner = {problem.spec: each.spec for problem, each in zip(problems, tuned_on, strict=True)}
     return {next(map(inner.get, matched({spec: name}, defaults)), spec): name for spec, name in names.items()}
 
